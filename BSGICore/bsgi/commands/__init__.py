@@ -1,0 +1,47 @@
+"""The `bsgi` command. Each subcommand is a module here that imports the logic only once it runs."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+import bsgi
+from bsgi.errors import BSGIError
+
+
+class CannotStart(click.ClickException):
+    exit_code = 2
+
+
+class Subcommands(click.Group):
+    """A group whose members are the `command` objects of modules in this package."""
+
+    def __init__(self, *args: Any, modules: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._modules = modules
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return None
+        return import_module(f"bsgi.commands.{self._modules[cmd_name]}").command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (BSGIError, OSError) as error:
+            raise CannotStart(str(error)) from error
+
+
+_COMMANDS = ("demo", "inspect", "analyze", "simulate", "features", "train", "predict", "evaluate")
+
+
+@click.group(cls=Subcommands, modules={name: name for name in _COMMANDS})
+@click.version_option(bsgi.__version__, prog_name="bsgi")
+def main() -> None:
+    """Score, outline and measure breast gamma, MRI and ultrasound images. For research use.
+
+    Exit status: 0 all done, 1 some inputs not done, 2 nothing could start.
+    """

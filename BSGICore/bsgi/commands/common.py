@@ -1,0 +1,54 @@
+"""Options and the progress bar that the subcommands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from bsgi.progress import Progress, Update
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+out_folder = click.option(
+    "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Results folder."
+)
+out_file = click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE", help="CSV to write.")
+seed = click.option("--seed", default=0, show_default=True, type=click.IntRange(min=0), help="Seed of random choices.")
+device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+jobs = click.option("--jobs", type=click.IntRange(min=1), help="Processes to use.  [default: as the work merits]")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+allow_unsuitable = click.option(
+    "--allow-unsuitable", is_flag=True, help="Score inputs that the model cannot judge, and mark their rows."
+)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A callback that draws one bar a stage on stderr, with the time left. Logs get a line every half minute."""
+    import sys
+
+    from tqdm import tqdm
+
+    pause = 0.1 if sys.stderr.isatty() else 30
+    bars: dict[str, tqdm] = {}
+
+    def close() -> None:
+        while bars:
+            bars.popitem()[1].close()
+
+    def show(update: Update) -> None:
+        if update.stage not in bars:
+            close()
+            bars[update.stage] = tqdm(
+                desc=update.stage, initial=update.done, leave=False, mininterval=pause, maxinterval=60, delay=pause
+            )
+        bar = bars[update.stage]
+        bar.total = update.total
+        bar.set_postfix({key: value for key, value in update.detail.items() if isinstance(value, float)}, refresh=False)
+        bar.update(update.done - bar.n)
+
+    try:
+        yield show
+    finally:
+        close()

@@ -1,0 +1,1 @@
+"""Networks that score gamma views, their heatmaps, and their training."""

@@ -1,0 +1,19 @@
+"""Errors written for the user: each message names the input, the cause and, where there is one, the remedy."""
+
+
+class BSGIError(Exception):
+    """Work could not be done. `status` is what a result table shows for it."""
+
+    status = "failed"
+
+
+class InputError(BSGIError, ValueError):
+    """A file, table or setting is broken, ambiguous, too large or of a kind that is not supported."""
+
+    status = "refused"
+
+
+class UnsuitableError(BSGIError, ValueError):
+    """The input was read, but is not something that the model can judge."""
+
+    status = "unsuitable"

@@ -1,0 +1,48 @@
+"""Models as data: loading any kind by name or path, and what all kinds can do."""
+
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from bsgi.errors import InputError
+from bsgi.models.card import ModelCard, read_arrays, read_card, save_model, shipped_names
+
+if TYPE_CHECKING:
+    from bsgi.tables.cases import Case
+
+__all__ = ["Model", "ModelCard", "Prediction", "load_model", "read_card", "save_model", "shipped_names"]
+
+# Each has `from_saved(card, arrays, device)`.
+_TASK_MODULES = {
+    "detector": "bsgi.detection.detector",
+    "classifier": "bsgi.classifiers.model",
+    "ultrasound": "bsgi.ultrasound.model",
+    "mri": "bsgi.mri.model",
+}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One row of `bsgi predict`. `extra` holds further columns, such as a score for each receptor."""
+
+    score: float
+    category: str = ""
+    flags: tuple[str, ...] = ()
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+class Model(Protocol):
+    card: ModelCard
+
+    def predict(self, case: "Case", *, allow_unsuitable: bool = False) -> Prediction:
+        """Score one row of a cases or feature table, or raise a `BSGIError` that says why not."""
+
+
+def load_model(model: str | Path = "default", device: str = "auto") -> Any:
+    """A shipped model by name, or any model by its folder, checked against its checksum."""
+    card = read_card(model)
+    if card.task not in _TASK_MODULES:
+        raise InputError(f"{model} is a model for {card.task!r}, which this version of BSGI does not know.")
+    arrays = read_arrays(model, card)
+    return import_module(_TASK_MODULES[card.task]).from_saved(card, arrays, device)

@@ -1,0 +1,68 @@
+"""Pixels with their geometry, and a gamma view with what is known about it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import numpy as np
+
+_IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where pixels lie. `spacing_mm` is in array order, (row, column) or (slice, row, column); None if uncalibrated.
+
+    Origin and direction are ITK's: LPS, with the direction's columns along column, row and slice index.
+    """
+
+    spacing_mm: tuple[float, ...] | None = None
+    origin_mm: tuple[float, ...] = (0.0, 0.0, 0.0)
+    direction: tuple[float, ...] = _IDENTITY
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """One grey 2D or 3D image of any modality."""
+
+    pixels: np.ndarray
+    geometry: Geometry = Geometry()
+    source: str = ""
+    modality: str = ""  # DICOM's code, or blank where the file does not say
+    flags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """One planar acquisition of one breast. Text that is not known is blank."""
+
+    heads: tuple[np.ndarray, ...]  # one or two (rows, columns) float32 photopeak images, in head 1's orientation
+    geometry: Geometry = Geometry()
+    source: str = ""
+    modality: str = ""
+    patient: str = ""
+    study: str = ""
+    side: str = ""  # L or R
+    view: str = ""  # CC, MLO, ...
+    camera: str = ""
+    simulated: bool = False
+    are_counts: bool = True  # False for rescaled values and for pictures, whose noise is not Poisson
+    time_frames: np.ndarray | None = field(default=None, repr=False)  # (frames, rows, columns), heads summed
+    duration_s: float | None = None
+    acquired: datetime | None = None
+    dose_mbq: float | None = None
+    injected: datetime | None = None
+    thickness_mm: float | None = None
+    flags: tuple[str, ...] = ()
+
+    def projections(self) -> dict[str, np.ndarray]:
+        """`top`, `bottom`, `mean` and `geometric_mean` for two heads; `single` for one."""
+        if len(self.heads) == 1:
+            return {"single": self.heads[0]}
+        top, bottom = self.heads
+        geometric = np.sqrt(top.clip(min=0) * bottom.clip(min=0))
+        return {"top": top, "bottom": bottom, "mean": (top + bottom) / 2, "geometric_mean": geometric}
+
+    @property
+    def main_projection(self) -> str:
+        """The projection that outlines and measurements use unless told otherwise."""
+        return "single" if len(self.heads) == 1 else "mean"

@@ -1,0 +1,68 @@
+"""The record of how a result was made, and the guard that keeps one run from overwriting another."""
+
+import platform
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+import bsgi
+from bsgi.errors import InputError
+from bsgi.files import plain, read_json, write_json
+
+RUN_FORMAT = 1
+RUN_FILE = "run.json"
+NOTICE = "For research use. Not for diagnosis or treatment."
+_LIBRARIES = ("numpy", "scipy", "skimage", "sklearn", "torch", "pydicom", "SimpleITK", "pandas")
+
+
+def versions() -> dict[str, str]:
+    """Versions of BSGI, Python and those numerical libraries that this process has loaded."""
+    loaded = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
+    return {"bsgi": bsgi.__version__, "python": platform.python_version(), **loaded}
+
+
+@contextmanager
+def run_folder(out: Path, command: str, settings: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+    """Hold `out` for one run, and keep its `run.json`. What the block adds to the yielded record is saved too.
+
+    `settings` is everything that decides the results, with seeds and checksums. The folder must be new, empty, or
+    from a run with the same command and settings, which may then be resumed.
+    """
+    record = {"format_version": RUN_FORMAT, "notice": NOTICE, "command": command, "settings": plain(settings)}
+    _require_same_run(out, record)
+    out.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(out / ".lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{out}: another run is writing here. Wait for it or choose another folder.") from None
+    try:
+        _require_same_run(out, record)  # another run may have come and gone since the first look
+        write_json(out / RUN_FILE, record | {"versions": versions(), "finished": False})
+        yield record
+        write_json(out / RUN_FILE, record | {"versions": versions(), "finished": True})
+    finally:
+        lock.release()
+
+
+def _require_same_run(out: Path, record: Mapping[str, Any]) -> None:
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise InputError(f"{out} is a file, and the results need a folder.")
+    if not (out / RUN_FILE).exists():
+        if any(not entry.name.startswith(".") for entry in out.iterdir()):
+            raise InputError(f"{out} holds other files. Choose a new or empty folder.")
+        return
+    try:
+        earlier = read_json(out / RUN_FILE)
+        before = {"command": earlier["command"], **earlier["settings"]}
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{out / RUN_FILE} is not the record of a BSGI run. Choose another folder.") from error
+    now = {"command": record["command"], **record["settings"]}
+    if changed := sorted(key for key in before | now if before.get(key) != now.get(key)):
+        raise InputError(f"{out} holds an earlier run with different {', '.join(changed)}. Choose another folder.")
