@@ -1,0 +1,66 @@
+"""The one map over cases that every command uses."""
+
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any, TypeVar
+
+from bsgi.cohorts.dispatch import dispatch
+from bsgi.cohorts.journal import Journal
+from bsgi.cohorts.outcome import Outcome, attempt
+from bsgi.cohorts.workers import Workers
+from bsgi.progress import Progress, Update, silent
+
+Task = TypeVar("Task")
+
+
+def run_tasks(
+    function: Callable[[Task], Any],
+    tasks: Sequence[Task],
+    workers: Workers | None = None,
+    *,
+    stage: str,
+    progress: Progress = silent,
+    seconds_each: float = 0.05,
+    journal: Journal | None = None,
+    keys: Sequence[Any] = (),
+) -> Iterator[Outcome]:
+    """Yield the outcome of `function(task)` for each task, in order. An error or a crash fails its own task alone.
+
+    `function` and the tasks are pickled, and paths in them must be absolute. `seconds_each` is a rough cost, which
+    decides whether processes are worth starting. With a `journal`, `keys` holds for each task a JSON-ready value that
+    changes when its input does. Values then pass through JSON and are reused by later runs; failures are tried again.
+    """
+    if journal and len(keys) != len(tasks):
+        raise ValueError(f"{len(tasks)} tasks need as many keys, not {len(keys)}.")
+    todo = {number: task for number, task in enumerate(tasks) if not journal or journal.get(keys[number]) is None}
+    done = len(tasks) - len(todo)
+    progress(Update(stage, done, len(tasks)))
+    # What killed the last run may have been one of these tasks, so it is kept out of this process.
+    isolate = bool(journal and journal.was_killed)
+    early: dict[int, Outcome] = {}
+    with closing(_work(function, todo, workers or Workers(), seconds_each, isolate)) as arrivals:
+        for number in range(len(tasks)):
+            while number in todo and number not in early:
+                for finished, outcome in next(arrivals).items():
+                    early[finished] = (
+                        Outcome(journal.put(keys[finished], outcome.value)) if journal and outcome.ok else outcome
+                    )
+                    done += 1
+                progress(Update(stage, done, len(tasks)))
+            yield Outcome(journal.get(keys[number])) if journal and number not in todo else early.pop(number)
+
+
+def _work(
+    function: Callable[[Task], Any], tasks: Mapping[int, Task], workers: Workers, seconds_each: float, isolate: bool
+) -> Generator[dict[int, Outcome], None, None]:
+    processes = workers.processes(len(tasks), seconds_each)
+    if workers.scheduler:
+        from bsgi.cohorts.cluster import Cluster
+
+        yield from dispatch(Cluster(workers.scheduler), function, tasks)
+    elif processes > 1 or isolate or (workers.jobs or 1) > 1:
+        from bsgi.cohorts.pool import Pool
+
+        yield from dispatch(Pool(processes), function, tasks)
+    else:
+        yield from ({number: attempt(function, task)} for number, task in tasks.items())
