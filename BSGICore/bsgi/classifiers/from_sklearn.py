@@ -1,0 +1,61 @@
+"""Turning what scikit-learn has fitted into steps that are data."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.decomposition import PCA
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC, LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from bsgi.classifiers.estimators import Affine, Chain, GaussianBayes, Neighbours, Radial, Scale, Sigmoid, Step, Trees
+
+
+def from_sklearn(fitted: Any) -> Step:
+    """A step that gives a transformer's output, an SVM's decision value, or else the probability of class 1."""
+    match fitted:
+        case Pipeline():
+            return Chain(tuple(from_sklearn(part) for _, part in fitted.steps))
+        case StandardScaler(with_mean=True, with_std=True):
+            return Scale(fitted.mean_, fitted.scale_)
+        case PCA(whiten=False):
+            return Affine(fitted.components_.T, -fitted.components_ @ fitted.mean_)
+        case LogisticRegression() | LinearDiscriminantAnalysis():
+            return Chain((_linear(fitted), Sigmoid()))
+        case LinearSVC() | SVC(kernel="linear"):
+            return _linear(fitted)
+        case SVC(kernel="rbf", gamma=float()):
+            similarity = Radial(fitted.support_vectors_, fitted.gamma)
+            return Chain((similarity, Affine(fitted.dual_coef_[0], float(fitted.intercept_[0]))))
+        case GaussianNB():
+            return Chain((GaussianBayes(fitted.theta_, fitted.var_, fitted.class_prior_), Sigmoid()))
+        case KNeighborsClassifier(weights="uniform", effective_metric_="euclidean"):
+            return Neighbours(fitted._fit_X, fitted._y.astype(np.int8), fitted.n_neighbors)
+        case DecisionTreeClassifier() | RandomForestClassifier():
+            return _trees([member.tree_ for member in getattr(fitted, "estimators_", [fitted])])
+    raise TypeError(f"{fitted!r} cannot be saved as data.")
+
+
+def _linear(fitted: Any) -> Affine:
+    return Affine(np.array(fitted.coef_[0]), float(fitted.intercept_[0]))
+
+
+def _trees(trees: list[Any]) -> Trees:
+    sizes = [tree.node_count for tree in trees]
+    roots = np.cumsum([0, *sizes[:-1]])
+    children = np.vstack([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])
+    children = np.where(children < 0, np.arange(len(children))[:, None], children + np.repeat(roots, sizes)[:, None])
+    return Trees(
+        roots=roots.astype(np.int32),
+        feature=np.concatenate([tree.feature.clip(min=0) for tree in trees]).astype(np.int32),
+        threshold=np.concatenate([tree.threshold for tree in trees]),
+        children=children.astype(np.int32),
+        value=np.concatenate([tree.value[:, 0, 1] for tree in trees]),
+        depth=max(int(tree.max_depth) for tree in trees),
+    )

@@ -1,0 +1,36 @@
+"""Everything that decides a classifier's training, besides its data. Imports nothing heavy."""
+
+from dataclasses import dataclass
+
+from bsgi.errors import InputError
+
+RECEPTORS = ("ER", "PR", "HER2")
+TABLE_RECIPES = ("default", "thesis")
+ULTRASOUND_RECIPES = ("ultrasound", "interlenghi")
+RECIPES = TABLE_RECIPES + ULTRASOUND_RECIPES
+LIMITS = {"folds": (2, 20), "repeats": (1, 50), "permutations": (39, 1999), "seed": (0, 2**32 - 1)}
+
+
+@dataclass(frozen=True)
+class ClassifierSettings:
+    targets: tuple[str, ...] = ()  # by default `label`, or else those of ER, PR and HER2 that are there
+    recipe: str = "default"
+    preset: str = ""  # for images: a feature preset or a PyRadiomics parameter file; by default, by modality
+    positive: tuple[str, ...] = ()  # the words for the positive class, where they are not the usual ones
+    patient: str = ""  # the column of patient IDs, where it has an unusual name
+    keep: tuple[str, ...] = ()  # columns to use though they look like identifiers or labels
+    drop: tuple[str, ...] = ()
+    folds: int = 5
+    repeats: int = 5
+    permutations: int = 199
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("targets", "positive", "keep", "drop"):
+            given = getattr(self, name)
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(dict.fromkeys(given)))
+        if self.recipe not in RECIPES:
+            raise InputError(f"There is no recipe {self.recipe!r}. Choose from {', '.join(RECIPES)}.")
+        for name, (least, most) in LIMITS.items():
+            if not least <= getattr(self, name) <= most:
+                raise InputError(f"The setting {name} is {getattr(self, name)}; it must be from {least} to {most}.")
