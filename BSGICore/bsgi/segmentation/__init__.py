@@ -1,0 +1,23 @@
+"""Outlining and measuring lesions in planar gamma images, with NumPy and SciPy alone."""
+
+from bsgi.segmentation.breast import Breast
+from bsgi.segmentation.columns import COLUMN_HELP
+from bsgi.segmentation.measurements import Measurements, measure
+from bsgi.segmentation.outlining import Segmentation, segment
+from bsgi.segmentation.relations import Related, relate
+from bsgi.segmentation.settings import METHODS, Settings
+from bsgi.segmentation.uptake import measure_uptake
+
+__all__ = [
+    "COLUMN_HELP",
+    "METHODS",
+    "Breast",
+    "Measurements",
+    "Related",
+    "Segmentation",
+    "Settings",
+    "measure",
+    "measure_uptake",
+    "relate",
+    "segment",
+]

@@ -1,0 +1,51 @@
+"""The normal tissue that a lesion's uptake is compared with."""
+
+import numpy as np
+
+from bsgi.segmentation.breast import EDGES, Breast
+from bsgi.segmentation.grid import brightest
+
+SKIN_MM = 10.0
+WALL_MM = 10.0
+WALL_EXCESS = 1.15  # over the tissue further out, for uptake that runs on from the chest wall to be part of it
+LESION_MARGIN_MM = 8.0
+REGION_RADIUS_MM = 5.0
+MIN_PIXELS = 12
+
+
+def normal_tissue(breast: Breast) -> np.ndarray:
+    """The breast without the chest wall and the skin's fall-off. For a source in air, the rest of the field."""
+    if breast.is_source_in_air:
+        return breast.in_field & ~breast.region
+    inner = breast.region & (breast.from_skin > min(SKIN_MM, breast.from_skin.max() / 3))
+    return inner & ~_chest_wall(breast, inner) if breast.wall else inner
+
+
+def background_region(breast: Breast, lesions: np.ndarray) -> np.ndarray:
+    return normal_tissue(breast) & ~breast.grid.grow(lesions, max(LESION_MARGIN_MM, 1.5 * max(breast.grid.mm)))
+
+
+def _chest_wall(breast: Breast, inner: np.ndarray) -> np.ndarray:
+    """A fixed band, and what stays bright without a break from the edge of the field: wall and pectoral muscle."""
+    axis, sense = EDGES[breast.wall]
+    near = breast.from_wall < 0.4 * breast.length
+    wall = breast.from_wall < min(WALL_MM, 0.2 * breast.length)
+    if (inner & ~near).any():
+        bright = breast.smooth > WALL_EXCESS * np.median(breast.smooth[inner & ~near])
+        outward = (slice(None),) * axis + (slice(None, None, sense),)
+        wall |= near & np.logical_and.accumulate((bright | wall)[outward], axis=axis)[outward]
+    return wall
+
+
+def three_regions(breast: Breast, background: np.ndarray) -> list[np.ndarray]:
+    """A disc in the middle of each third of the background, from the chest wall to the nipple."""
+    position = breast.from_wall if breast.wall else np.indices(background.shape)[0]
+    ordered = np.flatnonzero(background)[np.argsort(position[background], kind="stable")]
+    room = breast.grid.depth_inside(np.pad(background, 1))[1:-1, 1:-1]
+    radius = max(REGION_RADIUS_MM, *breast.grid.mm)
+    regions = []
+    for third in np.array_split(ordered, 3):
+        core = np.zeros(background.shape, bool)
+        core.flat[third[third.size // 4 : third.size - third.size // 4]] = True
+        regions.append(background & (breast.grid.distance_from(brightest(room, core)) <= radius))
+    return regions

@@ -1,0 +1,158 @@
+"""What the pixels say about one projection: its noise, faulty pixels, the breast, the chest wall and the nipple."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage
+
+from bsgi.errors import InputError, UnsuitableError
+from bsgi.reading.image import Geometry, View
+from bsgi.segmentation.defects import find_defects
+from bsgi.segmentation.grid import Grid, Point, Window, bounds, fill_holes
+
+MIN_SIDE, MAX_SIDE = 8, 2048
+SKIN_LEVEL = 0.3  # of the usual uptake in tissue
+MIN_WALL_MM = 40.0  # along which a breast meets the edge of the field
+MAX_SOURCE_SHARE = 0.12  # of the matrix, for something that lies in air to count as a source and not as a breast
+EDGES = {"top": (0, 1), "bottom": (0, -1), "left": (1, 1), "right": (1, -1)}  # the axis and the sense that lead away
+
+
+def as_view(image: View | np.ndarray, spacing: tuple[float, ...] | None = None) -> View:
+    """A bare array is taken for counts if it holds only whole numbers."""
+    if isinstance(image, View):
+        return image
+    pixels = np.asarray(image, np.float32)
+    if pixels.ndim == 3 and 1 in pixels.shape:
+        thin = pixels.shape.index(1)
+        pixels = pixels.squeeze(thin)
+        if spacing is not None and len(spacing) == 3:
+            spacing = (*spacing[:thin], *spacing[thin + 1 :])
+    geometry = Geometry(None if spacing is None else tuple(spacing))
+    return View((pixels,), geometry, source="The image", are_counts=bool((pixels == pixels.round()).all()))
+
+
+class Breast:
+    """One projection of a view, ready for outlining and measuring. Arrays are on the view's grid."""
+
+    def __init__(self, view: View, projection: str | None = None) -> None:
+        self.view, self.projection = view, projection or view.main_projection
+        self.counts = _checked_projection(view, self.projection)
+        self.grid = Grid.of(self.counts.shape, view.geometry.spacing_mm)
+        heads = [head.astype(float).clip(min=0) for head in view.heads]
+        gains = [1.0 if view.are_counts else _noise_gain(head, self.grid) for head in heads]
+        self.defects = [find_defects(head, gain) for head, gain in zip(heads, gains, strict=True)]
+        used = {"top": [0], "bottom": [1]}.get(self.projection, list(range(len(heads))))
+        self.gain = sum(gains[head] for head in used) / len(used) ** 2  # a pixel's variance over its value
+        self.hot = np.any([self.defects[head].hot for head in used], axis=0)
+        self.dead = np.any([self.defects[head].dead for head in used], axis=0)
+        self.repaired = replace(view, heads=tuple(head.repaired for head in self.defects)).projections()[
+            self.projection
+        ]
+        if not self.repaired.any():
+            raise UnsuitableError(f"{view.source} is blank but for faulty pixels, so there is nothing to outline.")
+        self.field: Window = bounds(self.repaired > 0)
+        self.in_field = np.zeros(self.grid.shape, bool)
+        self.in_field[self.field] = True
+        self.smooth = self.grid.average(self.repaired, self.in_field, 3.5) * self.in_field
+        self.level = _tissue_level(self.smooth[self.field])
+        self.region = _largest_part(self.smooth > SKIN_LEVEL * self.level)
+        self.wall = self._wall_edge()
+
+    @property
+    def is_source_in_air(self) -> bool:
+        """A small object that hangs on no chest wall, such as a dish or a point source."""
+        return not self.wall and self.region.mean() < MAX_SOURCE_SHARE
+
+    @cached_property
+    def from_skin(self) -> np.ndarray:
+        """Millimetres inside the skin. Where the field ends, the breast goes on."""
+        depth = np.zeros(self.grid.shape)
+        depth[self.field] = self.grid.depth_inside(self.region[self.field])
+        return depth
+
+    @cached_property
+    def from_wall(self) -> np.ndarray:
+        """Millimetres from the edge of the field at which the chest wall lies. Needs a `wall`."""
+        return self.wall_distance(np.indices(self.grid.shape))
+
+    def wall_distance(self, point: Point | np.ndarray) -> np.ndarray:
+        axis, sense = EDGES[self.wall]
+        edge = self.field[axis].start - 0.5 if sense > 0 else self.field[axis].stop - 0.5
+        return (np.asarray(point[axis]) - edge) * sense * self.grid.mm[axis]
+
+    @cached_property
+    def length(self) -> float:
+        """Millimetres from the chest wall to the far end of the breast. Needs a `wall`."""
+        return float(self.from_wall[self.region].max())
+
+    @cached_property
+    def nipple(self) -> Point | None:
+        """The tip of the breast, farthest from the chest wall; None if it is not in the field."""
+        if not self.wall or self.length >= self.from_wall[self.field].max():
+            return None
+        axis, sense = EDGES[self.wall]
+        cap = np.nonzero(self.region & (self.from_wall > self.length - 5))
+        out, along = float(sense * (sense * cap[axis]).max()), float(cap[1 - axis].mean())
+        return (along, out) if axis else (out, along)
+
+    def _wall_edge(self) -> str:
+        """The edge of the field at which the breast has the most counts, if it meets any edge over some length."""
+        tissue = np.minimum(self.smooth, 2 * self.level)[self.field] * self.region[self.field]
+        weights = {}
+        for name, (axis, sense) in EDGES.items():
+            line = tissue.take(0 if sense > 0 else -1, axis)
+            if np.count_nonzero(line) * self.grid.mm[1 - axis] >= MIN_WALL_MM:
+                weights[name] = line.sum() * self.grid.mm[1 - axis]
+        return max(weights, key=weights.__getitem__, default="")
+
+
+def _checked_projection(view: View, projection: str) -> np.ndarray:
+    projections = view.projections()
+    if projection not in projections:
+        raise InputError(f"{view.source} has no projection {projection!r}. It has {', '.join(projections)}.")
+    counts = projections[projection]
+    if counts.ndim != 2:
+        raise InputError(f"{view.source} has the shape {counts.shape}. Outlining needs one plane: choose a slice.")
+    if not MIN_SIDE <= min(counts.shape) <= max(counts.shape) <= MAX_SIDE:
+        size = " x ".join(map(str, counts.shape))
+        raise InputError(f"{view.source} is {size} pixels. Each side must have {MIN_SIDE} to {MAX_SIDE}.")
+    if not all(np.isfinite(head).all() for head in view.heads):
+        raise InputError(f"{view.source} holds pixels that are not finite numbers.")
+    spacing = view.geometry.spacing_mm
+    if spacing is not None and not (len(spacing) >= 2 and all(0 < mm < np.inf for mm in spacing)):
+        raise InputError(f"{view.source} has the pixel size {spacing}. It needs a positive size for rows and columns.")
+    if counts.max() <= max(counts.min(), 0):
+        raise UnsuitableError(f"{view.source} is blank, so there is nothing to outline.")
+    return counts.astype(float)
+
+
+def _noise_gain(image: np.ndarray, grid: Grid) -> float:
+    """Variance over value, for an image whose values are not counts.
+
+    It is read from the detail between two blurs, not from single pixels, which enlarging or JPEG would have smoothed.
+    """
+    sigma = max(0.7 * max(grid.mm), 1.7)
+    fine, coarse = grid.blur(image, sigma), grid.blur(image, 1.6 * sigma)
+    if not image.any():
+        return 1.0
+    level = _tissue_level(coarse)
+    tissue = coarse > 0.5 * level
+    spread = 1.4826 * np.median(np.abs(fine - coarse)[tissue] / np.sqrt(coarse[tissue]))
+    kept = 1 + 1 / 1.6**2 - 4 / (1 + 1.6**2)  # the share of the finer blur's variance that is in the difference
+    return max(float(spread**2 * grid.pixels_averaged(sigma) / kept), level / 2500)
+
+
+def _tissue_level(smooth: np.ndarray) -> float:
+    """The median of what is not air, found by walking down from a level that air has too few counts to sway."""
+    values = np.sort(smooth, axis=None)
+    weights = np.cumsum(np.sqrt(values))
+    level = values[np.searchsorted(weights, 0.45 * weights[-1])]
+    for _ in range(6):
+        level = values[(np.searchsorted(values, SKIN_LEVEL * level) + values.size) // 2]
+    return float(level)
+
+
+def _largest_part(mask: np.ndarray) -> np.ndarray:
+    labels, _ = ndimage.label(mask)
+    return fill_holes(labels == np.bincount(labels[mask]).argmax())

@@ -1,0 +1,71 @@
+"""A place that may be a lesion, and its outline at any level."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy import ndimage
+
+from bsgi.segmentation.contours import march
+from bsgi.segmentation.grid import Window, fill_holes
+
+
+@dataclass(frozen=True, eq=False)
+class Relief:
+    """Heights round a seed pixel, scaled so that a contour level applies to them directly."""
+
+    heights: np.ndarray
+    window: Window  # where `heights` lie in the image
+    seed: tuple[int, int]
+    shape: tuple[int, int]  # of the image
+
+    def part(self, level: float) -> np.ndarray:
+        """The pixels of the window above `level` that are joined to the seed, with their holes filled."""
+        labels, _ = ndimage.label(self.heights > level)
+        label = labels[self.seed[0] - self.window[0].start, self.seed[1] - self.window[1].start]
+        return fill_holes(labels == label) if label else np.zeros(labels.shape, bool)
+
+    def mask(self, level: float) -> np.ndarray:
+        mask = np.zeros(self.shape, bool)
+        mask[self.window] = self.part(level)
+        return mask
+
+    def contour(self, level: float) -> np.ndarray:
+        """Marching squares round `mask(level)`, as steps between (row, column) points of the image."""
+        offset = np.abs(self.heights - level) + 1e-9
+        corner = np.array([self.window[0].start, self.window[1].start])
+        return march(np.where(self.part(level), offset, -offset), 0) + corner
+
+
+@dataclass(frozen=True)
+class Spot:
+    """What a method's first two stages say about a place."""
+
+    pixel: tuple[int, int]
+    score: float  # by which the method ranks
+    sphericity: float
+    is_lesion: bool
+    size_mm: float = 0.0  # the standard deviation of the Gaussian that fits it best, where the method knows
+
+
+class Method(Protocol):
+    """The three stages: `above` is the threshold's result, `spots` are ranked, and `relief` is what gets outlined."""
+
+    above: np.ndarray
+    spots: list[Spot]
+
+    def spot_near(self, pixel: tuple[int, int]) -> Spot: ...
+
+    def relief(self, spot: Spot) -> Relief: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    spot: Spot
+    method: Method
+
+    @cached_property
+    def relief(self) -> Relief:
+        """Made on first use: most candidates are never outlined."""
+        return self.method.relief(self.spot)

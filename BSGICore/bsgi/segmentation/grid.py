@@ -1,0 +1,112 @@
+"""A pixel grid that smooths and measures in millimetres."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy import ndimage
+
+Point = tuple[float, float]  # row, column
+Window = tuple[slice, slice]
+NOMINAL_FIELD_MM = (
+    240.0  # a breast camera's width; it scales the search in an uncalibrated image, and is never reported
+)
+
+
+@dataclass(frozen=True)
+class Grid:
+    shape: tuple[int, int]
+    mm: tuple[float, float]  # row and column spacing; nominal unless `calibrated`
+    calibrated: bool
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], spacing_mm: tuple[float, ...] | None) -> "Grid":
+        rows, columns = shape
+        row_mm, column_mm = spacing_mm[-2:] if spacing_mm else (NOMINAL_FIELD_MM / max(shape),) * 2
+        return cls((rows, columns), (float(row_mm), float(column_mm)), bool(spacing_mm))
+
+    @property
+    def pixel_area(self) -> float:
+        return self.mm[0] * self.mm[1]
+
+    def blur(self, image: np.ndarray, sigma_mm: float | tuple[float, float]) -> np.ndarray:
+        """A Gaussian with zeros beyond the border. `image` may be a window of the grid, or a stack of images."""
+        down, across = self._kernels(image.shape[-2:], sigma_mm)
+        return down @ image @ across
+
+    def average(self, image: np.ndarray, within: np.ndarray, sigma_mm: float | tuple[float, float]) -> np.ndarray:
+        """The Gaussian mean of the pixels `within`, so that what lies outside them does not darken their edge."""
+        total, weight = self.blur(np.stack([image * within, within]), sigma_mm)
+        return total / np.maximum(weight, 1e-9)
+
+    def pixels_averaged(self, sigma_mm: float) -> float:
+        """By what factor a blur lowers the variance of independent pixels."""
+        return max(4 * np.pi * sigma_mm**2 / self.pixel_area, 1.0)
+
+    def distance_from(self, point: Point, window: Window = (slice(None), slice(None))) -> np.ndarray:
+        rows, columns = (
+            (np.arange(size)[part] - at) * mm
+            for size, part, at, mm in zip(self.shape, window, point, self.mm, strict=True)
+        )
+        return np.sqrt(rows[:, None] ** 2 + columns**2)
+
+    def between(self, first: Point, second: Point) -> float:
+        return float(np.hypot((first[0] - second[0]) * self.mm[0], (first[1] - second[1]) * self.mm[1]))
+
+    def depth_inside(self, mask: np.ndarray) -> np.ndarray:
+        """Millimetres from each pixel of `mask` to the nearest pixel outside it."""
+        if mask.all():
+            return np.full(mask.shape, np.inf)
+        return ndimage.distance_transform_edt(mask, sampling=self.mm)
+
+    def grow(self, mask: np.ndarray, margin_mm: float) -> np.ndarray:
+        grown = np.zeros(mask.shape, bool)
+        if mask.any():
+            window = self.around(bounds(mask), margin_mm)
+            grown[window] = self.depth_inside(~mask[window]) <= margin_mm
+        return grown
+
+    def around(self, window: Window, margin_mm: float) -> Window:
+        rows, columns = (
+            slice(max(part.start - int(margin_mm / mm) - 1, 0), min(part.stop + int(margin_mm / mm) + 1, size))
+            for part, mm, size in zip(window, self.mm, self.shape, strict=True)
+        )
+        return rows, columns
+
+    def near(self, pixel: tuple[int, int], reach_mm: float) -> Window:
+        return self.around((slice(pixel[0], pixel[0] + 1), slice(pixel[1], pixel[1] + 1)), reach_mm)
+
+    def _kernels(self, shape: tuple[int, ...], sigma_mm: float | tuple[float, float]) -> list[np.ndarray]:
+        sigmas = sigma_mm if isinstance(sigma_mm, tuple) else (sigma_mm, sigma_mm)
+        return [_gaussian(size, sigma / mm) for size, sigma, mm in zip(shape, sigmas, self.mm, strict=True)]
+
+
+@lru_cache(maxsize=32)
+def _gaussian(size: int, sigma: float) -> np.ndarray:
+    """The blur as a matrix: on images this small, a product is several times faster than a convolution."""
+    offsets = np.arange(1 - size, size)
+    kernel = np.exp(-0.5 * np.minimum((offsets / max(sigma, 1e-3)) ** 2, 100))  # the cap avoids slow subnormal numbers
+    return np.lib.stride_tricks.sliding_window_view(kernel / kernel.sum(), size)[::-1].copy()
+
+
+def bounds(mask: np.ndarray) -> Window:
+    """The smallest window that holds a mask with at least one pixel."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
+
+
+def centre(mask: np.ndarray) -> Point:
+    rows, columns = np.nonzero(mask)
+    return float(rows.mean()), float(columns.mean())
+
+
+def brightest(image: np.ndarray, within: np.ndarray) -> tuple[int, int]:
+    row, column = divmod(int(np.where(within, image, -np.inf).argmax()), image.shape[1])
+    return row, column
+
+
+def fill_holes(mask: np.ndarray) -> np.ndarray:
+    """As SciPy's `binary_fill_holes`, in one labelling instead of a dilation for each pixel of distance."""
+    outside = np.ones((mask.shape[0] + 2, mask.shape[1] + 2), bool)
+    outside[1:-1, 1:-1] = ~mask
+    return ndimage.label(outside)[0][1:-1, 1:-1] != 1

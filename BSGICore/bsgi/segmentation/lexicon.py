@@ -1,0 +1,60 @@
+"""The fields of the Conners lexicon, filled in where a measurement supports one. A blank is left to the reader."""
+
+from bisect import bisect_right
+
+import numpy as np
+
+from bsgi.segmentation.background import MIN_PIXELS, SKIN_MM
+from bsgi.segmentation.estimates import Estimate, Row
+from bsgi.segmentation.uptake import Uptake
+
+GRADES = ("photopenic", "minimal-mild", "moderate", "marked")
+INTENSITIES = ("photopenic", "mild", "moderate", "marked")
+THIRDS = ("posterior third", "central third", "anterior third")
+QUADRANTS = ("upper outer", "upper inner", "lower outer", "lower inner")
+CHOICES = {
+    "conners_background": GRADES,
+    "conners_type": ("mass", "non-mass"),
+    "conners_location": (*THIRDS, "subareolar", *QUADRANTS, "axillary tail"),
+    "conners_intensity": INTENSITIES,
+    "conners_category": tuple("0123456"),
+}
+SUBAREOLAR_MM = 20.0
+FAT_MM = 10.0  # the width of the band, inside the skin's fall-off, that stands for subcutaneous fat
+# The lexicon fixes only "less than" and "twice"; the border between is ours.
+_GRADE_BORDERS = (1.0, 1.6, 2.0)
+_INTENSITY_BORDERS = (1.0, 1.5, 2.0)
+
+
+def gland_to_fat(uptake: Uptake) -> Estimate:
+    """The background's uptake in the middle of the breast over that in a band under the skin."""
+    breast = uptake.breast
+    if not breast.nipple:
+        return Estimate()
+    fat = uptake.region & (breast.from_skin < SKIN_MM + FAT_MM)
+    position = breast.from_wall / breast.length
+    gland = uptake.region & ~fat & (breast.from_skin > 0.45 * breast.from_skin.max()) & (position > 0.3)
+    if min(np.count_nonzero(fat), np.count_nonzero(gland)) < MIN_PIXELS:
+        return Estimate()
+    return uptake.mean(gland) / uptake.mean(fat)
+
+
+def background_grade(gland_to_fat: float | None) -> str | None:
+    return None if gland_to_fat is None else GRADES[bisect_right(_GRADE_BORDERS, gland_to_fat)]
+
+
+def lesion_fields(row: Row) -> Row:
+    """From one view's measurements. A mass must also be seen in the other view, which `relate` looks for."""
+    ratio, position, from_nipple = row["tbr_high"], row["wall_to_nipple_share"], row["nipple_distance_mm"]
+    location = None if position is None else THIRDS[bisect_right((1 / 3, 2 / 3), position)]
+    return {
+        "conners_type": "non-mass" if row["convexity"] < 0.85 else None,
+        "conners_location": "subareolar" if from_nipple is not None and from_nipple < SUBAREOLAR_MM else location,
+        "conners_intensity": None if ratio is None else INTENSITIES[bisect_right(_INTENSITY_BORDERS, ratio)],
+        "conners_category": None,
+    }
+
+
+def is_mass(first: Row, second: Row) -> bool:
+    """Whether a lesion has convex borders in both of its views."""
+    return all(row["convexity"] >= 0.95 and row["sphericity"] >= 0.9 for row in (first, second))

@@ -1,0 +1,91 @@
+"""The one function behind the effect, the panel and the command."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bsgi.detection.results import Detection
+from bsgi.errors import InputError
+from bsgi.reading.image import View
+from bsgi.segmentation.breast import Breast, as_view
+from bsgi.segmentation.candidates import Candidate, Method
+from bsgi.segmentation.default import DefaultMethod
+from bsgi.segmentation.lesion_map import LesionMapMethod
+from bsgi.segmentation.settings import Settings
+from bsgi.segmentation.thesis import ThesisMethod
+
+PICK_MM = 4.0  # from a candidate's peak, within which a click picks it even outside its outline
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """Each stage of one search: `breast.region`, `above`, `candidates` and `masks`."""
+
+    breast: Breast
+    settings: Settings
+    method: Method
+    candidates: tuple[Candidate, ...]  # best first, with those too weak to be called lesions
+
+    @property
+    def above(self) -> np.ndarray:
+        return self.method.above
+
+    @cached_property
+    def lesions(self) -> dict[Candidate, np.ndarray]:
+        """The candidates that are lesions, best first, with their masks. Two peaks of one lesion count once."""
+        lesions, taken = {}, np.zeros(self.breast.grid.shape, bool)
+        for candidate in self.candidates:
+            if candidate.spot.is_lesion and not taken[candidate.spot.pixel]:
+                mask = candidate.relief.mask(self.settings.contour_level)
+                if mask.any() and not (mask & taken).any():
+                    lesions[candidate] = mask
+                    taken |= mask
+        return lesions
+
+    @property
+    def masks(self) -> list[np.ndarray]:
+        return list(self.lesions.values())
+
+    def candidate_at(self, row: int, column: int) -> Candidate:
+        """The candidate that a click on this pixel picks, or a new one there."""
+        grid, level = self.breast.grid, self.settings.contour_level
+        if not (0 <= row < grid.shape[0] and 0 <= column < grid.shape[1] and self.breast.region[row, column]):
+            raise InputError("That point is outside the breast. Click on the lesion.")
+        for candidate in self.candidates:
+            distance = grid.between(candidate.spot.pixel, (row, column))
+            if distance <= PICK_MM or (distance < 10 * PICK_MM and candidate.relief.mask(level)[row, column]):
+                return candidate
+        return Candidate(self.method.spot_near((row, column)), self.method)
+
+
+def segment(
+    image: View | np.ndarray,
+    settings: Settings | None = None,
+    *,
+    spacing: tuple[float, ...] | None = None,
+    projection: str | None = None,
+    detection: Detection | None = None,
+    heatmap: np.ndarray | None = None,
+) -> Segmentation:
+    """Find and outline the lesions of a view, or of a (rows, columns) array with `spacing` in millimetres.
+
+    The `default` method takes a detection's lesion map where there is one, and else an occlusion `heatmap` on the
+    image's grid as a prior. The `thesis` method uses neither.
+    """
+    settings = settings or Settings()
+    breast = Breast(as_view(image, spacing), projection)
+    lesion_map = detection.lesion_maps.get(breast.projection) if detection else None
+    for name, values in (("lesion map", lesion_map), ("heatmap", heatmap)):
+        if values is not None and values.shape != breast.grid.shape:
+            raise InputError(
+                f"The {name} has the shape {values.shape}, but {breast.view.source} has {breast.grid.shape}."
+            )
+    method: Method
+    if settings.method == "thesis":
+        method = ThesisMethod(breast, settings)
+    elif detection and lesion_map is not None:
+        method = LesionMapMethod(breast, settings, lesion_map, detection.marks)
+    else:
+        method = DefaultMethod(breast, settings, heatmap)
+    return Segmentation(breast, settings, method, tuple(Candidate(spot, method) for spot in method.spots))

@@ -1,0 +1,39 @@
+"""The method as published (Willemse): blur, keep the top tenth, take the roundest region, outline it in a crop."""
+
+import numpy as np
+from scipy import ndimage
+
+from bsgi.segmentation.breast import Breast
+from bsgi.segmentation.candidates import Relief, Spot
+from bsgi.segmentation.contours import Shape, mask_contour
+from bsgi.segmentation.grid import brightest
+from bsgi.segmentation.settings import Settings
+
+
+class ThesisMethod:
+    def __init__(self, breast: Breast, settings: Settings) -> None:
+        self.breast, self.settings = breast, settings
+        self.blurred = ndimage.gaussian_filter(breast.counts, settings.sigma_pixels) * breast.region
+        self.above = self.blurred > settings.threshold * self.blurred.max()
+        labels, count = ndimage.label(self.above)
+        self.spots = self._ranked([labels == label for label in range(1, count + 1)])
+
+    def _ranked(self, regions: list[np.ndarray]) -> list[Spot]:
+        """Those about as round as the roundest come first, nearest the image's centre first; then the others."""
+        grid = self.breast.grid
+        middle = ((grid.shape[0] - 1) / 2, (grid.shape[1] - 1) / 2)
+        found = [(brightest(self.blurred, part), Shape(mask_contour(part) * grid.mm).sphericity) for part in regions]
+        tied = (1 - self.settings.sphericity_margin) * max((sphericity for _, sphericity in found), default=0)
+        found.sort(key=lambda item: (0, grid.between(item[0], middle)) if item[1] >= tied else (1, -item[1]))
+        return [Spot(pixel, sphericity, sphericity, rank == 0) for rank, (pixel, sphericity) in enumerate(found)]
+
+    def spot_near(self, pixel: tuple[int, int]) -> Spot:
+        return Spot(pixel, np.nan, np.nan, is_lesion=False)
+
+    def relief(self, spot: Spot) -> Relief:
+        size = int(self.settings.crop_pixels)
+        rows, columns = (slice(max(at - size // 2, 0), at - size // 2 + size) for at in spot.pixel)
+        crop = self.blurred[rows, columns]
+        # The mean is over the breast: with the air in it, the contour would be the skin.
+        mean = crop[self.breast.region[rows, columns]].mean()
+        return Relief(crop / mean, (rows, columns), spot.pixel, self.breast.grid.shape)
