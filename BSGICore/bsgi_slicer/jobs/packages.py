@@ -1,0 +1,102 @@
+"""The packages that Slicer does not bundle: which are missing, and installing them without changing any other."""
+
+import importlib.metadata
+import platform
+import sys
+import tempfile
+from pathlib import Path
+from subprocess import CalledProcessError
+
+import slicer
+import slicer.packaging
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from slicer.i18n import tr as _
+
+from bsgi.errors import BSGIError
+from bsgi_slicer.jobs.python import other_python
+
+TORCH = "torch>=2.4"
+# Rough megabytes on disk, with what each brings along. Linux's torch comes with NVIDIA's libraries.
+SIZES_MB = {
+    "click>=8.2": 1,
+    "filelock>=3.16": 1,
+    "jinja2>=3.1": 1,
+    "loky>=3.5": 1,
+    "matplotlib>=3.9": 60,
+    "pandas>=2.2": 45,
+    "python-calamine>=0.3": 3,
+    "python-gdcm>=3.0": 45,
+    "safetensors>=0.5": 1,
+    "scikit-image>=0.25": 40,
+    "scikit-learn>=1.6": 35,
+    "threadpoolctl>=3.5": 1,
+    "tqdm>=4.66": 1,
+    TORCH: 6000 if sys.platform == "linux" else 700,
+}
+_present: set[str] = set()
+
+
+class MissingPackages(BSGIError):
+    def __init__(self, requirements: list[str]) -> None:
+        message = _("These Python packages are needed: {names}. Install them under Settings in any BSGI module.")
+        super().__init__(message.format(names=", ".join(Requirement(each).name for each in requirements)))
+        self.requirements = requirements
+
+
+def missing(with_torch: bool = True) -> list[str]:
+    """What Slicer's Python lacks. Another Python is its owner's to fill, so nothing is listed for it."""
+    if other_python():
+        return []
+    wanted = [each for each in SIZES_MB if with_torch or each != TORCH]
+    _present.update([each for each in wanted if each not in _present and slicer.packaging.pip_check(each)])
+    return [each for each in wanted if each not in _present]
+
+
+def require(with_torch: bool) -> None:
+    if lacking := missing(with_torch):
+        raise MissingPackages(lacking)
+
+
+def offer(requirements: list[str]) -> bool:
+    """Ask once for all of `requirements`, with their sizes, and install them if the user agrees."""
+    _require_installable(requirements)
+    lines = [f"  {Requirement(each).name}: {SIZES_MB[each]:,} MB" for each in requirements]
+    question = _(
+        "BSGI needs these Python packages, about {total} MB on disk in all:\n\n{packages}\n\n"
+        "They are downloaded from the Python Package Index. No package that Slicer comes with is changed. Install them?"
+    ).format(total=f"{sum(SIZES_MB[each] for each in requirements):,}", packages="\n".join(lines))
+    # Under --testing every question is answered yes, which is nobody's consent.
+    if slicer.app.testingEnabled() or not slicer.util.confirmOkCancelDisplay(question, _("BSGI: install packages")):
+        return False
+    install(requirements)
+    return True
+
+
+def install(requirements: list[str]) -> None:
+    """Install without asking. Every other package is held at its version, so pip fails rather than change one."""
+    if not requirements:
+        return
+    _require_installable(requirements)
+    asked = {canonicalize_name(Requirement(each).name) for each in requirements}
+    names = {canonicalize_name(each.name) for each in importlib.metadata.distributions() if each.name} - asked
+    with tempfile.TemporaryDirectory() as folder:
+        constraints = Path(folder) / "constraints.txt"
+        pins = [f"{name}=={importlib.metadata.version(name)}\n" for name in sorted(names)]
+        constraints.write_text("".join(pins), encoding="utf-8")
+        try:
+            slicer.packaging.pip_install(requirements, constraints=constraints, requester="BSGI")
+        except CalledProcessError as error:
+            message = _("The packages were not installed; pip's reason is in the Python console. Is there a network?")
+            raise BSGIError(message) from error
+    importlib.invalidate_caches()
+
+
+def _require_installable(requirements: list[str]) -> None:
+    if TORCH in requirements and (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+        raise BSGIError(
+            _(
+                "No current PyTorch exists for Slicer's Python on macOS. Install BSGI with pip into another Python, "
+                "and choose that Python under Settings."
+            )
+        )

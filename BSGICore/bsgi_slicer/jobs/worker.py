@@ -1,0 +1,87 @@
+"""The job process: `python -m bsgi_slicer.jobs.worker FOLDER`. It never imports Slicer, and ends when Slicer does."""
+
+import inspect
+import os
+import pkgutil
+import queue
+import shutil
+import sys
+import threading
+import traceback
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from bsgi.errors import BSGIError
+from bsgi.progress import Update
+from bsgi_slicer.jobs.channel import end_process_tree, receive, reply_file, request_file, send
+
+
+class Worker:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._requests: queue.SimpleQueue[int] = queue.SimpleQueue()
+        self._cancelled = 0
+
+    def serve(self) -> None:
+        # Standard input is moved aside: children would inherit it, and on Windows a DLL cannot load while it is read.
+        orders = os.fdopen(os.dup(0), "rb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        threading.Thread(target=self._listen, args=(orders,), daemon=True).start()
+        while True:
+            number = self._requests.get()
+            with reply_file(self._folder, number).open("ab") as replies:
+                self._answer(number, replies)
+
+    def _listen(self, orders: BinaryIO) -> None:
+        for line in orders:
+            verb, number = line.split()
+            if verb == b"run":
+                self._requests.put(int(number))
+            else:
+                self._cancelled = int(number)
+        shutil.rmtree(self._folder, ignore_errors=True)
+        end_process_tree(os.getpid() if sys.platform == "win32" else os.getpgrp())
+
+    def _answer(self, number: int, replies: BinaryIO) -> None:
+        try:
+            send(replies, ("done", self._run(number, replies)))
+        except KeyboardInterrupt:
+            send(replies, ("cancelled", None))
+        except Exception as error:  # noqa: BLE001 - whatever a job raises goes back to Slicer
+            traceback.print_exc()
+            send(replies, ("failed", _for_the_user(error)))
+
+    def _run(self, number: int, replies: BinaryIO) -> Any:
+        def report(kind: str, value: Update | Any) -> None:
+            if self._cancelled == number:
+                raise KeyboardInterrupt  # long work already stops cleanly on Ctrl+C, and no `except Exception` hides it
+            send(replies, (kind, value))
+
+        with request_file(self._folder, number).open("rb") as request:
+            name, arguments, keywords, directory = receive(request) or ()
+        os.chdir(directory)
+        try:
+            function = pkgutil.resolve_name(name)
+            if inspect.isfunction(function) and "progress" in inspect.signature(function).parameters:
+                keywords["progress"] = partial(report, "progress")
+            result = function(*arguments, **keywords)
+            if not inspect.isgenerator(result):
+                return result
+            for part in result:
+                report("part", part)
+            return None
+        finally:
+            os.chdir(Path.home())  # Windows cannot delete a folder that a process is in
+
+
+def _for_the_user(error: Exception) -> BSGIError:
+    if isinstance(error, BSGIError):
+        return error
+    if isinstance(error, ImportError):
+        return BSGIError(f"The job's Python, {sys.executable}, cannot import a package that it needs: {error}")
+    return BSGIError(str(error) if isinstance(error, OSError) else f"{type(error).__name__}: {error}")
+
+
+if __name__ == "__main__":
+    Worker(Path(sys.argv[1])).serve()

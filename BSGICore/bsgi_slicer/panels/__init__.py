@@ -1,0 +1,1 @@
+"""The controls from which all three panels are built."""

@@ -1,0 +1,133 @@
+"""The bases of the three modules: their description, their panel and their logic."""
+
+from typing import Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleLogic,
+    ScriptedLoadableModuleWidget,
+)
+
+from bsgi_slicer.panels.bindings import Binding
+from bsgi_slicer.panels.section import Section
+from bsgi_slicer.panels.settings import SettingsSection
+from bsgi_slicer.panels.widgets import Widget, note
+from bsgi_slicer.scene.records import Node, Parameters
+
+
+class Module(ScriptedLoadableModule):
+    def __init__(self, parent: Any, title: str, help_text: str, dependencies: tuple[str, ...] = ("BSGICore",)) -> None:
+        super().__init__(parent)
+        parent.title = title
+        parent.categories = [translate("qSlicerAbstractCoreModule", "BSGI")]
+        parent.dependencies = list(dependencies)
+        parent.contributors = ["The BSGI contributors"]
+        parent.helpText = help_text
+        parent.acknowledgementText = _("For research use. Not for diagnosis or treatment.")
+
+
+class Logic(ScriptedLoadableModuleLogic):
+    def __init__(self) -> None:
+        super().__init__()
+        self.parameters = Parameters(self)
+
+
+class Panel(ScriptedLoadableModuleWidget):
+    """A subclass names its `logic_class` and makes its sections in `build`."""
+
+    logic_class: type[Logic]
+
+    def build(self) -> None:
+        raise NotImplementedError
+
+    def receive(self, volume: Node, segmentation: Node | None = None) -> None:
+        """Take up what another module hands over."""
+        raise NotImplementedError
+
+    def setup(self) -> None:
+        super().setup()
+        self.logic: Any = self.logic_class()
+        self.parameters: Parameters = self.logic.parameters
+        self.sections: list[Section] = []
+        self._bindings: list[Binding] = []
+        self._suggested: Widget | None = None
+        self._refreshing = True
+        self.build()
+        self.settings = SettingsSection(self)
+        self.layout.addWidget(note(_("For research use. Not for diagnosis or treatment.")))
+        self.layout.addStretch(1)
+        self._refreshing = False
+
+        self._soon = qt.QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.connect("timeout()", self.refresh)
+        scene = slicer.mrmlScene
+        self._observed: tuple[Node, int] | None = None
+        self._scene_observers = [
+            scene.AddObserver(scene.EndCloseEvent, self._on_scene_closed),
+            scene.AddObserver(scene.EndImportEvent, self._on_change),
+            scene.AddObserver(scene.NodeRemovedEvent, lambda *_event: self._soon.start(0)),
+        ]
+        self.refresh()
+
+    def enter(self) -> None:
+        self.refresh()
+
+    def cleanup(self) -> None:
+        self._soon.stop()
+        for section in self.sections:
+            section.status.cancel()
+        for tag in self._scene_observers:
+            slicer.mrmlScene.RemoveObserver(tag)
+        self._observe(None)
+
+    def bind(self, key: str, widget: Widget) -> None:
+        self._bindings.append(Binding(self.parameters, key, widget))
+
+    def suggest(self, button: Widget) -> None:
+        """Mark the obvious next step as the panel's one default button."""
+        if self._suggested is not None:
+            self._suggested.setDefault(False)
+        self._suggested = button
+        button.setDefault(True)
+
+    def refresh(self) -> None:
+        """Show the scene's state in every control and section."""
+        if self._refreshing or self.parameters.scene_is_changing:
+            return
+        self._refreshing = True
+        try:
+            self._observe(self.parameters.node)
+            for binding in self._bindings:
+                binding.load()
+            for section in self.sections:
+                section.refresh()
+        finally:
+            self._refreshing = False
+
+    def _observe(self, node: Node | None) -> None:
+        if self._observed and self._observed[0] is not node:
+            self._observed[0].RemoveObserver(self._observed[1])
+            self._observed = None
+        if node is not None and self._observed is None:
+            self._observed = node, node.AddObserver("ModifiedEvent", self._on_change)
+
+    def _on_change(self, *_event: object) -> None:
+        self.refresh()
+
+    def _on_scene_closed(self, *_event: object) -> None:
+        for section in self.sections:
+            if not section.status.busy:
+                section.status.say("")
+        self.refresh()
+
+
+def hand_over(module: str, volume: Node, segmentation: Node | None = None) -> None:
+    """Go on to another BSGI module with this volume and, if there is one, its outlines."""
+    if slicer.util.mainWindow():
+        slicer.util.selectModule(module)
+    slicer.util.getModuleWidget(module).receive(volume, segmentation)

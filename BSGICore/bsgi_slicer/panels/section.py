@@ -1,0 +1,86 @@
+"""One folding part of a panel."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import ctk
+import qt
+from slicer.i18n import tr as _
+
+from bsgi.errors import BSGIError, InputError
+from bsgi_slicer.panels.status import Status
+from bsgi_slicer.panels.widgets import Widget, row, tooltip
+
+if TYPE_CHECKING:
+    from bsgi_slicer.panels.panel import Panel
+
+
+class Section:
+    """A subclass adds its rows in `__init__`, and shows the scene's state in `refresh`."""
+
+    def __init__(self, panel: "Panel", title: str, collapsed: bool = False, inside: "Section | None" = None) -> None:
+        self.panel, self.logic, self.parameters = panel, panel.logic, panel.parameters
+        self.box = ctk.ctkCollapsibleButton()
+        self.box.text = title
+        self.form = qt.QFormLayout(self.box)
+        self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)  # macOS would keep fields narrow
+        if inside:
+            inside.form.addRow(self.box)
+        else:
+            panel.layout.addWidget(self.box)
+        self.box.collapsed = collapsed
+        self.status = Status(panel.refresh)
+        self._has_status = False
+        panel.sections.append(self)
+
+    def refresh(self) -> None:
+        """Called whenever the settings, the scene or a job's state change. It must be quick and change no setting."""
+
+    def add(self, label: str, widget: Widget, tip: str, key: str = "") -> Widget:
+        """Add a row, as wide as the section if `label` is blank. With a `key`, its value is saved with the scene."""
+        widget.toolTip = tooltip(tip)
+        if label:
+            self.form.addRow(label, widget)
+        else:
+            self.form.addRow(widget)
+        if key:
+            self.panel.bind(key, widget)
+        return widget
+
+    def button(self, text: str, tip: str, action: Callable[[], object]) -> Widget:
+        """A button whose action's errors are shown in this section. Place it with `add_buttons`."""
+        button = qt.QPushButton(text)
+        button.toolTip = tooltip(tip)
+        button.connect("clicked()", lambda: self.attempt(action))
+        return button
+
+    def add_buttons(self, *buttons: Widget) -> None:
+        """Add a row of buttons. The section's status line goes under its first such row."""
+        self.form.addRow(row(*buttons))
+        if not self._has_status:
+            self.form.addRow(self.status.widget)
+            self._has_status = True
+
+    def advanced(self) -> "Section":
+        """A folded section inside this one, for what few users need."""
+        return Section(self.panel, _("Advanced"), collapsed=True, inside=self)
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        """Run `action`, and show an error that the user can put right in the status line."""
+        if not self.status.busy:
+            self.status.say("")
+        try:
+            action()
+        except (BSGIError, OSError) as error:
+            self.status.fail(error)
+
+
+def chosen_path(picker: Widget, what: str) -> Path:
+    """A picker's path. `what` completes "Choose …", for when there is none."""
+    if not (text := picker.currentPath.strip().strip('"')):
+        raise InputError(_("Choose {what}.").format(what=what))
+    path = Path(text).expanduser()
+    if not path.is_absolute():  # Slicer's working folder is wherever it was installed
+        raise InputError(_("{path} is not a full path. Choose {what}.").format(path=text, what=what))
+    return path

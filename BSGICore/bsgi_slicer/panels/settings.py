@@ -1,0 +1,38 @@
+"""The section that ends every panel: the job's Python and its packages."""
+
+from typing import TYPE_CHECKING
+
+from slicer.i18n import tr as _
+
+from bsgi_slicer.jobs import packages
+from bsgi_slicer.jobs.python import other_python, set_other_python
+from bsgi_slicer.panels.section import Section
+from bsgi_slicer.panels.widgets import file_picker
+
+if TYPE_CHECKING:
+    from bsgi_slicer.panels.panel import Panel
+
+
+class SettingsSection(Section):
+    def __init__(self, panel: "Panel") -> None:
+        super().__init__(panel, _("Settings"), collapsed=True)
+        tip = _(
+            "Blank: Slicer's own. Or any Python 3.11 or later with BSGI's packages, such as one with a GPU's torch."
+        )
+        self.python = self.add(_("Job Python:"), file_picker(), tip)
+        self.refresh()
+        self.python.connect("currentPathChanged(QString)", lambda path: set_other_python(path.strip()))
+        self.install_button = self.button(
+            _("Install packages…"), _("Offer now all that would be offered on first use."), self._install
+        )
+        self.add_buttons(self.install_button)
+
+    def refresh(self) -> None:
+        if self.python.currentPath.strip() != other_python():
+            self.python.currentPath = other_python()
+
+    def _install(self) -> None:
+        if other_python():
+            self.status.say(_("BSGI installs nothing into another Python. Use that Python's own pip."))
+        elif not (lacking := packages.missing()) or packages.offer(lacking):
+            self.status.say(_("Every package is installed."))

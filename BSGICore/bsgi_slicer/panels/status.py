@@ -1,0 +1,90 @@
+"""The line under a section's buttons: a job's progress with Cancel, or what went wrong."""
+
+import logging
+from collections.abc import Callable
+
+import qt
+from slicer.i18n import tr as _
+
+from bsgi.errors import BSGIError
+from bsgi.progress import Update
+from bsgi_slicer.jobs import packages
+from bsgi_slicer.jobs.job import Cancelled, Job
+from bsgi_slicer.panels.widgets import note, row
+
+
+class Status:
+    """`changed` is called when a job starts or ends."""
+
+    def __init__(self, changed: Callable[[], None]) -> None:
+        self.job: Job | None = None
+        self.failed = False
+        self._changed = changed
+        self._running_text = ""
+        self._bar, self._message = qt.QProgressBar(), note()
+        self.cancel_button = qt.QPushButton(_("Cancel"))
+        self.cancel_button.toolTip = _("Stop this job.")
+        self.cancel_button.connect("clicked()", self.cancel)
+        self._progress = row(self._bar, self.cancel_button)
+        self.widget = qt.QWidget()
+        layout = qt.QVBoxLayout(self.widget)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._progress)
+        layout.addWidget(self._message)
+        self.say("")
+
+    @property
+    def busy(self) -> bool:
+        return self.job is not None and not self.job.finished
+
+    @property
+    def text(self) -> str:
+        return self._message.text
+
+    def run(self, start: Callable[[], Job]) -> None:
+        """Follow the job that `start` returns. Missing packages are offered first, and `start` is then called again."""
+        if self.busy:
+            return
+        try:
+            job = start()
+        except packages.MissingPackages as lack:
+            if not packages.offer(lack.requirements):
+                raise
+            job = start()
+        self.job = job.on_progress(self._show_progress).on_finished(self._finish)
+        self._bar.setRange(0, 0)
+        self._running_text = _("Working…")
+        self.say(self._running_text)
+        self._changed()
+
+    def cancel(self) -> None:
+        if self.job:
+            self.job.cancel()
+
+    def say(self, text: str) -> None:
+        self.failed = False
+        self._message.text = text
+        self._message.setVisible(bool(text))
+        self._progress.setVisible(self.busy)
+        self.widget.setVisible(self.busy or bool(text))
+
+    def fail(self, error: BSGIError | OSError) -> None:
+        logging.warning("BSGI: %s", error)
+        self.say(f"⚠ {error}")
+        self.failed = True
+
+    def _show_progress(self, update: Update) -> None:
+        self._bar.setRange(0, int(update.total))
+        self._bar.setValue(int(update.done))
+        counted = _("{stage}: {done} of {total}").format(stage=update.stage, done=update.done, total=update.total)
+        self._running_text = counted if update.total else update.stage
+        self.say(self._running_text)
+
+    def _finish(self) -> None:
+        error = self.job.error if self.job else None
+        if error and not isinstance(error, Cancelled):
+            self.fail(error)
+        elif error or self.text == self._running_text:  # otherwise one of the job's callbacks has had the last word
+            self.say(str(error or ""))
+        self._progress.hide()
+        self._changed()

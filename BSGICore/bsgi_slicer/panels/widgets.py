@@ -1,0 +1,92 @@
+"""Small controls, made one way for all panels."""
+
+import html
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import ctk
+import qt
+import slicer
+
+Widget = Any  # PythonQt's classes carry no types
+
+
+def tooltip(text: str) -> str:
+    """Text for a tooltip: wrapped, and never taken for markup."""
+    return f"<p>{html.escape(text).replace(chr(10), '<br>')}</p>" if text else ""
+
+
+def note(text: str = "") -> Widget:
+    """A wrapping label whose text stays plain and can be copied."""
+    label = qt.QLabel()
+    label.setTextFormat(qt.Qt.PlainText)
+    label.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+    label.wordWrap = True
+    label.minimumWidth = 1  # else one long path widens Slicer's whole panel
+    label.text = text
+    return label
+
+
+def row(*widgets: Widget) -> Widget:
+    holder = qt.QWidget()
+    layout = qt.QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def choice(options: Mapping[str, str]) -> Widget:
+    """A drop-down list of `{value: text}`. `currentData` is the chosen value."""
+    box = qt.QComboBox()
+    for value, text in options.items():
+        box.addItem(text, value)
+    return box
+
+
+def number(value: float, minimum: float, maximum: float, step: float = 1, suffix: str = "") -> Widget:
+    """A spin box of whole numbers if `value` is an int, else of decimals."""
+    box = qt.QSpinBox() if isinstance(value, int) else qt.QDoubleSpinBox()
+    box.setRange(minimum, maximum)
+    box.singleStep, box.suffix, box.value = step, suffix, value
+    return box
+
+
+def slider(value: float, minimum: float, maximum: float, step: float) -> Widget:
+    control = ctk.ctkSliderWidget()
+    control.minimum, control.maximum, control.singleStep, control.value = minimum, maximum, step, value
+    return control
+
+
+def node_selector(*node_types: str) -> Widget:
+    """A list of the scene's nodes of these classes and their subclasses. It starts at None."""
+    selector = slicer.qMRMLNodeComboBox()
+    selector.nodeTypes = list(node_types)
+    selector.noneEnabled, selector.addEnabled, selector.removeEnabled = True, False, False
+    selector.setMRMLScene(slicer.mrmlScene)
+    return selector
+
+
+def folder_picker() -> Widget:
+    return _path_picker(ctk.ctkPathLineEdit.Dirs)
+
+
+def file_picker(name_filters: Sequence[str] = (), may_be_new: bool = False) -> Widget:
+    """`name_filters` are Qt's, such as "Tables (*.csv *.xlsx)"."""
+    picker = _path_picker(ctk.ctkPathLineEdit.Files | (ctk.ctkPathLineEdit.Writable if may_be_new else 0))
+    picker.nameFilters = list(name_filters)
+    return picker
+
+
+def _path_picker(filters: int) -> Widget:
+    picker = ctk.ctkPathLineEdit()
+    picker.filters = filters
+    picker.showHistoryButton = False
+    picker.sizeAdjustPolicy = ctk.ctkPathLineEdit.AdjustToMinimumContentsLength
+    return picker
+
+
+def open_file(path: Path) -> None:
+    """Show a report or a folder in the system's own program."""
+    qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))

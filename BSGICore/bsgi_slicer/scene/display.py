@@ -1,0 +1,105 @@
+"""Showing volumes in the slice views, with heatmaps over them. Without a main window, showing does nothing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import slicer
+
+from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, file_beside, is_planar
+
+HEATMAP_COLOURS = "vtkMRMLPETProceduralColorNodePET-Heat"
+CLEAR_BELOW = 0.1  # of the colour range
+DEFAULT_OPACITY = 0.6
+# Slicer's own layouts, so that a saved scene opens the same without the extension.
+_LAYOUTS = {
+    1: "SlicerLayoutOneUpRedSliceView",
+    2: "SlicerLayoutSideBySideView",
+    4: "SlicerLayoutTwoOverTwoView",
+    6: "SlicerLayoutThreeOverThreeView",
+    9: "SlicerLayoutThreeByThreeSliceView",
+}
+MOST_VIEWS = max(_LAYOUTS)
+
+
+def add_heatmap(values: np.ndarray, volume: Node, name: str, legend: str, top: float) -> Node:
+    """A heatmap volume on `volume`'s grid, coloured from 0 to `top`, with a colour bar titled `legend`."""
+    heatmap = add_volume_like(values.astype(np.float32), volume, name)
+    file_beside(heatmap, volume)
+    heatmap.GetDisplayNode().SetAndObserveColorNodeID(HEATMAP_COLOURS)
+    set_colour_range(heatmap, top)
+    bar = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(heatmap)
+    bar.SetTitleText(legend)
+    bar.SetNumberOfLabels(3)
+    bar.SetLabelFormat("%.2g")
+    return heatmap
+
+
+def set_colour_range(heatmap: Node, top: float) -> None:
+    top = max(float(top), 1e-6)
+    display = heatmap.GetDisplayNode()
+    with slicer.util.NodeModify(display):
+        display.AutoWindowLevelOff()
+        display.SetWindowLevelMinMax(0, top)
+        display.SetThreshold(CLEAR_BELOW * top, float(np.finfo(np.float32).max))
+        display.ApplyThresholdOn()
+
+
+def arrange_views(count: int) -> list[str]:
+    """Switch to the smallest layout with `count` slice views, up to nine, and return their names in reading order."""
+    manager = slicer.app.layoutManager()
+    if manager is None:
+        return []
+    size = min(size for size in _LAYOUTS if size >= min(count, MOST_VIEWS))
+    manager.setLayout(getattr(slicer.vtkMRMLLayoutNode, _LAYOUTS[size]))
+    views = manager.layoutLogic().GetViewNodes()
+    nodes = [views.GetItemAsObject(index) for index in range(views.GetNumberOfItems())]
+    return [node.GetLayoutName() for node in nodes if node.IsA("vtkMRMLSliceNode")]
+
+
+def show_in_view(name: str, volume: Node | None, heatmap: Node | None = None, opacity: float = DEFAULT_OPACITY) -> None:
+    """Fill one slice view. A 2D image has its first row on top, and keeps its zoom if it is already there."""
+    view = slicer.app.layoutManager().sliceWidget(name)
+    layers = view.mrmlSliceCompositeNode()
+    is_new = volume is not None and layers.GetBackgroundVolumeID() != volume.GetID()
+    with slicer.util.NodeModify(layers):
+        layers.SetLinkedControl(False)
+        layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
+        layers.SetForegroundVolumeID(heatmap.GetID() if heatmap else None)
+        layers.SetForegroundOpacity(opacity)
+    turned = volume is not None and is_planar(volume) and _face(view.mrmlSliceNode(), volume)
+    if is_new or turned:
+        view.sliceLogic().FitSliceToBackground()
+
+
+def show_volume(volume: Node, heatmap: Node | None = None, opacity: float = DEFAULT_OPACITY) -> None:
+    """Show one volume: a 2D image alone in a large view, a 3D one in the three usual planes."""
+    if (manager := slicer.app.layoutManager()) is None:
+        return
+    if is_planar(volume):
+        show_in_view(arrange_views(1)[0], volume, heatmap, opacity)
+        return
+    manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+    for name, plane in (("Red", "Axial"), ("Green", "Coronal"), ("Yellow", "Sagittal")):
+        manager.sliceWidget(name).mrmlSliceNode().SetOrientation(plane)
+        show_in_view(name, volume, heatmap, opacity)
+
+
+def set_opacity(heatmaps: Sequence[Node], opacity: float) -> None:
+    """Set the opacity in every view that has one of `heatmaps` on top."""
+    ids = {heatmap.GetID() for heatmap in heatmaps}
+    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        if layers.GetForegroundVolumeID() in ids:
+            layers.SetForegroundOpacity(opacity)
+
+
+def _face(slice_node: Node, volume: Node) -> bool:
+    """Turn a slice view to a 2D image's plane, and say whether it had to turn."""
+    across, down, _normal = axis_directions(volume).T
+    matrix = slicer.util.arrayFromVTKMatrix(slice_node.GetSliceToRAS())
+    if np.allclose(matrix[:3, :2], np.column_stack([across, -down])):
+        return False
+    matrix[:3, :3] = np.column_stack([across, -down, np.cross(across, down)])
+    slicer.util.updateVTKMatrixFromArray(slice_node.GetSliceToRAS(), matrix)
+    slice_node.UpdateMatrices()
+    return True

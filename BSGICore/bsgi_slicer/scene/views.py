@@ -1,0 +1,132 @@
+"""Gamma views in the scene.
+
+A view is one volume of its main projection, which is what users outline and measure. That node carries what is known
+about the view, and refers to a volume for each head, to its time frames, and to what BSGIDetect found.
+"""
+
+from dataclasses import fields, replace
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from bsgi.detection.results import Detection, Mark
+from bsgi.errors import InputError
+from bsgi.files import plain
+from bsgi.reading.image import View
+from bsgi_slicer.scene.records import Node, read_record, referenced, write_record
+from bsgi_slicer.scene.volumes import add_volume, add_volume_like, file_beside, image_from_node, is_picture, is_planar
+
+_HEADS, _FRAMES, _HEATMAP = "BSGIHead", "BSGITimeFrames", "BSGIHeatmap_"
+_IN_NODES = ("heads", "geometry", "time_frames", "source")
+_TIMES = ("acquired", "injected")
+
+
+def add_view(view: View, name: str) -> Node:
+    node = add_volume(view.projections()[view.main_projection], view.geometry, name)
+    if len(view.heads) > 1:
+        for projection, head in zip(view.projections(), view.heads, strict=False):
+            node.AddNodeReferenceID(_HEADS, add_part(head, node, projection).GetID())
+    if view.time_frames is not None:
+        node.SetNodeReferenceID(_FRAMES, add_part(view.time_frames, node, _("time frames")).GetID())
+    known = {each.name: getattr(view, each.name) for each in fields(view) if each.name not in _IN_NODES}
+    write_record(node, "View", known | {name: known[name] and known[name].isoformat() for name in _TIMES})
+    write_record(node, "Image", {"modality": view.modality, "flags": view.flags})
+    for each in (node, *referenced(node, _HEADS)):
+        show_counts(each)
+    return node
+
+
+def add_part(pixels: np.ndarray, node: Node, what: str) -> Node:
+    """A further volume that belongs to a view."""
+    part = add_volume_like(pixels, node, f"{node.GetName()} {what}")
+    file_beside(part, node)
+    return part
+
+
+def parts_of(node: Node) -> list[Node]:
+    return [*referenced(node, _HEADS), *referenced(node, _FRAMES)]
+
+
+def head_nodes(node: Node) -> dict[str, Node]:
+    return dict(zip(("top", "bottom"), referenced(node, _HEADS), strict=False))
+
+
+def show_counts(node: Node) -> None:
+    """Grey from zero up, as gamma images are read. Slicer's automatic window would cut off the hottest spot."""
+    display = node.GetDisplayNode()
+    display.AutoWindowLevelOff()
+    display.SetWindowLevelMinMax(0, max(float(slicer.util.arrayFromVolume(node).max()), 1e-6))
+
+
+def view_from_node(node: Node) -> View:
+    """The view behind any 2D volume. If its pixels were changed in Slicer, it is those pixels alone."""
+    if node.GetImageData() is not None and not is_planar(node):
+        size = " × ".join(map(str, node.GetImageData().GetDimensions()))
+        raise InputError(
+            _("{name} is a 3D volume ({size}); a 2D view is needed.").format(name=node.GetName(), size=size)
+        )
+    image = image_from_node(node)
+    pixels = image.pixels.astype(np.float32)
+    are_counts = bool(np.all(pixels >= 0) and np.all(pixels == np.rint(pixels))) and not is_picture(node)
+    alone = View((pixels,), image.geometry, image.source, image.modality, are_counts=are_counts, flags=image.flags)
+    known = {name: value for name, value in view_record(node).items() if hasattr(alone, name)}
+    known |= {name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)}
+    alone = replace(alone, **known | {"flags": tuple(known.get("flags", image.flags))})
+    heads = tuple(image_from_node(each).pixels for each in referenced(node, _HEADS)) or alone.heads
+    whole = replace(alone, heads=heads)
+    if len({head.shape for head in heads}) > 1 or not np.array_equal(
+        whole.projections()[whole.main_projection], pixels
+    ):
+        return replace(alone, are_counts=alone.are_counts and are_counts)
+    frames = [np.array(slicer.util.arrayFromVolume(each)) for each in referenced(node, _FRAMES)]
+    fits = frames and frames[0].shape[1:] == pixels.shape
+    return replace(
+        whole, time_frames=frames[0] if fits else None, are_counts=whole.are_counts and (are_counts or len(heads) > 1)
+    )
+
+
+def view_record(node: Node) -> dict[str, Any]:
+    """What is known about a view, such as `side`, `view` and `patient`, without reading its pixels."""
+    return read_record(node, "View", {})
+
+
+def correct_view(node: Node, **corrections: str) -> None:
+    write_record(node, "View", view_record(node) | corrections)
+
+
+def set_heatmap(node: Node, projection: str, heatmap: Node) -> None:
+    node.SetNodeReferenceID(_HEATMAP + projection, heatmap.GetID())
+
+
+def heatmap_of(node: Node, projection: str = "") -> Node | None:
+    """BSGIDetect's heatmap volume for a projection of this view, by default the main one."""
+    names = [projection] if projection else ["mean", "single"]
+    return next(filter(None, (node.GetNodeReference(_HEATMAP + name) for name in names)), None)
+
+
+def set_detection(node: Node, detection: Detection | None) -> None:
+    """Keep a detection with its view. Its lesion maps are not copied: they are the view's heatmap volumes."""
+    if detection is None:
+        write_record(node, "Detection", None)
+        return
+    record = {each.name: getattr(detection, each.name) for each in fields(detection)}
+    record |= {"lesion_maps": list(detection.lesion_maps), "marks": [vars(mark) for mark in detection.marks]}
+    write_record(node, "Detection", plain(record))
+
+
+def detection_of(node: Node) -> Detection | None:
+    """What BSGIDetect found in this view, with the lesion maps that are still in the scene."""
+    if (record := read_record(node, "Detection")) is None:
+        return None
+    maps = {name: heatmap_of(node, name) for name in record["lesion_maps"]}
+    return Detection(
+        **record
+        | {
+            "flags": tuple(record["flags"]),
+            "marks": tuple(Mark(**mark) for mark in record["marks"]),
+            "lesion_maps": {name: image_from_node(each).pixels for name, each in maps.items() if each},
+        }
+    )

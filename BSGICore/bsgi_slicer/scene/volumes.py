@@ -1,0 +1,153 @@
+"""Volume nodes to and from images. A volume one voxel thick, along any axis, is a 2D image."""
+
+from pathlib import Path
+
+import numpy as np
+import slicer
+import vtk
+from slicer.i18n import tr as _
+
+from bsgi.errors import InputError
+from bsgi.reading import grey_and_colour
+from bsgi.reading.image import Geometry, Image
+from bsgi_slicer.scene.records import Node, read_record, write_record
+
+_LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0])
+_PICTURE_ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"}
+
+
+def add_volume(pixels: np.ndarray, geometry: Geometry, name: str) -> Node:
+    """A new volume from (rows, columns) or (slices, rows, columns)."""
+    spacing = [*(geometry.spacing_mm or ())[::-1], 1.0, 1.0, 1.0][:3]
+    matrix = np.eye(4)
+    matrix[:3, :3] = _LPS_TO_RAS @ np.reshape(geometry.direction, (3, 3)) * spacing
+    matrix[:3, 3] = _LPS_TO_RAS @ geometry.origin_mm
+    node = _add(pixels.reshape((-1, *pixels.shape[-2:])), slicer.util.vtkMatrixFromArray(matrix), name)
+    write_record(node, "NominalSpacing", [] if geometry.spacing_mm else node.GetSpacing())
+    return node
+
+
+def add_volume_like(pixels: np.ndarray, reference: Node, name: str) -> Node:
+    """A new volume on `reference`'s grid, from an array shaped like its image."""
+    matrix = vtk.vtkMatrix4x4()
+    reference.GetIJKToRASMatrix(matrix)
+    node = _add(pixels.reshape((-1, *voxel_shape(reference)[1:])), matrix, name)
+    node.SetAndObserveTransformNodeID(reference.GetTransformNodeID())
+    write_record(node, "NominalSpacing", [] if is_calibrated(reference) else node.GetSpacing())
+    return node
+
+
+def add_image(image: Image, name: str) -> Node:
+    node = add_volume(image.pixels, image.geometry, name)
+    write_record(node, "Image", {"modality": image.modality, "flags": image.flags})
+    return node
+
+
+def image_from_node(node: Node) -> Image:
+    """A copy of a scalar or colour volume as one grey image, in the node's own coordinates."""
+    if node.GetImageData() is None or node.GetImageData().GetPointData().GetScalars() is None:
+        raise InputError(_("{name} holds no image.").format(name=node.GetName()))
+    voxels = np.array(slicer.util.arrayFromVolume(node))
+    pixels, colour = voxels.reshape(image_shape(node) + voxels.shape[3:]), None
+    if voxels.ndim == 4:
+        pixels, colour = grey_and_colour(pixels)
+    known = read_record(node, "Image", {})
+    modality = known.get("modality") or _dicom_modality(node)
+    return Image(pixels, geometry_of(node), node.GetName(), modality, tuple(known.get("flags", ())), colour=colour)
+
+
+def voxel_shape(node: Node) -> tuple[int, ...]:
+    """(k, j, i), as Slicer's arrays have it."""
+    return node.GetImageData().GetDimensions()[::-1]
+
+
+def image_shape(node: Node) -> tuple[int, ...]:
+    return tuple(voxel_shape(node)[2 - axis] for axis in image_axes(node)[::-1])
+
+
+def is_planar(node: Node) -> bool:
+    return node.GetImageData() is not None and 1 in voxel_shape(node)
+
+
+def image_axes(node: Node) -> list[int]:
+    """Which of i, j and k run along the image's columns, its rows and, if it has them, its slices."""
+    thin = [axis for axis, size in enumerate(node.GetImageData().GetDimensions()) if size == 1]
+    return [axis for axis in range(3) if axis not in thin[-1:]]
+
+
+def axis_directions(node: Node) -> np.ndarray:
+    """Unit vectors in RAS along increasing column, row and slice, as the columns of a matrix."""
+    matrix = vtk.vtkMatrix4x4()
+    node.GetIJKToRASDirectionMatrix(matrix)
+    directions = slicer.util.arrayFromVTKMatrix(matrix)[:3, image_axes(node)]
+    return np.column_stack([directions, np.cross(*directions.T)]) if is_planar(node) else directions
+
+
+def geometry_of(node: Node) -> Geometry:
+    spacing = tuple(node.GetSpacing()[axis] for axis in image_axes(node)[::-1])
+    return Geometry(
+        spacing if is_calibrated(node) else None,
+        tuple((_LPS_TO_RAS @ node.GetOrigin() + 0.0).tolist()),
+        tuple((_LPS_TO_RAS @ axis_directions(node) + 0.0).ravel().tolist()),
+    )
+
+
+def is_calibrated(node: Node) -> bool:
+    """Every node has a spacing. One that is only a default stays unknown until the user changes it."""
+    if (nominal := read_record(node, "NominalSpacing")) is None:
+        nominal = _nominal_spacing(node)
+        write_record(node, "NominalSpacing", nominal)  # saving the scene turns a picture into a file with a spacing
+    return not (nominal and np.allclose(nominal, node.GetSpacing()))
+
+
+def source_file(node: Node) -> Path | None:
+    storage = node.GetStorageNode()
+    return Path(storage.GetFullNameFromFileName()) if storage and storage.GetFileName() else None
+
+
+def is_picture(node: Node) -> bool:
+    """Whether Slicer read the node from a PNG, JPEG or the like."""
+    path = source_file(node)
+    return path is not None and path.suffix.lower() in _PICTURE_ENDINGS
+
+
+def file_beside(node: Node, sibling: Node) -> None:
+    """Put `node` where `sibling` is in the subject hierarchy."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    if item := hierarchy.GetItemByDataNode(sibling):
+        hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
+
+
+def remove_node(node: Node) -> None:
+    """Remove a node with its display and storage nodes."""
+    parts = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
+    for each in (*parts, node.GetStorageNode(), node):
+        if each is not None and slicer.mrmlScene.IsNodePresent(each):
+            slicer.mrmlScene.RemoveNode(each)
+
+
+def _add(voxels: np.ndarray, ijk_to_ras: Node, name: str) -> Node:
+    # Slicer refuses the first two, and cannot read 64-bit integers back.
+    storable = {"bool": np.uint8, "float16": np.float32, "int64": np.float64, "uint64": np.float64}
+    voxels = voxels.astype(storable.get(voxels.dtype.name, voxels.dtype), copy=False)
+    unique = slicer.mrmlScene.GenerateUniqueName(name) if slicer.mrmlScene.GetFirstNodeByName(name) else name
+    return slicer.util.addVolumeFromArray(voxels, ijk_to_ras, unique)
+
+
+def _nominal_spacing(node: Node) -> list[float]:
+    path = source_file(node)
+    if path and is_picture(node) and path.is_file():
+        import SimpleITK as sitk
+
+        reader = sitk.ImageFileReader()  # a picture's "spacing" is its dots per inch
+        reader.SetFileName(str(path))
+        reader.ReadImageInformation()
+        return [*reader.GetSpacing(), 1.0][:3]
+    states_spacing = path is not None and path.suffix.lower() not in (".dcm", "")
+    return [] if states_spacing or not is_planar(node) else [1.0, 1.0, 1.0]
+
+
+def _dicom_modality(node: Node) -> str:
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(node)
+    return hierarchy.GetItemAttribute(item, "DICOM.Modality") if item else ""

@@ -1,0 +1,199 @@
+"""The controls that all panels share."""
+
+from types import SimpleNamespace
+from unittest import mock
+
+import numpy as np
+import pytest
+
+from bsgi.errors import InputError
+from bsgi.models import ModelCard, save_model
+
+
+@pytest.fixture
+def form(host):
+    """A section with one control of each kind, in a panel of its own."""
+    import qt
+
+    from bsgi_slicer.panels import widgets
+    from bsgi_slicer.panels.models import ModelChooser
+    from bsgi_slicer.panels.panel import Logic, Panel
+    from bsgi_slicer.panels.section import Section
+
+    class TrialLogic(Logic):
+        pass
+
+    class TrialWidget(Panel):
+        logic_class = TrialLogic
+
+        def build(self):
+            self.form = form = Section(self, "Trial")
+            form.volume = form.add("Volume:", widgets.node_selector("vtkMRMLVolumeNode"), "tip", "Volume")
+            form.method = form.add("Method:", widgets.choice({"a": "First", "b": "Second"}), "tip", "Method")
+            form.bins = form.add("Bins:", widgets.number(64, 2, 256), "tip", "Bins")
+            form.fill = form.add("Fill:", widgets.number(0.7, 0, 2, 0.1), "tip", "Fill")
+            form.opacity = form.add("Opacity:", widgets.slider(0.5, 0, 1, 0.05), "tip", "Opacity")
+            form.flip = form.add("", qt.QCheckBox("Flip"), "tip", "Flip")
+            form.folder = form.advanced().add("Folder:", widgets.folder_picker(), "tip", "Folder")
+            form.chooser = ModelChooser(form, ["mri"])
+            form.go = form.button("Go", "tip", lambda: form.action())
+            form.add_buttons(form.go)
+
+    panel = TrialWidget()
+    yield panel.form
+    panel.cleanup()
+
+
+def values(form):
+    volume = form.volume.currentNode()
+    controls = form.method.currentData, form.bins.value, form.fill.value, form.opacity.value, form.flip.checked
+    return volume and volume.GetName(), *controls, form.folder.currentPath
+
+
+def test_settings_are_saved_with_the_scene_and_reset_by_closing_it(form, tmp_path):
+    import slicer
+
+    defaults, path = values(form), 'C:\\Données 乳腺\\a&b;c:d|"e" <f> %3B'
+    form.volume.setCurrentNode(slicer.util.addVolumeFromArray(np.ones((1, 4, 5), np.uint8), None, "Picked"))
+    form.method.currentIndex, form.bins.value, form.fill.value, form.opacity.value = 1, 32, 1.5, 0.25
+    form.flip.checked, form.folder.currentPath = True, path
+    assert slicer.util.saveScene(str(tmp_path / "scene.mrb"))
+    slicer.mrmlScene.Clear(0)
+    assert values(form) == defaults
+    slicer.util.loadScene(str(tmp_path / "scene.mrb"))
+    assert values(form) == ("Picked", "b", 32, 1.5, 0.25, True, path)
+
+
+def test_a_script_that_sets_a_parameter_moves_the_control(form):
+    form.parameters.set("Bins", 8)
+    assert form.bins.value == 8
+
+
+def test_settings_from_a_later_version_are_refused(form):
+    form.parameters.node.SetParameter("Later", '{"format": 2, "value": 1}')
+    with pytest.raises(InputError, match="later BSGI"):
+        form.parameters.get("Later")
+
+
+@pytest.mark.parametrize(("typed", "message"), [("", "Choose a folder."), ("results", "not a full path")])
+def test_a_mistake_is_shown_under_the_button(form, typed, message):
+    from bsgi_slicer.panels.section import chosen_path
+
+    form.folder.currentPath = typed
+    form.action = lambda: chosen_path(form.folder, "a folder")
+    form.go.click()
+    assert form.status.failed
+    assert message in form.status.text
+
+
+def test_the_status_line_follows_a_job_to_its_end(form):
+    from bsgi_slicer.jobs.runner import start_job
+
+    form.status.run(lambda: start_job("operator:neg", 1))
+    assert form.status.busy
+    form.status.job.wait()
+    assert (form.status.busy, form.status.text) == (False, "")
+    form.status.run(lambda: start_job("operator:neg", 1).on_done(lambda value: form.status.say(f"Got {value}")))
+    form.status.job.wait()
+    assert form.status.text == "Got -1"
+    form.status.run(lambda: start_job("operator:neg", 1))
+    form.status.cancel_button.click()
+    assert (form.status.busy, form.status.failed, form.status.text) == (False, False, "Cancelled.")
+
+
+def test_a_model_is_chosen_by_its_folder_and_its_card_is_shown(form, tmp_path):
+    import qt
+
+    for task in ("mri", "classifier"):
+        card = ModelCard("site", task, "plain", "Higher is worse.", {}, {}, {}, True, {"auroc_ci95": [0.71234, 0.9]})
+        save_model(tmp_path / task, card, {"weight": np.zeros(1)})
+    with mock.patch.object(qt.QFileDialog, "getExistingDirectory", side_effect=[str(tmp_path / "classifier")]):
+        form.chooser.browse_button.click()
+    assert "is a classifier model" in form.status.text
+    form.chooser.choose(tmp_path / "mri")
+    assert form.chooser.list.currentData == form.chooser.model == str(tmp_path / "mri")
+    assert "Higher is worse. Trained on simulated images" in form.chooser.summary.text
+    assert ["performance: auroc ci95", "0.712, 0.9"] in form.chooser.details.rows
+
+
+def test_a_table_keeps_text_as_text_and_reports_its_clicked_row(host):
+    from bsgi_slicer.panels.table import ResultTable
+
+    clicked = []
+    table = ResultTable(clicked.append)
+    table.show(["Patient", "Score"], [["<img src=x>", 0.123456], ["007", float("nan")]], ["Who", "How much"])
+    table.select(1)
+    assert (table.rows, clicked) == ([["<img src=x>", "0.1235"], ["007", ""]], [1])
+    assert "<img" not in table.widget.item(0, 0).toolTip()
+
+
+@pytest.fixture
+def bare_slicer(host, monkeypatch):
+    """Slicer without torch and pandas, whose user is there to answer."""
+    import slicer
+
+    from bsgi_slicer.jobs import packages
+
+    state = SimpleNamespace(absent={"torch>=2.4", "pandas>=2.2"}, questions=[], answer=True, pins=None)
+
+    def pip_install(requirements, constraints, requester):
+        state.absent -= set(requirements)
+        state.pins = constraints.read_text().split()
+
+    monkeypatch.setattr(packages, "_present", set())
+    monkeypatch.setattr(host.app, "_testing", False)
+    monkeypatch.setattr(slicer.packaging, "pip_check", lambda requirement: requirement not in state.absent)
+    monkeypatch.setattr(slicer.packaging, "pip_install", pip_install)
+    monkeypatch.setattr(
+        slicer.util, "confirmOkCancelDisplay", lambda text, _: state.questions.append(text) or state.answer
+    )
+    return state
+
+
+def press_go(form, needs_torch):
+    from bsgi_slicer.jobs.runner import start_job
+
+    form.action = lambda: form.status.run(lambda: start_job("operator:neg", 1, needs_torch=needs_torch))
+    form.go.click()
+    return form.status.job and form.status.job.wait()
+
+
+def test_each_missing_package_is_offered_once_with_its_size(form, bare_slicer):
+    assert [press_go(form, needs_torch) for needs_torch in (False, False, True, True)] == [-1] * 4
+    without_torch, with_torch = bare_slicer.questions
+    assert "pandas: 45 MB" in without_torch and "torch" not in without_torch
+    assert "torch: " in with_torch and "pandas" not in with_torch
+
+
+def test_installing_holds_every_other_package_at_its_version(form, bare_slicer):
+    press_go(form, True)
+    assert f"numpy=={np.__version__}" in bare_slicer.pins
+    assert not [pin for pin in bare_slicer.pins if pin.startswith(("torch==", "pandas=="))]
+
+
+@pytest.mark.parametrize("testing", [False, True])
+def test_nothing_is_installed_without_consent(host, form, bare_slicer, testing):
+    host.app._testing, bare_slicer.answer = testing, testing
+    assert press_go(form, True) is None
+    assert bare_slicer.pins is None
+    assert "needed: pandas, torch" in form.status.text
+
+
+def test_a_failed_installation_is_explained(form, bare_slicer):
+    from subprocess import CalledProcessError
+
+    with mock.patch("slicer.packaging.pip_install", side_effect=CalledProcessError(1, "pip")):
+        press_go(form, True)
+    assert "were not installed" in form.status.text
+
+
+def test_a_mac_is_told_to_choose_another_python_for_torch(form, bare_slicer):
+    from bsgi_slicer.jobs import packages
+
+    with (
+        mock.patch.object(packages, "sys", SimpleNamespace(platform="darwin")),
+        mock.patch("platform.machine", return_value="x86_64"),
+    ):
+        press_go(form, True)
+    assert "another Python" in form.status.text
+    assert not bare_slicer.questions
