@@ -1,0 +1,71 @@
+"""A simulated cohort on disk: DICOM images, masks, `cases.csv` and `truth.csv`."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bsgi.errors import InputError
+from bsgi.progress import Progress, Update, silent
+from bsgi.simulation.patient import LesionTruth, SimulatedView, require_known, simulate_patient
+
+MOST_PATIENTS = 100_000
+_TRUTH = [field.name for field in fields(LesionTruth) if field.name != "mask"]
+
+
+def simulate(
+    out: str | Path,
+    patients: int,
+    seed: int = 0,
+    population: str = "thesis",
+    camera: str | None = None,
+    progress: Progress = silent,
+) -> Path:
+    """Write `patients` four-view studies under `out`, and return the path of their cases table."""
+    from bsgi.reading import write_nrrd
+    from bsgi.runs import run_folder
+    from bsgi.simulation.dicom import write_dicom
+    from bsgi.tables import write_table
+
+    if not 1 <= patients <= MOST_PATIENTS:
+        raise InputError(f"{patients} patients were asked for; the range is 1 to {MOST_PATIENTS:,}.")
+    require_known(population, camera)
+    out = Path(out)
+    settings = {"patients": patients, "seed": seed, "population": population, "camera": camera}
+    cases, truth = [], []
+    with run_folder(out, "simulate", settings):
+        for index in range(patients):
+            for simulated in simulate_patient(seed, index, population, camera):
+                case = _case(simulated)
+                write_dicom(out / case["image"], simulated, study_key=f"{seed} {index} {population} {camera}")
+                if case["mask"]:
+                    write_nrrd(out / case["mask"], simulated.mask, simulated.view.geometry)
+                cases.append(case)
+                truth += [_truth(case["image"], *numbered) for numbered in enumerate(simulated.lesions, start=1)]
+            progress(Update("Simulating", index + 1, patients))
+        write_table(out / "truth.csv", truth, columns=["image", "lesion", "row", "column", *_TRUTH])
+        write_table(out / "cases.csv", cases)
+    return out / "cases.csv"
+
+
+def _case(simulated: SimulatedView) -> dict[str, Any]:
+    view = simulated.view
+    return {
+        "image": f"images/{view.source}.dcm",
+        "patient": view.patient,
+        "label": int(bool(simulated.lesions)),
+        "mask": f"masks/{view.source}.nrrd" if simulated.lesions else "",
+        "side": view.side,
+        "view": view.view,
+        "pathology": simulated.pathology,
+        "camera": view.camera,
+        "background_grade": simulated.grade,
+        "artefacts": simulated.artefacts,
+    }
+
+
+def _truth(image: str, number: int, lesion: LesionTruth) -> dict[str, Any]:
+    row, column = np.argwhere(lesion.mask).mean(axis=0)
+    facts = {name: getattr(lesion, name) for name in _TRUTH}
+    return {"image": image, "lesion": number, "row": row, "column": column, **facts}
