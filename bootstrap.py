@@ -1,0 +1,73 @@
+"""Set BSGI up in `.venv`, then run its command or its tests. Needs only Python 3.11 or later.
+
+python bootstrap.py demo --out demo-results    any arguments of the `bsgi` command
+python bootstrap.py test                       the tests; further arguments go to pytest
+"""
+
+import ctypes.util
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+TESTED_TORCH = "torch==2.13.0"
+# What Qt and VTK need to draw without a screen, and the Debian package of each.
+SYSTEM_LIBRARIES = {
+    "OSMesa": "libosmesa6",
+    "EGL": "libegl1",
+    "GL": "libgl1",
+    "xkbcommon": "libxkbcommon0",
+    "dbus-1": "libdbus-1-3",
+    "fontconfig": "libfontconfig1",
+    "glib-2.0": "libglib2.0-0",
+}
+
+
+def install(extras: str) -> None:
+    """Does nothing when this version of `pyproject.toml` is installed already."""
+    stamp = ENVIRONMENT / f"installed{extras}"
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing into {ENVIRONMENT}. This takes a few minutes, once.", flush=True)
+    if not PYTHON.exists():
+        venv.create(ENVIRONMENT, with_pip=True)
+    pip = [PYTHON, "-m", "pip", "install", "--quiet"]
+    subprocess.run([*pip, TESTED_TORCH], check=True)
+    subprocess.run([*pip, "--editable", f"{ROOT}{extras}"], check=True)
+    stamp.write_text(wanted)
+
+
+def install_system_libraries() -> None:
+    missing = [package for library, package in SYSTEM_LIBRARIES.items() if not ctypes.util.find_library(library)]
+    if not missing:
+        return
+    if os.geteuid() != 0 or not shutil.which("apt-get"):
+        sys.exit(f"The tests draw off screen and need these first: sudo apt-get install {' '.join(missing)}")
+    subprocess.run(["apt-get", "update", "-qq"], check=True)
+    subprocess.run(["apt-get", "install", "-qq", "--no-install-recommends", *missing, "fonts-dejavu-core"], check=True)
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < (3, 11):  # noqa: UP036 - this file is what an older Python meets first
+        sys.exit(f"BSGI needs Python 3.11 or later; this is {sys.version.split()[0]}.")
+    if arguments[:1] != ["test"]:
+        install("")
+        return subprocess.call([PYTHON, "-m", "bsgi", *arguments])
+    if sys.platform == "linux":
+        install_system_libraries()
+    install("[test]")
+    # Two test processes with one thread each use two cores better than one process with two.
+    threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+    pytest = [PYTHON, "-m", "pytest", "-q", "-n", "2", "--dist", "loadfile", *arguments[1:]]
+    return subprocess.call(pytest, cwd=ROOT, env=os.environ | threads)
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
