@@ -1,0 +1,25 @@
+"""Radiomic features of outlined lesions, in 2D and 3D, as the IBSI or as PyRadiomics defines them."""
+
+from bsgi.features.batch import Features
+from bsgi.features.extraction import extract_features, extract_many, lesion_features, lesions_of
+from bsgi.features.names import describe, is_feature, size_feature
+from bsgi.features.presets import PRESETS, preset_for, preset_settings
+from bsgi.features.regions import Lesion
+from bsgi.features.settings import FeatureSettings, require_same_settings
+
+__all__ = [
+    "PRESETS",
+    "FeatureSettings",
+    "Features",
+    "Lesion",
+    "describe",
+    "extract_features",
+    "extract_many",
+    "is_feature",
+    "lesion_features",
+    "lesions_of",
+    "preset_for",
+    "preset_settings",
+    "require_same_settings",
+    "size_feature",
+]

@@ -1,0 +1,43 @@
+"""Several lesions in one flat array, with a gap round each, so that a neighbour is always a fixed step away."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+
+class Canvas:
+    """A layout: boxes of the given shapes, one after another along the first axis, `gap` empty cells apart.
+
+    The other axes need a gap at their far end only, since it also comes before the next row's start.
+    """
+
+    def __init__(self, shapes: Sequence[tuple[int, ...]], gap: int = 1) -> None:
+        heights = [shape[0] + gap for shape in shapes]
+        *self.first_rows, end = accumulate(heights, initial=gap + 1)
+        self.shape = (end + 1, *(max(lengths) + gap for lengths in list(zip(*shapes, strict=True))[1:]))
+        self.strides = tuple(math.prod(self.shape[axis + 1 :]) for axis in range(len(self.shape)))
+        self.size = math.prod(self.shape)
+        self.count = len(shapes)
+        # The row before a box counts as the box's, since the mesh round it starts there.
+        heights[0] += gap
+        heights[-1] += 2
+        self.row_owner = np.arange(self.count).repeat(heights)
+
+    def lay(self, arrays: Sequence[np.ndarray], dtype: type | np.dtype) -> np.ndarray:
+        cells = np.zeros(self.shape, dtype)
+        for first, array in zip(self.first_rows, arrays, strict=True):
+            cells[first : first + len(array), *map(slice, array.shape[1:])] = array
+        return cells.ravel()
+
+    def step(self, offset: Sequence[int]) -> int:
+        return sum(stride * move for stride, move in zip(self.strides, offset, strict=True))
+
+    def locate(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The box that each of `cells` belongs to, and the (axes, cells) position in it, which starts at -1."""
+        shifted = cells + sum(self.strides)
+        position = np.array(np.unravel_index(shifted, self.shape)) - 1
+        owner = self.row_owner[position[0]]
+        position[0] -= np.array(self.first_rows)[owner]
+        return owner, position

@@ -1,0 +1,232 @@
+"""Every feature: our key, its IBSI code and PyRadiomics' name for it. A dash means that there is none."""
+
+from typing import NamedTuple
+
+
+class Entry(NamedTuple):
+    key: str
+    code: str
+    pyradiomics: str
+
+
+def _entries(table: str) -> tuple[Entry, ...]:
+    return tuple(Entry(*(word.strip("-") for word in line.split())) for line in table.strip().splitlines())
+
+
+# A shape's key ends in its unit where it has one; `mm` becomes `px` in the names of an uncalibrated image.
+SHAPE_3D = _entries("""
+    volume_mm3                  RNU0  MeshVolume
+    voxel_volume_mm3            YEKZ  VoxelVolume
+    surface_mm2                 C0JK  SurfaceArea
+    surface_to_volume_per_mm    2PR5  SurfaceVolumeRatio
+    compactness_1               SKGS  -
+    compactness_2               BQWJ  -
+    spherical_disproportion     KRCK  -
+    sphericity                  QCFX  Sphericity
+    asphericity                 25C7  -
+    centre_of_mass_shift_mm     KLMA  -
+    diameter_mm                 L0JK  Maximum3DDiameter
+    major_axis_mm               TDIC  MajorAxisLength
+    minor_axis_mm               P9VJ  MinorAxisLength
+    least_axis_mm               7J51  LeastAxisLength
+    elongation                  Q3CK  Elongation
+    flatness                    N17B  Flatness
+    volume_density_box          PBX1  -
+    surface_density_box         R59B  -
+    volume_density_ellipsoid    6BDE  -
+    surface_density_ellipsoid   RDD2  -
+    volume_density_hull         R3ER  -
+    surface_density_hull        7T7F  -
+    integrated_intensity_mm3    99N0  -
+    slice_diameter_mm           -     Maximum2DDiameterSlice
+    column_diameter_mm          -     Maximum2DDiameterColumn
+    row_diameter_mm             -     Maximum2DDiameterRow
+""")
+# The IBSI defines shape in 3D only. Each of these has the code of the feature that it is the 2D form of.
+SHAPE_2D = _entries("""
+    area_mm2                    RNU0  MeshSurface
+    pixel_area_mm2              YEKZ  PixelSurface
+    perimeter_mm                C0JK  Perimeter
+    perimeter_to_area_per_mm    2PR5  PerimeterSurfaceRatio
+    compactness_2               BQWJ  -
+    spherical_disproportion     KRCK  -
+    sphericity                  QCFX  Sphericity
+    asphericity                 25C7  -
+    centre_of_mass_shift_mm     KLMA  -
+    diameter_mm                 L0JK  MaximumDiameter
+    major_axis_mm               TDIC  MajorAxisLength
+    minor_axis_mm               P9VJ  MinorAxisLength
+    elongation                  Q3CK  Elongation
+    area_density_box            PBX1  -
+    perimeter_density_box       R59B  -
+    area_density_ellipse        6BDE  -
+    perimeter_density_ellipse   RDD2  -
+    area_density_hull           R3ER  -
+    perimeter_density_hull      7T7F  -
+    integrated_intensity_mm2    99N0  -
+""")
+SPATIAL = _entries("""
+    morans_i                    N365  -
+    gearys_c                    NPT7  -
+""")
+STAT = _entries("""
+    mean                        Q4LE  Mean
+    variance                    ECT3  Variance
+    skewness                    KE2A  Skewness
+    kurtosis                    IPH6  Kurtosis
+    median                      Y12H  Median
+    minimum                     1GSF  Minimum
+    percentile_10               QG58  10Percentile
+    percentile_90               8DWT  90Percentile
+    maximum                     84IY  Maximum
+    interquartile_range         SALO  InterquartileRange
+    range                       2OJQ  Range
+    mean_absolute_deviation     4FUA  MeanAbsoluteDeviation
+    robust_absolute_deviation   1128  RobustMeanAbsoluteDeviation
+    median_absolute_deviation   N72L  -
+    cov                         7TET  -
+    quartile_dispersion         9S40  -
+    energy                      N8CA  Energy
+    root_mean_square            5ZWQ  RootMeanSquared
+    total_energy                -     TotalEnergy
+""")
+HIST = _entries("""
+    mean                        X6K6  -
+    variance                    CH89  -
+    skewness                    88K1  -
+    kurtosis                    C3I7  -
+    median                      WIFQ  -
+    minimum                     1PR8  -
+    percentile_10               GPMT  -
+    percentile_90               OZ0C  -
+    maximum                     3NCY  -
+    mode                        AMMC  -
+    interquartile_range         WR0O  -
+    range                       5Z3W  -
+    mean_absolute_deviation     D2ZX  -
+    robust_absolute_deviation   WRZB  -
+    median_absolute_deviation   4RNL  -
+    cov                         CWYJ  -
+    quartile_dispersion         SLWD  -
+    entropy                     TLU2  Entropy
+    uniformity                  BJ5W  Uniformity
+    maximum_gradient            12CE  -
+    maximum_gradient_level      8E6O  -
+    minimum_gradient            VQB3  -
+    minimum_gradient_level      RHQZ  -
+""")
+GLCM = _entries("""
+    joint_maximum                         GYBY  MaximumProbability
+    joint_average                         60VM  JointAverage
+    joint_variance                        UR99  SumSquares
+    joint_entropy                         TU9B  JointEntropy
+    difference_average                    TF7R  DifferenceAverage
+    difference_variance                   D3YU  DifferenceVariance
+    difference_entropy                    NTRS  DifferenceEntropy
+    sum_average                           ZGXS  SumAverage
+    sum_variance                          OEEB  -
+    sum_entropy                           P6QZ  SumEntropy
+    angular_second_moment                 8ZQL  JointEnergy
+    contrast                              ACUI  Contrast
+    dissimilarity                         8S9J  -
+    inverse_difference                    IB1Z  Id
+    inverse_difference_normalised         NDRX  Idn
+    inverse_difference_moment             WF0Z  Idm
+    inverse_difference_moment_normalised  1QCO  Idmn
+    inverse_variance                      E8JP  InverseVariance
+    correlation                           NI2N  Correlation
+    autocorrelation                       QWB0  Autocorrelation
+    cluster_tendency                      DG8W  ClusterTendency
+    cluster_shade                         7NFM  ClusterShade
+    cluster_prominence                    AE86  ClusterProminence
+    information_correlation_1             R8DG  Imc1
+    information_correlation_2             JN9H  Imc2
+    maximal_correlation                   -     MCC
+""")
+# The next four share their definitions, and list them in the order of `texture.emphasis.emphasis_features`.
+GLRLM = _entries("""
+    short_run_emphasis                    22OV  ShortRunEmphasis
+    long_run_emphasis                     W4KF  LongRunEmphasis
+    low_grey_emphasis                     V3SW  LowGrayLevelRunEmphasis
+    high_grey_emphasis                    G3QZ  HighGrayLevelRunEmphasis
+    short_run_low_grey_emphasis           HTZT  ShortRunLowGrayLevelEmphasis
+    short_run_high_grey_emphasis          GD3A  ShortRunHighGrayLevelEmphasis
+    long_run_low_grey_emphasis            IVPO  LongRunLowGrayLevelEmphasis
+    long_run_high_grey_emphasis           3KUM  LongRunHighGrayLevelEmphasis
+    grey_non_uniformity                   R5YN  GrayLevelNonUniformity
+    grey_non_uniformity_normalised        OVBL  GrayLevelNonUniformityNormalized
+    length_non_uniformity                 W92Y  RunLengthNonUniformity
+    length_non_uniformity_normalised      IC23  RunLengthNonUniformityNormalized
+    run_percentage                        9ZK5  RunPercentage
+    grey_variance                         8CE5  GrayLevelVariance
+    length_variance                       SXLW  RunVariance
+    entropy                               HJ9O  RunEntropy
+""")
+GLSZM = _entries("""
+    small_zone_emphasis                   5QRC  SmallAreaEmphasis
+    large_zone_emphasis                   48P8  LargeAreaEmphasis
+    low_grey_emphasis                     XMSY  LowGrayLevelZoneEmphasis
+    high_grey_emphasis                    5GN9  HighGrayLevelZoneEmphasis
+    small_zone_low_grey_emphasis          5RAI  SmallAreaLowGrayLevelEmphasis
+    small_zone_high_grey_emphasis         HW1V  SmallAreaHighGrayLevelEmphasis
+    large_zone_low_grey_emphasis          YH51  LargeAreaLowGrayLevelEmphasis
+    large_zone_high_grey_emphasis         J17V  LargeAreaHighGrayLevelEmphasis
+    grey_non_uniformity                   JNSA  GrayLevelNonUniformity
+    grey_non_uniformity_normalised        Y1RO  GrayLevelNonUniformityNormalized
+    size_non_uniformity                   4JP3  SizeZoneNonUniformity
+    size_non_uniformity_normalised        VB3A  SizeZoneNonUniformityNormalized
+    zone_percentage                       P30P  ZonePercentage
+    grey_variance                         BYLV  GrayLevelVariance
+    size_variance                         3NSA  ZoneVariance
+    entropy                               GU8N  ZoneEntropy
+""")
+GLDZM = _entries("""
+    small_distance_emphasis               0GBI  -
+    large_distance_emphasis               MB4I  -
+    low_grey_emphasis                     S1RA  -
+    high_grey_emphasis                    K26C  -
+    small_distance_low_grey_emphasis      RUVG  -
+    small_distance_high_grey_emphasis     DKNJ  -
+    large_distance_low_grey_emphasis      A7WM  -
+    large_distance_high_grey_emphasis     KLTH  -
+    grey_non_uniformity                   VFT7  -
+    grey_non_uniformity_normalised        7HP3  -
+    distance_non_uniformity               V294  -
+    distance_non_uniformity_normalised    IATH  -
+    zone_percentage                       VIWW  -
+    grey_variance                         QK93  -
+    distance_variance                     7WT1  -
+    entropy                               GBDU  -
+""")
+NGLDM = _entries("""
+    low_dependence_emphasis               SODN  SmallDependenceEmphasis
+    high_dependence_emphasis              IMOQ  LargeDependenceEmphasis
+    low_grey_emphasis                     TL9H  LowGrayLevelEmphasis
+    high_grey_emphasis                    OAE7  HighGrayLevelEmphasis
+    low_dependence_low_grey_emphasis      EQ3F  SmallDependenceLowGrayLevelEmphasis
+    low_dependence_high_grey_emphasis     JA6D  SmallDependenceHighGrayLevelEmphasis
+    high_dependence_low_grey_emphasis     NBZI  LargeDependenceLowGrayLevelEmphasis
+    high_dependence_high_grey_emphasis    9QMG  LargeDependenceHighGrayLevelEmphasis
+    grey_non_uniformity                   FP8K  GrayLevelNonUniformity
+    grey_non_uniformity_normalised        5SPA  -
+    count_non_uniformity                  Z87G  DependenceNonUniformity
+    count_non_uniformity_normalised       OKJI  DependenceNonUniformityNormalized
+    count_percentage                      6XV8  -
+    grey_variance                         1PFV  GrayLevelVariance
+    count_variance                        DNX2  DependenceVariance
+    entropy                               FCBV  DependenceEntropy
+    energy                                CAS9  -
+""")
+NGTDM = _entries("""
+    coarseness                  QCDE  Coarseness
+    contrast                    65HE  Contrast
+    busyness                    NQ30  Busyness
+    complexity                  HDEZ  Complexity
+    strength                    1X9X  Strength
+""")
+TBR = _entries("""
+    mean                        -     -
+    max                         -     -
+    high                        -     -
+    three_region                -     -
+""")

@@ -1,0 +1,83 @@
+"""Features of the intensities alone, and of their grey levels, wherever they lie in the lesion."""
+
+import numpy as np
+
+from bsgi.features.distributions import Columns, Distributions, distinct, gaps, ratio
+from bsgi.features.settings import FeatureSettings
+
+_SHARES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
+
+
+def value_counts(lesions: list[np.ndarray]) -> Distributions:
+    """How often each intensity occurs in each lesion."""
+    # NumPy has no fast sort for integers narrower than 32 bits on most processors.
+    found = [
+        distinct(np.sort(values.astype(np.int32) if values.itemsize < 4 and values.dtype.kind != "f" else values))
+        for values in lesions
+    ]
+    counts = [gaps(starts, values.size) for (_, starts), values in zip(found, lesions, strict=True)]
+    owner = np.arange(len(lesions)).repeat([part.size for part in counts])
+    return Distributions(owner, np.concatenate([values for values, _ in found], dtype=float), np.concatenate(counts))
+
+
+def first_order(values: Distributions, voxel_sizes: np.ndarray, settings: FeatureSettings) -> Columns:
+    columns = _statistics(values)
+    mean_square = values.mean((values.value + settings.energy_shift) ** 2)
+    energy = mean_square * values.total
+    if settings.like_pyradiomics:
+        columns["kurtosis"] = columns["kurtosis"] + 3 * (columns["variance"] > 0)
+    return columns | {"energy": energy, "root_mean_square": np.sqrt(mean_square), "total_energy": energy * voxel_sizes}
+
+
+def histogram_features(counts: np.ndarray, top: np.ndarray) -> Columns:
+    """`counts` is (lesions, grey levels from 0), and `top` each lesion's highest level."""
+    owner, level = counts.nonzero()
+    levels = Distributions(owner, level, counts[owner, level])
+    columns = _statistics(levels) | {"entropy": levels.entropy(), "uniformity": levels.energy()}
+    # Of equally common levels, the IBSI takes the nearest to the mean, and then the lower.
+    commonest = levels.count == levels.spread(levels.max(levels.count))
+    nearness = np.where(commonest, -np.abs(levels.centred).round(9), -np.inf)
+    columns["mode"] = -levels.max(np.where(nearness == levels.spread(levels.max(nearness)), -level, -np.inf))
+    return columns | _gradients(counts, top)
+
+
+def _statistics(values: Distributions) -> Columns:
+    lowest, p10, p25, median, p75, p90, highest = values.percentiles(_SHARES)
+    variance, third, fourth = values.moments()
+    robust = values.count * ((values.value >= values.spread(p10)) & (values.value <= values.spread(p90)))
+    robust_total = values.sum(robust)
+    robust_mean = ratio(values.sum(robust * values.value), robust_total)
+    robust_deviation = values.sum(robust * np.abs(values.value - values.spread(robust_mean)))
+    deviation = np.sqrt(variance)
+    return {
+        "mean": values.average,
+        "variance": variance,
+        "skewness": ratio(third, variance * deviation),
+        "kurtosis": ratio(fourth, variance * variance, 3) - 3,
+        "median": median,
+        "minimum": lowest,
+        "percentile_10": p10,
+        "percentile_90": p90,
+        "maximum": highest,
+        "interquartile_range": p75 - p25,
+        "range": highest - lowest,
+        "mean_absolute_deviation": values.mean(np.abs(values.centred)),
+        "robust_absolute_deviation": ratio(robust_deviation, robust_total, np.nan),
+        "median_absolute_deviation": values.mean(np.abs(values.value - values.spread(median))),
+        "cov": ratio(deviation, values.average, np.nan),
+        "quartile_dispersion": ratio(p75 - p25, p75 + p25, np.nan),
+    }
+
+
+def _gradients(counts: np.ndarray, top: np.ndarray) -> Columns:
+    """Central differences between levels 1 and `top`, one-sided at both ends."""
+    lesion, level = np.arange(len(counts))[:, None], np.arange(1, counts.shape[1])
+    after, before = np.minimum(level + 1, top[:, None]), np.maximum(level - 1, 1)
+    slope = (counts[lesion, after] - counts[lesion, before]) / np.maximum(after - before, 1)
+    rising, falling = (np.where(level <= top[:, None], slope, beyond) for beyond in (-np.inf, np.inf))
+    return {
+        "maximum_gradient": rising.max(axis=1),
+        "maximum_gradient_level": rising.argmax(axis=1) + 1,
+        "minimum_gradient": falling.min(axis=1),
+        "minimum_gradient_level": falling.argmin(axis=1) + 1,
+    }

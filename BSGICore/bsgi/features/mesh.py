@@ -1,0 +1,111 @@
+"""Marching squares and cubes on a mask: the facets in a cell, for each pattern of corners inside the lesion.
+
+Bit k of a pattern is the kth corner in array order. The facets are derived from one rule for squares, and treat all axes
+alike, so that flipping or turning a lesion changes nothing.
+"""
+
+import math
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+Point = tuple[float, ...]
+Facet = tuple[Point, Point]  # a point on it, and its outward area vector
+_ROUND_A_SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
+
+
+def _square_cuts(ring: list[tuple[int, ...]], inside: set[tuple[int, ...]]) -> dict[Point, Point]:
+    """Start and end of the outline's steps across a square. Corners that touch only diagonally stay apart."""
+
+    def middle(side: int) -> Point:
+        return tuple((a + b) / 2 for a, b in zip(ring[side % 4], ring[(side + 1) % 4], strict=True))
+
+    cuts = {}
+    for side in range(4):
+        if ring[side] in inside and ring[(side + 1) % 4] not in inside:
+            entry = next(earlier for earlier in range(side - 1, side - 4, -1) if ring[earlier] not in inside)
+            cuts[middle(side)] = middle(entry)
+    return cuts
+
+
+def _polygons(inside: set[tuple[int, ...]]) -> list[list[Point]]:
+    """The cuts across a cube's six faces, joined into closed loops."""
+    cuts: dict[Point, Point] = {}
+    for axis, face in product(range(3), (0, 1)):
+        turned = [(face, *corner) for corner in _ROUND_A_SQUARE[:: 1 if face == 0 else -1]]
+        cuts |= _square_cuts([corner[-axis:] + corner[:-axis] for corner in turned], inside)
+    loops = []
+    while cuts:
+        loop = [next(iter(cuts))]
+        while (following := cuts.pop(loop[-1])) != loop[0]:
+            loop.append(following)
+        loops.append(loop)
+    return loops
+
+
+@cache
+def _triangle(first: Point, second: Point, third: Point) -> Facet:
+    u, v = ([b - a for a, b in zip(first, end, strict=True)] for end in (second, third))
+    return first, ((u[1] * v[2] - u[2] * v[1]) / 2, (u[2] * v[0] - u[0] * v[2]) / 2, (u[0] * v[1] - u[1] * v[0]) / 2)
+
+
+def _triangulations(loop: list[Point]) -> list[list[Facet]]:
+    if len(loop) < 3:
+        return [[]]
+    return [
+        [*before, *after, _triangle(loop[0], loop[apex], loop[-1])]
+        for apex in range(1, len(loop) - 1)
+        for before, after in product(_triangulations(loop[: apex + 1]), _triangulations(loop[apex:]))
+    ]
+
+
+def _spanned(loop: list[Point]) -> list[Facet]:
+    """A bent loop can be spanned in several ways. The classic table's is the largest; we average over ties."""
+    ways = _triangulations(loop)
+    areas = [round(sum(math.hypot(*vector) for _, vector in way), 9) for way in ways]
+    largest = [way for way, area in zip(ways, areas, strict=True) if area == max(areas)]
+    return [(point, tuple(part / len(largest) for part in vector)) for way in largest for point, vector in way]
+
+
+def _facets(dimensions: int, pattern: int) -> list[Facet]:
+    inside = {corner for bit, corner in enumerate(product((0, 1), repeat=dimensions)) if pattern >> bit & 1}
+    if dimensions == 3:
+        return [facet for loop in _polygons(inside) for facet in _spanned(loop)]
+    cuts = _square_cuts(list(_ROUND_A_SQUARE), inside)
+    return [(start, (end[1] - start[1], start[0] - end[0])) for start, end in cuts.items()]
+
+
+class CellTable:
+    """What each pattern adds to a mesh's size."""
+
+    def __init__(self, dimensions: int) -> None:
+        self._count = 2**2**dimensions
+        found = [_facets(dimensions, pattern) for pattern in range(self._count)]
+        self._pattern = np.arange(self._count).repeat([len(facets) for facets in found])
+        points, self._vectors = np.array([facet for facets in found for facet in facets]).swapaxes(0, 1)
+        self.flux = self._by_pattern((points * self._vectors).sum(axis=1))  # of the position, in a cell at the origin
+        self.net_vector = np.array([self._by_pattern(along) for along in self._vectors.T])
+
+    def surfaces(self, spacing: tuple[float, ...]) -> np.ndarray:
+        return self._by_pattern(np.linalg.norm(self._vectors * math.prod(spacing) / spacing, axis=1))
+
+    def _by_pattern(self, values: np.ndarray) -> np.ndarray:
+        return np.bincount(self._pattern, values, self._count)
+
+
+cell_table = cache(CellTable)
+
+
+def crofton_lengths(spacing: tuple[float, ...]) -> np.ndarray:
+    """Each 2D pattern's share of a perimeter, from the lines in four directions that cross the outline there.
+
+    Marching squares follows the pixels' staircase, and so makes a disc's perimeter over 5% too long.
+    """
+    down, across = spacing
+    slant = math.atan2(down, across)
+    top_left, top_right, bottom_left, bottom_right = np.arange(16) >> np.arange(4)[:, None] & 1
+    level = ((top_left ^ top_right) + (bottom_left ^ bottom_right)) / 2 * slant * down
+    upright = ((top_left ^ bottom_left) + (top_right ^ bottom_right)) / 2 * (math.pi / 2 - slant) * across
+    diagonal = ((top_left ^ bottom_right) + (top_right ^ bottom_left)) * math.pi / 4 * down * math.cos(slant)
+    return (level + upright + diagonal) / 2

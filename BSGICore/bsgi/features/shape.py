@@ -1,0 +1,161 @@
+"""Size and shape. In 2D, "volume" is the area and "surface" the perimeter."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import ConvexHull
+from scipy.spatial.distance import pdist
+from scipy.special import elliprg
+
+from bsgi.features import mesh
+from bsgi.features.canvas import Canvas
+from bsgi.features.distributions import Columns, Groups, distinct, ratio
+
+_PLANAR_WORDS = (("voxel", "pixel"), ("volume", "area"), ("surface_mm2", "perimeter_mm"), ("surface", "perimeter"))
+_PLANAR_WORDS += (("ellipsoid", "ellipse"), ("mm3", "mm2"))  # fmt: skip
+
+
+class Outline(NamedTuple):
+    mask: np.ndarray  # cropped to its bounds
+    spacing: tuple[float, ...]
+    pixels: np.ndarray
+    inside: np.ndarray  # what re-segmentation left of the mask
+
+
+def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Columns:
+    dimensions = outlines[0].mask.ndim
+    canvas = Canvas([outline.mask.shape for outline in outlines])
+    mask = canvas.lay([outline.mask for outline in outlines], bool)
+    spacing = np.array([outline.spacing for outline in outlines]).T
+    voxel = spacing.prod(axis=0)
+    cells, surface = _mesh_size(canvas, mask, outlines, crofton=dimensions == 2 and not like_pyradiomics)
+    count, centre, axes = _moments(canvas, mask, spacing, unbiased=not like_pyradiomics)
+    vertices = _vertices(canvas, mask, spacing)
+    hulls = [ConvexHull(points) for points in vertices]
+    volume, ball = cells * voxel, math.pi if dimensions == 2 else 4 * math.pi / 3
+    sphericity = dimensions * ball * (volume / ball) ** (1 - 1 / dimensions) / surface
+    columns = {
+        "volume_mm3": volume,
+        "voxel_volume_mm3": count * voxel,
+        "surface_mm2": surface,
+        "surface_to_volume_per_mm": surface / volume,
+        "compactness_1": volume / np.sqrt(math.pi * surface**3),
+        "compactness_2": sphericity**dimensions,
+        "spherical_disproportion": 1 / sphericity,
+        "sphericity": sphericity,
+        "asphericity": 1 / sphericity - 1,
+        "diameter_mm": np.array([_diameter(hull.points[np.unique(hull.simplices)]) for hull in hulls]),
+        "major_axis_mm": axes[0],
+        "minor_axis_mm": axes[1],
+        "least_axis_mm": axes[-1],
+        "elongation": axes[1] / axes[0],
+        "flatness": axes[-1] / axes[0],
+    }
+    if not like_pyradiomics:
+        box = np.array([outline.mask.shape for outline in outlines]).T * spacing
+        enclosing = {
+            "box": (box.prod(axis=0), 2 * (box.prod(axis=0) / box).sum(axis=0)),
+            "ellipsoid": (ball * (axes / 2).prod(axis=0), _ellipsoid_surface(axes / 2)),
+            "hull": np.array([(hull.volume, hull.area) for hull in hulls]).T,
+        }
+        for name, (its_volume, its_surface) in enclosing.items():
+            columns[f"volume_density_{name}"] = ratio(volume, its_volume, np.nan)
+            columns[f"surface_density_{name}"] = surface / its_surface
+        mean, *weighted_centre = np.array([_mean_and_centre(outline) for outline in outlines]).T
+        columns["centre_of_mass_shift_mm"] = np.sqrt((((weighted_centre - centre) * spacing) ** 2).sum(axis=0))
+        columns["integrated_intensity_mm3"] = mean * volume
+    elif dimensions == 3:
+        for axis, name in enumerate(("slice", "column", "row")):
+            columns[f"{name}_diameter_mm"] = np.array([_plane_diameter(points, axis) for points in vertices])
+    return columns if dimensions == 3 else {_planar_key(key): values for key, values in columns.items()}
+
+
+@cache
+def _planar_key(key: str) -> str:
+    for solid, planar in _PLANAR_WORDS:
+        key = key.replace(solid, planar)
+    return key
+
+
+def _mesh_size(
+    canvas: Canvas, mask: np.ndarray, outlines: Sequence[Outline], crofton: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The volume inside the mesh in voxels, by the divergence theorem, and its surface."""
+    dimensions = len(canvas.shape)
+    pattern = mask.view(np.uint8)
+    for axis, stride in enumerate(reversed(canvas.strides)):
+        pattern = pattern[:-stride] + pattern[stride:] * np.uint8(2**2**axis)
+    cut = ((pattern != 0) & (pattern != 2**2**dimensions - 1)).nonzero()[0]
+    owner, position = canvas.locate(cut)
+    lesions, pattern = Groups(owner), pattern[cut]
+    table = mesh.cell_table(dimensions)
+    flux = table.flux[pattern] + (table.net_vector[:, pattern] * position).sum(axis=0)
+    surfaces = np.array([_cell_surfaces(outline.spacing, crofton) for outline in outlines])
+    return lesions.sum(flux) / dimensions, lesions.sum(surfaces[owner, pattern])
+
+
+@lru_cache(maxsize=64)
+def _cell_surfaces(spacing: tuple[float, ...], crofton: bool) -> np.ndarray:
+    return mesh.crofton_lengths(spacing) if crofton else mesh.cell_table(len(spacing)).surfaces(spacing)
+
+
+def _moments(
+    canvas: Canvas, mask: np.ndarray, spacing: np.ndarray, unbiased: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Voxel count, centre in voxels and principal axis lengths, longest first, from the mask's rows."""
+    edges = (mask[1:] != mask[:-1]).nonzero()[0] + 1
+    length = (edges[1::2] - edges[::2]).astype(float)
+    owner, start = canvas.locate(edges[::2])
+    rows, middle = Groups(owner), start.astype(float)
+    middle[-1] += (length - 1) / 2
+    count = rows.sum(length)
+    centre = rows.sum(middle * length) / count
+    middle -= rows.spread(centre)
+    scatter = rows.sum(middle[:, None] * middle * length)
+    scatter[-1, -1] += rows.sum(length * (length * length - 1)) / 12
+    variances = np.linalg.eigvalsh((scatter * spacing[:, None] * spacing / (count - unbiased)).T).T[::-1]
+    return count, centre, 4 * np.sqrt(variances * (variances > 1e-12 * variances[0]))
+
+
+def _vertices(canvas: Canvas, mask: np.ndarray, spacing: np.ndarray) -> list[np.ndarray]:
+    """Each lesion's (vertices, axes) in mm: the points halfway between a voxel inside it and one outside."""
+    crossings = [(mask[:-stride] != mask[stride:]).nonzero()[0] for stride in canvas.strides]
+    owner, position = canvas.locate(np.concatenate(crossings))
+    halves = (np.eye(len(crossings)) / 2).repeat([found.size for found in crossings], axis=1)
+    order = owner.argsort(kind="stable")
+    points = ((position + halves) * spacing[:, owner]).T[order]
+    return np.split(points, distinct(owner[order])[1][1:])
+
+
+def _diameter(points: np.ndarray) -> float:
+    return math.sqrt(pdist(points, "sqeuclidean").max(initial=0))
+
+
+def _plane_diameter(points: np.ndarray, axis: int) -> float:
+    """The longest distance between two vertices that are level along `axis`."""
+    points = points[points[:, axis].argsort(kind="stable")]
+    starts = distinct(points[:, axis])[1]
+    extent = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)
+    promising = np.linalg.norm(extent, axis=1) >= extent.max()
+    return max(_diameter(plane) for plane, keep in zip(np.split(points, starts[1:]), promising, strict=True) if keep)
+
+
+def _ellipsoid_surface(radii: np.ndarray) -> np.ndarray:
+    """In 3D, the sum of the IBSI's Legendre series. That is not quite the true surface, but is the consensus."""
+    squares = radii * radii
+    if len(radii) == 2:
+        return 8 * elliprg(0, *squares)
+    return 4 * math.pi * radii[1] * elliprg(*squares)
+
+
+def _mean_and_centre(outline: Outline) -> list[float]:
+    """The mean intensity, then the position of the intensities' centre of mass."""
+    weights = np.where(outline.inside, outline.pixels, 0)
+    axes = range(weights.ndim)
+    profiles = [weights.sum(tuple(other for other in axes if other != axis), float) for axis in axes]
+    total = float(profiles[0].sum())
+    centre = [float((profile * np.arange(profile.size)).sum()) / total if total else math.nan for profile in profiles]
+    return [total / np.count_nonzero(outline.inside), *centre]
