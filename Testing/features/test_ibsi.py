@@ -45,7 +45,7 @@ def phantom(folder):
 
 
 def misses(features, table, suffixes):
-    """The features that miss their row of `table`, after checking that each of them has a row and each row a feature."""
+    """The features that miss their row of `table`. Each must have a row, and each row a feature."""
     with table.open(encoding="utf-8") as stream:
         rows = [row for row in csv.DictReader(stream) if row["reference_value"] and "Diagnostics" not in row["family"]]
     wrong, compared = {}, 0

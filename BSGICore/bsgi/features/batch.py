@@ -46,7 +46,7 @@ def measure_batch(regions: Sequence[Region], settings: FeatureSettings) -> list[
         for region, features, row in zip(regions, results, rows, strict=True):
             if region.calibrated == calibrated:
                 features.update(zip(names, row, strict=True))
-                features.flags += () if calibrated else ("pixel size unknown: sizes are in pixels",)
+                features.flags += region.flags
     return results
 
 

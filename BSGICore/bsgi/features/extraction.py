@@ -1,7 +1,8 @@
 """Features of one lesion, or of many at once."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,7 @@ def extract_many(lesions: Iterable[Lesion], preset: Preset = "bsgi") -> list[Fea
 def lesions_of(
     image: np.ndarray, masks: Sequence[np.ndarray], spacing: Sequence[float] | None, names: Sequence[str] = ()
 ) -> list[Lesion]:
-    """The lesions of one image, each knowing of the others."""
+    """The lesions of one image, none of which counts as background for another's ratios."""
     marked = np.any(masks, axis=0) if len(masks) > 1 else None
     names = names or [str(rank) for rank in range(1, len(masks) + 1)]
     return [
@@ -78,9 +79,13 @@ def lesion_features(
     spacing: Sequence[float] | None,
     preset: Preset = "bsgi",
     names: Sequence[str] = (),
+    uptake: Sequence[Mapping[str, Any]] = (),
 ) -> list[Features | BSGIError]:
-    """The features of each of an image's lesions. None of them counts as background for another's ratios."""
-    return extract_many(lesions_of(image, masks, spacing, names), preset)
+    """The features of each of an image's lesions. `uptake` holds their ratios, if those have been measured already."""
+    lesions = lesions_of(image, masks, spacing, names)
+    if uptake:
+        lesions = [replace(lesion, uptake=known) for lesion, known in zip(lesions, uptake, strict=True)]
+    return extract_many(lesions, preset)
 
 
 def _measured(regions: dict[int, Region], settings: FeatureSettings) -> dict[int, Features]:

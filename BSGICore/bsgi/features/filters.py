@@ -1,4 +1,4 @@
-"""Laplacian-of-Gaussian and wavelet images, defined and named as in PyRadiomics. Only the lesion's surroundings are filtered."""
+"""Laplacian-of-Gaussian and wavelet images, defined and named as in PyRadiomics, made near the lesion only."""
 
 import math
 from typing import Any

@@ -1,7 +1,7 @@
 """Marching squares and cubes on a mask: the facets in a cell, for each pattern of corners inside the lesion.
 
-Bit k of a pattern is the kth corner in array order. The facets are derived from one rule for squares, and treat all axes
-alike, so that flipping or turning a lesion changes nothing.
+Bit k of a pattern is the kth corner in array order. The facets are derived from one rule for squares, and treat all
+axes alike, so that flipping or turning a lesion changes nothing.
 """
 
 import math

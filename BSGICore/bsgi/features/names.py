@@ -36,7 +36,10 @@ STANDARD_FAMILIES = ("shape", "stat", "hist", "glcm", "glrlm", "glszm", "gldzm",
 PYRADIOMICS_FAMILIES = tuple(name for name, family in FAMILIES.items() if family.pyradiomics)
 
 _UNIT = re.compile(r"_(mm|px)[23]?$")
-_IMAGE = re.compile(r"(original|log-sigma-[\de-]+-mm-3D|wavelet\d?-[LH]+)_")
+_IMAGE = re.compile(  # with those that only PyRadiomics makes
+    r"(original|log-sigma-[\de-]+-mm-3D|wavelet\d?-[LH]+"
+    r"|square|squareroot|logarithm|exponential|gradient|lbp-[\w-]+?)_"
+)
 _SIZES = ("area", "volume", "pixel_area", "voxel_volume")
 
 
@@ -78,19 +81,20 @@ def _known() -> dict[str, tuple[Family, Entry]]:
     return known
 
 
-def _split(column: str) -> tuple[str, str]:
+def split_image(column: str) -> tuple[str, str]:
+    """The image that a feature is of, and the rest of its name."""
     found = _IMAGE.match(column)
     return (found[1], column[found.end() :]) if found else (ORIGINAL, column)
 
 
 def is_feature(column: str) -> bool:
-    """Whether we write a feature of this name, under either convention."""
-    return _split(column)[1] in _known()
+    """Whether this is the name of a feature, ours or PyRadiomics'."""
+    return split_image(column)[1] in _known()
 
 
 def describe(column: str) -> Description:
     """The family, a label and the IBSI code of a feature. Any other column is its own label."""
-    image, name = _split(column)
+    image, name = split_image(column)
     if name not in _known():
         return Description("", column, "")
     family, entry = _known()[name]
@@ -101,5 +105,5 @@ def describe(column: str) -> Description:
 
 def size_feature(columns: Iterable[str]) -> str | None:
     """The column that holds a lesion's area or volume, if there is one."""
-    keys = {_UNIT.sub("", _known()[_split(column)[1]][1].key): column for column in columns if is_feature(column)}
+    keys = {_UNIT.sub("", _known()[split_image(column)[1]][1].key): column for column in columns if is_feature(column)}
     return next((keys[size] for size in _SIZES if size in keys), None)

@@ -42,7 +42,7 @@ _FILTERS = {"Original": (), "LoG": ("sigma",), "Wavelet": ("wavelet", "level", "
 _WITHOUT_EFFECT = ("additionalInfo", "correctMask", "geometryTolerance")  # on the values
 _KNOWN = {*_RENAMED, *_LIMITED, *_WITHOUT_EFFECT, "sigma", "wavelet", "level", "force2Ddimension", "minimumROISize"}
 _KNOWN |= {"normalizeScale", "removeOutliers", "resampledPixelSpacing", "resegmentRange"}
-_CLASSES = {
+CLASSES = {
     kind: {
         entry.pyradiomics: f"{name}_{entry.key}"
         for name, family in ALL_FAMILIES
@@ -53,14 +53,18 @@ _CLASSES = {
 }
 
 
+class LackingError(InputError):
+    """Sound parameters that ask for something which only PyRadiomics has."""
+
+
 def read_parameter_file(path: Path) -> FeatureSettings:
     """The settings in a PyRadiomics parameter file, which is YAML or JSON."""
+    return from_parameters(load_parameters(path), str(path))
+
+
+def load_parameters(path: Path) -> Any:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES:,} bytes, which is too large for a PyRadiomics parameter file.")
-    return from_parameters(_parsed(path), str(path))
-
-
-def _parsed(path: Path) -> Any:
     errors: tuple[type[Exception], ...] = (ValueError, RecursionError)
     try:
         if path.suffix.lower() == ".json":
@@ -86,11 +90,11 @@ def from_parameters(given: Any, source: str) -> FeatureSettings:
         classes = _mapping(sections.get("featureClass"), "featureClass", keep_empty=True)
         options = {kind: _mapping(chosen, kind) for kind, chosen in image_types.items()}
         if lacking := _lacking(sections, setting, options, classes):
-            raise InputError(f"BSGI does not have {'; '.join(lacking)}. Remove that, or use SlicerRadiomics.")
+            raise LackingError(f"BSGI does not have {'; '.join(lacking)}. Remove that, or use SlicerRadiomics.")
         changes = _general(setting) | _filters(setting, options) | _selection(classes, setting)
         return replace(PRESETS["pyradiomics"], **changes)
     except InputError as error:
-        raise InputError(f"{source}: {error}") from error
+        raise type(error)(f"{source}: {error}") from error
     except (TypeError, ValueError) as error:
         raise InputError(f"{source}: a setting has a value of the wrong kind ({error}).") from error
 
@@ -115,10 +119,10 @@ def _lacking(
         else:
             lacking += [f"{name} for {kind} alone" for name in chosen if name not in _FILTERS[kind]]
     for kind, names in classes.items():
-        if kind not in _CLASSES:
+        if kind not in CLASSES:
             lacking.append(f"the feature class {kind}")
         else:
-            lacking += [f"the {kind} feature {name}" for name in names or () if name not in _CLASSES[kind]]
+            lacking += [f"the {kind} feature {name}" for name in names or () if name not in CLASSES[kind]]
     return lacking
 
 
@@ -155,8 +159,8 @@ def _filters(setting: dict[str, Any], options: dict[str, dict[str, Any]]) -> dic
 def _selection(classes: dict[str, Any], setting: dict[str, Any]) -> dict[str, Any]:
     if not classes:
         return {}
-    chosen = {_CLASSES[kind][name] for kind, names in classes.items() for name in names or _CLASSES[kind]}
-    listed = {_family(ours) for kind, names in classes.items() if names for ours in _CLASSES[kind].values()}
+    chosen = {CLASSES[kind][name] for kind, names in classes.items() for name in names or CLASSES[kind]}
+    listed = {_family(ours) for kind, names in classes.items() if names for ours in CLASSES[kind].values()}
     return {
         "families": sorted(set(map(_family, chosen))),
         "only": [ours for ours in chosen if _family(ours) in listed],
@@ -200,7 +204,7 @@ def to_parameters(settings: FeatureSettings) -> dict[str, Any]:
 def _classes(settings: FeatureSettings) -> dict[str, list[str] | None]:
     classes: dict[str, list[str] | None] = {}
     listed = set(map(_family, settings.only))
-    for kind, features in _CLASSES.items():
+    for kind, features in CLASSES.items():
         families = set(map(_family, features.values())) & set(settings.families)
         names = [name for name, ours in features.items() if ours in settings.only]
         if families and kind != ("shape" if settings.planar_shape else "shape2D"):

@@ -21,6 +21,7 @@ PRESETS = {
     ),
 }
 _BY_MODALITY = {"NM": "bsgi", "US": "ultrasound", "MR": "mri"}
+# Giving one of these takes the place of the preset's other way to do the same.
 _RIVALS = {"bin_count": {"bin_width": None}, "bin_width": {"bin_count": None}, "resample_mm": {"square_pixels": False}}
 
 
@@ -30,7 +31,7 @@ def preset_for(modality: str) -> str | None:
 
 
 def preset_settings(preset: Preset, **changes: Any) -> FeatureSettings:
-    """The settings of a preset or a PyRadiomics parameter file, with `changes`. One kind of binning replaces the other."""
+    """The settings of a preset or a PyRadiomics parameter file, with `changes`."""
     if isinstance(preset, FeatureSettings):
         settings = preset
     elif preset in PRESETS:

@@ -1,16 +1,17 @@
 """From a lesion as the user gives it to the cropped arrays that the families measure."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bsgi.errors import InputError
 from bsgi.features.binning import grey_levels
+from bsgi.features.catalogue import TBR
 from bsgi.features.names import ORIGINAL
-from bsgi.features.patch import Box, Patch, bounds, require_small_box
+from bsgi.features.patch import Patch, bounds, require_small_box
 from bsgi.features.settings import FeatureSettings
 
 
@@ -23,6 +24,9 @@ class Lesion:
     spacing: Sequence[float] | float | None = None
     name: str = ""  # for messages
     others: np.ndarray | None = None  # the image's other lesions, which are no part of the background
+    uptake: Mapping[str, Any] | None = None  # its tbr_ values, where they have been measured already
+    colour: np.ndarray | None = None  # the pixels that were coloured before the image became grey
+    flags: tuple[str, ...] = ()  # passed on to its features
 
 
 class Channel(NamedTuple):
@@ -41,11 +45,13 @@ class Region:
     spacing: tuple[float, ...]
     calibrated: bool
     channels: dict[str, Channel]
-    ratios: dict[str, float] = field(default_factory=dict)
+    ratios: dict[str, float]
+    flags: tuple[str, ...]
 
 
 def prepare(lesion: Lesion, settings: FeatureSettings) -> Region:
     """Check, normalise, resample, re-segment, filter and bin a lesion."""
+    lesion = _grey(lesion)
     patch = whole = _checked(lesion, settings)
     calibrated = lesion.spacing is not None
     if not (calibrated or settings.like_pyradiomics) and (any(settings.resample_mm) or settings.log_sigmas_mm):
@@ -73,7 +79,19 @@ def prepare(lesion: Lesion, settings: FeatureSettings) -> Region:
         images |= filtered_images(patch, settings)
     channels = {name: _channel(name, pixels, inside, settings) for name, pixels in images.items()}
     ratios = _ratios(whole, lesion) if "tbr" in settings.families and whole.mask.ndim == 2 else {}
-    return Region(outline, inside, patch.pixels[patch.box], patch.spacing, calibrated, channels, ratios)
+    return Region(
+        outline, inside, patch.pixels[patch.box], patch.spacing, calibrated, channels, ratios, _flags(whole, lesion)
+    )
+
+
+def _grey(lesion: Lesion) -> Lesion:
+    shape = np.shape(lesion.image)
+    if shape[:-1] != np.shape(lesion.mask) or shape[-1:] not in ((3,), (4,)):
+        return lesion
+    from bsgi.reading import grey_and_colour
+
+    grey, colour = grey_and_colour(np.asarray(lesion.image))
+    return replace(lesion, image=grey, colour=colour)
 
 
 def _checked(lesion: Lesion, settings: FeatureSettings) -> Patch:
@@ -81,10 +99,6 @@ def _checked(lesion: Lesion, settings: FeatureSettings) -> Patch:
     pixels, mask = np.asarray(lesion.image), np.asarray(lesion.mask)
     if pixels.dtype.kind not in "buif" or mask.dtype.kind not in "buif":
         raise InputError(f"the image holds {pixels.dtype} and the mask {mask.dtype}; both must hold real numbers.")
-    if pixels.shape[:-1] == mask.shape and pixels.shape[-1] in (3, 4):
-        from bsgi.reading import grey_and_colour
-
-        pixels = grey_and_colour(pixels)[0]
     kept = [axis for axis, length in enumerate(pixels.shape) if length != 1]
     shape = tuple(pixels.shape[axis] for axis in kept)
     if shape != tuple(length for length in mask.shape if length != 1):
@@ -164,8 +178,7 @@ def _resegmented(pixels: np.ndarray, inside: np.ndarray, settings: FeatureSettin
 def _narrowed(patch: Patch, inside: np.ndarray) -> Patch:
     mask = np.zeros_like(patch.mask)
     mask[patch.box] = inside
-    box: Box = bounds(mask)
-    return patch._replace(mask=mask, box=box)
+    return patch._replace(mask=mask, box=bounds(mask))
 
 
 def _channel(name: str, pixels: np.ndarray, inside: np.ndarray, settings: FeatureSettings) -> Channel:
@@ -181,8 +194,18 @@ def _channel(name: str, pixels: np.ndarray, inside: np.ndarray, settings: Featur
 
 
 def _ratios(whole: Patch, lesion: Lesion) -> dict[str, float]:
-    from bsgi.segmentation import measure_uptake
+    if (uptake := lesion.uptake) is None:
+        from bsgi.segmentation import measure_uptake
 
-    others = None if lesion.others is None else np.asarray(lesion.others, bool).reshape(whole.mask.shape)
-    found = measure_uptake(whole.pixels, whole.mask, None if lesion.spacing is None else whole.spacing, others)
-    return {name.removeprefix("tbr_"): value for name, value in found.items()}
+        others = None if lesion.others is None else np.asarray(lesion.others, bool).reshape(whole.mask.shape)
+        uptake = measure_uptake(whole.pixels, whole.mask, None if lesion.spacing is None else whole.spacing, others)
+    return {entry.key: uptake[f"tbr_{entry.key}"] for entry in TBR}
+
+
+def _flags(whole: Patch, lesion: Lesion) -> tuple[str, ...]:
+    flags = list(lesion.flags)
+    if lesion.spacing is None:
+        flags.append("pixel size unknown: sizes are in pixels")
+    if lesion.colour is not None and (count := np.count_nonzero(lesion.colour.reshape(whole.mask.shape)[whole.mask])):
+        flags.append(f"colour in the lesion: {count} of its pixels show Doppler flow or an annotation")
+    return tuple(flags)

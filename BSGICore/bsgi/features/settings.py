@@ -18,6 +18,7 @@ class FeatureSettings:
     """In the order of the work. Records leave out what equals these defaults, so a default must never change."""
 
     extractor: str = "bsgi"
+    foreign_parameters: str = ""  # for SlicerRadiomics alone: a parameter file that asks for what we lack, as JSON
     conventions: str = "ibsi"  # whose names and definitions
     minimum_pixels: int = 4
     minimum_dimensions: int = 2
@@ -73,6 +74,7 @@ class FeatureSettings:
             (self.per_slice and self.slice_axis is None, "per_slice needs slice_axis"),
             (self.planar_shape and self.slice_axis is None, "planar_shape needs slice_axis"),
             (not (self.original or self.filtered), "no image is left without the original or a filter"),
+            (bool(self.foreign_parameters) and self.extractor == "bsgi", "foreign_parameters are for SlicerRadiomics"),
             (not self.families, "no family is chosen"),
             (bool(unknown), f"there is no feature {', '.join(unknown)}"),
         ]
@@ -104,12 +106,17 @@ def require_known(values: Mapping[str, Any]) -> None:
         raise InputError(f"There is no feature setting {', '.join(unknown)}. The settings are {', '.join(_RULES)}.")
 
 
+def differences(expected: FeatureSettings, found: FeatureSettings) -> str:
+    """The settings that differ, in words; blank if none does."""
+    pairs = ((name, getattr(found, name), value) for name, value in vars(expected).items())
+    return "; ".join(f"{name} is {actual!r}, not {value!r}" for name, actual, value in pairs if actual != value)
+
+
 def require_same_settings(trained: Mapping[str, Any], given: Mapping[str, Any], source: str) -> None:
     """Refuse features from `source` whose record differs from the one that a model was trained with."""
-    theirs, ours = vars(FeatureSettings.from_record(trained)), vars(FeatureSettings.from_record(given))
-    if changed := [f"{name} is {ours[name]!r}, not {value!r}" for name, value in theirs.items() if ours[name] != value]:
+    if changed := differences(FeatureSettings.from_record(trained), FeatureSettings.from_record(given)):
         raise InputError(
-            f"{source}: these features were not made as the model's were ({'; '.join(changed)}). "
+            f"{source}: these features were not made as the model's were ({changed}). "
             "Extract them again with the model's settings."
         )
 
@@ -164,6 +171,7 @@ _POSITIVE = _number(1e-12, expected="a number above 0")
 _RANGE = (_several(_optional(_ANY), _limits)[0], "(low, high), with None for no limit on one side")
 _RULES: dict[str, _Rule] = {
     "extractor": _one_of("bsgi", "slicerradiomics"),
+    "foreign_parameters": _TEXT,
     "conventions": _one_of("ibsi", "pyradiomics"),
     "minimum_pixels": _number(2, 10**9, int),
     "minimum_dimensions": _number(1, 3, int),

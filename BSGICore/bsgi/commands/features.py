@@ -1,0 +1,46 @@
+"""`bsgi features`."""
+
+from pathlib import Path
+
+import click
+
+from bsgi.commands import common
+
+_PROBLEMS_SHOWN = 5
+
+
+@click.command("features")
+@click.argument("cases", type=common.EXISTING_FILE)
+@click.option(
+    "--preset",
+    required=True,
+    metavar="NAME|FILE",
+    help="bsgi, ultrasound, mri, ibsi, pyradiomics, or a PyRadiomics parameter file.",
+)
+@click.option("--bin-count", type=int, help="Use this many grey levels in place of the preset's binning.")
+@click.option("--bin-width", type=float, help="Use bins of this width in place of the preset's binning.")
+@common.out_file
+@common.jobs
+@common.scheduler
+def command(
+    cases: Path, preset: str, out: Path, jobs: int | None, scheduler: str | None, **binning: float | None
+) -> None:
+    """Measure radiomic features, one row a lesion.
+
+    CASES is a CSV file or workbook with the columns image and mask. Its other columns are copied to the result.
+    """
+    from bsgi.features import preset_settings
+    from bsgi.features.cases import extract_table
+    from bsgi.runs import NOTICE
+
+    settings = preset_settings(preset, **{name: value for name, value in binning.items() if value is not None})
+    with common.progress_bar() as progress:
+        rows = extract_table(cases, out, settings, jobs=jobs, scheduler=scheduler, progress=progress)
+    problems = [row for row in rows if row["status"] != "ok"]
+    click.echo(f"Measured {len(rows) - len(problems)} of {len(rows)} lesions: {out}\n{NOTICE}")
+    for row in problems[:_PROBLEMS_SHOWN]:
+        click.echo(f"{row['status']}: {row['reason']}", err=True)
+    if len(problems) > _PROBLEMS_SHOWN:
+        click.echo(f"The reason column lists {len(problems) - _PROBLEMS_SHOWN} more.", err=True)
+    if problems:
+        raise SystemExit(1)

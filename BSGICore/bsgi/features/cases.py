@@ -1,0 +1,125 @@
+"""Features of the cases in a table: a row a lesion, and a row with the reason for each case that has none."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bsgi.errors import BSGIError, InputError, UnsuitableError
+from bsgi.features.batch import Features
+from bsgi.features.extraction import extract_many, lesions_of
+from bsgi.features.presets import Preset, preset_settings
+from bsgi.features.record import SETTINGS_COLUMN, settings_cell
+from bsgi.features.regions import Lesion
+from bsgi.features.settings import FeatureSettings
+from bsgi.progress import Progress, silent
+from bsgi.reading import read_case_image, read_segments
+from bsgi.tables import read_table, write_table
+from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
+from bsgi.tables.cells import name_key
+
+RESULT_COLUMNS = ("segment", "status", "reason", "flags")
+_SECONDS_A_CASE = 0.03
+
+
+@dataclass(frozen=True)
+class LesionRow:
+    """One segment's features, or why it has none."""
+
+    segment: str
+    features: Features | None = None
+    error: BSGIError | None = None
+
+
+def case_lesions(case: Case) -> list[Lesion]:
+    """A case's image with each segment of its mask."""
+    for column, path in (("image", case.image), ("mask", case.mask)):
+        if path is None:
+            raise InputError(f"{case.where}: it names no {column}.")
+    image = read_case_image(case)
+    segments = read_segments(case.mask, image)
+    names, masks = [segment.name for segment in segments], [segment.mask for segment in segments]
+    lesions = lesions_of(image.pixels, masks, image.geometry.spacing_mm, names)
+    return [replace(lesion, colour=image.colour, flags=image.flags) for lesion in lesions]
+
+
+def lesion_rows(lesions: list[Lesion], preset: Preset) -> list[LesionRow]:
+    """As `extract_many`, but a lesion whose binning left it no texture gets an error and no features."""
+    rows = []
+    for lesion, found in zip(lesions, extract_many(lesions, preset), strict=True):
+        if isinstance(found, BSGIError):
+            rows.append(LesionRow(lesion.name, error=found))
+        elif found.objection:
+            rows.append(LesionRow(lesion.name, error=UnsuitableError(f"Segment {lesion.name!r}: {found.objection}.")))
+        else:
+            rows.append(LesionRow(lesion.name, found))
+    return rows
+
+
+def case_features(case: Case, preset: Preset) -> list[LesionRow]:
+    """A row for each segment of a case. A case that cannot be read raises."""
+    return lesion_rows(case_lesions(case), preset)
+
+
+def extract_table(
+    cases: str | Path,
+    out: str | Path,
+    preset: Preset,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> list[dict[str, Any]]:
+    """Write the features of a cases table to `out`, and return its rows. A run that was stopped is resumed."""
+    from bsgi.cohorts import Workers, input_checksum, run_file, run_tasks
+
+    settings = preset_settings(preset)
+    table = read_table(Path(cases).absolute(), expect=CASE_COLUMNS)
+    for column in ("image", "mask"):
+        table.column(column)
+    listed = cases_of(table, target=None)
+    with run_file(Path(out), "features", {"cases": table.path.resolve(), "features": settings.to_record()}) as run:
+        outcomes = run_tasks(
+            partial(_results, settings=settings),
+            listed,
+            Workers(jobs, scheduler),
+            stage="Features",
+            progress=progress,
+            seconds_each=_SECONDS_A_CASE,
+            journal=run.journal,
+            keys=[[input_checksum(case.image), input_checksum(case.mask), case.columns] for case in listed],
+        )
+        results = [o.value if o.ok else [{"status": o.status, "reason": o.reason}] for o in outcomes]
+        ours = [*RESULT_COLUMNS, *dict.fromkeys(name for found in results for row in found for name in row)]
+        renamed = _kept_apart(table.columns, [*ours, SETTINGS_COLUMN])
+        made_with = {SETTINGS_COLUMN: settings_cell(settings)}
+        rows = [
+            {renamed[name]: text for name, text in case.columns.items()} | result | made_with
+            for case, found in zip(listed, results, strict=True)
+            for result in found
+        ]
+        write_table(run.path, rows, [*renamed.values(), *ours])
+        run.record["lesions"] = Counter(row["status"] for row in rows)
+    return rows
+
+
+def _results(case: Case, settings: FeatureSettings) -> list[dict[str, Any]]:
+    return [
+        {"segment": row.segment, "status": "ok", "reason": "", "flags": "; ".join(row.features.flags), **row.features}
+        if row.features is not None
+        else {"segment": row.segment, "status": row.error and row.error.status, "reason": str(row.error)}
+        for row in case_features(case, settings)
+    ]
+
+
+def _kept_apart(columns: list[str], ours: list[str]) -> dict[str, str]:
+    """Names for the user's columns: their own, unless we write one of that name."""
+    taken = set(map(name_key, ours))
+    renamed = {}
+    for column in columns:
+        name = column
+        while name_key(name) in taken or (name != column and name in columns):
+            name = f"input_{name}"
+        renamed[column] = name
+    return renamed
