@@ -1,0 +1,135 @@
+"""Finding exams among files, in a folder, or from a row of a cases table. Only headers are read."""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bsgi.errors import InputError
+from bsgi.mri.exam import BY_USER, Exam
+from bsgi.mri.phases import ROLES, Choice, choose_phases
+from bsgi.mri.slices import Slice, slices_of
+from bsgi.mri.stacking import stack_slices
+from bsgi.mri.volume_files import file_volumes, group_files, is_volume_file
+from bsgi.mri.volumes import Volume
+
+if TYPE_CHECKING:
+    from bsgi.tables.cases import Case
+
+
+def find_exams(slices: Iterable[Slice], volumes: Iterable[Path] = ()) -> list[Exam]:
+    """An exam for each DICOM study, and for each set of NIfTI or NRRD files that is named as one."""
+    studies: dict[tuple[str, str], list[Slice]] = defaultdict(list)
+    for piece in slices:
+        studies[piece.header.patient, piece.header.study].append(piece)
+    folders: dict[Path, list[Path]] = defaultdict(list)
+    for path in volumes:
+        folders[path.parent].append(path)
+    exams = [_dicom_exam(study) for study in studies.values()]
+    exams += [_file_exam(*group) for paths in folders.values() for group in group_files(paths)]
+    sources = Counter(exam.source for exam in exams)
+    return [exam if sources[exam.source] == 1 else replace(exam, source=str(_first_file(exam))) for exam in exams]
+
+
+def exams_in(paths: Iterable[Path]) -> list[Exam]:
+    """The exams among files, and folders searched in depth."""
+    files = [file for path in paths for file in _files_under(path)]
+    slices = [piece for file in files if not is_volume_file(file) for piece in _mr_slices(file)]
+    return find_exams(slices, filter(is_volume_file, files))
+
+
+def find_exam(*paths: str | Path, phases: str = "") -> Exam:
+    """The one exam in a folder or in the files given. `phases` overrides the automatic choice, as in `2,4,7`."""
+    exams = exams_in(Path(path) for path in paths)
+    where = ", ".join(map(str, paths[:3]))
+    if not exams:
+        raise InputError(f"{where} holds no MR DICOM files, nor NIfTI or NRRD volumes named pre, post1 and post2.")
+    if len(exams) > 1:
+        raise InputError(f"{where} holds {len(exams)} exams, starting with {exams[0].source}. Give one of them.")
+    return exams[0].with_phases(phases)
+
+
+def exam_of_phases(paths: Sequence[Path]) -> Exam:
+    """An exam from its pre, post1 and post2, whatever they are called. Each is a volume file or a DICOM folder."""
+    phases = []
+    for role, path in zip(ROLES, paths, strict=True):
+        found = file_volumes(path) if is_volume_file(path) else [v for exam in exams_in([path]) for v in exam.volumes]
+        if len(found) != 1:
+            raise InputError(f"{path}, given as {role}, holds {len(found)} 3D volumes, and a phase is one.")
+        phases += found
+    header, files = phases[0].header, tuple(file for volume in phases for file in volume.files)
+    choice = Choice(tuple(phases), BY_USER)
+    return Exam(str(paths[0]), tuple(phases), choice, files, header.patient, header.study, header.date)
+
+
+def is_exam_case(case: "Case") -> bool:
+    """Whether a row names its phases, or has a folder as its image."""
+    return any(case.path(role) for role in ROLES) or bool(case.image and case.image.is_dir())
+
+
+def exam_of_case(case: "Case") -> Exam:
+    """The exam that a row names by `image`, or by `pre`, `post1` and `post2`."""
+    paths = {role: path for role in ROLES if (path := case.path(role))}
+    if len(paths) == len(ROLES):
+        exam = exam_of_phases(list(paths.values()))
+    elif paths or not case.image:
+        missing = " and ".join(role for role in ROLES if role not in paths)
+        raise InputError(f"{case.where} names no exam: it needs an image, or all three phases, and lacks {missing}.")
+    else:
+        exam = _exam_around(case.image).with_phases(case.text("phases"))
+    return replace(exam, patient=case.patient or exam.patient, given_side=case.side)
+
+
+def _exam_around(path: Path) -> Exam:
+    """One phase's file stands for its exam."""
+    if path.is_file() and is_volume_file(path):
+        beside = find_exams([], filter(is_volume_file, path.parent.iterdir()))
+        if exam := next((exam for exam in beside if any(volume.path == path for volume in exam.volumes)), None):
+            return exam
+    return find_exam(path)
+
+
+def _files_under(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist.")
+    if not path.is_dir():
+        return [path]
+    return sorted(Path(root, name) for root, _, names in os.walk(path) for name in names if not name.startswith("."))
+
+
+def _mr_slices(path: Path) -> list[Slice]:
+    import pydicom
+
+    try:
+        header = pydicom.dcmread(path, stop_before_pixels=True)
+        return slices_of(path, header) if header.get("Modality") == "MR" else []
+    except Exception:  # noqa: BLE001 - whatever it is, it is no slice; if one was lost, the gap is reported
+        return []
+
+
+def _dicom_exam(slices: list[Slice]) -> Exam:
+    volumes = stack_slices(slices)
+    files = tuple(sorted({piece.path for piece in slices}))
+    header = slices[0].header
+    return Exam(
+        _source(files), tuple(volumes), choose_phases(volumes), files, header.patient, header.study, header.date
+    )
+
+
+def _file_exam(volumes: list[Volume], files: list[Path]) -> Exam:
+    named = any(volume.name.timing or volume.name.position is not None or volume.count > 1 for volume in volumes)
+    choice = choose_phases(volumes) if named else Choice(doubt="the file names do not tell which phase each one is")
+    return Exam(_source(files), tuple(volumes), choice, tuple(files))
+
+
+def _source(files: Sequence[Path]) -> str:
+    try:
+        return os.path.commonpath(files) or "."
+    except ValueError:  # on two drives, or some relative and some not
+        return str(files[0].parent)
+
+
+def _first_file(exam: Exam) -> Path:
+    return (exam.choice.found or exam.volumes)[0].files[0]

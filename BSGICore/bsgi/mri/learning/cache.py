@@ -1,0 +1,65 @@
+"""Prepared exams on disk, so that each is read and resampled once for all epochs and runs."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bsgi.errors import UnsuitableError
+from bsgi.files import file_checksum, read_json, value_checksum, whole_file, write_json
+from bsgi.mri.anatomy import find_anatomy
+from bsgi.mri.exam import Exam
+from bsgi.mri.finding import exam_of_case
+from bsgi.mri.grids import steps_mm
+from bsgi.mri.learning.preparation import objections, prepare
+from bsgi.mri.learning.recipes import Design
+from bsgi.mri.loading import load_phases
+from bsgi.tables.cases import Case
+
+_PREPARATION = 1  # goes up when the same exam would be prepared differently
+
+
+@dataclass(frozen=True)
+class Cached:
+    """Where a prepared exam is, and what labelling and the model's card need to know of it."""
+
+    path: str
+    sides: Sequence[str]
+    date: str
+    simulated: bool
+    coarsest_mm: float
+    # Of DICOM pixel (0, 0), the distance left of the midline; then its change for each row and each column.
+    leftward_mm: Sequence[float] | None
+
+
+def cached_exam(case: Case, design: Design, folder: Path) -> Cached:
+    exam = exam_of_case(case)
+    key = _key(exam, design)
+    voxels, facts = folder / f"{key}.npy", folder / f"{key}.json"
+    if not (voxels.is_file() and facts.is_file()):
+        write_json(facts, asdict(_prepared(exam, design, voxels)) | {"path": None})
+    return Cached(**read_json(facts) | {"path": str(voxels)})
+
+
+def _key(exam: Exam, design: Design) -> str:
+    contents = [
+        (volume.index, [file_checksum(path) for path in dict.fromkeys(volume.files)]) for volume in exam.choice.found
+    ]
+    return value_checksum([_PREPARATION, contents, exam.side, design.shape, design.spacing_mm, design.subtraction])[:32]
+
+
+def _prepared(exam: Exam, design: Design, path: Path) -> Cached:
+    phases = load_phases(exam)
+    anatomy = find_anatomy(phases)
+    if reasons := objections(phases, anatomy):
+        raise UnsuitableError(f"{exam.source}: {'; '.join(reasons)}.")
+    prepared = prepare(phases, anatomy, design)
+    with whole_file(path) as scratch:
+        np.save(scratch, prepared.voxels)
+    geometry, reference = phases.geometry, exam.reference
+    leftward = None
+    if reference.slices and anatomy.midline is not None:
+        leftward = [geometry.origin_mm[0] - anatomy.midline_point(phases)[0], *steps_mm(geometry)[1:, 0]]
+    coarsest = max(geometry.spacing_mm or (0,))
+    return Cached(str(path), prepared.sides, exam.date, reference.header.simulated, coarsest, leftward)

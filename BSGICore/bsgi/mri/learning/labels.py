@@ -1,0 +1,135 @@
+"""An exam's four labels: from the cases table, from dated pathology results, or from boxes drawn on tumours."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+
+from bsgi.errors import InputError
+from bsgi.mri.learning.cache import Cached
+from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS
+from bsgi.tables import UNLABELLED, Table, read_table
+from bsgi.tables.cases import Case, cases_of
+from bsgi.tables.table import PATIENT_COLUMNS
+
+PATHOLOGY_DAYS = 120
+_BOX_COLUMNS = ("start_row", "end_row", "start_column", "end_column")
+
+# The labels of the exam that some rows name, in the order of `OUTPUTS`. NaN is unknown, and adds nothing to the loss.
+Labeller = Callable[[Sequence[Case], Cached], np.ndarray]
+
+
+def labeller(table: Table, target: str, labels: Path | None) -> Labeller:
+    """Reads and checks the labels at once, so that a slip shows before any exam is read."""
+    if labels is None:
+        find = _from_breast_columns(table) if any(map(table.find, OUTPUTS)) else _from_label_column(table, target)
+    else:
+        sheet = read_table(labels, expect=(*PATIENT_COLUMNS, *_BOX_COLUMNS, "date", "side", "result"))
+        known = {patient.casefold() for patient in sheet.texts(sheet.column(*PATIENT_COLUMNS))}
+        if known.isdisjoint(patient.casefold() for patient in table.texts(table.column(*PATIENT_COLUMNS))):
+            raise InputError(f"{sheet.source} names none of the patients in {table.source}. IDs are compared as text.")
+        find = _from_boxes(sheet) if sheet.find("start_column") else _from_pathology(sheet)
+    return lambda rows, exam: np.where(np.repeat([side in exam.sides for side in "LR"], 2), find(rows, exam), math.nan)
+
+
+def _unknown() -> np.ndarray:
+    return np.full(len(OUTPUTS), math.nan)
+
+
+def _merged(rows: Sequence[Case], each: Callable[[Case], np.ndarray]) -> np.ndarray:
+    """A breast may have a row for each lesion, and has what any of them has."""
+    return np.fmax.reduce([each(row) for row in rows])
+
+
+def _from_breast_columns(table: Table) -> Labeller:
+    columns = [
+        table.labels(name, both_classes=False) if table.find(name) else [UNLABELLED] * len(table) for name in OUTPUTS
+    ]
+    values = np.array(columns, float).T
+    by_row = dict(zip(table.row_numbers, np.where(values == UNLABELLED, math.nan, values), strict=True))
+    return lambda rows, _exam: _merged(rows, lambda row: by_row[row.row])
+
+
+def _from_label_column(table: Table, target: str) -> Labeller:
+    label_of = dict(zip(table.row_numbers, table.labels(target).tolist(), strict=True))
+
+    def of_row(row: Case, exam: Cached) -> np.ndarray:
+        labels, label, word = _unknown(), label_of[row.row], row.text(target).casefold()
+        if label == UNLABELLED:
+            return labels
+        sides = [row.side] if row.side else exam.sides
+        if label and len(sides) > 1 and word and not row.text("side").casefold().startswith("b"):
+            raise InputError(f"{row.where} is malignant, and both breasts are imaged. Say which in a `side` column.")
+        for side in sides:
+            labels[MALIGNANT[side]] = label
+            labels[MALIGNANT[side] - 1] = {"normal": 0, "benign": 1 if len(sides) == 1 else math.nan}.get(
+                word, math.nan
+            )
+        return labels
+
+    return lambda rows, exam: _merged(rows, lambda row: of_row(row, exam))
+
+
+def _from_pathology(sheet: Table) -> Labeller:
+    """A breast with no result within 120 days of the exam, before or after, is negative."""
+    dates = sheet.column("date", "pathology_date", "biopsy_date")
+    result = sheet.column("result", "label", "pathology", "diagnosis")
+    sheet.column("side")
+    results: dict[str, list[tuple[date, int]]] = defaultdict(list)
+    labels = sheet.labels(result, both_classes=False).tolist()
+    for index, (row, label) in enumerate(zip(cases_of(sheet, None), labels, strict=True)):
+        both = row.text("side").casefold().startswith("b")
+        if label == UNLABELLED or not (row.side or both):
+            raise sheet.error(index, result if label == UNLABELLED else "side", "the cell is empty.")
+        day = _date(row.text(dates), row.where)
+        results[row.patient.casefold()] += [(day, MALIGNANT[side] - 1 + label) for side in row.side or "LR"]
+
+    def of_exam(rows: Sequence[Case], exam: Cached) -> np.ndarray:
+        if not (text := rows[0].text("date") or exam.date):
+            raise InputError(f"{rows[0].where}: the exam's files have no date. Give it in a `date` column.")
+        day, found = _date(text, rows[0].where), np.zeros(len(OUTPUTS))
+        for sampled, output in results[rows[0].patient.casefold()]:
+            found[output] = max(found[output], abs((sampled - day).days) <= PATHOLOGY_DAYS)
+        return found
+
+    return of_exam
+
+
+def _date(text: str, where: str) -> date:
+    """Only year-first dates: 03/04/2020 is March in one country and April in another."""
+    match = re.match(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)|(\d{4})(\d\d)(\d\d)$", text)
+    try:
+        return date(*(int(part) for part in (match.groups() if match else ()) if part))
+    except (TypeError, ValueError):
+        raise InputError(f"{where}: {text!r} is not a date written year first, as in 2020-03-31.") from None
+
+
+def _from_boxes(sheet: Table) -> Labeller:
+    """The breast that holds a box's centre is malignant, and the other is not. Pixels count from 1, as in Duke's table."""
+    edges = np.array([sheet.numbers(name) for name in _BOX_COLUMNS]).T
+    if np.isnan(edges).any():
+        index, column = np.argwhere(np.isnan(edges))[0]
+        raise sheet.error(index, sheet.column(_BOX_COLUMNS[column]), "the cell is empty.")
+    centres: dict[str, list[np.ndarray]] = defaultdict(list)
+    for patient, box in zip(sheet.texts(sheet.column(*PATIENT_COLUMNS)), edges, strict=True):
+        centres[patient.casefold()].append(box.reshape(2, 2).mean(axis=1) - 1)
+
+    def of_exam(rows: Sequence[Case], exam: Cached) -> np.ndarray:
+        labels = _unknown()
+        if not (boxes := centres[rows[0].patient.casefold()]):
+            return labels
+        if exam.leftward_mm is None or np.abs(exam.leftward_mm[1:]).max() < 0.1:
+            raise InputError(
+                f"{rows[0].where}: boxes count the pixels of the original axial DICOM of both breasts, which this exam "
+                "is not. A converter may have flipped or cropped them, and left could become right."
+            )
+        sides = {"L" if np.dot(exam.leftward_mm, [1, *centre]) > 0 else "R" for centre in boxes}
+        for side, output in MALIGNANT.items():
+            labels[output] = side in sides
+        return labels
+
+    return of_exam

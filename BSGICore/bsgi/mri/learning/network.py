@@ -1,0 +1,70 @@
+"""A 3D ResNet-18 with group normalisation and four outputs. Layers are named as in the 2D ResNet."""
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn import functional
+
+from bsgi.mri.learning.recipes import OUTPUTS, Design
+
+_BLOCKS_A_STAGE = 2
+
+
+class Block(nn.Module):
+    def __init__(self, before: int, width: int, stride: int, groups: int, drop: float) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv3d(before, width, 3, stride, 1, bias=False)
+        self.norm1 = nn.GroupNorm(groups, width)
+        self.conv2 = nn.Conv3d(width, width, 3, 1, 1, bias=False)
+        self.norm2 = nn.GroupNorm(groups, width)
+        reshapes = stride > 1 or before != width
+        shortcut = [nn.Conv3d(before, width, 1, stride, bias=False), nn.GroupNorm(groups, width)] if reshapes else []
+        self.downsample = nn.Sequential(*shortcut)
+        self.drop = drop
+        nn.init.zeros_(self.norm2.weight)  # an untrained block passes its input on
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        change = self.norm2(self.conv2(self.norm1(self.conv1(x)).relu_()))
+        if self.training and self.drop:  # stochastic depth
+            change = change * functional.dropout(change.new_ones(len(x), 1, 1, 1, 1), self.drop)
+        return (change + self.downsample(x)).relu_()
+
+
+class BreastResNet(nn.Module):
+    """(N, 3, slices, rows, columns) prepared exams to (N, 4) logits, in the order of `OUTPUTS`."""
+
+    def __init__(self, design: Design, dropout: float = 0.0, stochastic_depth: float = 0.0) -> None:
+        super().__init__()
+        self.design = design
+        widths, padding = design.widths, tuple(length // 2 for length in design.stem_kernel)
+        self.conv1 = nn.Conv3d(3, widths[0], design.stem_kernel, design.stem_stride, padding, bias=False)  # type: ignore[arg-type]
+        self.norm1 = nn.GroupNorm(design.groups, widths[0])
+        drops = iter(np.linspace(0, stochastic_depth, _BLOCKS_A_STAGE * len(widths)).tolist())
+        self.stages = nn.ModuleList(
+            nn.Sequential(
+                Block(before, width, stride, design.groups, next(drops)),
+                Block(width, width, 1, design.groups, next(drops)),
+            )
+            for before, width, stride in zip((widths[0], *widths[:-1]), widths, design.strides, strict=True)
+        )
+        self.dropout = nn.Dropout(dropout)
+        self.classifier = nn.Linear(widths[-1], len(OUTPUTS) // (2 if design.pooling == "breast" else 1))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.late(self.early(x))
+
+    def early(self, x: torch.Tensor) -> torch.Tensor:
+        """The features from which the heatmap is made."""
+        x = self.norm1(self.conv1(x))
+        x = functional.max_pool3d(x, 3, 2, 1).relu_()  # the same as ReLU first, on an eighth of the voxels
+        for stage in self.stages[: self.design.heatmap_stage]:
+            x = stage(x)
+        return x
+
+    def late(self, x: torch.Tensor) -> torch.Tensor:
+        for stage in self.stages[self.design.heatmap_stage :]:
+            x = stage(x)
+        # Cell i is centred on voxel i × stride, so the middle cell lies on the midline and belongs to neither breast.
+        middle = x.shape[-1] // 2
+        parts = [x[..., middle + 1 :], x[..., :middle]] if self.design.pooling == "breast" else [x]
+        return torch.cat([self.classifier(self.dropout(part.amax(dim=(2, 3, 4)))) for part in parts], dim=1)

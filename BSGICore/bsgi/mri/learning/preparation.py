@@ -1,0 +1,76 @@
+"""From an exam to what the network sees: one LPS grid with the midline in the middle, and one scale of signal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bsgi.errors import UnsuitableError
+from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE, Anatomy
+from bsgi.mri.grids import block_geometry, block_mean, point_mm, resampled
+from bsgi.mri.learning.recipes import Design
+from bsgi.mri.loading import LITTLE_ENHANCEMENT, Phases
+from bsgi.reading.image import Geometry
+
+_AIR_IN_FRONT_MM = 12
+_BRIGHTEST = 8.0  # times the tissue's signal
+_LEAST_SEEN = 0.9
+_LEAST_COVER_MM = 60
+CROPPED = "part of the breasts lies outside the network's field of view"
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    voxels: np.ndarray  # float16: (phase, to the head, to the back, to the patient's left)
+    geometry: Geometry
+    sides: tuple[str, ...]  # the breasts imaged
+    flags: tuple[str, ...]
+
+
+def objections(phases: Phases, anatomy: Anatomy) -> list[str]:
+    """Why no network should learn from this exam or judge it."""
+    cover = float(np.min(np.multiply(phases.pre.shape, phases.geometry.spacing_mm or 1)))
+    conditions = {
+        f"it covers only {cover:.0f} mm, which is not a whole breast": cover < _LEAST_COVER_MM,
+        "it does not show the outline of a breast": NO_OUTLINE in anatomy.flags,
+        LITTLE_ENHANCEMENT: LITTLE_ENHANCEMENT in phases.flags,
+    }
+    return [reason for reason, holds in conditions.items() if holds]
+
+
+def prepare(phases: Phases, anatomy: Anatomy, design: Design) -> Prepared:
+    """One breast alone is put where it would lie in an exam of both."""
+    if anatomy.midline is None and not phases.side:
+        raise UnsuitableError(f"The exam cannot be scored: {UNKNOWN_SIDE}.")
+    breasts = point_mm(np.argwhere(anatomy.breasts), phases.coarse.geometry)
+    geometry = _placed_grid(phases, anatomy, breasts, design)
+    # Averaging first keeps a coarse grid from sampling the noise of single voxels.
+    finest = min(design.spacing_mm)
+    factors = [
+        max(1, min(int(finest / step), n))
+        for step, n in zip(phases.geometry.spacing_mm or (), phases.pre.shape, strict=True)
+    ]
+    voxels = np.empty((3, *design.shape), np.float16)
+    pre = 0.0
+    for index, volume in enumerate(phases.volumes):
+        volume = resampled(
+            block_mean(volume, factors), block_geometry(phases.geometry, factors), design.shape, geometry
+        )
+        volume /= max(anatomy.tissue_level, np.finfo(np.float32).tiny)
+        volume.clip(0, _BRIGHTEST, out=volume)
+        voxels[index] = volume - pre
+        pre = volume if design.subtraction and index == 0 else pre  # type: ignore[assignment]
+    inside = (breasts - geometry.origin_mm) / (np.multiply(design.shape, design.spacing_mm)[::-1])
+    seen = np.all((inside >= 0) & (inside <= 1), axis=1).mean()
+    sides = (phases.side,) if anatomy.midline is None else ("L", "R")
+    return Prepared(voxels, geometry, sides, (CROPPED,) * bool(seen < _LEAST_SEEN))
+
+
+def _placed_grid(phases: Phases, anatomy: Anatomy, breasts: np.ndarray, design: Design) -> Geometry:
+    width, _, height = (np.multiply(np.subtract(design.shape, 1), design.spacing_mm))[::-1]
+    centre = breasts.mean(axis=0)
+    if anatomy.midline is None:
+        midline = centre[0] + (-width / 4 if phases.side == "L" else width / 4)
+    else:
+        midline = anatomy.midline_point(phases)[0]
+    front = np.quantile(breasts[:, 1], 0.001) - _AIR_IN_FRONT_MM
+    return Geometry(tuple(design.spacing_mm), (float(midline - width / 2), float(front), float(centre[2] - height / 2)))

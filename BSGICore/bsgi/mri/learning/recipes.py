@@ -1,0 +1,139 @@
+"""The named recipes, the settings of a training job, and the random search. Imports no torch."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bsgi.errors import InputError
+
+OUTPUTS = ("left_benign", "left_malignant", "right_benign", "right_malignant")
+MALIGNANT = {"L": OUTPUTS.index("left_malignant"), "R": OUTPUTS.index("right_malignant")}
+MIRRORED = [2, 3, 0, 1]  # the outputs' places once left and right are swapped
+POOLINGS = ("global", "breast")
+PRECISIONS = ("auto", "mixed", "full")
+
+
+@dataclass(frozen=True)
+class Design:
+    """The network and its input. Triples run to the head, the back and the patient's left."""
+
+    shape: tuple[int, ...]
+    spacing_mm: tuple[float, ...]
+    widths: tuple[int, ...]
+    strides: tuple[int, ...]
+    stem_kernel: tuple[int, ...]
+    stem_stride: tuple[int, ...]
+    groups: int
+    pooling: str  # one maximum over the whole volume, or one over each breast's half of it
+    subtraction: bool
+    heatmap_stage: int  # the heatmap is taken after this many of the four stages
+
+
+@dataclass(frozen=True)
+class Jitter:
+    """Random affine changes, up to these amounts along and about each axis."""
+
+    scale: float
+    rotation_degrees: float
+    shift_mm: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The hyperparameters of one run."""
+
+    jitter: Jitter
+    dropout: float
+    label_smoothing: float
+    stochastic_depth: float
+    weight_decay: float
+    rate: float
+    warmup_epochs: int
+    schedule: str  # step or cosine
+    step_at: float  # the share of the epochs after which `step` divides the rate by ten
+
+
+@dataclass(frozen=True)
+class Recipe:
+    design: Design
+    rates: tuple[float, float]
+    runs: int
+    ensemble: int
+    epochs: int
+    batch: int
+
+
+RECIPES = {
+    "reduced": Recipe(
+        Design((48, 64, 112), (3.0, 3.0, 3.0), (16, 16, 32, 32), (1, 2, 1, 1), (3, 3, 3), (2, 2, 2), 4, "breast", True, 1),
+        rates=(1e-3, 3e-3), runs=1, ensemble=1, epochs=20, batch=4,
+    ),
+    "witowski": Recipe(
+        Design((160, 448, 448), (1.1, 0.75, 0.75), (64, 128, 256, 512), (1, 2, 2, 2), (3, 7, 7), (1, 2, 2), 16, "global", False, 2),
+        rates=(7e-7, 2e-5), runs=40, ensemble=20, epochs=40, batch=1,
+    ),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class MRISettings:
+    """What decides a training job's result. None takes the recipe's value."""
+
+    recipe: str = "reduced"
+    runs: int | None = None
+    ensemble: int | None = None
+    epochs: int | None = None
+    batch: int | None = None
+    pooling: str | None = None
+    subtraction: bool | None = None
+    test_augmentations: int = 10
+    precision: str = "auto"  # mixed on a CUDA card, and full elsewhere
+    target: str = "label"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        choices = {"recipe": tuple(RECIPES), "pooling": (*POOLINGS, None), "precision": PRECISIONS}
+        for name, allowed in choices.items():
+            if getattr(self, name) not in allowed:
+                raise InputError(f"The {name} is {getattr(self, name)!r}; use {' or '.join(filter(None, allowed))}.")
+        for name in ("runs", "ensemble", "epochs", "batch", "test_augmentations"):
+            if (value := getattr(self, name)) is not None and value < 1:
+                raise InputError(f"The setting {name} is {value}; it must be 1 or more.")
+        if (self.ensemble or 0) > (runs := self.runs or RECIPES[self.recipe].runs):
+            raise InputError(f"An ensemble of {self.ensemble} needs at least as many runs, and there are {runs}.")
+
+    def resolved(self) -> Recipe:
+        """The recipe with these settings laid over it. Given only `runs`, the better half make the ensemble."""
+        recipe = RECIPES[self.recipe]
+        changes = {"pooling": self.pooling, "subtraction": self.subtraction}
+        design = replace(recipe.design, **{key: value for key, value in changes.items() if value is not None})  # type: ignore[arg-type]
+        runs = self.runs or recipe.runs
+        ensemble = self.ensemble or min(math.ceil(runs / 2), RECIPES["witowski"].ensemble)
+        return Recipe(design, recipe.rates, runs, ensemble, self.epochs or recipe.epochs, self.batch or recipe.batch)
+
+
+def draw_trial(recipe: Recipe, seed: int, run: int) -> Trial:
+    """One point of the paper's search space. Rates and weight decay are uniform in their logarithm."""
+    rng = np.random.default_rng([seed, run])
+    return Trial(
+        jitter=Jitter(rng.uniform(0.05, 0.25), rng.uniform(5, 30), rng.uniform(5, 20)),
+        dropout=float(rng.choice([0, 0.25])),
+        label_smoothing=rng.uniform(0, 0.1),
+        stochastic_depth=rng.uniform(0, 0.1),
+        weight_decay=float(10 ** rng.uniform(-6, -4)),
+        rate=float(10 ** rng.uniform(*np.log10(recipe.rates))),
+        warmup_epochs=int(rng.integers(2, 7)),
+        schedule=str(rng.choice(["step", "cosine"])),
+        step_at=rng.uniform(0.5, 0.85),
+    )
+
+
+def rate_at(trial: Trial, epoch: float, epochs: int) -> float:
+    """The learning rate once `epoch` epochs, counted in fractions, are done. A short run shortens the warm-up."""
+    warmup = min(trial.warmup_epochs, epochs / 4)
+    if epoch < warmup:
+        return trial.rate * epoch / warmup
+    if trial.schedule == "step":
+        return trial.rate * (0.1 if epoch > trial.step_at * epochs else 1)
+    return trial.rate * (1 + math.cos(math.pi * (epoch - warmup) / (epochs - warmup))) / 2

@@ -1,0 +1,59 @@
+"""Running an ensemble on a prepared exam: scores averaged over augmentations, and heatmaps."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from bsgi.mri.learning.augmentation import augmented, swapped
+from bsgi.mri.learning.network import BreastResNet
+from bsgi.mri.learning.recipes import MALIGNANT, Jitter
+from bsgi.progress import Progress, Update, silent
+
+_TEST_SHIFT_VOXELS = 10
+_LONGEST_TEST_SHIFT_MM = 10  # ten voxels of a coarse grid would carry a lesion across the midline
+
+
+@torch.inference_mode()
+def ensemble_scores(
+    networks: Sequence[BreastResNet], voxels: np.ndarray, augmentations: int, progress: Progress = silent
+) -> np.ndarray:
+    """The four outputs of each network, averaged over the exam, its mirror image, and seeded affine changes of both."""
+    spacing = networks[0].design.spacing_mm
+    jitter = Jitter(0.1, 10, min(_TEST_SHIFT_VOXELS * min(spacing), _LONGEST_TEST_SHIFT_MM))
+    exam, rng = _tensor(voxels, networks[0]), np.random.default_rng(0)
+    total = np.zeros((len(networks), 4))
+    for turn in range(augmentations):
+        mirror = turn % 2 == 1
+        volume = augmented(exam, spacing, jitter, rng, mirror) if turn > 1 else exam.flip(-1) if mirror else exam
+        for index, network in enumerate(networks):
+            progress(Update("Scoring", turn * len(networks) + index, augmentations * len(networks)))
+            total[index] += swapped(network(as_batch([volume]))[0].sigmoid(), mirror).cpu().numpy()
+    return total / augmentations
+
+
+def evidence(networks: Sequence[BreastResNet], voxels: np.ndarray, sides: Sequence[str]) -> dict[str, np.ndarray]:
+    """For each breast, where the features that raise its malignant output lie (LayerCAM), on the features' grid.
+
+    Each network's map is scaled to a peak of 1 before they are averaged.
+    """
+    batch = as_batch([_tensor(voxels, networks[0])])
+    maps: dict[str, list[np.ndarray]] = {side: [] for side in sides}
+    for network in networks:
+        with torch.no_grad():
+            features = network.early(batch)
+        with torch.enable_grad():
+            logits = network.late(features.requires_grad_())[0]
+            for side in sides:
+                (slopes,) = torch.autograd.grad(logits[MALIGNANT[side]], features, retain_graph=True)
+                heat = (slopes.relu() * features.detach()).sum(dim=1)[0]
+                maps[side].append((heat / heat.max().clamp(min=1e-30)).cpu().numpy())
+    return {side: np.mean(heats, axis=0) for side, heats in maps.items()}
+
+
+def as_batch(volumes: Sequence[torch.Tensor]) -> torch.Tensor:
+    return torch.stack(list(volumes)).contiguous(memory_format=torch.channels_last_3d)
+
+
+def _tensor(voxels: np.ndarray, network: BreastResNet) -> torch.Tensor:
+    return torch.as_tensor(voxels).to(network.conv1.weight.device).float()

@@ -1,0 +1,112 @@
+"""An exam's three phases as arrays on one grid, checked against what contrast must do to them."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bsgi.errors import InputError
+from bsgi.mri.exam import BY_USER, Exam
+from bsgi.mri.grids import Upright, block_factors, block_geometry, block_mean, resampled, same_grid
+from bsgi.mri.phases import ROLE_NAMES
+from bsgi.mri.volumes import Volume
+from bsgi.reading.image import Geometry
+
+COARSE_MM = 3.0
+LITTLE_ENHANCEMENT = "little enhances: the injection may have failed, or the pre-contrast phase is not one"
+_LEAST_COVER = 0.5
+_LEAST_RISE = 0.25  # of the bright tissue's signal
+
+
+@dataclass(frozen=True, eq=False)
+class Phases:
+    """Float32 volumes as (slice, row, column). `side` is L or R if just that breast is known to be imaged."""
+
+    pre: np.ndarray
+    post1: np.ndarray
+    post2: np.ndarray
+    geometry: Geometry
+    side: str = ""
+    flags: tuple[str, ...] = ()
+
+    @property
+    def volumes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.pre, self.post1, self.post2
+
+    @cached_property
+    def coarse_factors(self) -> tuple[int, ...]:
+        return block_factors(self.pre.shape, self.geometry, COARSE_MM)
+
+    @cached_property
+    def coarse(self) -> "Phases":
+        """The exam in voxels of about 3 mm, turned upright: enough to judge its anatomy and timing."""
+        pre, post1, post2 = (block_mean(volume, self.coarse_factors) for volume in self.volumes)
+        upright = Upright.of(self.geometry)
+        geometry = upright.geometry(pre.shape, block_geometry(self.geometry, self.coarse_factors))
+        pre, post1, post2 = (np.ascontiguousarray(upright.turn(volume)) for volume in (pre, post1, post2))
+        return Phases(pre, post1, post2, geometry, self.side)
+
+
+def load_phases(exam: Exam) -> Phases:
+    """Read an exam onto the grid of its first post-contrast phase."""
+    if exam.problem:
+        raise InputError(exam.problem)
+    with ThreadPoolExecutor(len(ROLE_NAMES)) as pool:  # decompression releases the interpreter's lock
+        arrays = list(pool.map(Volume.read, exam.choice.found))
+    flags, target = list(exam.flags), exam.reference
+    for index, volume in enumerate(exam.choice.found):
+        if volume.shape != target.shape or not same_grid(volume.geometry, target.geometry, target.shape):
+            arrays[index] = _onto(target, volume, arrays[index], exam.source)
+            flags.append(f"the {ROLE_NAMES[index]} phase was resampled onto the grid of the first post-contrast one")
+    phases = Phases(arrays[0], arrays[1], arrays[2], target.geometry, exam.side)
+    fault, doubts = _judge_timing(phases.coarse)
+    if fault and exam.choice.basis != BY_USER:
+        chosen = ", ".join(volume.label for volume in exam.choice.found)
+        raise InputError(f"{exam.source}: {fault}. The phases were taken to be {chosen}; --phases chooses others.")
+    return Phases(*phases.volumes, phases.geometry, phases.side, (*flags, *filter(None, [fault]), *doubts))
+
+
+def _onto(target: Volume, volume: Volume, voxels: np.ndarray, source: str) -> np.ndarray:
+    inside = resampled(np.ones(volume.shape, np.uint8), volume.geometry, target.shape, target.geometry) > 0
+    if inside.mean() < _LEAST_COVER:
+        raise InputError(
+            f"{source}: {volume.label} covers {inside.mean():.0%} of {target.label}. They are not phases of one run: "
+            f"their origins are {np.round(volume.geometry.origin_mm, 1)} and {np.round(target.geometry.origin_mm, 1)} mm."
+        )
+    # Zeros in the pre-contrast phase would look like enhancement, so what it lacks is taken not to change.
+    return np.where(inside, resampled(voxels, volume.geometry, target.shape, target.geometry), target.read())
+
+
+def _judge_timing(coarse: Phases) -> tuple[str, list[str]]:
+    """A fault that would make the maps wrong, if any, and lesser doubts."""
+    pre, post1, post2 = coarse.volumes
+    for name, volume in zip(ROLE_NAMES, coarse.volumes, strict=True):
+        if volume.max() == volume.min():
+            return f"the {name} phase is blank", []
+    if np.array_equal(pre, post1) or np.array_equal(pre, post2):
+        return "a post-contrast phase is a copy of the pre-contrast one", []
+    level = max(float(np.quantile(pre, 0.98)), 0.02 * float(np.abs(pre).max()))
+    first, second = _net_rise(post1 - pre) / level, _net_rise(post2 - post1) / level
+    if min(first, first + second) < -_LEAST_RISE:
+        return "tissue darkens after the pre-contrast phase, so the order is wrong or a phase is a subtraction", []
+    tissue = pre > 0.3 * level
+    gains = [float(np.quantile(post[tissue] / pre[tissue], 0.25)) if tissue.any() else 1.0 for post in (post1, post2)]
+    if min(gains) < 0.5:
+        return "a post-contrast phase is much darker than the pre-contrast one, as a subtraction would be", []
+    if second > _LEAST_RISE and first < 0.15 * second:
+        return "contrast arrives only in the last phase, so the first post-contrast phase is not one", []
+    doubts = {
+        LITTLE_ENHANCEMENT: first < _LEAST_RISE,
+        "nearly all tissue changes its signal: the scanner's gain may differ between the phases": (
+            min(gains) < 0.75 or max(gains) > 1.3
+        ),
+    }
+    return "", [doubt for doubt, holds in doubts.items() if holds]
+
+
+def _net_rise(change: np.ndarray) -> float:
+    """The strongest brightening less the strongest darkening, which cancels noise and movement."""
+    rank = min(10, change.size // 4)
+    ordered = np.partition(change, (rank, -rank - 1), axis=None)
+    return float(max(ordered[-rank - 1], 0) + min(ordered[rank], 0))

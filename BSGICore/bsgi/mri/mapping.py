@@ -1,0 +1,67 @@
+"""All that an exam shows without a model: its maps, and the enhancing regions of each breast."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+
+from bsgi.mri.anatomy import Anatomy, find_anatomy
+from bsgi.mri.grids import Upright, enlarged, point_mm
+from bsgi.mri.loading import Phases
+from bsgi.mri.maps import Maps, enhancement_maps
+from bsgi.mri.regions import Region, find_regions, measure_region
+
+MOST_REGIONS = 5  # in each breast
+_LEAST_RISE = 0.3  # of the tissue's signal
+_NOISE_FLOOR = 0.5  # of the level that parts air from tissue
+
+
+@dataclass(frozen=True, eq=False)
+class Mapped:
+    phases: Phases
+    anatomy: Anatomy
+    maps: Maps
+    searched: np.ndarray  # the body without the chest, on the exam's grid
+    regions: list[Region]  # best first, over both breasts
+    measurements: list[dict[str, Any]]  # of each region
+
+    @property
+    def sides(self) -> tuple[str, ...]:
+        """The breasts imaged; a blank stands for one of unknown side."""
+        return (self.phases.side,) if self.anatomy.midline is None else ("L", "R")
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        both = self.anatomy.midline is not None
+        return tuple(flag for flag in (*self.phases.flags, *self.anatomy.flags) if not (both and "the side" in flag))
+
+
+def map_exam(phases: Phases) -> Mapped:
+    anatomy = find_anatomy(phases)
+    body = ndimage.maximum_filter(anatomy.body, 3)  # the coarse outline must not shave the skin
+    searched = _on_exam_grid(body & ~anatomy.chest, phases)
+    least_rise = _LEAST_RISE * anatomy.tissue_level
+    maps = enhancement_maps(phases, _on_exam_grid(body, phases), searched, _NOISE_FLOOR * anatomy.air_level, least_rise)
+    regions, rows = [], []
+    counts: Counter[str] = Counter()
+    for region in find_regions(phases, searched, anatomy.air_level, least_rise, most=20 * MOST_REGIONS):
+        side = _side_at(point_mm(region.centre, phases.geometry), phases, anatomy)
+        counts[side] += 1
+        if counts[side] <= MOST_REGIONS:
+            regions.append(region)
+            rows.append({"rank": len(regions), "side": side, "rank_in_breast": counts[side]})
+            rows[-1] |= measure_region(region, phases)
+    return Mapped(phases, anatomy, maps, searched, regions, rows)
+
+
+def _on_exam_grid(coarse_mask: np.ndarray, phases: Phases) -> np.ndarray:
+    return enlarged(Upright.of(phases.geometry).turn_back(coarse_mask), phases.coarse_factors, phases.pre.shape)
+
+
+def _side_at(point: np.ndarray, phases: Phases, anatomy: Anatomy) -> str:
+    if anatomy.midline is None:
+        return phases.side
+    leftward = np.reshape(phases.coarse.geometry.direction, (3, 3))[:, 0]
+    return "L" if (point - anatomy.midline_point(phases)) @ leftward > 0 else "R"

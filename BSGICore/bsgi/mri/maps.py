@@ -1,0 +1,50 @@
+"""Voxel by voxel: how much the signal rises with contrast, and what it does next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bsgi.mri.loading import Phases
+
+KINETICS = ("persistent", "plateau", "washout")  # the values 1, 2 and 3 of the map
+LEAST_ENHANCEMENT = 50  # percent; below it BI-RADS calls the early rise slow
+PLATEAU = 10  # percent change from the first post-contrast phase to the second
+_HIGHEST_RATIO = 5.0
+_HIGHEST_PERCENT = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """Volumes on the exam's grid. The last two are 0 where nothing enhances."""
+
+    subtraction1: np.ndarray
+    subtraction2: np.ndarray
+    percent_enhancement: np.ndarray  # 100 (post1 − pre) / pre; 0 in air
+    signal_enhancement_ratio: np.ndarray  # (post1 − pre) / (post2 − pre)
+    kinetics: np.ndarray
+
+
+def enhancement_maps(phases: Phases, body: np.ndarray, searched: np.ndarray, floor: float, least_rise: float) -> Maps:
+    """Signal under `floor` is noise, and no divisor. Kinetics are given in `searched`, for rises past `least_rise`."""
+    first, second = phases.post1 - phases.pre, phases.post2 - phases.pre
+    percent = np.zeros_like(first)
+    np.divide(first, phases.pre, out=percent, where=body & (phases.pre > floor))
+    percent *= 100
+    percent.clip(-100, _HIGHEST_PERCENT, out=percent)
+    where = np.flatnonzero((percent >= LEAST_ENHANCEMENT) & (first >= least_rise))
+    pre, post1, post2 = (volume.take(where) for volume in phases.volumes)
+    ratio, kinetics = np.zeros(first.shape, np.float32), np.zeros(first.shape, np.uint8)
+    ratio.put(where, enhancement_ratio(pre, post1, post2))
+    kinetics.put(where, kinetic_class(post1, post2) * searched.take(where))
+    return Maps(first, second, percent, ratio, kinetics)
+
+
+def enhancement_ratio(pre: np.ndarray, post1: np.ndarray, post2: np.ndarray) -> np.ndarray:
+    """Capped, since a signal that washes out to where it began would give infinity."""
+    rise = np.maximum(post1 - pre, np.finfo(np.float32).tiny * _HIGHEST_RATIO)
+    return rise / np.maximum(post2 - pre, rise / _HIGHEST_RATIO)
+
+
+def kinetic_class(post1: np.ndarray, post2: np.ndarray) -> np.ndarray:
+    change = 100 * (post2 - post1)
+    return (1 + (change <= PLATEAU * post1) + (change < -PLATEAU * post1)).astype(np.uint8)

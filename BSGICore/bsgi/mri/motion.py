@@ -1,0 +1,92 @@
+"""Motion correction that follows the breast but is too stiff to shrink an enhancing lesion.
+
+Methods that match intensities voxel by voxel explain a lesion's enhancement by squeezing it. Here the shift is fitted
+over windows several centimetres wide, and voxels whose signal changed are outliers.
+"""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+from scipy import ndimage
+
+from bsgi.mri.grids import block_geometry, block_mean, moved, steps_mm
+from bsgi.mri.loading import Phases
+from bsgi.reading.image import Geometry
+
+_BLOCK = 4  # coarse voxels between the points at which the shift is fitted
+_WINDOW_BLOCKS = 1.5
+_BLURS = (3.0, 3.0, 2.0, 2.0, 1.0, 1.0, 0.5, 0.5)  # in coarse voxels, a round each
+_STIFFNESS = 0.03  # the pull towards the whole body's shift, against the mean strength of the edges
+_FEWEST_VOXELS = 2 * _BLOCK
+
+
+def correct_motion(phases: Phases) -> Phases:
+    """The exam with its other two phases moved onto the first post-contrast one. A flag says by how much."""
+    coarse = phases.coarse
+    if min(coarse.pre.shape) < _FEWEST_VOXELS:
+        return replace(phases, flags=(*phases.flags, "too few slices for motion correction"))
+    field_geometry = block_geometry(coarse.geometry, (_BLOCK,) * 3)
+    tissue = block_mean(coarse.pre, (_BLOCK,) * 3) > coarse.pre.mean()
+    corrected, largest = [], 0.0
+    for volume, small in ((phases.pre, coarse.pre), (phases.post2, coarse.post2)):
+        shifts_mm = _fit_shifts(coarse.post1, small) @ steps_mm(coarse.geometry)
+        largest = max(largest, float(np.quantile(np.linalg.norm(shifts_mm[tissue], axis=-1), 0.95)))
+        corrected.append(_warped(volume, phases.geometry, shifts_mm, field_geometry))
+    flags = (*phases.flags, f"motion of up to {largest:.1f} mm was corrected")
+    return replace(phases, pre=corrected[0], post2=corrected[1], flags=flags)
+
+
+def _fit_shifts(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:
+    """For each block, the shift in voxels with which `moving` at x + shift is `fixed` at x (robust Lucas-Kanade)."""
+    shifts = np.zeros((*(length // _BLOCK for length in fixed.shape), 3))
+    places = np.indices(fixed.shape, np.float32)
+    for blur, rounds in itertools.groupby(_BLURS):
+        target, source = (ndimage.gaussian_filter(np.sqrt(volume.clip(min=0)), blur) for volume in (fixed, moving))
+        for _ in rounds:
+            at = places + np.stack([_spread(shifts[..., axis], fixed.shape) for axis in range(3)])
+            shifts = _improved(shifts, target, ndimage.map_coordinates(source, at, order=1, mode="nearest"))
+    return shifts
+
+
+def _spread(blocks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Linear interpolation from block centres to voxels, an axis at a time."""
+    for axis, length in enumerate(shape):
+        places = (np.arange(length) - (_BLOCK - 1) / 2) / _BLOCK
+        weights = [np.interp(places, range(blocks.shape[axis]), unit) for unit in np.eye(blocks.shape[axis])]
+        blocks = np.moveaxis(np.tensordot(blocks, weights, (axis, 0)), -1, axis)
+    return blocks.astype(np.float32)
+
+
+def _improved(shifts: np.ndarray, fixed: np.ndarray, warped: np.ndarray) -> np.ndarray:
+    slopes = np.gradient(warped)
+    steepness = np.sqrt(sum(slope**2 for slope in slopes))
+    # Tissue enhances faintly everywhere, which must not be mistaken for movement towards brighter parts.
+    gain = ndimage.uniform_filter(fixed, 9) / ndimage.uniform_filter(warped, 9).clip(min=1e-6)
+    residual = fixed / gain.clip(0.5, 2) - warped
+    scale = 2 * np.median(np.abs(residual[steepness >= np.quantile(steepness[::2, ::2, ::2], 0.8)])) + 1e-6
+    weight = 1 / (1 + (residual / scale) ** 2) ** 2
+    factors = (_BLOCK,) * 3
+    weighted = [weight * slope for slope in slopes]
+    normal = np.stack([np.stack([block_mean(a * b, factors) for b in slopes], -1) for a in weighted], -1)
+    pull = np.stack([block_mean(a * residual, factors) for a in weighted], -1) + (normal @ shifts[..., None])[..., 0]
+    stiffness = _STIFFNESS * np.trace(normal.mean(axis=(0, 1, 2))) / 3 + 1e-12
+    overall = np.linalg.solve(normal.mean(axis=(0, 1, 2)) + 1e-3 * stiffness * np.eye(3), pull.mean(axis=(0, 1, 2)))
+    normal, pull = (ndimage.gaussian_filter(sums, _WINDOW_BLOCKS, axes=(0, 1, 2)) for sums in (normal, pull))
+    return np.linalg.solve(normal + stiffness * np.eye(3), (pull + stiffness * overall)[..., None])[..., 0]
+
+
+def _warped(volume: np.ndarray, geometry: Geometry, shifts_mm: np.ndarray, field_geometry: Geometry) -> np.ndarray:
+    import SimpleITK as sitk
+
+    from bsgi.reading import to_sitk
+
+    # A margin, so that the field covers the whole exam.
+    padded, field_geometry = (
+        np.pad(shifts_mm, [(2, 2)] * 3 + [(0, 0)], mode="edge"),
+        moved(field_geometry, (-2, -2, -2)),
+    )
+    field = sitk.Compose([to_sitk(np.ascontiguousarray(padded[..., axis]), field_geometry) for axis in range(3)])
+    image = to_sitk(volume, geometry)
+    transform = sitk.DisplacementFieldTransform(field)
+    return sitk.GetArrayFromImage(sitk.Resample(image, image, transform, useNearestNeighborExtrapolator=True))

@@ -1,0 +1,159 @@
+"""Enhancing regions: finding them, ranking them and measuring their curves."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+from scipy.spatial.distance import pdist
+
+from bsgi.mri.grids import block_factors, block_mean, enlarged, point_mm, steps_mm
+from bsgi.mri.loading import Phases
+from bsgi.mri.maps import KINETICS, LEAST_ENHANCEMENT, enhancement_ratio, kinetic_class
+
+FTV_ENHANCEMENT = 70  # percent, as in the I-SPY trials
+_WORKING_MM = 1.5
+_SMOOTHING_MM = 1.0
+_THINNEST_MM = 4.0  # vessels, and the rim that movement leaves along the skin, are thinner
+_NEARBY = 2  # working voxels
+_SHARE_OF_PEAK = 0.4
+_SMALLEST_ML = 0.05
+
+Box = tuple[slice, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """`inside` marks the region's voxels within `box` of the exam's grid."""
+
+    box: Box
+    inside: np.ndarray
+    strength: float  # what regions are ranked by
+
+    @property
+    def centre(self) -> np.ndarray:
+        return np.argwhere(self.inside).mean(axis=0) + [part.start for part in self.box]
+
+    def mask(self, shape: tuple[int, ...]) -> np.ndarray:
+        mask = np.zeros(shape, bool)
+        mask[self.box] = self.inside
+        return mask
+
+
+def find_regions(phases: Phases, searched: np.ndarray, air_level: float, least_rise: float, most: int) -> list[Region]:
+    """Up to `most` regions that lie mainly in `searched`, strongest first.
+
+    Strength is the mean rise squared times the cube root of the volume, so that a small, bright lesion outranks a wide,
+    faint patch of normal parenchyma.
+    """
+    factors = block_factors(phases.pre.shape, phases.geometry, _WORKING_MM)
+    spacing = np.multiply(phases.geometry.spacing_mm or 1, factors)
+    pre, post1, post2 = (block_mean(volume, factors) for volume in phases.volumes)
+    rise = ndimage.gaussian_filter((post1 + post2) / 2 - pre, _SMOOTHING_MM / spacing, truncate=2)
+    candidates = (rise > least_rise) & (rise > pre * (LEAST_ENHANCEMENT / 100))
+    allowed = searched[tuple(slice(f // 2, n * f, f) for f, n in zip(factors, pre.shape, strict=True))]
+    found = []
+    for box, piece in _thick_pieces(candidates, spacing, (0, 0, 0)):
+        if allowed[box][piece].mean() < 0.5:
+            continue
+        level = max(least_rise, _SHARE_OF_PEAK * float(np.quantile(rise[box][piece], 0.99)))
+        for core_box, core in _thick_pieces(piece & (rise[box] >= level), spacing, [part.start for part in box]):
+            if _is_moved_skin(core_box, core, pre, post1, air_level):
+                continue
+            strength = float(rise[core_box][core].mean()) ** 2 * float(core.sum() * spacing.prod()) ** (1 / 3)
+            found.append((Region(core_box, core, strength), level))
+    found.sort(key=lambda pair: -pair[0].strength)
+    regions: list[Region] = []
+    taken = np.zeros(phases.pre.shape, bool)
+    for core_region, level in found[:most]:
+        region = _on_full_grid(core_region, level, factors, phases, taken)
+        if region.inside.sum() * np.prod(phases.geometry.spacing_mm or 1) >= 1000 * _SMALLEST_ML:
+            taken[region.box] |= region.inside
+            regions.append(region)
+    return regions
+
+
+def _is_moved_skin(box: Box, inside: np.ndarray, pre: np.ndarray, post: np.ndarray, air_level: float) -> bool:
+    """Whether the piece lies by air, and is no brighter than tissue within a few millimetres was before contrast."""
+    wider = tuple(slice(max(part.start - _NEARBY, 0), part.stop + _NEARBY) for part in box)
+    inner = tuple(
+        slice(part.start - outer.start, part.stop - outer.start) for part, outer in zip(box, wider, strict=True)
+    )
+    darkest, brightest = (
+        np.median(extreme(pre[wider], 2 * _NEARBY + 1)[inner][inside])
+        for extreme in (ndimage.minimum_filter, ndimage.maximum_filter)
+    )
+    return bool(darkest < 1.5 * air_level and np.median(post[box][inside]) < 1.1 * brightest)
+
+
+def _thick_pieces(mask: np.ndarray, spacing: np.ndarray, corner: Any) -> list[tuple[Box, np.ndarray]]:
+    """The connected parts of `mask` once what is thin has been opened away, with boxes counted from `corner`."""
+    size = np.clip(np.rint(_THINNEST_MM / spacing), 1, mask.shape).astype(int)
+    labels, _ = ndimage.label(_opened(mask, size))
+    return [
+        (tuple(slice(s.start + c, s.stop + c) for s, c in zip(box, corner, strict=True)), labels[box] == label)
+        for label, box in enumerate(ndimage.find_objects(labels), 1)
+    ]
+
+
+def _opened(mask: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """Opening by a box, as shifted views: many times faster than the general filter."""
+    for axis, length in enumerate(size):
+        for _ in range(length - 1):
+            mask = np.moveaxis(mask, axis, 0)
+            mask = np.moveaxis(mask[1:] & mask[:-1], 0, axis)
+    for axis, length in enumerate(size):
+        for _ in range(length - 1):
+            mask = np.moveaxis(np.pad(mask, [(1, 1) if other == axis else (0, 0) for other in range(3)]), axis, 0)
+            mask = np.moveaxis(mask[1:] | mask[:-1], 0, axis)
+    return mask
+
+
+def _on_full_grid(core: Region, level: float, factors: tuple[int, ...], phases: Phases, taken: np.ndarray) -> Region:
+    """Give back the edge that the opening took, at the exam's own resolution."""
+    margins = [(min(2, part.start), 2) for part in core.box]
+    box = tuple(
+        slice((part.start - before) * factor, min((part.stop + after) * factor, length))
+        for part, (before, after), factor, length in zip(core.box, margins, factors, phases.pre.shape, strict=True)
+    )
+    pre, post1, post2 = (volume[box] for volume in phases.volumes)
+    padded = np.pad(core.inside, margins)
+    seed, near = (
+        enlarged(mask, factors, pre.shape) for mask in (padded, ndimage.binary_dilation(padded, iterations=2))
+    )
+    sigma = _SMOOTHING_MM / 2 / np.array(phases.geometry.spacing_mm)
+    rise = ndimage.gaussian_filter((post1 + post2) / 2 - pre, sigma)
+    inside = near & (rise >= level) & ~taken[box]
+    return Region(box, ndimage.binary_propagation(seed & inside, mask=inside), core.strength)
+
+
+def measure_region(region: Region, phases: Phases) -> dict[str, Any]:
+    """Size, place and kinetics. The shares are of the voxels that enhance by half or more."""
+    pre, post1, post2 = (volume[region.box][region.inside].astype(float) for volume in phases.volumes)
+    voxel_ml = float(np.prod(phases.geometry.spacing_mm or 1)) / 1000
+    curve = [np.asarray(values.mean()) for values in (pre, post1, post2)]
+    percents = [float(100 * (value / curve[0] - 1)) if curve[0] > 0 else None for value in curve[1:]]
+    classes = kinetic_class(post1, post2)[100 * post1 >= (100 + LEAST_ENHANCEMENT) * pre]
+    shares = np.bincount(classes, minlength=4)[1:] / max(len(classes), 1)
+    centre = point_mm(region.centre, phases.geometry)
+    return {
+        "volume_ml": len(pre) * voxel_ml,
+        "ftv_ml": int(np.sum((100 * post1 >= (100 + FTV_ENHANCEMENT) * pre) & (post2 > pre))) * voxel_ml,
+        "longest_diameter_mm": _longest_diameter(region.inside, steps_mm(phases.geometry)),
+        **{f"centre_{axis}_mm": float(value) for axis, value in zip("lps", centre, strict=True)},
+        **{f"signal_{role}": float(value) for role, value in zip(("pre", "post1", "post2"), curve, strict=True)},
+        "enhancement_post1_percent": percents[0],
+        "enhancement_post2_percent": percents[1],
+        "signal_enhancement_ratio": float(enhancement_ratio(*curve)),
+        "curve": KINETICS[int(kinetic_class(curve[1], curve[2])) - 1],
+        **{f"{name}_share": float(share) for name, share in zip(KINETICS, shares, strict=True)},
+    }
+
+
+def _longest_diameter(inside: np.ndarray, steps: np.ndarray) -> float:
+    """Between the centres of the two farthest voxels."""
+    points = np.argwhere(inside & ~ndimage.binary_erosion(inside)) @ steps
+    if len(points) > 500:
+        points = points[ConvexHull(points, qhull_options="QJ").vertices]
+    return float(pdist(points).max(initial=0))
