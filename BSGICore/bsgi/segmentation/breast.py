@@ -9,7 +9,7 @@ from scipy import ndimage
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.reading.image import Geometry, View
 from bsgi.segmentation.defects import find_defects
-from bsgi.segmentation.grid import Grid, Point, Window, bounds, fill_holes
+from bsgi.segmentation.grid import Grid, Point, Window, bounds, difference_variance, fill_holes
 
 MIN_SIDE, MAX_SIDE = 8, 2048
 SKIN_LEVEL = 0.3  # of the usual uptake in tissue
@@ -55,14 +55,14 @@ class Breast:
         self.in_field = np.zeros(self.grid.shape, bool)
         self.in_field[self.field] = True
         self.smooth = self.grid.average(self.repaired, self.in_field, 3.5) * self.in_field
-        self.level = _tissue_level(self.smooth[self.field])
-        self.region = _largest_part(self.smooth > SKIN_LEVEL * self.level)
+        air, self.level = _air_and_tissue(self.smooth[self.field])
+        lit = self.smooth > air + SKIN_LEVEL * (self.level - air)
+        self.region = _largest_part(lit)
         self.wall = self._wall_edge()
-
-    @property
-    def is_source_in_air(self) -> bool:
-        """A small object that hangs on no chest wall, such as a dish or a point source."""
-        return not self.wall and self.region.mean() < MAX_SOURCE_SHARE
+        # Small objects that hang on no chest wall, such as a dish or point sources.
+        self.is_source_in_air = not self.wall and lit.mean() < MAX_SOURCE_SHARE
+        if self.is_source_in_air:
+            self.region = fill_holes(lit)
 
     @cached_property
     def from_skin(self) -> np.ndarray:
@@ -136,21 +136,23 @@ def _noise_gain(image: np.ndarray, grid: Grid) -> float:
     fine, coarse = grid.blur(image, sigma), grid.blur(image, 1.6 * sigma)
     if not image.any():
         return 1.0
-    level = _tissue_level(coarse)
+    _, level = _air_and_tissue(coarse)
     tissue = coarse > 0.5 * level
     spread = 1.4826 * np.median(np.abs(fine - coarse)[tissue] / np.sqrt(coarse[tissue]))
-    kept = 1 + 1 / 1.6**2 - 4 / (1 + 1.6**2)  # the share of the finer blur's variance that is in the difference
-    return max(float(spread**2 * grid.pixels_averaged(sigma) / kept), level / 2500)
+    return max(float(spread**2 * grid.pixels_averaged(sigma) / difference_variance(1.6)), level / 2500)
 
 
-def _tissue_level(smooth: np.ndarray) -> float:
-    """The median of what is not air, found by walking down from a level that air has too few counts to sway."""
+def _air_and_tissue(smooth: np.ndarray) -> tuple[float, float]:
+    """The usual values beside the breast, which scatter raises, and in it. Air is 0 if the breast fills the field."""
     values = np.sort(smooth, axis=None)
-    weights = np.cumsum(np.sqrt(values))
-    level = values[np.searchsorted(weights, 0.45 * weights[-1])]
+    low, high = values[int(0.12 * values.size)], values[int(0.97 * values.size)]
+    air = low if low < 0.25 * high else 0.0
+    # Start from a level that air has too few counts to sway, and settle on the median of what is not air.
+    weights = np.cumsum((values - air).clip(min=0))
+    level = values[np.searchsorted(weights, 0.35 * weights[-1])]
     for _ in range(6):
-        level = values[(np.searchsorted(values, SKIN_LEVEL * level) + values.size) // 2]
-    return float(level)
+        level = values[(np.searchsorted(values, air + SKIN_LEVEL * (level - air)) + values.size) // 2]
+    return float(air), float(level)
 
 
 def _largest_part(mask: np.ndarray) -> np.ndarray:

@@ -10,6 +10,8 @@ from scipy import ndimage
 from bsgi.segmentation.contours import march
 from bsgi.segmentation.grid import Window, fill_holes
 
+MAX_CANDIDATES = 6
+
 
 @dataclass(frozen=True, eq=False)
 class Relief:
@@ -46,7 +48,6 @@ class Spot:
     score: float  # by which the method ranks
     sphericity: float
     is_lesion: bool
-    size_mm: float = 0.0  # the standard deviation of the Gaussian that fits it best, where the method knows
 
 
 class Method(Protocol):

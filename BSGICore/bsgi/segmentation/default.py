@@ -1,47 +1,86 @@
-"""The default method: flatten the background and chest wall, find spots at three sizes, and weigh their roundness."""
+"""The default method: flatten, threshold to spots, rank by significance and sphericity, outline on local background."""
 
 import numpy as np
-from scipy import ndimage
 
-from bsgi.segmentation.breast import EDGES, Breast
-from bsgi.segmentation.candidates import Relief, Spot
+from bsgi.segmentation.breast import Breast
+from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
+from bsgi.segmentation.flatten import Flattened
 from bsgi.segmentation.grid import brightest
 from bsgi.segmentation.settings import Settings
+from bsgi.segmentation.spots import SpotSearch
 
-SIZES_MM = (2.5, 3.8, 5.7)
-MEDIAN_MM = 50.0
-REACH_MM = 40.0
-MAX_CANDIDATES = 6
-
-
-def running_median(image: np.ndarray, axis: int, length: int) -> np.ndarray:
-    """SciPy's median is far faster in one dimension, so the lines are padded and laid end to end."""
-    lines, half = np.moveaxis(image, axis, 1), length // 2
-    padded = np.pad(lines, ((0, 0), (half, half)), mode="reflect")
-    medians = ndimage.median_filter(padded.ravel(), 2 * half + 1).reshape(padded.shape)
-    return np.moveaxis(medians[:, half : half + lines.shape[1]], 1, axis)
+REACH_MM = 60.0  # from its peak, the farthest that an outline goes
+SNAP_MM = 5.0  # from a click, within which the best spot is taken
+MARGIN_MM = 6.0  # round a lesion, which is not yet background
 
 
 class DefaultMethod:
     def __init__(self, breast: Breast, settings: Settings, heatmap: np.ndarray | None = None) -> None:
-        self.breast, grid = breast, breast.grid
-        along = 1 - EDGES[breast.wall][0] if breast.wall else 0
-        light = grid.average(breast.repaired, breast.in_field, (3.0, 1.0) if along == 0 else (1.0, 3.0))
-        self.background = np.zeros(grid.shape)
-        self.background[breast.field] = running_median(light[breast.field], along, int(MEDIAN_MM / grid.mm[along]))
-        self.flat = (breast.repaired - self.background) * breast.in_field
-        noise = np.sqrt(breast.gain * np.maximum(self.background, 0.6 * breast.level))
-        z = np.max([grid.blur(self.flat, size) * np.sqrt(grid.pixels_averaged(size)) for size in SIZES_MM], axis=0)
-        self.z = z / noise * breast.region
-        self.above = self.z > 2.5
-        peaks = np.argwhere(self.above & (self.z == ndimage.maximum_filter(self.z, 5)))
-        peaks = peaks[np.argsort(-self.z[tuple(peaks.T)])[:MAX_CANDIDATES]]
-        self.spots = [Spot((int(r), int(c)), float(self.z[r, c]), 1.0, self.z[r, c] > 7) for r, c in peaks]
+        self.breast, self.settings, self.flat = breast, settings, Flattened(breast)
+        self.search = SpotSearch(self.flat)
+        self.corner = np.array([part.start for part in self.flat.window])
+        self.prior = np.ones(breast.grid.shape) if heatmap is None else _prior(breast, heatmap)
+        self.above = np.zeros(breast.grid.shape, bool)
+        self.above[self.flat.window] = self.search.above
+        self.spots = sorted(self._spots(self.search.peaks(MAX_CANDIDATES)), key=lambda spot: -spot.score)
+
+    def _spots(self, peaks: np.ndarray) -> list[Spot]:
+        spots, strengths = [], self.search.significance(peaks) * self.search.breadth(peaks)
+        for peak, strength in zip(peaks, strengths, strict=True):
+            row, column = (peak + self.corner).tolist()
+            sphericity = self.search.sphericity(peak)
+            score = float(
+                strength * np.sqrt(sphericity) * _place_weight(self.breast, (row, column)) * self.prior[row, column]
+            )
+            spots.append(Spot((row, column), score, sphericity, score >= self.settings.min_score))
+        return spots
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot:
-        return Spot(brightest(self.z, self.breast.grid.distance_from(pixel) < 6), 0, 1, False)
+        near = self.breast.grid.distance_from(pixel, self.flat.window) <= SNAP_MM
+        return self._spots(np.array([brightest(self.search.standing, near & self.breast.region[self.flat.window])]))[0]
 
     def relief(self, spot: Spot) -> Relief:
-        window = self.breast.grid.near(spot.pixel, REACH_MM)
-        heights = self.breast.grid.blur(self.flat, 2.5)
-        return Relief(heights[window] / heights[spot.pixel], window, spot.pixel, self.breast.grid.shape)
+        """Heights run from 0 at the local background to 1 at the peak."""
+        flat, grid = self.flat, self.breast.grid
+        peak = tuple(spot.pixel - self.corner)
+        which = self.search.best_size[peak]
+        size, z = self.search.sizes[which], max(self.search.z[which][peak], 4)
+        # Smooth more for a faint or a broad spot, and never by less than will keep one pixel from setting the peak.
+        sigma = max(2.2 * (10 / z) ** 0.3 * (size / 3.8) ** 0.5, 0.5 * max(grid.mm))
+        distance = grid.distance_from(spot.pixel, flat.window)
+        lesion = distance <= 2 * size + 4
+        for _ in range(5):
+            # Long along the chest wall and short across it, so that the wall's slope stays under the lesion.
+            along = 2.3 * np.sqrt(np.count_nonzero(lesion) * grid.pixel_area / np.pi) / 2.6
+            background = grid.average(flat.even, flat.weight * ~lesion, flat.stretched(along, 2.5), self.breast.level)
+            excess = grid.blur((flat.even - background) * flat.weight, sigma)
+            seed = brightest(excess, distance <= size)
+            # Beyond the part that was left out, the background is unreliable; a slope keeps the contour from leaking.
+            beyond = grid.depth_inside(~lesion)
+            heights = excess / max(excess[seed], 1e-9) - 0.04 * beyond - (distance > REACH_MM)
+            row, column = (seed + self.corner).tolist()
+            relief = Relief(heights, flat.window, (row, column), grid.shape)
+            core = relief.part(0.5)
+            if np.count_nonzero(core & ~lesion) <= 0.02 * np.count_nonzero(core):
+                break
+            lesion |= grid.grow(core, MARGIN_MM)
+        return relief
+
+
+def _place_weight(breast: Breast, pixel: tuple[int, int]) -> float:
+    """1, and less where normal anatomy makes spots: the nipple, the skin, the field's edge and the muscle's corner."""
+    from_skin = breast.from_skin[pixel]
+    weight = min(max(from_skin / 12, 0.25), 1)
+    if breast.nipple:
+        weight *= min(max((breast.grid.between(pixel, breast.nipple) / 20) ** 2, 0.1), 1)
+    if breast.wall:
+        from_wall = breast.from_wall[pixel]
+        weight *= min(max(from_wall / 10, 0.3), 1) ** 0.5
+        weight *= 1 - 0.8 * max(1 - from_skin / 30, 0) * max(1 - from_wall / 60, 0)
+    return float(weight)
+
+
+def _prior(breast: Breast, heatmap: np.ndarray) -> np.ndarray:
+    """A factor on the score: above 1 where covering the image lowers the detector's score most, below 1 elsewhere."""
+    heat = breast.grid.blur(np.nan_to_num(heatmap).clip(min=0), 3.0)
+    return 0.85 + 0.3 * heat / heat.max() if heat.max() > 0 else np.ones(heat.shape)

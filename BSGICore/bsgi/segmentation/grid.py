@@ -8,6 +8,7 @@ from scipy import ndimage
 
 Point = tuple[float, float]  # row, column
 Window = tuple[slice, slice]
+Size = float | tuple[float, float]
 NOMINAL_FIELD_MM = (
     240.0  # a breast camera's width; it scales the search in an uncalibrated image, and is never reported
 )
@@ -29,15 +30,15 @@ class Grid:
     def pixel_area(self) -> float:
         return self.mm[0] * self.mm[1]
 
-    def blur(self, image: np.ndarray, sigma_mm: float | tuple[float, float]) -> np.ndarray:
+    def blur(self, image: np.ndarray, sigma_mm: Size) -> np.ndarray:
         """A Gaussian with zeros beyond the border. `image` may be a window of the grid, or a stack of images."""
         down, across = self._kernels(image.shape[-2:], sigma_mm)
         return down @ image @ across
 
-    def average(self, image: np.ndarray, within: np.ndarray, sigma_mm: float | tuple[float, float]) -> np.ndarray:
-        """The Gaussian mean of the pixels `within`, so that what lies outside them does not darken their edge."""
-        total, weight = self.blur(np.stack([image * within, within]), sigma_mm)
-        return total / np.maximum(weight, 1e-9)
+    def average(self, image: np.ndarray, weight: np.ndarray, sigma_mm: Size, empty: float = 0.0) -> np.ndarray:
+        """A weighted Gaussian mean, so that what has no weight darkens no edge; `empty` where none is in reach."""
+        total, reach = self.blur(np.stack([image * weight, weight]), sigma_mm)
+        return (total + 1e-5 * empty) / (reach + 1e-5)
 
     def pixels_averaged(self, sigma_mm: float) -> float:
         """By what factor a blur lowers the variance of independent pixels."""
@@ -76,7 +77,7 @@ class Grid:
     def near(self, pixel: tuple[int, int], reach_mm: float) -> Window:
         return self.around((slice(pixel[0], pixel[0] + 1), slice(pixel[1], pixel[1] + 1)), reach_mm)
 
-    def _kernels(self, shape: tuple[int, ...], sigma_mm: float | tuple[float, float]) -> list[np.ndarray]:
+    def _kernels(self, shape: tuple[int, ...], sigma_mm: Size) -> list[np.ndarray]:
         sigmas = sigma_mm if isinstance(sigma_mm, tuple) else (sigma_mm, sigma_mm)
         return [_gaussian(size, sigma / mm) for size, sigma, mm in zip(shape, sigmas, self.mm, strict=True)]
 
@@ -110,3 +111,8 @@ def fill_holes(mask: np.ndarray) -> np.ndarray:
     outside = np.ones((mask.shape[0] + 2, mask.shape[1] + 2), bool)
     outside[1:-1, 1:-1] = ~mask
     return ndimage.label(outside)[0][1:-1, 1:-1] != 1
+
+
+def difference_variance(ratio: float) -> float:
+    """The share of a Gaussian blur's noise variance that is left when one `ratio` times as wide is subtracted."""
+    return 1 + 1 / ratio**2 - 4 / (1 + ratio**2)

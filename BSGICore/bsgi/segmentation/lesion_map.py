@@ -7,9 +7,9 @@ import numpy as np
 
 from bsgi.detection.results import Mark
 from bsgi.segmentation.breast import Breast
-from bsgi.segmentation.candidates import Relief, Spot
+from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape
-from bsgi.segmentation.default import MAX_CANDIDATES, REACH_MM, DefaultMethod
+from bsgi.segmentation.default import REACH_MM, DefaultMethod
 from bsgi.segmentation.settings import Settings
 
 MIN_CANDIDATE = 0.05

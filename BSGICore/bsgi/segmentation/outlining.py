@@ -13,6 +13,7 @@ from bsgi.segmentation.candidates import Candidate, Method
 from bsgi.segmentation.default import DefaultMethod
 from bsgi.segmentation.lesion_map import LesionMapMethod
 from bsgi.segmentation.settings import Settings
+from bsgi.segmentation.sources import SourceMethod
 from bsgi.segmentation.thesis import ThesisMethod
 
 PICK_MM = 4.0  # from a candidate's peak, within which a click picks it even outside its outline
@@ -84,6 +85,8 @@ def segment(
     method: Method
     if settings.method == "thesis":
         method = ThesisMethod(breast, settings)
+    elif breast.is_source_in_air:
+        method = SourceMethod(breast)
     elif detection and lesion_map is not None:
         method = LesionMapMethod(breast, settings, lesion_map, detection.marks)
     else:

@@ -6,7 +6,7 @@ from math import inf
 from bsgi.errors import InputError
 
 METHODS = ("default", "thesis")
-USUAL_LEVELS = {"default": 0.45, "thesis": 1.2}
+USUAL_LEVELS = {"default": 0.4, "thesis": 1.2}
 LEVEL_RANGES = {"default": (0.05, 0.95), "thesis": (0.5, 5.0)}
 
 
@@ -20,7 +20,7 @@ class Settings:
     method: str = "default"
     level: float | None = None
     # default
-    min_score: float = 4.0  # a candidate's significance, weighed by its sphericity, for it to be a lesion
+    min_score: float = 6.75  # a candidate's significance, weighed by its sphericity, for it to be a lesion
     min_mark: float = 0.3  # the same, as a peak of a detector's lesion map
     # thesis
     sigma_pixels: float = 3.0
