@@ -1,10 +1,14 @@
 """Pixels with their geometry, and a gamma view with what is known about it."""
 
+import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
+SCREENSHOT = "the image is a screenshot"  # a flag: it can be outlined, but holds no counts
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 
 
@@ -29,6 +33,7 @@ class Image:
     source: str = ""
     modality: str = ""  # DICOM's code, or blank where the file does not say
     flags: tuple[str, ...] = ()
+    colour: np.ndarray | None = field(default=None, repr=False)  # which pixels were coloured; None if none was
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +58,7 @@ class View:
     injected: datetime | None = None
     thickness_mm: float | None = None
     flags: tuple[str, ...] = ()
+    details: Mapping[str, Any] = field(default_factory=dict, repr=False)  # JSON-ready: how the file was interpreted
 
     def projections(self) -> dict[str, np.ndarray]:
         """`top`, `bottom`, `mean` and `geometric_mean` for two heads; `single` for one."""
@@ -66,3 +72,14 @@ class View:
     def main_projection(self) -> str:
         """The projection that outlines and measurements use unless told otherwise."""
         return "single" if len(self.heads) == 1 else "mean"
+
+    @property
+    def counts_per_detector(self) -> list[float]:
+        totals = [float(head.sum(dtype=np.float64)) for head in self.heads]
+        return [int(total) if total.is_integer() else total for total in totals]
+
+    @property
+    def fingerprint(self) -> str:
+        """A digest of the pixels, which is the same whatever the file's name, header or compression."""
+        pixels = np.stack(self.heads, dtype=np.float32)
+        return hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()

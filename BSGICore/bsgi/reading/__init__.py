@@ -1,0 +1,47 @@
+"""Reading images and masks with their geometry, finding views among files, and writing NRRD.
+
+A file that cannot be used raises `InputError`, naming it and the cause. pydicom, Pillow and SimpleITK are each
+imported only when a file needs them.
+"""
+
+from typing import Any
+
+from bsgi.reading.colour import grey_and_colour
+from bsgi.reading.entry import Entry
+from bsgi.reading.grouping import Study, find_duplicates, group_studies
+from bsgi.reading.image import Geometry, Image, View
+from bsgi.reading.loading import read_case_image, read_image, read_view
+from bsgi.reading.masks import Segment, read_mask, read_segments
+from bsgi.reading.volumes import from_sitk, to_sitk, write_nrrd
+from bsgi.reading.walk import files_under
+
+__all__ = [
+    "Entry",
+    "Geometry",
+    "Image",
+    "Segment",
+    "Study",
+    "View",
+    "files_under",
+    "find_duplicates",
+    "find_inputs",
+    "from_sitk",
+    "grey_and_colour",
+    "group_studies",
+    "read_case_image",
+    "read_image",
+    "read_mask",
+    "read_segments",
+    "read_view",
+    "to_sitk",
+    "write_nrrd",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # The survey knows about tables and MRI, which themselves import this package.
+    if name != "find_inputs":
+        raise AttributeError(f"module 'bsgi.reading' has no attribute {name!r}")
+    from bsgi.reading.survey import find_inputs
+
+    return find_inputs

@@ -1,0 +1,85 @@
+"""Decoding DICOM pixels, once it is known that they cannot unpack to more than the header claims."""
+
+import struct
+from pathlib import Path
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.encaps import generate_frames
+from pydicom.pixels import get_decoder
+
+from bsgi.errors import InputError
+from bsgi.reading.dicom_file import frames_shape, number, text
+from bsgi.reading.limits import MAX_FRAMES, MAX_RLE_FRAME_BYTES, require_shape, require_within, shape_text
+
+# GDCM ends the process on some damaged streams, so it decodes only what nothing else can.
+_SAFER_DECODERS = ("pydicom", "pyjpegls", "pillow", "pylibjpeg")
+_JPEG_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
+_J2K_START = b"\xff\x4f\xff\x51"
+
+
+def stored_pixels(path: Path, dataset: Dataset, frame: int | None = None) -> np.ndarray:
+    """Stored values as (frames, rows, columns), with a last axis of RGB if in colour. `frame` is an index."""
+    shape = frames_shape(path, dataset)
+    require_within(path, shape[0], MAX_FRAMES, "frames")
+    require_shape(path, shape if frame is None else shape[1:])
+    if "PixelData" not in dataset:
+        raise InputError(f"{path} has no pixel data: it may be cut short.")
+    syntax = _transfer_syntax(dataset)
+    decoder, plugin = get_decoder(syntax), ""
+    if syntax.is_encapsulated:
+        if not decoder.is_available:
+            raise InputError(f"{path} is compressed as {syntax.name}, and no installed package decodes that.")
+        _require_honest_frames(path, dataset, shape, syntax)
+        plugin = next((name for name in _SAFER_DECODERS if name in decoder.available_plugins), "")
+    pixels, _ = decoder.as_array(dataset, index=frame, decoding_plugin=plugin, allow_excess_frames=False)
+    colour = (3,) if number(dataset, "SamplesPerPixel") == 3 else ()
+    return pixels.reshape(shape[0] if frame is None else 1, *shape[1:], *colour)
+
+
+def rescale(dataset: Dataset) -> tuple[float, float]:
+    """Slope and intercept."""
+    return number(dataset, "RescaleSlope") or 1.0, number(dataset, "RescaleIntercept") or 0.0
+
+
+def is_lossy(dataset: Dataset) -> bool:
+    lossy_syntaxes = (uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless)
+    return text(dataset, "LossyImageCompression") == "01" or _transfer_syntax(dataset) in lossy_syntaxes
+
+
+def _transfer_syntax(dataset: Dataset) -> uid.UID:
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        little_endian = dataset.original_encoding[1]
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian if little_endian else uid.ExplicitVRBigEndian
+    return dataset.file_meta.TransferSyntaxUID
+
+
+def _require_honest_frames(path: Path, dataset: Dataset, shape: tuple[int, int, int], syntax: uid.UID) -> None:
+    """Decoders believe the size inside a compressed frame, not the header that passed the limits."""
+    count = 0
+    for packed in generate_frames(dataset.PixelData, number_of_frames=shape[0]):
+        count += 1
+        if syntax == uid.RLELossless:
+            require_within(path, len(packed), MAX_RLE_FRAME_BYTES, "bytes in a run-length frame")
+            continue
+        size = _jpeg_2000_size(packed) if syntax in uid.JPEG2000TransferSyntaxes else _jpeg_size(packed)
+        claimed = (*shape[1:], int(number(dataset, "SamplesPerPixel") or 1))
+        if size != claimed:
+            raise InputError(
+                f"{path} is damaged: its header says {shape_text(claimed)} values a frame, "
+                f"and compressed frame {count} says {shape_text(size)}."
+            )
+    if count != shape[0]:
+        raise InputError(f"{path} is damaged or incomplete: its header says {shape[0]} frames, and it holds {count}.")
+
+
+def _jpeg_size(packed: bytes) -> tuple[int, ...]:
+    at = 2
+    while packed[at + 1] not in _JPEG_FRAME_MARKERS:
+        at += 1 if packed[at + 1] == 0xFF else 2 + int.from_bytes(packed[at + 2 : at + 4])
+    return struct.unpack_from(">HHB", packed, at + 5)
+
+
+def _jpeg_2000_size(packed: bytes) -> tuple[int, ...]:
+    right, bottom, left, top, samples = struct.unpack_from(">4I16xH", packed, packed.index(_J2K_START) + 8)
+    return bottom - top, right - left, samples

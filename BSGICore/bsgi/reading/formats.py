@@ -1,0 +1,57 @@
+"""Telling a file's format from its first bytes, and turning a decoder's failure into a refusal."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bsgi.errors import BSGIError, InputError
+from bsgi.reading.limits import MAX_FILE_BYTES, require_within
+
+DICOM, NRRD, NIFTI = "DICOM", "NRRD", "NIfTI"
+VOLUME_FORMATS = (NRRD, NIFTI)
+_SIGNATURES = {
+    NRRD: (b"NRRD000",),
+    "PNG": (b"\x89PNG",),
+    "JPEG": (b"\xff\xd8\xff",),
+    "TIFF": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+    "BMP": (b"BM",),
+    DICOM: (b"\x02\0\0\0", b"\x02\0\x01\0", b"\x08\0"),  # old archives leave out the preamble
+}
+
+
+def format_of(path: Path) -> str:
+    try:
+        size = path.stat().st_size
+        if not path.is_file():
+            raise InputError(f"{path} is not a file.")
+        with path.open("rb", buffering=0) as stream:
+            start = stream.read(132)
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist.") from None
+    except (OSError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{path} cannot be opened: {error}") from error
+    require_within(path, size, MAX_FILE_BYTES, "bytes")
+    if start[128:] == b"DICM":
+        return DICOM
+    if path.name.lower().endswith((".nii", ".nii.gz")) and start:
+        return NIFTI
+    for name, signatures in _SIGNATURES.items():
+        if start.startswith(signatures):
+            return name
+    raise InputError(f"{path} is not DICOM, NRRD, NIfTI, PNG, JPEG, TIFF or BMP." if start else f"{path} is empty.")
+
+
+@contextmanager
+def refusing(path: Path, file_format: str) -> Iterator[None]:
+    """Decoders raise almost any exception on a damaged file, and warn about harmless faults in sound ones."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except BSGIError:
+        raise
+    except Exception as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[-1].strip()[:200]
+        raise InputError(f"{path} is a damaged or incomplete {file_format} file: {cause}") from error

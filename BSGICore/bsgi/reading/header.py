@@ -1,0 +1,165 @@
+"""What a planar DICOM file says about its acquisition, without its pixels."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TypeVar
+
+from pydicom import Dataset, uid
+from pydicom.valuerep import DT
+
+from bsgi.errors import InputError
+from bsgi.reading import wording
+from bsgi.reading.dicom_file import frames_shape, number, numbers, pixel_spacing, positive, text, values
+
+T = TypeVar("T")
+
+SIMULATOR = "BSGI simulator"
+# SNOMED CT and the older SNOMED RT, from the mammography views and the NM projections, which lack CC.
+_VIEW_CODES = {
+    "CC": ("399162004", "R-10242"),
+    "MLO": ("399368009", "R-10226", "399268006", "G-5210"),
+    "ML": ("399260004", "R-10224"),
+    "LM": ("399352003", "R-10228"),
+    "XCC": ("399192008", "R-1024A", "399101009", "R-1024B"),
+}
+_SIDE_CODES = {"L": ("7771000", "G-A101"), "R": ("24028007", "G-A100")}
+_BREAST_CODES = ("76752008", "T-04000")
+_LARGEST_DOSE_MBQ = 1e5  # a larger number is in becquerels, as PET writes it
+
+
+@dataclass(frozen=True)
+class Header:
+    """Text that is not known is blank."""
+
+    modality: str
+    patient: str
+    study: str
+    series: str
+    instance: str
+    camera: str
+    simulated: bool
+    side: str
+    view: str
+    description: str  # the operator's text, without the head's name
+    head: int | None  # which head a file of one head says it holds
+    detectors: int
+    orientations: tuple[tuple[float, ...], ...]  # of each detector; empty where not given
+    shape: tuple[int, int, int]
+    spacing_mm: tuple[float, float] | None
+    acquired: datetime | None
+    flags: tuple[str, ...]
+
+
+def is_gamma(dataset: Dataset) -> bool:
+    return text(dataset, "Modality") == "NM" or text(dataset, "SOPClassUID") == uid.NuclearMedicineImageStorage
+
+
+def read_header(path: Path, dataset: Dataset) -> Header:
+    shape = frames_shape(path, dataset)
+    detectors = values(dataset, "DetectorInformationSequence")
+    view_items = [item for holder in (*detectors, dataset) for item in values(holder, "ViewCodeSequence")]
+    meanings = [text(item, "CodeMeaning") for item in view_items]
+    texts = [*meanings, text(dataset, "ImageID"), text(dataset, "SeriesDescription")]
+    if len(detectors) > 1:
+        _require_one_view(path, view_items, meanings)
+    side, view, flags = _side_and_view(dataset, view_items, texts)
+    vector = set(numbers(dataset, "DetectorVector"))
+    count = len(vector) or int(number(dataset, "NumberOfDetectors") or 1)
+    named_heads = {2} if vector == {2} else set().union(*map(wording.heads_in, texts))
+    manufacturer = text(dataset, "Manufacturer")
+    model = text(dataset, "ManufacturerModelName")
+    return Header(
+        modality="NM" if is_gamma(dataset) else text(dataset, "Modality"),
+        patient=text(dataset, "PatientID"),
+        study=text(dataset, "StudyInstanceUID"),
+        series=text(dataset, "SeriesInstanceUID"),
+        instance=text(dataset, "SOPInstanceUID"),
+        camera=model if manufacturer == SIMULATOR else f"{manufacturer} {model}".strip(),
+        simulated=manufacturer == SIMULATOR,
+        side=side,
+        view=view,
+        description=wording.without_head(texts[-1] or texts[-2]),
+        head=_only(named_heads) if count == 1 else None,
+        detectors=count,
+        orientations=tuple(tuple(numbers(item, "ImageOrientationPatient")) for item in detectors),
+        shape=shape,
+        spacing_mm=pixel_spacing(dataset),
+        acquired=_moment(text(dataset, "AcquisitionDateTime") or _date(dataset) + text(dataset, "AcquisitionTime")),
+        flags=flags,
+    )
+
+
+def injection(dataset: Dataset, acquired: datetime | None) -> tuple[float | None, datetime | None]:
+    """The dose in MBq, and when it was given."""
+    agent = next(iter(values(dataset, "RadiopharmaceuticalInformationSequence")), Dataset())
+    dose = positive(agent, "RadionuclideTotalDose")
+    if dose and dose > _LARGEST_DOSE_MBQ:
+        dose /= 1e6
+    injected = _moment(text(agent, "RadiopharmaceuticalStartDateTime"))
+    time = text(agent, "RadiopharmaceuticalStartTime")
+    if not injected and acquired and time.strip("0."):
+        injected = _moment(f"{acquired:%Y%m%d}{time}")
+        if injected and injected - acquired > timedelta(hours=12):  # before midnight
+            injected -= timedelta(days=1)
+    return dose, injected
+
+
+def _side_and_view(dataset: Dataset, view_items: list[Dataset], texts: list[str]) -> tuple[str, str, tuple[str, ...]]:
+    laterality = {text(dataset, "ImageLaterality")} & {"L", "R"} or {text(dataset, "Laterality")} & {"L", "R"}
+    coded_views = _coded(view_items, _VIEW_CODES) or wording.views_in(text(dataset, "ViewPosition"))
+    # A protocol or a comment may be about the whole study, so it counts only if it names both side and view.
+    remarks = [text(dataset, "ImageComments"), text(dataset, "ProtocolName")]
+    remarks = [remark for remark in remarks if remark and wording.sides_in(remark) and wording.views_in(remark)]
+    sides = set().union(*map(wording.sides_in, texts)) or set().union(*map(wording.sides_in, remarks))
+    views = set().union(*map(wording.views_in, texts)) or set().union(*map(wording.views_in, remarks))
+    side, side_flags = _settle("side", laterality or _anatomy_sides(dataset), sides)
+    view, view_flags = _settle("view", coded_views, views)
+    return side, view, (*side_flags, *view_flags)
+
+
+def _settle(what: str, coded: set[str], typed: set[str]) -> tuple[str, list[str]]:
+    """Codes come before text, and a disagreement is told."""
+    found = sorted(coded or typed)
+    if len(found) > 1:
+        return "", [f"the header gives the {what} as both {' and '.join(found)}"]
+    if coded and typed and not coded & typed:
+        return found[0], [f"the {what} is coded as {found[0]}, but the description says {' and '.join(sorted(typed))}"]
+    return "".join(found), []
+
+
+def _anatomy_sides(dataset: Dataset) -> set[str]:
+    """Cameras fill in this modifier for phantoms too, so it counts only on a region coded as the breast."""
+    breasts = [item for item in values(dataset, "AnatomicRegionSequence") if text(item, "CodeValue") in _BREAST_CODES]
+    return _coded(
+        [item for region in breasts for item in values(region, "AnatomicRegionModifierSequence")], _SIDE_CODES
+    )
+
+
+def _require_one_view(path: Path, view_items: list[Dataset], meanings: list[str]) -> None:
+    """A camera may store successive views as if they were detectors, and those must not be averaged."""
+    views = _coded(view_items, _VIEW_CODES).union(*map(wording.views_in, meanings))
+    if {"CC", "MLO"} <= views or {"L", "R"} <= {_only(wording.sides_in(meaning)) for meaning in meanings}:
+        raise InputError(f"{path} holds different views ({', '.join(meanings)}). Export each as its own file.")
+
+
+def _coded(items: list[Dataset], codes: dict[str, tuple[str, ...]]) -> set[str]:
+    found = {text(item, "CodeValue") for item in items}
+    return {meaning for meaning, known in codes.items() if found.intersection(known)}
+
+
+def _only(found: set[T]) -> T | None:
+    return next(iter(found)) if len(found) == 1 else None
+
+
+def _date(dataset: Dataset) -> str:
+    return text(dataset, "AcquisitionDate") or text(dataset, "SeriesDate") or text(dataset, "StudyDate")
+
+
+def _moment(stamp: str) -> datetime | None:
+    """A local date and time. Anonymisers leave days such as 00000000 and 00010101."""
+    try:
+        moment = DT(stamp) if len(stamp) >= len("YYYYMMDDHHMM") else None
+    except ValueError:
+        return None
+    return datetime.combine(moment.date(), moment.time()) if moment and moment.year >= 1900 else None

@@ -1,0 +1,88 @@
+"""What `bsgi inspect` shows: each input as it was read, or why it was not."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from bsgi.errors import InputError
+from bsgi.progress import Progress, Update, silent
+from bsgi.reading.entry import Entry
+from bsgi.reading.grouping import find_duplicates
+from bsgi.reading.survey import find_inputs
+
+
+def inspect_inputs(inputs: Iterable[str | Path], progress: Progress = silent) -> list[tuple[Entry, dict[str, Any]]]:
+    """Each entry with its JSON-ready summary. A repeated image names its first copy under `duplicate_of`."""
+    entries, summaries = find_inputs(inputs, progress=progress), []
+    for done, entry in enumerate(entries):
+        progress(Update("Reading", done, len(entries)))
+        summaries.append(entry.exam.summary() if entry.exam else _view_summary(entry))
+    for index, first in find_duplicates(summary.pop("fingerprint", None) for summary in summaries).items():
+        summaries[index]["duplicate_of"] = summaries[first]["source"]
+    return list(zip(entries, summaries, strict=True))
+
+
+def summary_lines(entry: Entry, summary: dict[str, Any]) -> list[str]:
+    """The summary for a person to read: a heading, and indented details."""
+    lines = [f"{summary['status']}: {summary['reason']}"] if summary["reason"] else []
+    if entry.exam:
+        lines += entry.exam.summary_lines()
+    elif not lines:
+        lines = list(_view_lines(summary))
+    lines += [f"note: {flag}" for flag in summary["flags"]]
+    return [summary["source"], *(f"  {line}" for line in lines)]
+
+
+def _view_summary(entry: Entry) -> dict[str, Any]:
+    summary = {
+        "source": entry.source,
+        "status": "ok",
+        "reason": "",
+        "side": entry.side,
+        "view": entry.view,
+        "pixel_spacing_mm": None,
+        "counts_per_detector": None,
+        "patient": entry.patient,
+        "study": entry.study,
+        "modality": entry.modality,
+        "files": [str(path) for path in entry.paths],
+        "duplicate_of": None,
+        "flags": [],
+    }
+    try:
+        view = entry.read()
+    except InputError as error:
+        return summary | {"status": error.status, "reason": str(error)}
+    return summary | {
+        "pixel_spacing_mm": view.geometry.spacing_mm and list(view.geometry.spacing_mm),
+        "counts_per_detector": view.counts_per_detector,
+        "flags": list(view.flags),
+        "shape": list(view.heads[0].shape),
+        "are_counts": view.are_counts,
+        "camera": view.camera,
+        "simulated": view.simulated,
+        "duration_s": view.duration_s,
+        "dose_mbq": view.dose_mbq,
+        "thickness_mm": view.thickness_mm,
+        "fingerprint": view.fingerprint,
+        **view.details,
+    }
+
+
+def _view_lines(summary: dict[str, Any]) -> Iterable[str]:
+    facts = [f"{name} {summary[name] or 'unknown'}" for name in ("patient", "side", "view")]
+    yield ", ".join(facts + ["simulated"] * summary["simulated"])
+    spacing = summary["pixel_spacing_mm"]
+    size = "{:.4g} x {:.4g} mm".format(*spacing) if spacing else "unknown size"
+    duration = f", {summary['duration_s']:.0f} s" if summary["duration_s"] else ""
+    yield "{} x {} pixels".format(*summary["shape"]) + f" of {size}{duration}"
+    for part in summary.get("parts", ()):
+        yield f"head {part['head']}, {part['window']}: {part['counts']:,.0f} counts" + " (not used)" * (
+            not part["used"]
+        )
+    if "head_2" in summary:
+        yield f"head 2 is {summary['head_2']} ({summary['head_2_decided_by']})"
+    for file in summary["files"][1:]:
+        yield f"head 2 is in {file}"
+    if summary["duplicate_of"]:
+        yield f"the same image as {summary['duplicate_of']}"

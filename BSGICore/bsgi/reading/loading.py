@@ -1,0 +1,134 @@
+"""Reading a file of any supported format as a gamma view or as an image."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+
+from bsgi.errors import InputError
+from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
+from bsgi.reading.image import SCREENSHOT, Image, View
+from bsgi.reading.limits import shape_text
+from bsgi.reading.pictures import read_picture
+from bsgi.reading.volumes import read_volume_image
+
+if TYPE_CHECKING:
+    from bsgi.tables.cases import Case
+
+Gridded = TypeVar("Gridded", View, Image)
+
+_MOSTLY_COLOUR = 0.4  # of the pixels that are not black; a Doppler box covers less
+
+
+def read_view(
+    *paths: str | Path,
+    patient: str = "",
+    side: str = "",
+    view: str = "",
+    pixel_mm: float | None = None,
+    frame: int | None = None,
+    companions: Sequence[Sequence[Path]] = (),
+) -> View:
+    """One planar acquisition, from its file or from the two files of its heads.
+
+    `patient`, `side`, `view` and `pixel_mm` overrule the header. `companions` are the files of the study's other
+    views, which are read only if this one cannot tell whether head 2 is mirrored.
+    """
+    files = [Path(path) for path in paths]
+    if side not in ("", "L", "R"):
+        raise InputError(f"The side {side!r} is neither L nor R.")
+    if len(files) == 1 and (file_format := format_of(files[0])) != DICOM:
+        found = _as_view(_read_file(files[0], file_format, frame), may_be_counts=file_format in VOLUME_FORMATS)
+    elif 1 <= len(files) <= 2 and all(len(files) == 1 or format_of(file) == DICOM for file in files):
+        found = _dicom_view(files, frame, companions)
+    else:
+        raise InputError(f"A view is one file, or a DICOM file for each of two heads, not {list(map(str, files))}.")
+    if not all(np.isfinite(head).all() for head in found.heads):
+        raise InputError(f"{found.source} has pixels that are not finite numbers.")
+    corrected = {name: value for name, value in {"patient": patient, "side": side, "view": view}.items() if value}
+    # What the user has settled is no longer in doubt.
+    flags = [flag for flag in found.flags if not any(f"the {name} " in flag for name in corrected)]
+    return _calibrated(replace(found, flags=tuple(flags), **corrected), pixel_mm)  # type: ignore[arg-type]
+
+
+def read_image(path: str | Path, pixel_mm: float | None = None, frame: int | None = None) -> Image:
+    """A grey image: 2D if it is one slice, and for a gamma file the main projection. `frame` counts from 1."""
+    path = Path(path)
+    if (file_format := format_of(path)) != DICOM:
+        return _calibrated(_read_file(path, file_format, frame), pixel_mm)
+    from bsgi.reading.dicom_views import read_dicom
+
+    found, _ = read_dicom([path], frame)
+    if isinstance(found, View):
+        found = Image(found.projections()[found.main_projection], found.geometry, str(path), "NM", found.flags)
+    return _calibrated(found, pixel_mm)
+
+
+def read_case_image(case: "Case") -> Image:
+    """The image of a cases table's row, with the row's `pixel_mm` and `frame`."""
+    if case.image is None:
+        raise InputError(f"{case.where} names no image.")
+    return read_image(case.image, case.pixel_mm, frame_of(case))
+
+
+def frame_of(case: "Case") -> int | None:
+    text = case.text("frame").strip().removesuffix(".0")
+    if text and not text.isdecimal():
+        raise InputError(f"{case.where}: the frame {text!r} is not a whole number.")
+    return int(text) if text else None
+
+
+def _read_file(path: Path, file_format: str, frame: int | None) -> Image:
+    return (
+        read_volume_image(path, file_format)
+        if file_format in VOLUME_FORMATS
+        else read_picture(path, file_format, frame)
+    )
+
+
+def _dicom_view(paths: list[Path], frame: int | None, companions: Sequence[Sequence[Path]]) -> View:
+    from bsgi.reading.dicom_views import read_dicom
+
+    found, header = read_dicom(paths, frame, companions)
+    view = found if isinstance(found, View) else _as_view(found, may_be_counts=False)
+    return replace(
+        view,
+        source=str(paths[0]),
+        modality=header.modality,
+        patient=header.patient,
+        study=header.study,
+        side=header.side,
+        view=header.view,
+        camera=header.camera,
+        simulated=header.simulated,
+        acquired=header.acquired,
+        flags=header.flags + view.flags,
+    )
+
+
+def _as_view(image: Image, may_be_counts: bool) -> View:
+    pixels, flags = image.pixels.astype(np.float32, copy=False), image.flags
+    if pixels.ndim != 2:
+        raise InputError(f"{image.source} is a 3D volume ({shape_text(pixels.shape)}), not a planar image.")
+    coloured = 0 if image.colour is None else int(image.colour.sum())
+    if SCREENSHOT in flags or (image.modality != "US" and coloured > _MOSTLY_COLOUR * np.count_nonzero(pixels > 16)):
+        raise InputError(f"{image.source} is a screenshot, which holds display values. Export the original counts.")
+    if coloured:
+        flags += (f"{coloured:,} pixels are in colour, and are read as grey",)
+    are_counts = may_be_counts and bool(pixels.min() >= 0) and np.array_equal(pixels, pixels.round())
+    return View((pixels,), image.geometry, image.source, image.modality, are_counts=are_counts, flags=flags)
+
+
+def _calibrated(found: Gridded, pixel_mm: float | None) -> Gridded:
+    """`pixel_mm` is the size within a slice."""
+    if pixel_mm is None:
+        return found
+    if not 0 < pixel_mm < math.inf:
+        raise InputError(f"{found.source}: a pixel cannot be {pixel_mm:g} mm wide.")
+    between_slices = (found.geometry.spacing_mm or ())[:-2]
+    if isinstance(found, Image) and found.pixels.ndim == 3 and not between_slices:
+        raise InputError(f"{found.source} gives no slice spacing, so a pixel size alone cannot calibrate it.")
+    return replace(found, geometry=replace(found.geometry, spacing_mm=(*between_slices, pixel_mm, pixel_mm)))

@@ -1,0 +1,116 @@
+"""Putting a mask on its image's grid by flipping, transposing and padding. Nothing is ever resampled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from bsgi.errors import InputError
+from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
+from bsgi.reading.image import Geometry
+from bsgi.reading.limits import shape_text
+from bsgi.reading.volumes import Volume, geometry_of
+
+_TOLERANCE_VOXELS = 0.05
+
+
+@dataclass(frozen=True)
+class Grid:
+    shape: tuple[int, ...]
+    geometry: Geometry
+    source: str
+
+
+def place(path: Path, mask: Volume, grid: Grid) -> np.ndarray:
+    """The mask's voxels with the grid's shape, and their components on a last axis."""
+    shape = (1, *grid.shape)[-3:]
+    for mask_geometry, image_geometry in _readings(mask, grid):
+        to_image = np.linalg.solve(_to_millimetres(image_geometry), _to_millimetres(mask_geometry))
+        if (placed := _moved(mask.voxels, to_image, shape)) is not None:
+            return placed.reshape(*grid.shape, -1)
+    raise InputError(
+        f"{path} does not lie on the grid of {grid.source or 'its image'}. "
+        f"Mask: {_described(mask.voxels.shape[:3], mask.geometry)}. Image: {_described(grid.shape, grid.geometry)}."
+    )
+
+
+def _readings(mask: Volume, grid: Grid) -> Iterator[tuple[Geometry, Geometry]]:
+    """The geometries of mask and image, in each way that the program that drew the mask may have seen the image."""
+    own, image = mask.geometry, grid.geometry
+    if own.spacing_mm and image.spacing_mm:
+        yield own, image
+    unplaced = len(grid.shape) == 2 and replace(image, spacing_mm=None) == Geometry()
+    if not (own.spacing_mm and image.spacing_mm):
+        spacing = own.spacing_mm or image.spacing_mm or (1.0, 1.0, 1.0)
+        yield replace(own, spacing_mm=spacing), replace(image, spacing_mm=spacing)
+    elif unplaced and _is_picture_or_dicom(grid.source) and _may_be_recalibrated(mask, grid):
+        yield own, replace(image, spacing_mm=own.spacing_mm)
+    if unplaced and own.spacing_mm and (stated := _as_itk_reads(grid.source)):
+        yield own, replace(stated, spacing_mm=(stated.spacing_mm or ())[-2:])
+
+
+def _may_be_recalibrated(mask: Volume, grid: Grid) -> bool:
+    """The user may have given the image a pixel size since the mask was drawn."""
+    return (mask.geometry.spacing_mm or ())[1:] == (1, 1) or mask.voxels.shape[:3] == (1, *grid.shape)
+
+
+def _is_picture_or_dicom(source: str) -> bool:
+    return Path(source).is_file() and format_of(Path(source)) not in VOLUME_FORMATS
+
+
+def _as_itk_reads(source: str) -> Geometry | None:
+    """A planar DICOM file's place in the patient, which other programs use and this one does not."""
+    import SimpleITK as sitk
+
+    if not Path(source).is_file() or format_of(Path(source)) != DICOM:
+        return None
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(source)
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        return None
+    return geometry_of(reader)
+
+
+def _to_millimetres(geometry: Geometry) -> np.ndarray:
+    """The affine from (slice, row, column) to LPS. A 2D image counts as 1 mm thick."""
+    affine = np.eye(4)
+    affine[:3, :3] = np.reshape(geometry.direction, (3, 3))[:, ::-1] * (1.0, *(geometry.spacing_mm or ()))[-3:]
+    affine[:3, 3] = geometry.origin_mm
+    return affine
+
+
+def _moved(voxels: np.ndarray, to_image: np.ndarray, shape: tuple[int, ...]) -> np.ndarray | None:
+    """None unless every voxel centre falls on one of the image's, and every marked voxel inside it."""
+    sizes = np.array(voxels.shape[:3])
+    steps, start = to_image[:3, :3] * (sizes > 1), to_image[:3, 3]
+    whole = steps.round()
+    drift = np.abs(steps - whole) @ (sizes - 1) + np.abs(start - start.round())
+    spans = np.abs(whole)
+    if not (drift < _TOLERANCE_VOXELS).all() or (spans.sum(axis=0) != (sizes > 1)).any() or spans.sum(axis=1).max() > 1:
+        return None
+    spare = iter(np.flatnonzero(sizes == 1))
+    order = [int(row.argmax() if row.any() else next(spare)) for row in spans]
+    turned = np.flip(voxels.transpose(*order, 3), np.flatnonzero(whole.sum(axis=1) < 0).tolist())
+    corner = (start.round() + np.minimum(whole @ (sizes - 1), 0)).clip(-(2**31), 2**31).astype(np.int64)
+    low, high = np.maximum(corner, 0), np.minimum(corner + turned.shape[:3], shape)
+    if (high <= low).any():
+        return None
+    inside = turned[tuple(map(slice, low - corner, high - corner))]
+    if inside.shape != turned.shape and np.count_nonzero(inside) != np.count_nonzero(turned):
+        return None
+    placed = np.zeros((*shape, voxels.shape[3]), voxels.dtype)
+    placed[tuple(map(slice, low, high))] = inside
+    return placed
+
+
+def _described(shape: tuple[int, ...], geometry: Geometry) -> str:
+    def listed(values: tuple[float, ...]) -> str:
+        return f"({', '.join(f'{value:.6g}' for value in values)})"
+
+    spacing = f"spacing {listed(geometry.spacing_mm)} mm" if geometry.spacing_mm else "no spacing"
+    return (
+        f"{shape_text(shape)}, {spacing}, origin {listed(geometry.origin_mm)}, direction {listed(geometry.direction)}"
+    )
