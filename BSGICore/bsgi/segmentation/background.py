@@ -31,7 +31,10 @@ def _chest_wall(breast: Breast, inner: np.ndarray) -> np.ndarray:
     near = breast.from_wall < 0.4 * breast.length
     wall = breast.from_wall < min(WALL_MM, 0.2 * breast.length)
     if (inner & ~near).any():
-        bright = breast.smooth > WALL_EXCESS * np.median(breast.smooth[inner & ~near])
+        further = np.where(near, 0, breast.smooth * (breast.from_wall < 0.4 * breast.length + 10)).max(
+            axis, keepdims=True
+        )
+        bright = breast.smooth > WALL_EXCESS * np.maximum(further, np.median(breast.smooth[inner & ~near]))
         outward = (slice(None),) * axis + (slice(None, None, sense),)
         wall |= near & np.logical_and.accumulate((bright | wall)[outward], axis=axis)[outward]
     return wall

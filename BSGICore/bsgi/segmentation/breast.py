@@ -1,6 +1,5 @@
 """What the pixels say about one projection: its noise, faulty pixels, the breast, the chest wall and the nipple."""
 
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from bsgi.segmentation.defects import find_defects
 from bsgi.segmentation.grid import Grid, Point, Window, bounds, difference_variance, fill_holes
 
 MIN_SIDE, MAX_SIDE = 8, 2048
+MIN_COUNTS_AVERAGED = 30  # so that noise alone does not fray the skin
 SKIN_LEVEL = 0.3  # of the usual uptake in tissue
 MIN_WALL_MM = 40.0  # along which a breast meets the edge of the field
 MAX_SOURCE_SHARE = 0.12  # of the matrix, for something that lies in air to count as a source and not as a breast
@@ -46,15 +46,15 @@ class Breast:
         self.gain = sum(gains[head] for head in used) / len(used) ** 2  # a pixel's variance over its value
         self.hot = np.any([self.defects[head].hot for head in used], axis=0)
         self.dead = np.any([self.defects[head].dead for head in used], axis=0)
-        self.repaired = replace(view, heads=tuple(head.repaired for head in self.defects)).projections()[
-            self.projection
-        ]
+        self.repaired = View(tuple(head.repaired for head in self.defects)).projections()[self.projection]
         if not self.repaired.any():
             raise UnsuitableError(f"{view.source} is blank but for faulty pixels, so there is nothing to outline.")
         self.field: Window = bounds(self.repaired > 0)
         self.in_field = np.zeros(self.grid.shape, bool)
         self.in_field[self.field] = True
-        self.smooth = self.grid.average(self.repaired, self.in_field, 3.5) * self.in_field
+        counts_per_mm2 = self.repaired[self.field].mean() / self.gain / self.grid.pixel_area
+        sigma = np.clip(np.sqrt(MIN_COUNTS_AVERAGED / (4 * np.pi * counts_per_mm2)), 3.5, 15)
+        self.smooth = self.grid.average(self.repaired, self.in_field, sigma) * self.in_field
         air, self.level = _air_and_tissue(self.smooth[self.field])
         lit = self.smooth > air + SKIN_LEVEL * (self.level - air)
         self.region = _largest_part(lit)

@@ -9,9 +9,11 @@ from bsgi.segmentation.grid import brightest
 from bsgi.segmentation.settings import Settings
 from bsgi.segmentation.spots import SpotSearch
 
-REACH_MM = 60.0  # from its peak, the farthest that an outline goes
 SNAP_MM = 5.0  # from a click, within which the best spot is taken
 MARGIN_MM = 6.0  # round a lesion, which is not yet background
+FOOT_LEVEL = 0.3
+LEAK_PER_MM = 0.015  # a slope away from the lesion, which keeps a low contour from running off into the glands
+MAX_ROUNDS = 6
 
 
 class DefaultMethod:
@@ -41,30 +43,33 @@ class DefaultMethod:
 
     def relief(self, spot: Spot) -> Relief:
         """Heights run from 0 at the local background to 1 at the peak."""
-        flat, grid = self.flat, self.breast.grid
-        peak = tuple(spot.pixel - self.corner)
+        grid, peak = self.breast.grid, tuple(spot.pixel - self.corner)
         which = self.search.best_size[peak]
         size, z = self.search.sizes[which], max(self.search.z[which][peak], 4)
-        # Smooth more for a faint or a broad spot, and never by less than will keep one pixel from setting the peak.
+        # Smooth more for a faint or a broad spot, and always enough that no one pixel sets the peak.
         sigma = max(2.2 * (10 / z) ** 0.3 * (size / 3.8) ** 0.5, 0.5 * max(grid.mm))
-        distance = grid.distance_from(spot.pixel, flat.window)
+        distance = grid.distance_from(spot.pixel, self.flat.window)
         lesion = distance <= 2 * size + 4
-        for _ in range(5):
-            # Long along the chest wall and short across it, so that the wall's slope stays under the lesion.
-            along = 2.3 * np.sqrt(np.count_nonzero(lesion) * grid.pixel_area / np.pi) / 2.6
-            background = grid.average(flat.even, flat.weight * ~lesion, flat.stretched(along, 2.5), self.breast.level)
-            excess = grid.blur((flat.even - background) * flat.weight, sigma)
-            seed = brightest(excess, distance <= size)
-            # Beyond the part that was left out, the background is unreliable; a slope keeps the contour from leaking.
-            beyond = grid.depth_inside(~lesion)
-            heights = excess / max(excess[seed], 1e-9) - 0.04 * beyond - (distance > REACH_MM)
-            row, column = (seed + self.corner).tolist()
-            relief = Relief(heights, flat.window, (row, column), grid.shape)
-            core = relief.part(0.5)
-            if np.count_nonzero(core & ~lesion) <= 0.02 * np.count_nonzero(core):
+        for _ in range(MAX_ROUNDS):
+            relief = self._relief_over_surroundings(lesion, distance <= size, sigma)
+            foot = relief.part(FOOT_LEVEL)
+            if np.count_nonzero(foot & ~lesion) <= 0.02 * np.count_nonzero(foot):
                 break
-            lesion |= grid.grow(core, MARGIN_MM)
+            lesion |= grid.grow(foot, MARGIN_MM)  # it is larger than it seemed, and was counted as background
         return relief
+
+    def _relief_over_surroundings(self, lesion: np.ndarray, middle: np.ndarray, sigma: float) -> Relief:
+        flat, grid = self.flat, self.breast.grid
+        # Carried under the lesion along the chest wall, and hardly across it, so that the wall's slope is kept.
+        radius = np.sqrt(np.count_nonzero(lesion) * grid.pixel_area / np.pi)
+        background = grid.average(
+            flat.even, flat.weight * ~lesion, flat.stretched(0.9 * radius, 2.5), self.breast.level
+        )
+        excess = grid.blur((flat.even - background) * flat.weight, sigma)
+        seed = brightest(excess, middle)
+        heights = excess / max(excess[seed], 1e-9) - LEAK_PER_MM * grid.depth_inside(~lesion)
+        row, column = (seed + self.corner).tolist()
+        return Relief(heights, flat.window, (row, column), grid.shape)
 
 
 def _place_weight(breast: Breast, pixel: tuple[int, int]) -> float:

@@ -35,14 +35,14 @@ def find_defects(image: np.ndarray, gain: float) -> Defects:
     )
     value, usual, beyond = counts[rows, columns], inner[:, 3:5].mean(axis=1), outer[:, 3:5].mean(axis=1)
 
-    # The third brightest neighbour lets a pair or a triple of hot pixels pass, but not a line source or an edge.
-    spill = inner[:, 5] - beyond - 2 * np.sqrt(beyond)
-    is_hot = (special.gammainc(value, inner[:, 5] + 1) < CHANCE) & (value > 1.5 * inner[:, 5])
-    is_hot &= (spill < MAX_SPILL * (value - beyond)) & (inner[:, 6] - beyond - 3 * np.sqrt(beyond) < 0.3 * value)
-    is_dead = (
-        (special.gammaincc(value + 1, usual) < CHANCE) & (value < 0.2 * inner[:, 3] + 1e-9) & (inner[:, 4] < 3 * usual)
-    )
-    is_dead &= outer[:, 2] > 0.4 * usual  # not the dark side of an edge
+    # Judging by the second brightest neighbour lets a pair of hot pixels pass, but not a line source or an edge.
+    spill = inner[:, 6] - np.minimum(beyond, inner[:, 2]) - 3 * np.sqrt(beyond)
+    is_hot = special.gammainc(value, inner[:, 5] + 1) < CHANCE
+    is_hot &= (value > 2 * inner[:, 6]) & (spill < MAX_SPILL * (value - beyond))
+    is_dead = (special.gammaincc(value + 1, usual) < CHANCE) & (value < 0.2 * usual)
+    is_dead &= outer[:, 2] > 0.5 * inner[:, 6]  # lit on all sides, unlike the dark side of an edge
+    # The field's outermost pixels are often only partly sensitive.
+    is_dead &= (rows % (counts.shape[0] - 1 or 1) > 0) & (columns % (counts.shape[1] - 1 or 1) > 0)
     hot[field][rows, columns], dead[field][rows, columns] = is_hot, is_dead
     repaired[field][rows, columns] = np.where(is_hot, usual, np.where(is_dead, inner[:, 5], value)) * gain
     return Defects(hot, dead, repaired)

@@ -9,10 +9,11 @@ from bsgi.detection.results import Mark
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape
-from bsgi.segmentation.default import REACH_MM, DefaultMethod
+from bsgi.segmentation.default import DefaultMethod
 from bsgi.segmentation.settings import Settings
 
 MIN_CANDIDATE = 0.05
+REACH_MM = 60.0  # from its mark, the farthest that an outline goes
 
 
 class LesionMapMethod:
