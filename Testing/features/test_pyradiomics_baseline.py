@@ -2,19 +2,24 @@
 
 import ast
 import csv
+import json
 from functools import cache
+from pathlib import Path
 
 import pytest
 import SimpleITK as sitk
 
 from bsgi import extract_features
 from bsgi.features.parameter_file import from_parameters
+from builders.textured_lesions import textured_lesion
 
 CLASSES = ("firstorder", "glcm", "gldm", "glrlm", "glszm", "ngtdm", "shape", "shape2D")
 SHAPE_2D_SLICE = {"breast1": 9, "brain2": 8}
 # Where voxels touch only along an edge, PyRadiomics' mesh depends on which way the lesion faces, and ours does not.
 # The IBSI allows 0.7% for these features on its digital phantom.
 MESH_TOLERANCE = dict.fromkeys(("MeshVolume", "SurfaceArea", "SurfaceVolumeRatio", "Sphericity"), 0.005)
+# From benchmarks/accuracy/pyradiomics_answers.py.
+ANSWERS = json.loads(Path(__file__).with_name("pyradiomics_answers.json").read_bytes())
 
 
 @cache
@@ -48,3 +53,11 @@ def test_baseline(shared_data, kind, case):
             if features[name] != pytest.approx(value, rel=tolerance, abs=1e-12):
                 wrong[column, name] = features[name], value
     assert not wrong
+
+
+@pytest.mark.parametrize("scenario", ANSWERS)
+def test_settings_that_the_baselines_leave_out(scenario):
+    lesion, parameters, expected = (ANSWERS[scenario][part] for part in ("lesion", "parameters", "features"))
+    image, mask = textured_lesion(**{key: value for key, value in lesion.items() if key != "spacing"})
+    features = extract_features(image, mask, lesion["spacing"], from_parameters(parameters, scenario))
+    assert features == pytest.approx(expected, rel=1e-6, abs=1e-9)

@@ -75,7 +75,7 @@ def _image_features(
         yield "stat", first_order(values, np.array([math.prod(region.spacing) for region in regions]), settings)
     if not {"hist", *TEXTURES} & set(settings.families):
         return
-    histograms = [np.bincount(channel.levels[r.inside]) for channel, r in zip(channels, regions, strict=True)]
+    histograms = [channel.histogram for channel in channels]
     top = np.array([histogram.size - 1 for histogram in histograms])
     counts = np.zeros((len(regions), top.max() + 1), int)
     for row, histogram in zip(counts, histograms, strict=True):

@@ -2,9 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import cache
+from itertools import accumulate, product
 
 import numpy as np
+
+
+@cache
+def offsets(dimensions: int, in_slices: bool, distances: tuple[int, ...]) -> list[tuple[int, ...]]:
+    """One of each opposite pair of moves to a neighbour. At distance 1, the first is along the last axis."""
+    moves = product(range(-max(distances), max(distances) + 1), repeat=dimensions)
+    return [m for m in moves if m > (0,) * dimensions and max(map(abs, m)) in distances and not (in_slices and m[0])]
 
 
 class Canvas:

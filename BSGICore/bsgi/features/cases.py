@@ -14,7 +14,7 @@ from bsgi.features.record import SETTINGS_COLUMN, settings_cell
 from bsgi.features.regions import Lesion
 from bsgi.features.settings import FeatureSettings
 from bsgi.progress import Progress, silent
-from bsgi.reading import read_case_image, read_segments
+from bsgi.reading import Image, Segment, read_case_image, read_segments
 from bsgi.tables import read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 from bsgi.tables.cells import name_key
@@ -34,11 +34,13 @@ class LesionRow:
 
 def case_lesions(case: Case) -> list[Lesion]:
     """A case's image with each segment of its mask."""
-    for column, path in (("image", case.image), ("mask", case.mask)):
-        if path is None:
-            raise InputError(f"{case.where}: it names no {column}.")
+    if case.mask is None:
+        raise InputError(f"{case.where} names no mask.")
     image = read_case_image(case)
-    segments = read_segments(case.mask, image)
+    return image_lesions(image, read_segments(case.mask, image))
+
+
+def image_lesions(image: Image, segments: list[Segment]) -> list[Lesion]:
     names, masks = [segment.name for segment in segments], [segment.mask for segment in segments]
     lesions = lesions_of(image.pixels, masks, image.geometry.spacing_mm, names)
     return [replace(lesion, colour=image.colour, flags=image.flags) for lesion in lesions]

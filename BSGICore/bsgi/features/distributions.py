@@ -17,26 +17,21 @@ def tally(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> tu
         found = (counts > 0).nonzero()[0]
         return found, counts[found]
     if weights is None:
-        found, starts = distinct(np.sort(codes))
-        return found.astype(np.intp), gaps(starts, codes.size)
+        found, _, counts = stretches(np.sort(codes))
+        return found.astype(np.intp), counts
     order = codes.argsort()
-    found, starts = distinct(codes[order])
+    found, starts, _ = stretches(codes[order])
     return found, np.add.reduceat(weights[order], starts)
 
 
-def distinct(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The value of each stretch of equal entries, and where it starts."""
-    new = np.empty(ordered.size, bool)
-    new[:1] = True
-    np.not_equal(ordered[1:], ordered[:-1], out=new[1:])
-    starts = new.nonzero()[0]
-    return ordered[starts], starts
-
-
-def gaps(starts: np.ndarray, end: int) -> np.ndarray:
-    lengths = np.empty_like(starts)
-    lengths[:-1], lengths[-1:] = starts[1:], end
-    return lengths - starts
+def stretches(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The value, start and length of each stretch of equal entries."""
+    change = np.empty(ordered.size + 1, bool)
+    change[0] = change[-1] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=change[1:-1])
+    edges = change.nonzero()[0]
+    starts = edges[:-1]
+    return ordered[starts], starts, edges[1:] - starts
 
 
 def unpack(codes: np.ndarray, base: int) -> tuple[np.ndarray, np.ndarray]:
@@ -46,6 +41,8 @@ def unpack(codes: np.ndarray, base: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+    if np.count_nonzero(bottom) == bottom.size:
+        return top / bottom
     return np.divide(top, bottom, out=np.full(bottom.shape, otherwise, float), where=bottom != 0)
 
 
@@ -54,14 +51,13 @@ class Groups:
 
     def __init__(self, owner: np.ndarray) -> None:
         self.owner = owner
-        self.ids, self.starts = distinct(owner)
-        self.sizes = gaps(self.starts, owner.size)
+        self.ids, self.starts, self.sizes = stretches(owner)
 
     def sum(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self.starts, axis=-1)
 
     def max(self, values: np.ndarray) -> np.ndarray:
-        return np.maximum.reduceat(values, self.starts)
+        return np.maximum.reduceat(values, self.starts, axis=-1)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Each group's value at each of its entries."""
@@ -73,15 +69,15 @@ class Distributions(Groups):
 
     def __init__(self, owner: np.ndarray, value: np.ndarray, count: np.ndarray) -> None:
         super().__init__(owner)
-        self.value, self.count = value, count.astype(float)
+        self.value, self.count = value, count.astype(float, copy=False)
         self.total = self.sum(self.count)
         self.p = self.count / self.spread(self.total)
 
     @classmethod
     def of(cls, owner: np.ndarray, values: np.ndarray, weights: np.ndarray) -> "Distributions":
-        """Histograms of whole `values`, given in any order but with the highest owner last."""
+        """Histograms of whole `values`, given in any order."""
         base = int(values.max(initial=0)) + 1
-        codes, counts = tally(owner * base + values, (int(owner[-1]) + 1) * base, weights)
+        codes, counts = tally(owner * base + values, (int(owner.max(initial=0)) + 1) * base, weights)
         return cls(*unpack(codes, base), counts)
 
     def mean(self, terms: np.ndarray) -> np.ndarray:

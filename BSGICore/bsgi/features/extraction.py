@@ -13,7 +13,7 @@ from bsgi.features.presets import Preset, preset_settings
 from bsgi.features.regions import Lesion, Region, prepare
 from bsgi.features.settings import FeatureSettings
 
-_BATCH_CELLS = 100_000  # enough to spread the cost of each array operation, and few enough for the processor's cache
+_BATCH_CELLS = 160_000  # enough to spread the cost of each array operation, and few enough for the processor's cache
 _WAITING_CELLS = 2_000_000  # lesions are gathered up to this, to be batched with others of their size
 
 
@@ -103,7 +103,7 @@ def _batches(regions: dict[int, Region], settings: FeatureSettings) -> Iterator[
     for index in sorted(regions, key=lambda index: (regions[index].outline.ndim, regions[index].outline.shape[1:])):
         outline = regions[index].outline
         height, *across = (*outline.shape, 1)[:3]
-        top = settings.bin_count or max(int(channel.levels.max()) for channel in regions[index].channels.values())
+        top = max(channel.histogram.size for channel in regions[index].channels.values())
         cost = top * min(top, outline.size) // 8
         wider = max(widest[0], across[0]), max(widest[1], across[1])
         full = (rows + height) * wider[0] * wider[1] + pairs + cost > _BATCH_CELLS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsgi.features.distributions import Columns, Distributions, distinct, gaps, ratio
+from bsgi.features.distributions import Columns, Distributions, ratio, stretches, tally
 from bsgi.features.settings import FeatureSettings
 
 _SHARES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
@@ -10,14 +10,17 @@ _SHARES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
 
 def value_counts(lesions: list[np.ndarray]) -> Distributions:
     """How often each intensity occurs in each lesion."""
-    # NumPy has no fast sort for integers narrower than 32 bits on most processors.
-    found = [
-        distinct(np.sort(values.astype(np.int32) if values.itemsize < 4 and values.dtype.kind != "f" else values))
-        for values in lesions
-    ]
-    counts = [gaps(starts, values.size) for (_, starts), values in zip(found, lesions, strict=True)]
+    values, counts = zip(*map(_counted, lesions), strict=True)
     owner = np.arange(len(lesions)).repeat([part.size for part in counts])
-    return Distributions(owner, np.concatenate([values for values, _ in found], dtype=float), np.concatenate(counts))
+    return Distributions(owner, np.concatenate(values, dtype=float), np.concatenate(counts))
+
+
+def _counted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if values.dtype == np.uint8:
+        return tally(values, 256)
+    # On most processors NumPy has a fast sort only for 32 bits and more.
+    found, _, counts = stretches(np.sort(values.astype(np.float32) if values.itemsize < 4 else values))
+    return found, counts
 
 
 def first_order(values: Distributions, voxel_sizes: np.ndarray, settings: FeatureSettings) -> Columns:

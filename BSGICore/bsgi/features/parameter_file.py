@@ -150,6 +150,8 @@ def _filters(setting: dict[str, Any], options: dict[str, dict[str, Any]]) -> dic
     changes: dict[str, Any] = {"original": "Original" in options}
     if "LoG" in options:
         changes["log_sigmas_mm"] = (setting | options["LoG"]).get("sigma")
+        if not changes["log_sigmas_mm"]:
+            raise InputError("the image type LoG needs sigma, a list of sizes in mm.")
     if "Wavelet" in options:
         chosen = setting | options["Wavelet"]
         changes |= {"wavelet": chosen.get("wavelet", "coif1"), "wavelet_levels": chosen.get("level", 1)}

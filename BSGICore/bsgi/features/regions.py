@@ -35,6 +35,7 @@ class Channel(NamedTuple):
     pixels: np.ndarray
     values: np.ndarray  # of the pixels inside
     levels: np.ndarray  # 0 outside
+    histogram: np.ndarray  # of the levels, from 0 to the highest
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +139,7 @@ def _require_one_value(values: np.ndarray) -> None:
 
 def _require_size(mask: np.ndarray, settings: FeatureSettings, when: str = "") -> None:
     require_small_box(mask.shape)
-    count, directions = np.count_nonzero(mask), min(settings.minimum_dimensions, mask.ndim)
+    count, directions = int(np.count_nonzero(mask)), min(settings.minimum_dimensions, mask.ndim)
     if count < settings.minimum_pixels or sum(length > 1 for length in mask.shape) < directions:
         size = f"has {count} pixel{'s' * (count != 1)} ({_spelt(mask.shape)})" if count else "is empty (0 pixels)"
         raise InputError(
@@ -166,6 +167,7 @@ def _resegmented(pixels: np.ndarray, inside: np.ndarray, settings: FeatureSettin
         low, high = (np.float64(zero + unit * limit) if limit is not None else None for limit in limits)
         return inside & (low is None or pixels >= low) & (high is None or pixels <= high)
 
+    _finite(pixels[inside], ORIGINAL)
     if settings.intensity_range:
         inside = within(settings.intensity_range, 0, 1)
     if settings.relative_range and inside.any():
@@ -181,16 +183,18 @@ def _narrowed(patch: Patch, inside: np.ndarray) -> Patch:
     return patch._replace(mask=mask, box=bounds(mask))
 
 
+def _finite(values: np.ndarray, image: str) -> np.ndarray:
+    if values.dtype.kind == "f" and (count := values.size - np.count_nonzero(np.isfinite(values))):
+        raise InputError(f"{count} of its pixels in the {image} image are NaN or infinite.")
+    return values
+
+
 def _channel(name: str, pixels: np.ndarray, inside: np.ndarray, settings: FeatureSettings) -> Channel:
-    values = pixels[inside]
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise InputError(
-            f"{np.count_nonzero(~np.isfinite(values))} of its pixels in the {name} image are NaN or infinite."
-        )
+    values = _finite(pixels[inside], name)
     floor = settings.intensity_range[0] if settings.intensity_range and name == ORIGINAL else None
     levels = np.zeros(inside.shape, np.uint16)
-    levels[inside] = grey_levels(values, settings, floor)
-    return Channel(pixels, values, levels)
+    levels[inside] = inner = grey_levels(values, settings, floor)
+    return Channel(pixels, values, levels, np.bincount(inner))
 
 
 def _ratios(whole: Patch, lesion: Lesion) -> dict[str, float]:

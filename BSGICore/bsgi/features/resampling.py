@@ -31,7 +31,8 @@ def resampled(patch: Patch, settings: FeatureSettings) -> Patch:
         pixels = sample(patch.pixels[window], settings.interpolation)
         mask = sample(patch.mask[window].astype(np.uint8), "nearest") > 0
     else:
-        pixels = sample(patch.pixels[window].astype(float), settings.interpolation)
+        # Single precision drops the rounding noise that a bin count would otherwise turn into texture.
+        pixels = sample(patch.pixels[window].astype(float), settings.interpolation).astype(np.float32)
         mask = sample(patch.mask[window].astype(float), "linear") > 0.5 - 1e-9
     return Patch(pixels.round() if settings.round_resampled else pixels, mask, tuple(new.tolist()), bounds(mask))
 

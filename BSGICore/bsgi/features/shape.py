@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist
 from scipy.special import elliprg
 
 from bsgi.features import mesh
 from bsgi.features.canvas import Canvas
-from bsgi.features.distributions import Columns, Groups, distinct, ratio
+from bsgi.features.distributions import Columns, Groups, ratio
+from bsgi.features.extent import all_vertices, diameter, outer_vertices, plane_diameter
 
 _PLANAR_WORDS = (("voxel", "pixel"), ("volume", "area"), ("surface_mm2", "perimeter_mm"), ("surface", "perimeter"))
 _PLANAR_WORDS += (("ellipsoid", "ellipse"), ("mm3", "mm2"))  # fmt: skip
@@ -33,8 +33,7 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
     voxel = spacing.prod(axis=0)
     cells, surface = _mesh_size(canvas, mask, outlines, crofton=dimensions == 2 and not like_pyradiomics)
     count, centre, axes = _moments(canvas, mask, spacing, unbiased=not like_pyradiomics)
-    vertices = _vertices(canvas, mask, spacing)
-    hulls = [ConvexHull(points) for points in vertices]
+    corners = outer_vertices(canvas, mask, spacing)
     volume, ball = cells * voxel, math.pi if dimensions == 2 else 4 * math.pi / 3
     sphericity = dimensions * ball * (volume / ball) ** (1 - 1 / dimensions) / surface
     columns = {
@@ -47,7 +46,7 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
         "spherical_disproportion": 1 / sphericity,
         "sphericity": sphericity,
         "asphericity": 1 / sphericity - 1,
-        "diameter_mm": np.array([_diameter(hull.points[np.unique(hull.simplices)]) for hull in hulls]),
+        "diameter_mm": np.array([diameter(points) for points in corners]),
         "major_axis_mm": axes[0],
         "minor_axis_mm": axes[1],
         "least_axis_mm": axes[-1],
@@ -59,7 +58,7 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
         enclosing = {
             "box": (box.prod(axis=0), 2 * (box.prod(axis=0) / box).sum(axis=0)),
             "ellipsoid": (ball * (axes / 2).prod(axis=0), _ellipsoid_surface(axes / 2)),
-            "hull": np.array([(hull.volume, hull.area) for hull in hulls]).T,
+            "hull": np.array([(hull.volume, hull.area) for hull in map(ConvexHull, corners)]).T,
         }
         for name, (its_volume, its_surface) in enclosing.items():
             columns[f"volume_density_{name}"] = ratio(volume, its_volume, np.nan)
@@ -68,8 +67,9 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
         columns["centre_of_mass_shift_mm"] = np.sqrt((((weighted_centre - centre) * spacing) ** 2).sum(axis=0))
         columns["integrated_intensity_mm3"] = mean * volume
     elif dimensions == 3:
+        vertices = all_vertices(canvas, mask, spacing)
         for axis, name in enumerate(("slice", "column", "row")):
-            columns[f"{name}_diameter_mm"] = np.array([_plane_diameter(points, axis) for points in vertices])
+            columns[f"{name}_diameter_mm"] = np.array([plane_diameter(points, axis) for points in vertices])
     return columns if dimensions == 3 else {_planar_key(key): values for key, values in columns.items()}
 
 
@@ -118,29 +118,6 @@ def _moments(
     scatter[-1, -1] += rows.sum(length * (length * length - 1)) / 12
     variances = np.linalg.eigvalsh((scatter * spacing[:, None] * spacing / (count - unbiased)).T).T[::-1]
     return count, centre, 4 * np.sqrt(variances * (variances > 1e-12 * variances[0]))
-
-
-def _vertices(canvas: Canvas, mask: np.ndarray, spacing: np.ndarray) -> list[np.ndarray]:
-    """Each lesion's (vertices, axes) in mm: the points halfway between a voxel inside it and one outside."""
-    crossings = [(mask[:-stride] != mask[stride:]).nonzero()[0] for stride in canvas.strides]
-    owner, position = canvas.locate(np.concatenate(crossings))
-    halves = (np.eye(len(crossings)) / 2).repeat([found.size for found in crossings], axis=1)
-    order = owner.argsort(kind="stable")
-    points = ((position + halves) * spacing[:, owner]).T[order]
-    return np.split(points, distinct(owner[order])[1][1:])
-
-
-def _diameter(points: np.ndarray) -> float:
-    return math.sqrt(pdist(points, "sqeuclidean").max(initial=0))
-
-
-def _plane_diameter(points: np.ndarray, axis: int) -> float:
-    """The longest distance between two vertices that are level along `axis`."""
-    points = points[points[:, axis].argsort(kind="stable")]
-    starts = distinct(points[:, axis])[1]
-    extent = np.maximum.reduceat(points, starts) - np.minimum.reduceat(points, starts)
-    promising = np.linalg.norm(extent, axis=1) >= extent.max()
-    return max(_diameter(plane) for plane, keep in zip(np.split(points, starts[1:]), promising, strict=True) if keep)
 
 
 def _ellipsoid_surface(radii: np.ndarray) -> np.ndarray:

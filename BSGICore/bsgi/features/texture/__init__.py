@@ -7,18 +7,11 @@ import numpy as np
 from bsgi.features.distributions import Columns, Groups
 from bsgi.features.settings import FeatureSettings
 from bsgi.features.texture.cooccurrence import cooccurrence_features
-from bsgi.features.texture.emphasis import dependence_features, distance_zone_features, run_features, zone_features
-from bsgi.features.texture.grid import Grid
+from bsgi.features.texture.emphasis import COUNTERS, emphasis_features
+from bsgi.features.texture.grid import Grid, Matrices
 from bsgi.features.texture.tone_difference import tone_difference_features
 
-TEXTURES = {
-    "glcm": cooccurrence_features,
-    "glrlm": run_features,
-    "glszm": zone_features,
-    "gldzm": distance_zone_features,
-    "ngldm": dependence_features,
-    "ngtdm": tone_difference_features,
-}
+TEXTURES = ("glcm", *COUNTERS, "ngtdm")
 
 
 def texture_features(
@@ -35,15 +28,19 @@ def texture_features(
             lesion_of = np.array([index for index, _ in slices])
             levels, outlines = ([arrays[index][row] for index, row in slices] for arrays in (levels, outlines))
     grid = Grid(levels, outlines, top[lesion_of], settings)
-    found = {family: TEXTURES[family](grid) for family in settings.families if family in TEXTURES}
-    return {family: _averaged(columns, lesion_of[boxes], len(top)) for family, (boxes, columns) in found.items()}
+    found = {"glcm": cooccurrence_features(grid)} if "glcm" in settings.families else {}
+    if counted := [family for family in COUNTERS if family in settings.families]:
+        found |= emphasis_features(grid, counted)
+    if "ngtdm" in settings.families:
+        found["ngtdm"] = tone_difference_features(grid)
+    return {family: _averaged(matrices, lesion_of, len(top)) for family, matrices in found.items()}
 
 
-def _averaged(columns: Columns, lesions: np.ndarray, count: int) -> Columns:
+def _averaged(matrices: Matrices, lesion_of: np.ndarray, count: int) -> Columns:
     """The mean over each lesion's matrices, or NaN if it has none."""
-    means = np.full((len(columns), count), np.nan)
-    if columns:
+    lesions, means = lesion_of[matrices.boxes], matrices.values
+    if lesions.tolist() != list(range(count)):
         order = lesions.argsort(kind="stable")
-        groups = Groups(lesions[order])
-        means[:, groups.ids] = groups.sum(np.array(list(columns.values()))[:, order]) / groups.sizes
-    return dict(zip(columns, means, strict=True))
+        groups, means = Groups(lesions[order]), np.full((len(means), count), np.nan)
+        means[:, groups.ids] = groups.sum(matrices.values[:, order]) / groups.sizes
+    return dict(zip(matrices.keys, means, strict=True))

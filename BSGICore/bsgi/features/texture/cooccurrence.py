@@ -2,15 +2,12 @@
 
 import numpy as np
 
-from bsgi.features.catalogue import GLCM
 from bsgi.features.distributions import Distributions, ratio, tally, unpack
 from bsgi.features.texture.grid import Grid, Matrices
 
 
 def cooccurrence_features(grid: Grid) -> Matrices:
     matrix, low, high, count = _pairs(grid)
-    if not matrix.size:
-        return matrix, {entry.key: np.empty(0) for entry in GLCM}
     joint = Distributions(matrix, low, count)
     boxes = joint.ids % grid.canvas.count
     cell = joint.p / (1 + (low != high))  # the probability in each of the one or two cells that an entry stands for
@@ -54,7 +51,7 @@ def cooccurrence_features(grid: Grid) -> Matrices:
     if grid.settings.like_pyradiomics:
         flat = np.count_nonzero(grid.key_counts.reshape(-1, grid.base), axis=1)[boxes] == 1
         columns["maximal_correlation"] = np.where(flat, 1, _maximal_correlation(joint, single, high, cell, grid.base))
-    return boxes, columns
+    return Matrices.of(boxes, columns)
 
 
 def _pairs(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -1,23 +1,26 @@
 """A batch of lesions' grey levels on one canvas, with what several families need to know about neighbours."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property
-from itertools import product
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from bsgi.features.canvas import Canvas
+from bsgi.features.canvas import Canvas, offsets
 from bsgi.features.distributions import Columns
 from bsgi.features.settings import FeatureSettings
 
-Matrices = tuple[np.ndarray, Columns]  # the box that each matrix is of, and its features
 
+class Matrices(NamedTuple):
+    """The features of one family's matrices."""
 
-@cache
-def offsets(dimensions: int, in_slices: bool, distances: tuple[int, ...]) -> list[tuple[int, ...]]:
-    """One of each opposite pair of moves to a neighbour. At distance 1, the first is along the last axis."""
-    moves = product(range(-max(distances), max(distances) + 1), repeat=dimensions)
-    return [m for m in moves if m > (0,) * dimensions and max(map(abs, m)) in distances and not (in_slices and m[0])]
+    boxes: np.ndarray  # that each matrix is of
+    keys: list[str]
+    values: np.ndarray  # (features, matrices)
+
+    @classmethod
+    def of(cls, boxes: np.ndarray, columns: Columns) -> "Matrices":
+        return cls(boxes, list(columns), np.array(list(columns.values())))
 
 
 class Grid:
@@ -26,7 +29,7 @@ class Grid:
     def __init__(
         self, levels: Sequence[np.ndarray], outlines: Sequence[np.ndarray], top: np.ndarray, settings: FeatureSettings
     ) -> None:
-        self.settings, self.outlines, self.top = settings, outlines, top
+        self.boxes, self.outlines, self.top, self.settings = levels, outlines, top, settings
         self.canvas = canvas = Canvas([box.shape for box in levels], max(settings.distances))
         self.dimensions = len(canvas.shape)
         self.in_slices = self.dimensions == 3 and settings.slice_axis is not None
@@ -60,14 +63,17 @@ class Grid:
         size = self.canvas.size
         head = self.inside.copy()  # of a run along the last axis; runs, being fewer than cells, are what is joined
         head[1:] &= ~self.same[0, : size - 1]
-        run = head.cumsum() - 1
+        heads = head.nonzero()[0]
+        run = np.zeros(size, np.intp)
+        run[heads[1:]] = 1
+        run.cumsum(out=run)
         ends = []
         for same, step in zip(self.same[1:], self.adjacent[1:], strict=True):
             touching = (same[: size - step] & (head[:-step] | head[step:])).nonzero()[0]
             ends.append((run[touching], run[step:][touching]))
-        zone = _components(int(run[-1]) + 1, *map(np.concatenate, zip(*ends, strict=True)))
+        zone = _components(heads.size, *map(np.concatenate, zip(*ends, strict=True)))
         used = (zone == np.arange(zone.size)).nonzero()[0]
-        return zone[run[self.inside]], used, self.keys[head.nonzero()[0][used]]
+        return zone[run[self.inside]], used, self.keys[heads[used]]
 
 
 def _components(count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -75,10 +81,13 @@ def _components(count: int, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     parent = np.arange(count)
     while low.size:
         np.minimum.at(parent, high, low)
-        while (parent != (grandparent := parent[parent])).any():
-            parent = grandparent
-        low, high = parent[low], parent[high]
-        apart = (low != high).nonzero()[0]
-        low, high = low[apart], high[apart]
+        above = parent[high]
+        while ((top := parent[above]) != above).any():
+            parent[high] = above = top
+        low = parent[low]
+        apart = (low != top).nonzero()[0]
+        low, high = low[apart], top[apart]
         low, high = np.minimum(low, high), np.maximum(low, high)
+    while ((top := parent[parent]) != parent).any():
+        parent = top
     return parent

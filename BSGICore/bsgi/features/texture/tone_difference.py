@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from bsgi.features.catalogue import NGTDM
 from bsgi.features.distributions import Distributions, ratio, unpack
 from bsgi.features.texture.grid import Grid, Matrices
 
@@ -12,8 +11,6 @@ _FLAT_COARSENESS = 1e6  # the IBSI's stand-in for infinity
 def tone_difference_features(grid: Grid) -> Matrices:
     counts, differences = _matrix(grid)
     keys = counts.nonzero()[0]
-    if not keys.size:
-        return keys, {entry.key: np.empty(0) for entry in NGTDM}
     levels, s = Distributions(*unpack(keys, grid.base), counts[keys]), differences[keys]
     i, p, weighted = levels.value.astype(float), levels.p, levels.p * s
     s_total, weighted_total, present = levels.sum(s), levels.sum(weighted), levels.sizes
@@ -31,13 +28,14 @@ def tone_difference_features(grid: Grid) -> Matrices:
         apart**2 * both,
     )
     busy, complexity, strength = (2 * np.add.reduceat(term, first_pair[levels.starts]) for term in terms)
-    return levels.ids, {
+    columns = {
         "coarseness": ratio(np.ones(1), weighted_total, _FLAT_COARSENESS),
         "contrast": ratio(2 * levels.variance() * s_total / levels.total, present * (present - 1)),
         "busyness": ratio(weighted_total, busy),
         "complexity": complexity / levels.total,
         "strength": ratio(strength, s_total),
     }
+    return Matrices.of(levels.ids, columns)
 
 
 def _matrix(grid: Grid) -> tuple[np.ndarray, np.ndarray]:

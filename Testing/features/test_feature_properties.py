@@ -1,0 +1,165 @@
+"""What must hold for any lesion, and our shortcuts against the plain definitions."""
+
+import math
+
+import numpy as np
+import pytest
+from builders.textured_lesions import textured_lesion
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage, stats
+from scipy.spatial import ConvexHull
+from scipy.spatial.distance import pdist, squareform
+
+from bsgi import extract_features
+from bsgi.features import Lesion, extract_many, extraction, preset_settings
+
+SETTINGS = st.sampled_from(
+    [
+        preset_settings("ibsi", bin_count=8),
+        preset_settings("ibsi", bin_width=30, distances=(1, 2), merge_directions=True),
+        preset_settings("pyradiomics", bin_count=64),
+    ]
+)
+
+
+@st.composite
+def lesions(draw):
+    dimensions = draw(st.sampled_from([2, 3]))
+    shape = draw(st.tuples(*[st.integers(7, 24 if dimensions == 2 else 11)] * dimensions))
+    image, mask = textured_lesion(shape, draw(st.integers(0, 1000)), holes=draw(st.sampled_from([0, 0.3])))
+    return image, mask, draw(st.tuples(*[st.sampled_from([0.5, 1, 2.46])] * dimensions))
+
+
+def assert_close(found, expected):
+    assert found == pytest.approx(dict(expected), rel=1e-8, abs=1e-7, nan_ok=True)
+
+
+@given(lesions(), SETTINGS, st.integers(0, 2))
+def test_flipping_changes_nothing(lesion, settings, axis):
+    image, mask, spacing = lesion
+    flipped = (np.flip(array, axis % image.ndim) for array in (image, mask))
+    assert_close(extract_features(*flipped, spacing, settings), extract_features(*lesion, settings))
+
+
+@given(lesions())
+def test_swapping_axes_changes_nothing(lesion):
+    image, mask, spacing = lesion
+    assert_close(extract_features(image.T, mask.T, spacing[::-1], "ibsi"), extract_features(*lesion, "ibsi"))
+
+
+@given(lesions(), SETTINGS, st.integers(0, 9), st.integers(0, 9))
+def test_padding_and_shifting_change_nothing(lesion, settings, before, after):
+    image, mask, spacing = lesion
+    moved = np.pad(image, (before, after), constant_values=9999), np.pad(mask, (before, after))
+    np.testing.assert_equal(extract_features(*moved, spacing, settings), extract_features(*lesion, settings))
+
+
+@given(lesions())
+def test_a_bin_count_makes_texture_blind_to_gain_and_offset(lesion):
+    image, mask, spacing = lesion
+    families = ("hist", "glcm", "glrlm", "glszm", "gldzm", "ngldm", "ngtdm", "spatial")
+    brighter = extract_features(image * 3.0 - 70, mask, spacing, "ibsi", families=families)
+    assert_close(brighter, extract_features(*lesion, "ibsi", families=families))
+
+
+@given(st.lists(lesions(), min_size=2, max_size=6), SETTINGS)
+def test_a_batch_gives_each_lesion_exactly_its_own_values(batch, settings):
+    together = extract_many([Lesion(*lesion) for lesion in batch], settings)
+    np.testing.assert_equal(together, [extract_features(*lesion, settings) for lesion in batch])
+
+
+def test_order_survives_several_batches_and_bad_lesions(monkeypatch):
+    good = [Lesion(*textured_lesion((30 - size, 10 + size), size), 1 if size % 3 else None) for size in range(12)]
+    expected = [extract_features(lesion.image, lesion.mask, lesion.spacing, "ibsi") for lesion in good]
+    monkeypatch.setattr(extraction, "_BATCH_CELLS", 600)
+    monkeypatch.setattr(extraction, "_WAITING_CELLS", 700)
+    found = extract_many([*good[:5], Lesion(np.ones((5, 5)), np.zeros((5, 5)), name="b"), *good[5:]], "ibsi")
+    assert "Segment 'b': it is empty" in str(found.pop(5))
+    np.testing.assert_equal(found, expected)
+
+
+@given(lesions())
+def test_statistics_agree_with_numpy_and_scipy(lesion):
+    values, found = lesion[0][lesion[1]].astype(float), extract_features(*lesion, "ibsi", families="stat")
+    expected = {
+        "stat_cov": stats.variation(values),
+        "stat_skewness": stats.skew(values),
+        "stat_kurtosis": stats.kurtosis(values),
+        "stat_percentile_10": np.percentile(values, 10),
+        "stat_interquartile_range": stats.iqr(values),
+    }
+    assert_close({name: found[name] for name in expected}, expected)
+
+
+@given(lesions())
+def test_zones_agree_with_scipys_labels_and_distances(lesion):
+    image, mask, spacing = lesion
+    coarse, depth = image // 80, ndimage.distance_transform_cdt(np.pad(mask, 1), "taxicab")[(slice(1, -1),) * mask.ndim]
+    sizes, distances = [], []
+    for level in np.unique(coarse[mask]):
+        labels, count = ndimage.label(mask & (coarse == level), np.ones((3,) * mask.ndim))
+        sizes += np.bincount(labels.ravel())[1:].tolist()
+        distances += list(ndimage.minimum(depth, labels, range(1, count + 1)))
+    found = extract_features(coarse, mask, spacing, "ibsi", bin_width=1)
+    assert found["glszm_large_zone_emphasis"] == pytest.approx(np.mean(np.square(sizes)))
+    assert found["gldzm_large_distance_emphasis"] == pytest.approx(np.mean(np.square(distances)))
+
+
+def test_depth_beyond_a_byte():
+    image = np.zeros((601, 603))
+    image[300, 301] = 1
+    found = extract_features(image, np.ones_like(image), 1, "ibsi", families="gldzm")
+    assert found["gldzm_large_distance_emphasis"] == pytest.approx((1 + 301**2) / 2)
+
+
+@given(lesions())
+def test_diameter_and_hull_agree_with_those_of_every_vertex(lesion):
+    _, mask, spacing = lesion
+    halves = np.concatenate([np.eye(mask.ndim), -np.eye(mask.ndim)]) / 2
+    points = (np.argwhere(mask)[:, None] + halves).reshape(-1, mask.ndim) * spacing
+    found = extract_features(*lesion, "ibsi", families="shape")
+    size, density = ("area_mm2", "area") if mask.ndim == 2 else ("volume_mm3", "volume")
+    assert found["shape_diameter_mm"] == pytest.approx(pdist(points).max())
+    assert found[f"shape_{size}"] / found[f"shape_{density}_density_hull"] == pytest.approx(ConvexHull(points).volume)
+
+
+@given(lesions())
+def test_spatial_autocorrelation_agrees_with_the_sums_over_pairs(lesion):
+    image, mask, spacing = lesion
+    weights, centred = squareform(1 / pdist(np.argwhere(mask) * spacing)), image[mask] - image[mask].mean()
+    scale = weights.sum() * (centred**2).sum()
+    expected = {
+        "spatial_morans_i": centred.size * centred @ weights @ centred / scale,
+        "spatial_gearys_c": (centred.size - 1) * (weights * (centred[:, None] - centred) ** 2).sum() / (2 * scale),
+    }
+    assert_close(extract_features(*lesion, "ibsi", families="spatial"), expected)
+
+
+@pytest.mark.parametrize("spacing", [(0.25, 0.25), (0.2, 0.35)])
+def test_an_ellipse_has_its_true_size(spacing):
+    row, column = (np.indices((150, 150)) - 74.3) * np.reshape(spacing, (2, 1, 1))
+    along, across = 0.8 * row + 0.6 * column, 0.8 * column - 0.6 * row
+    found = extract_features(row, np.hypot(along / 12, across / 8) < 1, spacing, "ibsi", families="shape")
+    expected = {"area_mm2": math.pi * 96, "perimeter_mm": 63.462, "major_axis_mm": 24, "minor_axis_mm": 16}
+    expected |= {"diameter_mm": 24, "area_density_ellipse": 1, "perimeter_density_ellipse": 1, "area_density_hull": 1}
+    assert {name: found[f"shape_{name}"] for name in expected} == pytest.approx(expected, rel=0.02)
+
+
+def test_resampling_and_filtering_do_not_depend_on_which_way_the_image_faces():
+    image, mask = textured_lesion((12, 30, 27))
+    settings = preset_settings("mri", log_sigmas_mm=2, families=("shape", "stat"))
+    found, flipped = (extract_features(image[::way], mask[::way], (2.5, 0.8, 0.8), settings) for way in (1, -1))
+    assert found["shape_voxel_volume_mm3"] == pytest.approx(mask.sum() * 2.5 * 0.64, rel=0.05)
+    assert found["log-sigma-2-0-mm-3D_stat_mean"] < 0  # a bright lesion curves downwards
+    assert flipped == pytest.approx(found, rel=1e-4)
+
+
+def test_filters_see_the_same_pixels_however_closely_the_lesion_is_cropped(monkeypatch):
+    image, mask = (
+        np.pad(array, 60, mode) for array, mode in zip(textured_lesion((20, 24)), ("wrap", "constant"), strict=True)
+    )
+    settings = preset_settings("ibsi", resample_mm=0.7, wavelet="db2", log_sigmas_mm=1, families="stat")
+    cropped = extract_features(image, mask, (1, 1), settings)
+    monkeypatch.setattr("bsgi.features.resampling.filter_reach", lambda *_: [1000, 1000])
+    assert cropped == pytest.approx(extract_features(image, mask, (1, 1), settings), rel=1e-5)
