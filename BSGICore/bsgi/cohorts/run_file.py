@@ -9,7 +9,6 @@ from typing import Any
 from bsgi.cohorts.journal import JOURNAL_FILE, Journal
 from bsgi.errors import InputError
 from bsgi.files import file_checksum, whole_file
-from bsgi.runs import RUN_FILE, run_folder
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,8 @@ class FileRun:
 @contextmanager
 def run_file(out: Path, command: str, settings: Mapping[str, Any]) -> Iterator[FileRun]:
     """Hold `out` for one run. It replaces only its own unedited result, made with the same settings."""
+    from bsgi.runs import RUN_FILE, run_folder  # its lock is a package that Slicer's own process lacks
+
     folder = out.with_name(f"{out.name}.run")
     taken = out.exists() and (out.is_dir() or out.stat().st_size > 0)
     refusal = InputError(f"{out} exists, and is not the unedited result of this same run. Choose another file.")

@@ -23,12 +23,14 @@ def run_tasks(
     seconds_each: float = 0.05,
     journal: Journal | None = None,
     keys: Sequence[Any] = (),
+    isolate: bool = False,
 ) -> Iterator[Outcome]:
     """Yield the outcome of `function(task)` for each task, in order. An error or a crash fails its own task alone.
 
     `function` and the tasks are pickled, and paths in them must be absolute. `seconds_each` is a rough cost, which
     decides whether processes are worth starting. With a `journal`, `keys` holds for each task a JSON-ready value that
     changes when its input does. Values then pass through JSON and are reused by later runs; failures are tried again.
+    `isolate` keeps even a little work out of this process.
     """
     if journal and len(keys) != len(tasks):
         raise ValueError(f"{len(tasks)} tasks need as many keys, not {len(keys)}.")
@@ -36,7 +38,7 @@ def run_tasks(
     done = len(tasks) - len(todo)
     progress(Update(stage, done, len(tasks)))
     # What killed the last run may have been one of these tasks, so it is kept out of this process.
-    isolate = bool(journal and journal.was_killed)
+    isolate = isolate or bool(journal and journal.was_killed)
     early: dict[int, Outcome] = {}
     with closing(_work(function, todo, workers or Workers(), seconds_each, isolate)) as arrivals:
         for number in range(len(tasks)):

@@ -1,0 +1,102 @@
+"""A study of planar gamma views: every step, its files and its rows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bsgi.analysis.inputs import Input
+from bsgi.analysis.plan import Task, slug
+from bsgi.analysis.recipe import Recipe
+from bsgi.analysis.scoring import ScoredView, score_views
+from bsgi.analysis.steps import Findings, run_steps
+from bsgi.analysis.store import STUDIES, Row, StudyRecord
+from bsgi.cohorts import attempt
+from bsgi.progress import Progress, Update
+from bsgi.reading import View, group_studies, write_nrrd
+from bsgi.reports.study import gamma_page
+from bsgi.reports.view_pictures import write_thumbnail
+from bsgi.segmentation import relate
+
+
+def analyze_gamma_task(task: Task, recipe: Recipe, record: StudyRecord, progress: Progress) -> tuple[str, list[str]]:
+    """Fill `record`, and return the report and the names of the files that were written."""
+    views = {each.fingerprint: each.entry.read() for each in task.inputs if each.status == "ok"}
+    scores, breasts, meaning = _scores(list(views.values()), recipe)
+    scored = dict(zip(views.values(), scores, strict=True))
+    findings, files = [], []
+    for each in task.inputs:
+        if each.status != "ok":
+            record.views.append(each.row())
+            continue
+        progress(Update("Analysing views", len(findings), len(views)))
+        view = views[each.fingerprint]
+        found = _findings(each, view, scored[view], recipe)
+        name = "-".join(filter(None, (view.side, slug(view.view), each.fingerprint[:8])))
+        files += _write_view(found, f"{STUDIES}/{task.folder}/{name}", meaning, recipe, record)
+        findings.append(found)
+    related = relate(record.views, record.lesions)
+    record.lesions = related.lesions
+    record.breasts = [row | related.breasts.get((row["patient"], row["study"], row["side"]), {}) for row in breasts]
+    return gamma_page(record, findings, recipe, meaning), files
+
+
+def _scores(views: Sequence[View], recipe: Recipe) -> tuple[list[ScoredView], list[Row], str]:
+    """Each view's score, each breast's row, and what the heatmaps mean."""
+    unscored = ScoredView()
+    if recipe.model:
+        outcome = attempt(score_views, views, recipe.model, recipe.settings)
+        if outcome.ok:
+            return outcome.value.views, outcome.value.breasts, outcome.value.heatmap_meaning
+        unscored = ScoredView(outcome.status, outcome.reason)
+    breasts = [
+        {"patient": study.patient, "study": study.study, "side": side}
+        for study in group_studies(views)
+        for side in study.breasts
+    ]
+    return [unscored] * len(views), breasts, ""
+
+
+def _findings(given: Input, view: View, scored: ScoredView, recipe: Recipe) -> Findings:
+    detection, spacing = scored.detection, view.geometry.spacing_mm or (None, None)
+    row = given.row() | {
+        "status": scored.status,
+        "reason": scored.reason,
+        "score": scored.score,
+        "band": scored.band,
+        "flags": [*(scored.flags or view.flags), *([] if view.side else ["side unknown: in neither breast's score"])],
+        "projection_spread": detection and detection.projection_spread,
+        "flip_spread": detection and detection.flip_spread,
+        "camera": view.camera,
+        "simulated_image": view.simulated,
+        "heads": len(view.heads),
+        "counts": sum(view.counts_per_detector) if view.are_counts else None,
+        "row_spacing_mm": spacing[0],
+        "column_spacing_mm": spacing[1],
+    }
+    found = Findings(view, row, scored, recipe.settings.projection if len(view.heads) > 1 else view.main_projection)
+    if scored.status == "ok" and not (outcome := attempt(run_steps, found, given.fingerprint, recipe)).ok:
+        row |= {"status": outcome.status, "reason": outcome.reason}
+    return found
+
+
+def _write_view(found: Findings, stem: str, meaning: str, recipe: Recipe, record: StudyRecord) -> list[str]:
+    view, detection = found.view, found.scored.detection
+    whose = {name: found.row[name] for name in ("patient", "study", "side", "view")}
+    files = [f"{stem}.png"]
+    write_thumbnail(recipe.out / files[0], view.projections()[found.projection], found.masks)
+    record.views.append(found.row | {"thumbnail": files[0]})
+    for projection, score in detection.projection_scores.items() if detection else ():
+        row = {"source": view.source, "projection": projection, **whose, "score": score}
+        if (heatmap := found.heatmaps.get(projection)) is not None:
+            files.append(f"{stem}-heatmap-{projection}.nrrd")
+            notes = {"BSGI_meaning": meaning, "BSGI_caveat": recipe.caveat}
+            write_nrrd(recipe.out / files[-1], heatmap.astype(np.float32), view.geometry, notes)
+            peak_row, peak_column = np.unravel_index(heatmap.argmax(), heatmap.shape)
+            row |= {"heatmap": files[-1], "heatmap_meaning": meaning, "heatmap_max": float(heatmap.max())}
+            row |= {"peak_row": int(peak_row), "peak_column": int(peak_column)}
+        record.projections.append(row)
+    for mask, row in zip(found.masks, found.lesions, strict=True):
+        files.append(f"{stem}-lesion-{row['rank']}.nrrd")
+        write_nrrd(recipe.out / files[-1], mask, view.geometry, {"BSGI_caveat": "For research use."})
+        record.lesions.append(row | {"mask": files[-1]} | whose)
+    return files

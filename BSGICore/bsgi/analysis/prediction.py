@@ -1,0 +1,91 @@
+"""`bsgi predict`: each row of a table, scored by any model."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bsgi.analysis.loading import ChosenModel
+from bsgi.cohorts import Outcome, Workers, input_checksum, run_file, run_tasks
+from bsgi.progress import Progress, silent
+from bsgi.tables import write_table
+from bsgi.tables.cases import Case, read_cases
+from bsgi.tables.cells import name_key
+
+COLUMNS = ("status", "reason", "flags", "score", "category")
+_FILE_COLUMNS = ("image", "mask", "pre", "post1", "post2")
+_SECONDS_AN_IMAGE = 0.03
+
+
+def predict(
+    cases: str | Path,
+    out: str | Path,
+    model: str | Path = "default",
+    *,
+    allow_unsuitable: bool = False,
+    device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Counter[str]:
+    """Write the table's columns with each row's score to `out`, and return how many rows have each status."""
+    table = Path(cases).resolve()
+    chosen = ChosenModel.find(str(model), device)
+    chosen.check(runs_here=not scheduler)
+    rows = read_cases(table, target=None)
+    settings = {"cases": table, "model": chosen.card.checksum, "allow_unsuitable": allow_unsuitable}
+    with run_file(Path(out), "predict", settings) as run:
+        run.record["model"] = chosen.record()
+        files = [[input_checksum(case.path(column)) for column in _FILE_COLUMNS] for case in rows]
+        reads_images = any(map(any, files))
+        outcomes = run_tasks(
+            partial(_predict_case, model=chosen, allow_unsuitable=allow_unsuitable),
+            rows,
+            Workers(jobs or (1 if chosen.card.task == "mri" else None), scheduler),  # an exam takes gigabytes
+            stage="Scoring",
+            progress=progress,
+            seconds_each=_SECONDS_AN_IMAGE * reads_images,
+            journal=run.journal if reads_images else None,
+            keys=[[case.columns, checksums] for case, checksums in zip(rows, files, strict=True)],
+        )
+        results = list(_results(rows, files, outcomes))
+        added = list(dict.fromkeys([*COLUMNS, *(name for result in results for name in result), "model", "caveat"]))
+        names = _free_names(list(rows[0].columns), added)
+        about = {"model": chosen.card.name, "caveat": chosen.card.caveat}
+        scored = (
+            {names[name]: text for name, text in case.columns.items()} | result | about
+            for case, result in zip(rows, results, strict=True)
+        )
+        write_table(run.path, scored, [*names.values(), *added])
+    return Counter(result["status"] for result in results)
+
+
+def _predict_case(case: Case, model: ChosenModel, allow_unsuitable: bool) -> dict[str, Any]:
+    found = model.load().predict(case, allow_unsuitable=allow_unsuitable)
+    return {"flags": list(found.flags), "score": found.score, "category": found.category, **found.extra}
+
+
+def _results(
+    cases: Sequence[Case], files: Sequence[list[str]], outcomes: Iterable[Outcome]
+) -> Iterator[dict[str, Any]]:
+    first_rows: dict[tuple[Any, ...], int] = {}
+    for case, checksums, outcome in zip(cases, files, outcomes, strict=True):
+        result = {"status": outcome.status, "reason": outcome.reason, **(outcome.value or {})}
+        if outcome.ok and any(checksums):
+            # Two rows may name different segments of the same files, and then differ in their scores.
+            first = first_rows.setdefault((*checksums, case.side, result["score"]), case.row)
+            if first != case.row:
+                result["flags"] = [*result["flags"], f"duplicate of row {first}"]
+        yield result
+
+
+def _free_names(given: Sequence[str], added: Sequence[str]) -> dict[str, str]:
+    """The user's own `score` or `category` column is kept, as `input_score`."""
+    ours, theirs = set(map(name_key, added)), set(map(name_key, given))
+    names = {}
+    for name in given:
+        names[name] = name
+        while name_key(names[name]) in (ours if names[name] == name else ours | theirs):
+            names[name] = f"input_{names[name]}"
+    return names

@@ -1,0 +1,101 @@
+"""The four tables and the top report, gathered from the studies' folders."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from bsgi.analysis.corrections import CORRECTIONS, correction_path, set_aside
+from bsgi.analysis.index import Index
+from bsgi.analysis.recipe import Recipe
+from bsgi.analysis.store import STUDIES, TABLES, Row, StudyRecord
+from bsgi.analysis.summary import REPORT_FILE, Summary, listed_view
+from bsgi.cohorts import Journal
+from bsgi.files import file_checksum, whole_file
+from bsgi.reports.cohort import CHANGE_CELLS, write_cohort_page
+from bsgi.tables import write_table
+
+PUBLISHED = (*(f"{table}.csv" for table in TABLES), REPORT_FILE)
+_FIRST_COLUMNS = {
+    "views": ("source", "status", "reason", "patient", "side", "view", "score", "band", "flags", "study"),
+    "projections": ("source", "projection", "patient", "side", "view", "score", "heatmap"),
+    "breasts": ("patient", "study", "side", "score", "band", "views", "flags"),
+    "lesions": ("source", "rank", "mask"),
+}
+
+
+@dataclass
+class Overview:
+    """The little that is kept in memory of all the studies."""
+
+    columns: dict[str, dict[str, None]] = field(
+        default_factory=lambda: {table: dict.fromkeys(names) for table, names in _FIRST_COLUMNS.items()}
+    )
+    views: list[Row] = field(default_factory=list)
+    breasts: list[Row] = field(default_factory=list)
+    changes: list[Row] = field(default_factory=list)
+    versions: list[dict[str, str]] = field(default_factory=list)
+    corrections: set[str] = field(default_factory=set)
+
+    def add(self, record: StudyRecord, out: Path) -> None:
+        for table in TABLES:
+            for row in getattr(record, table):
+                self.columns[table].update(dict.fromkeys(row))
+        breast_scores = {row["side"]: row.get("score") for row in record.breasts}
+        for row in record.views:
+            breast = breast_scores.get(row["side"]) if row["status"] == "ok" else None
+            self.views.append(listed_view(row) | {"breast_score": breast})
+        self.breasts += [_cells(row, ("patient", "study", "side", "score", "band")) for row in record.breasts]
+        self.changes += [_cells(row, CHANGE_CELLS) for row in record.lesions if row.get("change")]
+        self.corrections |= {
+            correction_path(out, each["fingerprint"]).name
+            for each, row in zip(record.inputs, record.views, strict=False)
+            if row.get("outline") == "corrected"
+        }
+        if record.versions and record.versions not in self.versions:
+            self.versions.append(record.versions)
+
+
+def publish(index: Index, recipe: Recipe, journal: Journal) -> tuple[Summary, list[dict[str, str]]]:
+    """Write the tables and the report. Also return the library versions that the studies were analysed with."""
+    out, overview = recipe.out, Overview()
+    for record in index.records(out):
+        overview.add(record, out)
+    notes = [
+        f"{path} was not used: no view of this run that was outlined has its pixels."
+        for path in sorted((out / CORRECTIONS).glob("*.nrrd"))
+        if path.name not in overview.corrections
+    ]
+    for table in TABLES:
+        columns = [*(name for name in overview.columns[table] if name not in ("model", "caveat")), "model", "caveat"]
+        write = partial(write_table, rows=_rows(index, table, recipe), columns=columns)
+        notes += _replace(out / f"{table}.csv", write, journal)
+    if len(index.folders) == 1:
+        write = partial(shutil.copyfile, out / STUDIES / index.folders[0] / REPORT_FILE)
+    else:
+        write = partial(write_cohort_page, views=overview.views, changes=overview.changes, recipe=recipe)
+    notes += _replace(out / REPORT_FILE, write, journal)
+    counts = dict(Counter(row["status"] for row in overview.views))
+    problems = [_cells(row, ("source", "status", "reason")) for row in overview.views if row["status"] != "ok"]
+    return Summary(out, counts, overview.breasts, problems, recipe.caveat, notes), overview.versions
+
+
+def _cells(row: Row, names: tuple[str, ...]) -> Row:
+    return {name: row.get(name) for name in names}
+
+
+def _rows(index: Index, table: str, recipe: Recipe) -> Iterator[Row]:
+    about = {"model": recipe.model and recipe.model.card.name, "caveat": recipe.caveat}
+    return (about | row for record in index.records(recipe.out) for row in getattr(record, table))
+
+
+def _replace(path: Path, write: Callable[[Path], object], journal: Journal) -> list[str]:
+    """Write a file anew. If someone has edited the one that is there, that is kept too, and a note says where."""
+    with whole_file(path) as scratch:
+        write(scratch)
+        journal.put(["wrote", file_checksum(scratch)], True)
+        if path.exists() and not journal.get(["wrote", file_checksum(path)]):
+            return [f"{path.name} had been edited, and is kept as {set_aside(path, path.parent).name}."]
+    return []

@@ -1,0 +1,146 @@
+"""One run over a results folder: what is already there and current is kept, and the rest is worked out."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from bsgi.analysis.corrections import CORRECTIONS
+from bsgi.analysis.index import INDEX_FILE, Index
+from bsgi.analysis.inputs import Checksums, Given, find_entries, identity, listed_files
+from bsgi.analysis.plan import SECONDS_A_VIEW, Task, make_plan
+from bsgi.analysis.publish import PUBLISHED, publish
+from bsgi.analysis.recipe import Recipe
+from bsgi.analysis.store import Row, StudyRecord
+from bsgi.analysis.study import is_current, write_study
+from bsgi.analysis.summary import Summary, listed_view
+from bsgi.cohorts import Journal, Workers, input_checksum, run_tasks
+from bsgi.cohorts.journal import JOURNAL_FILE
+from bsgi.files import value_checksum
+from bsgi.progress import Progress, Update
+from bsgi.reading import Entry, View
+from bsgi.runs import run_folder
+
+_SECONDS_AN_OCCLUSION = 2.0  # for the projections of one view
+
+
+def tables_lock(out: Path) -> FileLock:
+    """A correction and the end of a run take turns, so that the tables miss neither."""
+    return FileLock(out / ".tables.lock")
+
+
+@contextmanager
+def held_run(recipe: Recipe, command: str, identities: Sequence[str]) -> Iterator["Run"]:
+    settings = {"inputs": sorted(set(identities)), **recipe.record()}
+    with (
+        ExitStack() as until_the_end,
+        run_folder(recipe.out, command, settings) as record,
+        Journal(recipe.out / JOURNAL_FILE, None) as journal,
+    ):
+        record |= {"model": recipe.model and recipe.model.record(), "device": recipe.settings.device}
+        for left_by_a_kill in recipe.out.glob(".part-*"):
+            left_by_a_kill.unlink()
+        yield Run(recipe, journal, record, until_the_end)
+
+
+@dataclass(frozen=True)
+class Run:
+    recipe: Recipe
+    journal: Journal
+    record: dict[str, Any]  # run.json
+    until_the_end: ExitStack
+
+    def analyze(
+        self, inputs: Sequence[Given], workers: Workers, progress: Progress, entries: Sequence[Entry] | None = None
+    ) -> Summary:
+        """`entries` are those of `inputs`, if they have been found already."""
+        checksums, out = Checksums(), self.recipe.out
+        listed = listed_files(inputs, out)
+        if summary := self._unchanged(inputs, listed, checksums, progress):
+            return summary
+        if entries is None:
+            entries = find_entries(inputs, out, self.recipe.settings.phases, progress)
+        named = [path for entry in entries for path in (*entry.paths, entry.case and entry.case.image) if path]
+        elsewhere = sorted({path.absolute() for path in named} - set(listed))
+        state = self._state(inputs, [*listed, *elsewhere], checksums, progress)
+        plan = make_plan(entries, checksums, self.journal, workers, progress)
+        failed = self._write_studies(plan.tasks, workers, progress)
+        folders = [task.folder for task in plan.tasks if task.folder not in failed]
+        progress(Update("Writing tables", 0, 0))
+        self.until_the_end.enter_context(tables_lock(out))
+        summary = self.publish(Index(folders, [*(row for rows in failed.values() for row in rows), *plan.strays]))
+        finished = {"state": state, "elsewhere": elsewhere, "outputs": self._outputs(), "record": self.record}
+        self.journal.put("finished", None if summary.counts.get("failed") else finished | {"summary": vars(summary)})
+        return summary
+
+    def publish(self, index: Index) -> Summary:
+        index.save(self.recipe.out)
+        summary, versions = publish(index, self.recipe, self.journal)
+        self.record.update(counts=summary.counts, analysed_with=versions)
+        return summary
+
+    def _unchanged(
+        self, inputs: Sequence[Given], listed: list[Path], checksums: Checksums, progress: Progress
+    ) -> Summary | None:
+        """The last run's summary, if no input and no result differs by a byte. It opens no image."""
+        last, out = self.journal.get("finished"), self.recipe.out
+        if not last or last["outputs"] != self._outputs():
+            return None
+        if last["state"] != self._state(inputs, [*listed, *map(Path, last["elsewhere"])], checksums, progress):
+            return None
+        for folder in Index.load(out).folders:
+            if not (record := StudyRecord.load(out, folder)) or record.changed_files(out):
+                return None
+        self.record.update(last["record"])
+        return Summary(**last["summary"] | {"out": out})
+
+    def _state(self, inputs: Sequence[Given], files: list[Path], checksums: Checksums, progress: Progress) -> str:
+        found = []
+        for done, file in enumerate(files):
+            if done % 200 == 0:
+                progress(Update("Checking files", done, len(files)))
+            found.append((file, checksums[file]))
+        return value_checksum([[identity(each) if isinstance(each, View) else str(each) for each in inputs], found])
+
+    def _outputs(self) -> list[str]:
+        return [input_checksum(self.recipe.out / name) for name in (*PUBLISHED, INDEX_FILE, CORRECTIONS)]
+
+    def _write_studies(self, tasks: Sequence[Task], workers: Workers, progress: Progress) -> dict[str, list[Row]]:
+        """Bring each study's folder up to date, and return the rows of those that failed as a whole."""
+        todo = [task for task in tasks if not is_current(task, self.recipe)]
+        kept, failed = len(tasks) - len(todo), {}
+        if workers.jobs is None and any(task.first.entry.exam for task in todo):
+            workers = replace(workers, jobs=1)  # an exam takes gigabytes
+        finished: list[Row] = []
+
+        def tell(update: Update) -> None:
+            progress(Update("Analysing studies", kept + update.done, len(tasks), {"finished": finished.copy()}))
+            finished.clear()
+
+        # A lone study is worth following view by view, which only this process can do.
+        alone = len(todo) == 1 and not (workers.scheduler or self.journal.was_killed)
+        outcomes = run_tasks(
+            partial(write_study, recipe=self.recipe, **({"progress": progress} if alone else {})),
+            todo,
+            Workers(1) if alone else workers,
+            stage="",
+            progress=tell,
+            seconds_each=self._seconds_a_view() * sum(len(task.inputs) for task in todo) / max(len(todo), 1),
+            isolate=self.journal.was_killed,
+        )
+        for task, outcome in zip(todo, outcomes, strict=True):
+            lost = {"status": outcome.status, "reason": outcome.reason}
+            if not outcome.ok:
+                failed[task.folder] = [each.row() | (lost if each.status == "ok" else {}) for each in task.inputs]
+            finished += outcome.value or map(listed_view, failed[task.folder])
+        tell(Update("", len(todo), len(todo)))
+        return failed
+
+    def _seconds_a_view(self) -> float:
+        settings, model = self.recipe.settings, self.recipe.model
+        occludes = "heatmap" in settings.steps and model and (settings.occlusion or model.card.recipe == "thesis")
+        return _SECONDS_AN_OCCLUSION if occludes else SECONDS_A_VIEW

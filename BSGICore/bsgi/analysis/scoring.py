@@ -1,0 +1,114 @@
+"""Scores and heatmaps of views in memory. The panel and the command both get their numbers here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bsgi.analysis.loading import ChosenModel
+from bsgi.analysis.settings import Settings
+from bsgi.cohorts import attempt
+from bsgi.detection.results import Detection
+from bsgi.errors import UnsuitableError
+from bsgi.models import ModelCard
+from bsgi.progress import Progress, Update, silent
+from bsgi.reading import View, group_studies
+
+OVERRIDDEN = "unsuitable"  # begins the flag of a score that was given on request only
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredView:
+    status: str = "ok"
+    reason: str = ""
+    flags: tuple[str, ...] = ()
+    detection: Detection | None = None
+    band: str = ""
+
+    @property
+    def score(self) -> float | None:
+        return self.detection.score if self.detection else None
+
+
+@dataclass(frozen=True, eq=False)
+class StudyScores:
+    views: list[ScoredView]  # in the order given
+    breasts: list[dict[str, Any]]  # patient, study, side, score, band, views, flags
+    card: ModelCard
+    heatmap_meaning: str
+
+
+@dataclass(frozen=True, eq=False)
+class Heatmaps:
+    index: int  # of the view
+    maps: dict[str, np.ndarray]  # by projection, on the source's grid
+
+
+def analyze_study(
+    views: Sequence[View], settings: Settings | None = None, progress: Progress = silent
+) -> Iterator[StudyScores | Heatmaps]:
+    """Yield the scores, and then each scored view's heatmaps as they are finished."""
+    settings = settings or Settings()
+    progress(Update("Scoring", 0, len(views)))
+    model = ChosenModel.find(settings.model, settings.device)
+    scores = score_views(views, model, settings)
+    yield scores
+    scored = {index: each.detection for index, each in enumerate(scores.views) if each.detection}
+    for done, (index, detection) in enumerate(scored.items() if "heatmap" in settings.steps else ()):
+        progress(Update("Heatmaps", done, len(scored)))
+        yield Heatmaps(index, model.load().heatmaps(views[index], detection, settings.occlusion))
+
+
+def score_study(views: Sequence[View], settings: Settings | None = None) -> StudyScores:
+    """Score each view and each breast. A view that cannot be scored gets a status and a reason instead."""
+    settings = settings or Settings()
+    return score_views(views, ChosenModel.find(settings.model, settings.device), settings)
+
+
+def score_views(views: Sequence[View], model: ChosenModel, settings: Settings) -> StudyScores:
+    if model.card.task != "detector":
+        raise UnsuitableError(f"The model {model.card.name!r} is for {model.card.task}, not for planar gamma views.")
+    detector = model.load()
+    outcomes = [attempt(_score, view, detector, settings.allow_unsuitable) for view in views]
+    scored = [
+        outcome.value if outcome.ok else ScoredView(outcome.status, outcome.reason, view.flags)
+        for view, outcome in zip(views, outcomes, strict=True)
+    ]
+    by_view = dict(zip(views, scored, strict=True))
+    breasts = [
+        {"patient": study.patient, "study": study.study, "side": side}
+        | _breast({view: by_view[view] for view in breast}, detector)
+        for study in group_studies(views)
+        for side, breast in study.breasts.items()
+    ]
+    return StudyScores(scored, breasts, model.card, detector.heatmap_meaning(settings.occlusion))
+
+
+def _score(view: View, detector: Any, allow_unsuitable: bool) -> ScoredView:
+    objection = detector.objection(view)
+    if objection and not allow_unsuitable:
+        raise UnsuitableError(objection)
+    (detection,) = detector.detect([view])
+    if not np.isfinite(detection.score):
+        raise UnsuitableError("The network gives no number for this image.")
+    flags = (*([f"{OVERRIDDEN}: {objection}"] if objection else []), *view.flags, *detection.flags)
+    reason = objection and f"Scored on request, though unsuitable. {objection}"
+    return ScoredView("ok", reason, flags, detection, detector.band(detection.score))
+
+
+def _breast(views: dict[View, ScoredView], detector: Any) -> dict[str, Any]:
+    detections = [each.detection for each in views.values() if each.detection]
+    score = detector.breast_score(detections) if detections else None
+    overridden = any(flag.startswith(OVERRIDDEN) for each in views.values() for flag in each.flags)
+    flags = {
+        f"{OVERRIDDEN}: a view was scored on request only": overridden,
+        f"{len(views) - len(detections)} of {len(views)} views not scored": len(detections) < len(views),
+        "views disagree": {"low", "high"} <= {each.band for each in views.values()},
+    }
+    return {
+        "score": score,
+        "band": "" if score is None else detector.band(score),
+        "views": len(detections),
+        "flags": [flag for flag, raised in flags.items() if raised],
+    }

@@ -1,0 +1,82 @@
+"""`bsgi analyze`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NoReturn
+
+import click
+
+from bsgi.commands import common
+
+if TYPE_CHECKING:
+    from bsgi.analysis import Settings, Summary
+
+_MOST_LINES = 10
+
+model = click.option("--model", metavar="M", help="A shipped model's name, or a model's folder.  [default: default]")
+
+
+@click.command("analyze")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@common.out_folder
+@model
+@click.option("--steps", metavar="LIST", help="Any of detect,heatmap,segment,features.  [default: all]")
+@click.option("--method", type=click.Choice(["default", "thesis"]), help="How lesions are outlined.")
+@click.option("--level", type=float, help="Where the outline lies, on the method's own scale.")
+@click.option("--projection", metavar="NAME", help="What to outline: mean, top, bottom or geometric_mean.")
+@click.option("--preset", metavar="P", help="A feature preset or parameter file.  [default: bsgi]")
+@click.option("--occlusion", is_flag=True, help="Map by occlusion, whatever the model. The next three imply it.")
+@click.option("--window", type=int, help="The side of the occluding square, in pixels.  [default: 2]")
+@click.option("--stride", type=int, help="Its step.  [default: 1]")
+@click.option("--fill", type=float, help="Its value, as a share of the mean non-zero pixel.  [default: 0.7]")
+@click.option("--correct-motion", is_flag=True, help="DCE-MRI: register the phases first.")
+@click.option("--phases", metavar="PRE,POST1,POST2", help="DCE-MRI: the series to use, as bsgi inspect numbers them.")
+@click.option("--settings", "saved", type=common.EXISTING_FILE, help="Settings saved in a panel, or a run.json.")
+@common.allow_unsuitable
+@common.device
+@common.jobs
+@common.scheduler
+def command(inputs: tuple[Path, ...], out: Path, jobs: int | None, scheduler: str | None, **options: Any) -> None:
+    """Score, map, outline and measure images, and write tables and reports.
+
+    INPUT is a file, a folder that is searched in depth, or a cases table. Run the same command again to resume.
+    """
+    from bsgi.analysis import analyze
+
+    with common.progress_bar() as progress:
+        summary = analyze(inputs, out, _settings(**options), jobs=jobs, scheduler=scheduler, progress=progress)
+    finish(summary)
+
+
+def _settings(saved: Path | None, occlusion: bool, level: float | None, **options: Any) -> "Settings":
+    """The saved settings, overruled by the options that were given."""
+    from bsgi.analysis import Settings
+    from bsgi.detection.results import Occlusion
+
+    settings = Settings.load(saved) if saved else Settings()
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    square = {name: given.pop(name) for name in ("window", "stride", "fill") if name in given}
+    if occlusion or square:
+        given["occlusion"] = replace(settings.occlusion or Occlusion(), **square)
+    # Each method has a scale of its own, so one's constants are not carried over to the other.
+    outline = settings.outline if given.get("method", settings.method) == settings.method else {}
+    return settings.changed(**given, outline={**outline, **({} if level is None else {"level": level})})
+
+
+def finish(summary: "Summary") -> NoReturn:
+    """Tell the outcome, and exit with its status."""
+    from bsgi.analysis.summary import tally
+
+    scored = [row for row in summary.breasts if row["score"] is not None]
+    if 0 < len(scored) <= _MOST_LINES:
+        for row in scored:
+            side = {"L": "left", "R": "right"}[row["side"]]
+            click.echo(f"{row['patient']} {side} breast: {row['score']:.2f} {row['band'] or ''}".strip())
+    for row in summary.problems[:_MOST_LINES]:
+        named = row["reason"] if row["source"] in row["reason"] else f"{row['source']}: {row['reason']}"
+        click.echo(f"{row['status']}: {named}", err=True)
+    if len(summary.problems) > _MOST_LINES:
+        click.echo(f"... and {len(summary.problems) - _MOST_LINES:,} more, in views.csv", err=True)
+    for line in (*summary.notes, summary.caveat, f"Inputs: {tally(summary.counts)}. Report: {summary.report}"):
+        click.echo(line)
+    raise SystemExit(1 if summary.problems else 0)

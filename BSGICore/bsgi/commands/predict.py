@@ -1,0 +1,28 @@
+"""`bsgi predict`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bsgi.commands import common
+
+
+@click.command("predict")
+@click.argument("cases", type=common.EXISTING_FILE)
+@click.option("--model", required=True, metavar="M", help="A shipped model's name, or a model's folder.")
+@common.out_file
+@common.allow_unsuitable
+@common.device
+@common.jobs
+@common.scheduler
+def command(cases: Path, out: Path, **options: Any) -> None:
+    """Score each row of a cases or feature table with any model."""
+    from bsgi.analysis.prediction import predict
+    from bsgi.analysis.summary import tally
+    from bsgi.models import read_card
+
+    with common.progress_bar() as progress:
+        counts = predict(cases, out, progress=progress, **options)
+    click.echo(f"Rows: {tally(counts)}. Written to {out}\n{read_card(options['model']).caveat}")
+    raise SystemExit(0 if counts["ok"] == counts.total() else 1)
