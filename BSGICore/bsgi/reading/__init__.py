@@ -10,7 +10,7 @@ from bsgi.reading.colour import grey_and_colour
 from bsgi.reading.entry import Entry
 from bsgi.reading.grouping import Study, find_duplicates, group_studies
 from bsgi.reading.image import Geometry, Image, View
-from bsgi.reading.loading import read_case_image, read_image, read_view
+from bsgi.reading.loading import as_view, corrected_view, read_case_image, read_image, read_view
 from bsgi.reading.masks import Segment, read_mask, read_segments
 from bsgi.reading.volumes import from_sitk, to_sitk, write_nrrd
 from bsgi.reading.walk import files_under
@@ -22,6 +22,8 @@ __all__ = [
     "Segment",
     "Study",
     "View",
+    "as_view",
+    "corrected_view",
     "files_under",
     "find_duplicates",
     "find_inputs",

@@ -5,6 +5,7 @@ antisymmetric part is the same in both; if one is mirrored, it is opposite. Its 
 weighs outline, tissue and lesions together, and is near zero exactly when the pixels cannot tell.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,8 +20,9 @@ FLIP_NAMES: dict[Flip, str] = {
     (0,): "mirrored up-down",
     (0, 1): "rotated",
 }
-_DECISIVE = 4.0  # standard deviations of the noise
-_LEANING = 2.0
+_DECISIVE = 3.0  # on symmetric phantoms the margin has a standard deviation of 0.7
+_LEANING = 1.5
+_OBVIOUS = 0.2  # a gap in correlation that needs no test
 _SMOOTHING_MM = 4.0
 _USUAL_PIXEL_MM = 2.5
 _MOST_CELLS = 128
@@ -59,10 +61,13 @@ def align(
     heads = _Heads(first, second, spacing_mm)
     # A camera mirrors about one axis; a half turn is considered only where the header states it.
     flips = [flip for flip in FLIP_NAMES if len(flip) < 2 or flip == stated]
-    best = max(flips, key=heads.agreement)
-    margins = {flip: heads.margin(best, flip) for flip in flips if flip != best}
+    agreement = {flip: heads.agreement(flip) for flip in flips}
+    best = max(flips, key=agreement.__getitem__)
+    alike = agreement[best] >= _LEAST_AGREEMENT
+    rivals = [flip for flip in flips if flip != best and not (alike and agreement[best] - agreement[flip] > _OBVIOUS)]
+    margins = {flip: heads.margin(best, flip) for flip in rivals}
     possible = [best, *(flip for flip, margin in margins.items() if margin < _DECISIVE)]
-    flags = ("the two heads do not show the same outline",) * (heads.agreement(best) < _LEAST_AGREEMENT)
+    flags = ("the two heads do not show the same outline",) * (not alike)
     if len(possible) == 1:
         conflict = f"the header says that head 2 is {FLIP_NAMES[stated or ()]}, but its pixels are {FLIP_NAMES[best]}"
         return Alignment(best, "pixels", flags + (conflict,) * (stated not in (None, best)))
@@ -86,7 +91,7 @@ class _Heads:
         down, across = map(_smoother, first.shape, sigmas)
         self.first, self.second = np.sqrt(down @ counts @ across.T)
         # With smoothing that keeps the sum, a sum over many pixels has the variance of unsmoothed noise.
-        self.noise = max(_noise(roots), 1e-3) * np.sqrt(self.first.size / first.size)
+        self.noise = max(_noise(roots), 1e-3) * math.sqrt(self.first.size / first.size)
         self.cell = max(4 * np.pi * sigmas[0] * sigmas[1] * self.first.size / first.size, 1.0)
 
     def agreement(self, flip: Flip) -> float:
@@ -94,12 +99,12 @@ class _Heads:
         return float(np.vdot(first, second) / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-20))
 
     def margin(self, best: Flip, other: Flip) -> float:
-        """How much better `best` fits than `other`, in standard deviations."""
+        """How much better `best` fits than `other`, in units of the noise."""
         axes = tuple(set(best) ^ set(other))
         pair = np.stack([self.first, np.flip(self.second, best)])
-        odd = (pair - np.flip(pair, [axis + 1 for axis in axes])) / (np.sqrt(2) * self.noise)
+        odd = (pair - np.flip(pair, [axis + 1 for axis in axes])) / (math.sqrt(2) * self.noise)
         if len(axes) == 1:
-            odd = _without_small_shift(odd, (pair - odd * self.noise / np.sqrt(2)).mean(axis=0) / self.noise, axes[0])
+            odd = _without_small_shift(odd, (pair - odd * self.noise / math.sqrt(2)).mean(axis=0) / self.noise, axes[0])
         # Where neither head stands out from the noise there is no evidence, only more noise.
         energy = (odd**2).sum(axis=0) * self.cell
         weight = energy / (energy + 8)
@@ -111,7 +116,7 @@ def _without_small_shift(odd: np.ndarray, even: np.ndarray, axis: int) -> np.nda
     """Heads can be a pixel out of register, so a breast that is nearly centred says nothing by where it lies."""
     if even.shape[axis] < 2:
         return odd
-    shift = np.gradient(even, axis=axis) * np.sqrt(2)
+    shift = np.gradient(even, axis=axis) * math.sqrt(2)
     offsets = np.tensordot(odd, shift) / (np.vdot(shift, shift) + 1e-20)
     return odd - offsets[:, None, None] * shift if np.abs(offsets).min() < _SAME_POSITION_PX else odd
 

@@ -15,6 +15,7 @@ from bsgi.reading.limits import MAX_FRAMES, MAX_RLE_FRAME_BYTES, require_shape, 
 # GDCM ends the process on some damaged streams, so it decodes only what nothing else can.
 _SAFER_DECODERS = ("pydicom", "pyjpegls", "pillow", "pylibjpeg")
 _JPEG_FRAME_MARKERS = {*range(0xC0, 0xD0), 0xF7} - {0xC4, 0xC8, 0xCC}
+_JPEG_SCAN = b"\xff\xda"
 _J2K_START = b"\xff\x4f\xff\x51"
 
 
@@ -62,7 +63,11 @@ def _require_honest_frames(path: Path, dataset: Dataset, shape: tuple[int, int, 
         if syntax == uid.RLELossless:
             require_within(path, len(packed), MAX_RLE_FRAME_BYTES, "bytes in a run-length frame")
             continue
-        size = _jpeg_2000_size(packed) if syntax in uid.JPEG2000TransferSyntaxes else _jpeg_size(packed)
+        size = (
+            _jpeg_2000_size(packed)
+            if syntax in uid.JPEG2000TransferSyntaxes
+            else _jpeg_size(packed, dataset.BitsAllocated)
+        )
         claimed = (*shape[1:], int(number(dataset, "SamplesPerPixel") or 1))
         if size != claimed:
             raise InputError(
@@ -73,11 +78,18 @@ def _require_honest_frames(path: Path, dataset: Dataset, shape: tuple[int, int, 
         raise InputError(f"{path} is damaged or incomplete: its header says {shape[0]} frames, and it holds {count}.")
 
 
-def _jpeg_size(packed: bytes) -> tuple[int, ...]:
-    at = 2
-    while packed[at + 1] not in _JPEG_FRAME_MARKERS:
-        at += 1 if packed[at + 1] == 0xFF else 2 + int.from_bytes(packed[at + 2 : at + 4])
-    return struct.unpack_from(">HHB", packed, at + 5)
+def _jpeg_size(packed: bytes, bits_allocated: int) -> tuple[int, ...]:
+    """The frame's size, if the segments before the scan are sound: GDCM does not survive unsound ones."""
+    at, frames = 2, []
+    while (marker := packed[at : at + 2]) != _JPEG_SCAN:
+        if marker[0] != 0xFF or marker[1] < 0xC0 or 0xD0 <= marker[1] <= 0xD9:
+            raise ValueError(f"byte {at} of a compressed frame is not a JPEG segment")
+        if marker[1] in _JPEG_FRAME_MARKERS:
+            frames.append(struct.unpack_from(">BHHB", packed, at + 4))
+        at += 1 if marker[1] == 0xFF else 2 + int.from_bytes(packed[at + 2 : at + 4])
+    if len(frames) != 1 or not 2 <= frames[0][0] <= min(bits_allocated, 16):
+        raise ValueError("a compressed frame does not have the header's bit depth")
+    return frames[0][1:]
 
 
 def _jpeg_2000_size(packed: bytes) -> tuple[int, ...]:

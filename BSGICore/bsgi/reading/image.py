@@ -34,6 +34,7 @@ class Image:
     modality: str = ""  # DICOM's code, or blank where the file does not say
     flags: tuple[str, ...] = ()
     colour: np.ndarray | None = field(default=None, repr=False)  # which pixels were coloured; None if none was
+    simulated: bool = False
 
 
 @dataclass(frozen=True, eq=False)

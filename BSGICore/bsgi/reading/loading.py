@@ -41,17 +41,23 @@ def read_view(
     if side not in ("", "L", "R"):
         raise InputError(f"The side {side!r} is neither L nor R.")
     if len(files) == 1 and (file_format := format_of(files[0])) != DICOM:
-        found = _as_view(_read_file(files[0], file_format, frame), may_be_counts=file_format in VOLUME_FORMATS)
+        found = as_view(_read_file(files[0], file_format, frame), may_be_counts=file_format in VOLUME_FORMATS)
     elif 1 <= len(files) <= 2 and all(len(files) == 1 or format_of(file) == DICOM for file in files):
         found = _dicom_view(files, frame, companions)
     else:
         raise InputError(f"A view is one file, or a DICOM file for each of two heads, not {list(map(str, files))}.")
     if not all(np.isfinite(head).all() for head in found.heads):
         raise InputError(f"{found.source} has pixels that are not finite numbers.")
-    corrected = {name: value for name, value in {"patient": patient, "side": side, "view": view}.items() if value}
-    # What the user has settled is no longer in doubt.
-    flags = [flag for flag in found.flags if not any(f"the {name} " in flag for name in corrected)]
-    return _calibrated(replace(found, flags=tuple(flags), **corrected), pixel_mm)  # type: ignore[arg-type]
+    return _calibrated(corrected_view(found, patient=patient, side=side, view=view), pixel_mm)
+
+
+def corrected_view(found: View, *, patient: str = "", side: str = "", view: str = "") -> View:
+    """`found` with whatever the user gives in place of the header's word, and no longer flagged as in doubt."""
+    settled = [f"the {name} " for name, given in (("side", side), ("view", view)) if given]
+    flags = tuple(flag for flag in found.flags if not any(name in flag for name in settled))
+    return replace(
+        found, patient=patient or found.patient, side=side or found.side, view=view or found.view, flags=flags
+    )
 
 
 def read_image(path: str | Path, pixel_mm: float | None = None, frame: int | None = None) -> Image:
@@ -61,10 +67,10 @@ def read_image(path: str | Path, pixel_mm: float | None = None, frame: int | Non
         return _calibrated(_read_file(path, file_format, frame), pixel_mm)
     from bsgi.reading.dicom_views import read_dicom
 
-    found, _ = read_dicom([path], frame)
+    found, header = read_dicom([path], frame)
     if isinstance(found, View):
         found = Image(found.projections()[found.main_projection], found.geometry, str(path), "NM", found.flags)
-    return _calibrated(found, pixel_mm)
+    return _calibrated(replace(found, simulated=header.simulated), pixel_mm)
 
 
 def read_case_image(case: "Case") -> Image:
@@ -93,7 +99,7 @@ def _dicom_view(paths: list[Path], frame: int | None, companions: Sequence[Seque
     from bsgi.reading.dicom_views import read_dicom
 
     found, header = read_dicom(paths, frame, companions)
-    view = found if isinstance(found, View) else _as_view(found, may_be_counts=False)
+    view = found if isinstance(found, View) else as_view(found, may_be_counts=False)
     return replace(
         view,
         source=str(paths[0]),
@@ -109,7 +115,8 @@ def _dicom_view(paths: list[Path], frame: int | None, companions: Sequence[Seque
     )
 
 
-def _as_view(image: Image, may_be_counts: bool) -> View:
+def as_view(image: Image, may_be_counts: bool) -> View:
+    """A 2D image as a view of one head. It holds counts if it may, and its values are whole and not negative."""
     pixels, flags = image.pixels.astype(np.float32, copy=False), image.flags
     if pixels.ndim != 2:
         raise InputError(f"{image.source} is a 3D volume ({shape_text(pixels.shape)}), not a planar image.")

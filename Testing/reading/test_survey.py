@@ -1,0 +1,142 @@
+import json
+
+import numpy as np
+import PIL.Image
+import pytest
+
+from bsgi.errors import InputError
+from bsgi.reading import find_duplicates, find_inputs, group_studies, read_view
+from builders.nm_dicom import breast, write_nm
+
+
+def head(path, seed, text, **elements):
+    return write_nm(path, breast(seed, skew=0.2), SeriesDescription=text, **elements)
+
+
+def names(entries):
+    return [[path.name for path in entry.paths] for entry in entries]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "elements"),
+    [
+        ("LCC_H1", "LCC_H2", {}),
+        ("Detector 1", "Detector 2", {}),
+        ("L CC top", "L CC bottom", {}),
+        ("L CC", "L CC", {"DetectorVector": [2]}),
+        ("L CC D1", "L CC D2", {"AcquisitionTime": None}),
+    ],
+)
+def test_heads_in_two_files_are_one_view(tmp_path, first, second, elements):
+    head(tmp_path / "b", 0, first)
+    write_nm(tmp_path / "a", breast(1, skew=0.2)[:, ::-1], SeriesDescription=second, **elements)
+    (entry,) = find_inputs([tmp_path])
+    assert names([entry]) == [["b", "a"]]
+    for view in (entry.read(), read_view(tmp_path / "a", tmp_path / "b")):
+        assert np.array_equal(view.heads, [breast(0, skew=0.2), breast(1, skew=0.2)])
+
+
+@pytest.mark.parametrize(
+    ("text", "elements"),
+    [
+        ("RCC H2", {}),
+        ("LCC H1", {}),
+        ("LCC H2", {"AcquisitionTime": "103000"}),
+        ("LCC H2", {"PatientID": "P2"}),
+        ("LCC H2", {"PixelSpacing": [3, 3]}),
+    ],
+)
+def test_heads_of_different_acquisitions_stay_apart(tmp_path, text, elements):
+    head(tmp_path / "a", 0, "LCC H1")
+    head(tmp_path / "b", 1, text, **elements)
+    entries = find_inputs([tmp_path])
+    assert names(entries) == [["a"], ["b"]]
+    assert entries[0].read().flags == ("only head 1 of this view was found",)
+
+
+def test_a_repeated_view_pairs_by_time_and_an_ambiguous_one_not_at_all(tmp_path):
+    for seed, (name, time) in enumerate([("H1", "1000"), ("H1", "1020"), ("H2", "1020"), ("H2", "1000")]):
+        head(tmp_path / "timed" / str(seed), seed, f"LCC {name}", AcquisitionTime=time)
+        head(tmp_path / "untimed" / str(seed), seed, f"LCC {name}", AcquisitionTime=None)
+    assert names(find_inputs([tmp_path / "timed"])) == [["0", "3"], ["1", "2"]]
+    assert len(find_inputs([tmp_path / "untimed"])) == 4
+
+
+def test_two_files_of_different_sizes_are_not_a_view(tmp_path):
+    with pytest.raises(InputError, match="not two heads of one view"):
+        read_view(head(tmp_path / "a", 0, "H1"), write_nm(tmp_path / "b", breast(size=32)))
+
+
+def test_studies_and_breasts_and_blank_ids(tmp_path):
+    for seed, text in enumerate(["RCC", "RMLO", "LCC", "CC"]):
+        head(tmp_path / f"a{seed}", seed, text)
+    head(tmp_path / "b", 4, "RCC", StudyInstanceUID="1.2.4")
+    for seed, study in enumerate(["1.5", "1.6", None, None], start=5):
+        head(tmp_path / f"c{seed}", seed, "RCC", PatientID="", StudyInstanceUID=study)
+    studies = group_studies(find_inputs([tmp_path]))
+    assert [len(study.items) for study in studies] == [4, 1, 1, 1, 1, 1]
+    assert {side: names(views) for side, views in studies[0].breasts.items()} == {"R": [["a0"], ["a1"]], "L": [["a2"]]}
+    assert names(studies[0].unassigned) == [["a3"]]
+
+
+def test_a_cases_table_corrects_the_header_and_keeps_every_row(tmp_path):
+    head(tmp_path / "a.dcm", 0, "RCC")
+    PIL.Image.fromarray(breast()).save(tmp_path / "left_mlo.png")
+    rows = [
+        "Image;Patient;Side;View;Pixel_mm;frame",
+        "a.dcm;007;left;mlo;3,2;",
+        "left_mlo.png;;;;;",
+        "gone.dcm;8;;;;",
+        ";9;;;;",
+        "a.dcm;10;;;;x",
+    ]
+    (tmp_path / "cases.csv").write_text("\n".join(rows))
+    corrected, picture, *refused = find_inputs([tmp_path / "cases.csv", tmp_path])
+    view = corrected.read()
+    assert (view.patient, view.side, view.view, view.geometry.spacing_mm) == ("007", "L", "MLO", (3.2, 3.2))
+    assert (picture.read().side, picture.read().view) == ("", "")
+    for entry, cause in zip(
+        refused, ["gone.dcm does not exist", "row 5 names no image", "not a whole number"], strict=True
+    ):
+        with pytest.raises(InputError, match=cause):
+            entry.read()
+
+
+def test_documents_masks_and_earlier_results_in_a_folder_are_not_inputs(tmp_path):
+    for name in ("view.dcm", "mask.png", ".hidden", "DICOMDIR", "notes.txt", "out/heatmap.nrrd", "skip/view.dcm"):
+        head(tmp_path / name, 0, "RCC")
+    (tmp_path / "cases.csv").write_text("image,mask\nview.dcm,mask.png\n")
+    (tmp_path / "out" / "run.json").write_text('{"command": "analyze"}')
+    assert names(find_inputs([tmp_path, tmp_path / "view.dcm"], exclude=[tmp_path / "skip"])) == [["view.dcm"]]
+
+
+def test_nothing_to_read_is_an_error(tmp_path, bsgi_command):
+    (tmp_path / "scores.csv").write_text("patient,score\n1,0.5\n")
+    for path, cause in ((tmp_path, "holds no image files"), (tmp_path / "scores.csv", "needs an `image` column")):
+        result = bsgi_command("inspect", path)
+        assert result.exit_code == 2 and cause in result.stderr
+
+
+def test_duplicates_point_at_the_first_copy():
+    assert find_duplicates(["a", "b", "", "a", None, "", "a"]) == {3: 0, 6: 0}
+
+
+def test_inspect_goes_on_past_bad_files_and_shows_no_name(tmp_path, bsgi_command):
+    good = head(tmp_path / "good.dcm", 0, "RCC", PatientName="Doe^Jane")
+    head(tmp_path / "same.dcm", 0, "RCC")
+    (tmp_path / "cut.dcm").write_bytes(good.read_bytes()[:-100])
+    (tmp_path / "empty.dcm").touch()
+    (tmp_path / "other.bin").write_bytes(b"hello")
+    result = bsgi_command("inspect", tmp_path, "--json")
+    entries = json.loads(result.stdout)
+    assert result.exit_code == 1
+    assert [entry["status"] for entry in entries] == ["refused", "refused", "ok", "refused", "ok"]
+    assert all(
+        {"source", "reason", "side", "view", "pixel_spacing_mm", "counts_per_detector"} < set(e) for e in entries
+    )
+    assert entries[2]["counts_per_detector"] == [breast(0, skew=0.2).sum()]
+    assert entries[4]["duplicate_of"] == str(good)
+    text = bsgi_command("inspect", tmp_path).stdout
+    assert "side R, view CC" in text and "empty.dcm is empty" in text and "2 read, 3 refused" in text
+    assert "Jane" not in text + result.stdout
+    assert bsgi_command("inspect", good).exit_code == 0
