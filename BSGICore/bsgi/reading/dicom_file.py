@@ -6,12 +6,16 @@ import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydicom import Dataset, config
+from pydicom.datadict import dictionary_VR
 from pydicom.filereader import read_partial
 from pydicom.multival import ConstrainedList
+from pydicom.tag import BaseTag, Tag
+from pydicom.valuerep import STR_VR
 
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, refusing
@@ -19,6 +23,7 @@ from bsgi.reading.limits import MAX_DEFLATED_BYTES, MAX_DICOM_ELEMENTS, require_
 
 _PIXEL_GROUP = 0x7FE00000
 _DEFER_BYTES = 2**22  # larger values stay on disk until the header has passed the limits
+_ESCAPE = b"\x1b"  # starts another character set
 _CHUNK = 2**12
 
 
@@ -55,14 +60,28 @@ def opened_dicom(path: Path, *, pixels: bool) -> Iterator[Dataset]:
 
 
 def values(dataset: Dataset, keyword: str) -> list[Any]:
-    """An element's values or items: none if it is missing, empty or not of its stated type."""
+    """An element's values or items: none if it is missing or empty. Numbers that are stored as text may stay text."""
+    tag, is_text = _definition(keyword)
+    element = dataset.get_item(tag)
+    if element is None:
+        return []
+    stored = element.value
+    # Building pydicom's value objects would take half the time of reading a view, and plain ASCII needs none.
+    if is_text and isinstance(stored, bytes) and stored.isascii() and _ESCAPE not in stored:
+        plain = stored.decode().strip(" \0")
+        return [part.strip() for part in plain.split("\\")] if plain else []
     try:
-        value = dataset.get(keyword)
+        value = dataset[tag].value
     except (ValueError, OverflowError):
         return []
-    if value is None or isinstance(value, str):
-        return [value] if value else []
-    return list(value) if isinstance(value, ConstrainedList | list) else [value]
+    if isinstance(value, ConstrainedList | list):
+        return list(value)
+    return [] if value is None or value == "" else [value]
+
+
+@cache
+def _definition(keyword: str) -> tuple[BaseTag, bool]:
+    return Tag(keyword), dictionary_VR(keyword) in STR_VR
 
 
 def text(dataset: Dataset, keyword: str) -> str:
