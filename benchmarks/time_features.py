@@ -12,8 +12,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from builders.textured_lesions import gamma_lesion
-from harness import DATA, Timing, cold_command, cold_python, warm
 from threadpoolctl import threadpool_limits
 
 import bsgi
@@ -22,6 +20,8 @@ from bsgi.features.cases import case_lesions
 from bsgi.reading import Geometry, read_image, write_nrrd
 from bsgi.tables import write_table
 from bsgi.tables.cases import read_cases
+from builders.textured_lesions import gamma_lesion
+from harness import DATA, Timing, cold_command, cold_python, warm
 
 BIN_COUNT = 64
 ULTRASOUND = DATA / "ultrasound" / "breast_usg" / "cases.csv"

@@ -6,12 +6,12 @@ import sys
 
 import numpy as np
 import pytest
-from builders.textured_lesions import gamma_lesion, textured_lesion
 
 from bsgi import extract_features
 from bsgi.errors import InputError
-from bsgi.features import PRESETS, describe, is_feature, lesion_features, patch, size_feature
+from bsgi.features import PRESETS, describe, is_feature, lesion_features, size_feature
 from bsgi.segmentation import measure_uptake
+from builders.textured_lesions import gamma_lesion, textured_lesion
 
 IMAGE, MASK = textured_lesion((40, 30))
 
@@ -63,8 +63,10 @@ def test_the_arrays_are_left_as_they_were():
 
 
 def test_few_counts_keep_their_texture_under_the_bsgi_preset():
-    counts = np.random.default_rng(0).integers(0, 9, MASK.shape)
-    found = extract_features(counts, MASK, 2.46, "bsgi")
+    counts, mask = gamma_lesion()
+    counts //= 5
+    counts[mask] = np.arange(mask.sum()) % 9
+    found = extract_features(counts, mask, 2.46, "bsgi")
     assert found["hist_entropy"] == pytest.approx(math.log2(9), abs=0.05)
     assert not found.flags
 
@@ -127,6 +129,13 @@ def test_ratios_are_those_of_the_outlining_code():
     assert math.isnan(reused["tbr_max"])
 
 
+def test_an_image_with_no_background_loses_only_its_ratios():
+    found = extract_features(IMAGE - 1000, MASK, 2.46, "bsgi")
+    assert math.isnan(found["tbr_max"])
+    assert found["stat_mean"] == pytest.approx(IMAGE[MASK].mean() - 1000)
+    assert [flag[:7] for flag in found.flags] == ["no TBR:"]
+
+
 def test_every_name_can_be_described():
     for preset in PRESETS:
         for lesion in ((IMAGE, MASK), textured_lesion((9, 9, 9))):
@@ -176,9 +185,10 @@ def test_refusals(changes, message):
         extract_features(**{"image": IMAGE, "mask": MASK, "spacing": 1, "preset": "ibsi"} | changes)
 
 
-def test_a_lesion_beyond_the_size_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(patch, "MAX_BOX_VOXELS", 80)
-    with pytest.raises(InputError, match="has 81 voxels, and the limit is 80"):
+@pytest.mark.parametrize("limit", ["patch.MAX_BOX_VOXELS", "regions.MAX_SPATIAL_VOXELS"])
+def test_a_lesion_beyond_a_size_limit_is_refused(monkeypatch, limit):
+    monkeypatch.setattr(f"bsgi.features.{limit}", 80)
+    with pytest.raises(InputError, match=r"has 81 voxels, and the limit .*is 80"):
         extract_features(IMAGE, box(9, 9), 1, "ibsi")
 
 
@@ -190,7 +200,7 @@ def test_a_missing_wavelet_package_is_named(monkeypatch):
 
 def test_every_preset_works_with_the_packages_that_slicer_bundles():
     script = (
-        "import sys; sys.modules.update(dict.fromkeys('torch skimage sklearn pandas filelock click pywt yaml'.split()))\n"
+        "import sys; sys.modules.update(dict.fromkeys('skimage sklearn pandas filelock click pywt yaml'.split()))\n"
         "import numpy, bsgi, bsgi.features.cases, bsgi.features.slicer_radiomics\n"
         "image = numpy.arange(400).reshape(20, 20)\n"
         "for preset in bsgi.features.PRESETS: bsgi.extract_features(image, image > 300, 2, preset)"

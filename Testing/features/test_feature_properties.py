@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-from builders.textured_lesions import textured_lesion
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
@@ -13,6 +12,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from bsgi import extract_features
 from bsgi.features import Lesion, extract_many, extraction, preset_settings
+from builders.textured_lesions import textured_lesion
 
 SETTINGS = st.sampled_from(
     [

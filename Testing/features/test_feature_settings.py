@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from builders.textured_lesions import textured_lesion
 
 from bsgi import extract_features
 from bsgi.errors import InputError
@@ -16,12 +15,13 @@ from bsgi.features import slicer_radiomics as slicer
 from bsgi.features.parameter_file import from_parameters, to_parameters
 from bsgi.features.record import SETTINGS_COLUMN, read_settings, settings_cell
 from bsgi.tables import write_table
+from builders.textured_lesions import textured_lesion
 
 ANSWERS = json.loads(Path(__file__).with_name("pyradiomics_answers.json").read_bytes())
 PARAMETERS = """
 # As people write them.
 setting:
-  binWidth: 10
+  binWidth: 1e1
   label: 1
   interpolator: 'sitkLinear'
   resampledPixelSpacing: [1, 2, 0]
@@ -155,6 +155,11 @@ def test_what_we_lack_is_refused_by_name(tmp_path, text, message):
         preset_settings(path)
 
 
+def test_an_empty_interpolator_turns_resampling_off():
+    parameters = {"setting": {"interpolator": None, "resampledPixelSpacing": [2, 2, 2]}, "imageType": {}}
+    assert from_parameters(parameters, "p.yaml") == PRESETS["pyradiomics"]
+
+
 def test_json_parameters_need_no_yaml_package(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "yaml", None)
     for name in ("p.json", "p.yaml"):
@@ -223,6 +228,7 @@ def test_slicerradiomics_own_table_gives_its_settings():
         (their_rows("{'binWidth': 5}", "{'binWidth': 6}"), "column 'b': its settings differ"),
         (their_rows("{'binWidth"), "column 'a': its settings cannot be read"),
         (their_rows("{}")[:3], "holds no features"),
+        ([their_rows("{}")[-1] | {"Feature Class": ""}], "names no feature"),
         (their_rows("{}") * 2, "is repeated"),
         ([their_rows("{}")[-1] | {"a": "high"}], "'high' is not a number"),
         ([{"patient": "a"}], "no column 'Image type'"),

@@ -6,7 +6,6 @@ import math
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from builders.textured_lesions import gamma_lesion, textured_lesion
 from PIL import Image as Picture
 from PIL import ImageFilter
 
@@ -15,6 +14,7 @@ from bsgi.features import PRESETS, cases, is_feature
 from bsgi.features.record import read_settings
 from bsgi.reading import Geometry, write_nrrd
 from bsgi.tables import read_table, write_table
+from builders.textured_lesions import gamma_lesion, textured_lesion
 
 GREY, MASK = textured_lesion((40, 30))
 GREY = (GREY // 2).astype(np.uint8)

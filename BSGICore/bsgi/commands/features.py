@@ -37,7 +37,7 @@ def command(
     with common.progress_bar() as progress:
         rows = extract_table(cases, out, settings, jobs=jobs, scheduler=scheduler, progress=progress)
     problems = [row for row in rows if row["status"] != "ok"]
-    click.echo(f"Measured {len(rows) - len(problems)} of {len(rows)} lesions: {out}\n{NOTICE}")
+    click.echo(f"{len(rows) - len(problems)} of {len(rows)} rows have features: {out}\n{NOTICE}")
     for row in problems[:_PROBLEMS_SHOWN]:
         click.echo(f"{row['status']}: {row['reason']}", err=True)
     if len(problems) > _PROBLEMS_SHOWN:

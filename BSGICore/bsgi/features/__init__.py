@@ -2,9 +2,9 @@
 
 from bsgi.features.batch import Features
 from bsgi.features.extraction import extract_features, extract_many, lesion_features, lesions_of
+from bsgi.features.lesion import Lesion
 from bsgi.features.names import describe, is_feature, size_feature
 from bsgi.features.presets import PRESETS, preset_for, preset_settings
-from bsgi.features.regions import Lesion
 from bsgi.features.settings import FeatureSettings, require_same_settings
 
 __all__ = [

@@ -30,7 +30,8 @@ def measure_batch(regions: Sequence[Region], settings: FeatureSettings) -> list[
         found.append((ORIGINAL, "tbr", _stacked([region.ratios for region in regions])))
     planar = regions[0].outline.ndim == 2 or settings.planar_shape
     for calibrated in {region.calibrated for region in regions}:
-        names, values = [], []
+        names: list[str] = []
+        values = []
         for image, family, columns in found:
             chosen = feature_names(
                 image,
@@ -81,7 +82,7 @@ def _image_features(
     for row, histogram in zip(counts, histograms, strict=True):
         row[: histogram.size] = histogram
     if "hist" in settings.families:
-        yield "hist", histogram_features(counts, top)
+        yield "hist", histogram_features(counts, top, settings)
     flat = (np.count_nonzero(counts, axis=1) == 1).nonzero()[0]
     for index in flat:
         _flag_single_level(results[index], image, channels[index].values, settings)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import cache
 from itertools import accumulate, product
+from operator import mul
 
 import numpy as np
 
@@ -39,8 +40,8 @@ class Canvas:
             cells[first : first + len(array), *map(slice, array.shape[1:])] = array
         return cells.ravel()
 
-    def step(self, offset: Sequence[int]) -> int:
-        return sum(stride * move for stride, move in zip(self.strides, offset, strict=True))
+    def steps(self, moves: Sequence[Sequence[int]]) -> list[int]:
+        return [sum(map(mul, self.strides, move)) for move in moves]
 
     def locate(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The box that each of `cells` belongs to, and the (axes, cells) position in it, which starts at -1."""

@@ -9,9 +9,9 @@ from typing import Any
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.features.batch import Features
 from bsgi.features.extraction import extract_many, lesions_of
+from bsgi.features.lesion import Lesion
 from bsgi.features.presets import Preset, preset_settings
 from bsgi.features.record import SETTINGS_COLUMN, settings_cell
-from bsgi.features.regions import Lesion
 from bsgi.features.settings import FeatureSettings
 from bsgi.progress import Progress, silent
 from bsgi.reading import Image, Segment, read_case_image, read_segments

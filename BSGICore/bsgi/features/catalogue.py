@@ -143,7 +143,7 @@ GLCM = _entries("""
     information_correlation_2             JN9H  Imc2
     maximal_correlation                   -     MCC
 """)
-# The next four share their definitions, and list them in the order of `texture.emphasis.emphasis_features`.
+# The next four share their definitions, and list them in the order that `texture.emphasis` computes them in.
 GLRLM = _entries("""
     short_run_emphasis                    22OV  ShortRunEmphasis
     long_run_emphasis                     W4KF  LongRunEmphasis

@@ -23,12 +23,12 @@ def outer_vertices(canvas: Canvas, mask: np.ndarray, spacing: np.ndarray) -> lis
     """The few of those vertices that may be corners of the convex hull."""
     dimensions = len(canvas.shape)
     outer = mask.copy()
-    for step in map(canvas.step, offsets(dimensions, False, (1,))):  # a voxel between two others is no corner
+    for step in canvas.steps(offsets(dimensions, False, (1,))):  # a voxel between two others is no corner
         outer[step:-step] &= ~(mask[: -2 * step] & mask[2 * step :])
     cells = outer.nonzero()[0]
     # Nor is the middle of a voxel's face, if there is a voxel beyond that face or beyond one of its edges.
     moves = np.concatenate([np.eye(dimensions, dtype=int), -np.eye(dimensions, dtype=int)])
-    steps = (moves * canvas.strides).sum(axis=1).tolist()
+    steps = canvas.steps(moves.tolist())
     beyond = [step + side * (abs(side) != abs(step)) for step, side in product(steps, steps)]
     hidden = mask[cells + np.array(beyond)[:, None]].reshape(len(steps), len(steps), -1).any(axis=1)
     face, cell = (~hidden).nonzero()

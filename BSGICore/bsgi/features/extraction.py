@@ -9,8 +9,9 @@ import numpy as np
 
 from bsgi.errors import BSGIError, InputError
 from bsgi.features.batch import Features, measure_batch
+from bsgi.features.lesion import Lesion
 from bsgi.features.presets import Preset, preset_settings
-from bsgi.features.regions import Lesion, Region, prepare
+from bsgi.features.regions import Region, prepare
 from bsgi.features.settings import FeatureSettings
 
 _BATCH_CELLS = 160_000  # enough to spread the cost of each array operation, and few enough for the processor's cache

@@ -66,7 +66,8 @@ def _wavelets(patch: Patch, settings: FeatureSettings) -> dict[str, np.ndarray]:
     box = tuple(slice(reach, reach + side.stop - side.start) for side in patch.box)
     dimensions = patch.mask.ndim
     axes = [axis for axis in reversed(range(dimensions)) if dimensions == 2 or axis != settings.slice_axis]
-    smooth, images = patch.pixels[np.ix_(*indices)], {}
+    smooth = patch.pixels[np.ix_(*indices)]
+    images: dict[str, np.ndarray] = {}
     for level in range(1, settings.wavelet_levels + 1):
         prefix = "wavelet" if level == 1 else f"wavelet{level}"
         [bands] = swtn(smooth, wavelet, level=1, axes=axes)

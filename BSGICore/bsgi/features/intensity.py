@@ -32,16 +32,18 @@ def first_order(values: Distributions, voxel_sizes: np.ndarray, settings: Featur
     return columns | {"energy": energy, "root_mean_square": np.sqrt(mean_square), "total_energy": energy * voxel_sizes}
 
 
-def histogram_features(counts: np.ndarray, top: np.ndarray) -> Columns:
+def histogram_features(counts: np.ndarray, top: np.ndarray, settings: FeatureSettings) -> Columns:
     """`counts` is (lesions, grey levels from 0), and `top` each lesion's highest level."""
     owner, level = counts.nonzero()
     levels = Distributions(owner, level, counts[owner, level])
-    columns = _statistics(levels) | {"entropy": levels.entropy(), "uniformity": levels.energy()}
+    columns = {"entropy": levels.entropy(), "uniformity": levels.energy()}
+    if settings.like_pyradiomics:  # it has no others
+        return columns
     # Of equally common levels, the IBSI takes the nearest to the mean, and then the lower.
     commonest = levels.count == levels.spread(levels.max(levels.count))
     nearness = np.where(commonest, -np.abs(levels.centred).round(9), -np.inf)
     columns["mode"] = -levels.max(np.where(nearness == levels.spread(levels.max(nearness)), -level, -np.inf))
-    return columns | _gradients(counts, top)
+    return columns | _statistics(levels) | _gradients(counts, top)
 
 
 def _statistics(values: Distributions) -> Columns:

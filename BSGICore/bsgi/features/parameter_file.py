@@ -1,6 +1,7 @@
 """PyRadiomics' parameter files, to and from our settings. What we cannot honour is refused by name, never ignored."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -72,7 +73,12 @@ def load_parameters(path: Path) -> Any:
         import yaml
 
         errors += (yaml.YAMLError,)
-        return yaml.safe_load(path.read_bytes())
+
+        class Loader(yaml.SafeLoader):
+            """Reads 1e-3 as a number, as PyRadiomics does."""
+
+        Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[-+]?[\d.]+[eE][-+]?\d+$"), None)
+        return yaml.load(path.read_bytes(), Loader)
     except ImportError as error:
         raise InputError(f"{path}: reading YAML needs PyYAML. Install it, or save the parameters as JSON.") from error
     except errors as error:
@@ -86,7 +92,9 @@ def from_parameters(given: Any, source: str) -> FeatureSettings:
         if not sections:
             raise InputError("it has none of the sections setting, imageType and featureClass.")
         setting = _mapping(sections.get("setting"), "setting")
-        image_types = _mapping(sections.get("imageType", {"Original": None}), "imageType", keep_empty=True)
+        if "interpolator" not in setting and "interpolator" in (sections.get("setting") or ()):
+            setting.pop("resampledPixelSpacing", None)  # an interpolator left empty turns resampling off
+        image_types = _mapping(sections.get("imageType") or {"Original": None}, "imageType", keep_empty=True)
         classes = _mapping(sections.get("featureClass"), "featureClass", keep_empty=True)
         options = {kind: _mapping(chosen, kind) for kind, chosen in image_types.items()}
         if lacking := _lacking(sections, setting, options, classes):

@@ -34,11 +34,11 @@ def bounds(mask: np.ndarray) -> Box:
     """The smallest box round a mask; an empty box for an empty mask."""
     box = []
     while True:
-        filled = (mask.any(axis=tuple(range(1, mask.ndim))) if mask.ndim > 1 else mask).nonzero()[0]
+        filled = np.nonzero(mask.any(axis=tuple(range(1, mask.ndim))) if mask.ndim > 1 else mask)[0]
         box.append(slice(int(filled[0]), int(filled[-1]) + 1) if filled.size else slice(0, 0))
         if mask.ndim == 1:
             return tuple(box)
-        mask = mask[box[-1]].any(axis=0)
+        mask = np.asarray(mask[box[-1]].any(axis=0))
 
 
 def require_small_box(shape: Sequence[int], when: str = "") -> None:

@@ -22,7 +22,11 @@ PRESETS = {
 }
 _BY_MODALITY = {"NM": "bsgi", "US": "ultrasound", "MR": "mri"}
 # Giving one of these takes the place of the preset's other way to do the same.
-_RIVALS = {"bin_count": {"bin_width": None}, "bin_width": {"bin_count": None}, "resample_mm": {"square_pixels": False}}
+_RIVALS: dict[str, dict[str, Any]] = {
+    "bin_count": {"bin_width": None},
+    "bin_width": {"bin_count": None},
+    "resample_mm": {"square_pixels": False},
+}
 
 
 def preset_for(modality: str) -> str | None:

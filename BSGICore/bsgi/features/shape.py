@@ -14,8 +14,15 @@ from bsgi.features.canvas import Canvas
 from bsgi.features.distributions import Columns, Groups, ratio
 from bsgi.features.extent import all_vertices, diameter, outer_vertices, plane_diameter
 
-_PLANAR_WORDS = (("voxel", "pixel"), ("volume", "area"), ("surface_mm2", "perimeter_mm"), ("surface", "perimeter"))
-_PLANAR_WORDS += (("ellipsoid", "ellipse"), ("mm3", "mm2"))  # fmt: skip
+_UNIT_BALL = {2: math.pi, 3: 4 * math.pi / 3}
+_PLANAR_WORDS = {
+    "voxel": "pixel",
+    "volume": "area",
+    "surface_mm2": "perimeter_mm",
+    "surface": "perimeter",
+    "ellipsoid": "ellipse",
+    "mm3": "mm2",
+}
 
 
 class Outline(NamedTuple):
@@ -34,7 +41,7 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
     cells, surface = _mesh_size(canvas, mask, outlines, crofton=dimensions == 2 and not like_pyradiomics)
     count, centre, axes = _moments(canvas, mask, spacing, unbiased=not like_pyradiomics)
     corners = outer_vertices(canvas, mask, spacing)
-    volume, ball = cells * voxel, math.pi if dimensions == 2 else 4 * math.pi / 3
+    volume, ball = cells * voxel, _UNIT_BALL[dimensions]
     sphericity = dimensions * ball * (volume / ball) ** (1 - 1 / dimensions) / surface
     columns = {
         "volume_mm3": volume,
@@ -54,13 +61,7 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
         "flatness": axes[-1] / axes[0],
     }
     if not like_pyradiomics:
-        box = np.array([outline.mask.shape for outline in outlines]).T * spacing
-        enclosing = {
-            "box": (box.prod(axis=0), 2 * (box.prod(axis=0) / box).sum(axis=0)),
-            "ellipsoid": (ball * (axes / 2).prod(axis=0), _ellipsoid_surface(axes / 2)),
-            "hull": np.array([(hull.volume, hull.area) for hull in map(ConvexHull, corners)]).T,
-        }
-        for name, (its_volume, its_surface) in enclosing.items():
+        for name, (its_volume, its_surface) in _solids(outlines, spacing, axes / 2, corners).items():
             columns[f"volume_density_{name}"] = ratio(volume, its_volume, np.nan)
             columns[f"surface_density_{name}"] = surface / its_surface
         mean, *weighted_centre = np.array([_mean_and_centre(outline) for outline in outlines]).T
@@ -75,7 +76,7 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
 
 @cache
 def _planar_key(key: str) -> str:
-    for solid, planar in _PLANAR_WORDS:
+    for solid, planar in _PLANAR_WORDS.items():
         key = key.replace(solid, planar)
     return key
 
@@ -118,6 +119,19 @@ def _moments(
     scatter[-1, -1] += rows.sum(length * (length * length - 1)) / 12
     variances = np.linalg.eigvalsh((scatter * spacing[:, None] * spacing / (count - unbiased)).T).T[::-1]
     return count, centre, 4 * np.sqrt(variances * (variances > 1e-12 * variances[0]))
+
+
+def _solids(
+    outlines: Sequence[Outline], spacing: np.ndarray, radii: np.ndarray, corners: list[np.ndarray]
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Volume and surface of the simple solids that each lesion is compared with."""
+    box = np.array([outline.mask.shape for outline in outlines]).T * spacing
+    hull_volume, hull_surface = np.array([(hull.volume, hull.area) for hull in map(ConvexHull, corners)]).T
+    return {
+        "box": (box.prod(axis=0), 2 * (box.prod(axis=0) / box).sum(axis=0)),
+        "ellipsoid": (_UNIT_BALL[len(radii)] * radii.prod(axis=0), _ellipsoid_surface(radii)),
+        "hull": (hull_volume, hull_surface),
+    }
 
 
 def _ellipsoid_surface(radii: np.ndarray) -> np.ndarray:

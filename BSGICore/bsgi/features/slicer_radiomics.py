@@ -65,7 +65,9 @@ def table_rows(
     """The features of each named region in SlicerRadiomics' layout, after a row for the settings."""
     if taken := [name for name in regions if name in KEY_COLUMNS or not name.strip()]:
         raise InputError(f"A region cannot be called {taken[0]!r} in SlicerRadiomics' table. Rename it.")
-    cells = {_OUR_SETTINGS: dict.fromkeys(regions, settings_cell(settings))} if settings else {}
+    cells: dict[tuple[str, ...], dict[str, Any]] = {}
+    if settings:
+        cells[_OUR_SETTINGS] = dict.fromkeys(regions, settings_cell(settings))
     for name in dict.fromkeys(name for features in regions.values() for name in features):
         image, rest = split_image(name)
         family, _, feature = rest.partition("_")
@@ -95,6 +97,9 @@ def parse_table(rows: Sequence[Mapping[str, Any]], source: str = "SlicerRadiomic
 
 def regions_of(table: Table) -> RegionTable:
     key_columns = [table.column(name) for name in KEY_COLUMNS]
+    for column in key_columns:
+        if "" in table.texts(column):
+            raise table.error(table.texts(column).index(""), column, "the cell is empty, so the row names no feature.")
     table.index(*key_columns)  # refuses a feature that is there twice
     keys = list(zip(*map(table.texts, key_columns), strict=True))
     wanted = [row for row, key in enumerate(keys) if key[0] != _DIAGNOSTICS]

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+MAX_SPATIAL_VOXELS = 8_000_000  # in a lesion's box; the transforms need some 300 bytes for each
+
 
 def autocorrelation(pixels: np.ndarray, inside: np.ndarray, spacing: tuple[float, ...]) -> dict[str, float]:
     from scipy import fft

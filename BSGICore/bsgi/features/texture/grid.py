@@ -34,8 +34,8 @@ class Grid:
         self.dimensions = len(canvas.shape)
         self.in_slices = self.dimensions == 3 and settings.slice_axis is not None
         self.directions = offsets(self.dimensions, self.in_slices, (1,))
-        self.adjacent = [canvas.step(move) for move in self.directions]
-        self.steps = [canvas.step(move) for move in offsets(self.dimensions, self.in_slices, settings.distances)]
+        self.adjacent = canvas.steps(self.directions)
+        self.steps = canvas.steps(offsets(self.dimensions, self.in_slices, settings.distances))
 
         self.base = int(top.max()) + 1
         self.key_count = canvas.count * self.base
