@@ -53,6 +53,15 @@ class SelfTest(ScriptedLoadableModuleTest):
         """Run `bsgi ARGUMENTS` in the job process, and return its exit status."""
         return start_job("bsgi_slicer.jobs.command:run_command", [str(each) for each in arguments]).wait()
 
+    def load_dicom(self, folder: Path) -> None:
+        """Import a folder and load it as the DICOM browser does. The user's own database is left alone."""
+        from DICOMLib import DICOMUtils
+
+        with DICOMUtils.TemporaryDICOMDatabase() as database:
+            DICOMUtils.importDicom(str(folder), database)
+            for patient in database.patients():
+                DICOMUtils.loadPatientByUID(patient)
+
     def save_and_reload(self) -> None:
         """Save the scene as a bundle, close it, and load it again. Nodes are new objects afterwards."""
         bundle = str(self.folder.parents[1] / "scene.mrb")

@@ -141,6 +141,7 @@ def bare_slicer(host, monkeypatch):
         state.pins = constraints.read_text().split()
 
     monkeypatch.setattr(packages, "_present", set())
+    monkeypatch.setattr(packages, "installed", [])
     monkeypatch.setattr(host.app, "_testing", False)
     monkeypatch.setattr(slicer.packaging, "pip_check", lambda requirement: requirement not in state.absent)
     monkeypatch.setattr(slicer.packaging, "pip_install", pip_install)

@@ -23,7 +23,7 @@ def two_head_view():
         patient='007; "é": |',
         side="R",
         view="CC",
-        time_frames=counts,
+        time_frames=np.stack([counts[0] + counts[1] - counts[2], counts[2]]),
         acquired=datetime(2024, 5, 6, 7, 8, 9),
         flags=("low counts",),
     )
@@ -111,8 +111,14 @@ def test_a_picture_is_uncalibrated_until_the_user_sets_its_spacing(host, tmp_pat
     from bsgi_slicer.scene.volumes import image_from_node
 
     grey = np.random.default_rng(0).integers(0, 255, (20, 30), np.uint8)
-    Picture.fromarray(grey).convert("RGB").save(tmp_path / "picture.png", dpi=(96, 96))
-    image = image_from_node(slicer.util.loadVolume(str(tmp_path / "picture.png")))
+    picture = Picture.fromarray(grey).convert("RGB")
+    picture.save(tmp_path / "picture.jpg", dpi=(96, 96))
+    # As the application loads it; slicer-core has no reader for pictures.
+    matrix = np.diag([*sitk.ReadImage(tmp_path / "picture.jpg").GetSpacing(), 1, 1])
+    node = slicer.util.addVolumeFromArray(np.asarray(picture)[None], matrix, "picture", "vtkMRMLVectorVolumeNode")
+    node.AddDefaultStorageNode(str(tmp_path / "picture.jpg"))
+    image = image_from_node(node)
+    node.GetStorageNode().SetFileName(str(tmp_path / "picture.nrrd"))
     np.testing.assert_array_equal(image.pixels, grey)
     assert image.geometry.spacing_mm is None
     reload_scene(tmp_path)
@@ -149,3 +155,25 @@ def test_a_spot_at_the_top_left_is_drawn_at_the_top_left_under_its_heatmap(host,
     show_volume(node, add_heatmap(pixels / 100, node, "Map", "Score", top=1), opacity=1)
     red, _green, blue = np.asarray(host.picture_of_views("Red")).astype(int)[bright].T
     assert np.mean(red - blue > 100) > 0.95
+
+
+def test_an_outline_is_drawn_only_over_its_own_view(host):
+    import slicer
+
+    from bsgi_slicer.scene.display import show_volumes
+    from bsgi_slicer.scene.segments import add_segment, add_segmentation
+    from bsgi_slicer.scene.views import add_view, head_nodes
+
+    def coloured():
+        return [
+            bool(np.ptp(np.asarray(host.picture_of_views(name, (100, 60))), axis=2).any()) for name in ("Red", "Yellow")
+        ]
+
+    first, second = (add_view(two_head_view(), name) for name in ("First", "Second"))
+    show_volumes([(first, None), (second, None)])
+    add_segment(add_segmentation(first, "Outlines"), first, np.tri(48, 80), "Lesion")
+    assert coloured() == [True, False]
+    show_volumes([(second, None), (head_nodes(first)["top"], None)])
+    assert coloured() == [False, True]
+    slicer.util.setSliceViewerLayers(background=second)  # as Slicer's own controls would
+    assert coloured() == [False, False]

@@ -48,6 +48,7 @@ def main():
     sys.argv = [str(options.python_script), *(argument for argument in rest if argument != "--")]
     host = Host(options.additional_module_paths, not options.no_main_window, options.testing)
     with host.active(), host.checked():
+        sys.path.insert(0, str(options.python_script.parent))
         code = compile(options.python_script.read_bytes(), options.python_script, "exec")
         exec(code, {"__name__": "__main__", "__file__": str(options.python_script)})
     host.quit()

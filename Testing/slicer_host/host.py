@@ -144,10 +144,10 @@ class Host:
     def picture_of_panel(self, module):
         return self.picture_of(self.open(module).parent)
 
-    def picture_of_views(self, name=None):
+    def picture_of_views(self, name=None, size=(840, 680)):
         """One slice view by its name, or the whole layout, as a Pillow image."""
         layout = self.app.layoutManager()
-        return (layout.sliceWidget(name) if name else layout)._render()
+        return (layout.sliceWidget(name) if name else layout)._render(size)
 
 
 def _write_python_launcher(path):

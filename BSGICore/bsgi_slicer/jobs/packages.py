@@ -24,9 +24,12 @@ SIZES_MB = {
     "jinja2>=3.1": 1,
     "loky>=3.5": 1,
     "matplotlib>=3.9": 60,
+    "openpyxl>=3.1": 2,
     "pandas>=2.2": 45,
     "python-calamine>=0.3": 3,
     "python-gdcm>=3.0": 45,
+    "PyWavelets>=1.8": 9,
+    "PyYAML>=6": 3,
     "safetensors>=0.5": 1,
     "scikit-image>=0.25": 40,
     "scikit-learn>=1.6": 35,
@@ -35,6 +38,7 @@ SIZES_MB = {
     TORCH: 6000 if sys.platform == "linux" else 700,
 }
 _present: set[str] = set()
+installed: list[str] = []  # since Slicer started
 
 
 class MissingPackages(BSGIError):
@@ -89,6 +93,7 @@ def install(requirements: list[str]) -> None:
         except CalledProcessError as error:
             message = _("The packages were not installed; pip's reason is in the Python console. Is there a network?")
             raise BSGIError(message) from error
+    installed.extend(requirements)
     importlib.invalidate_caches()
 
 

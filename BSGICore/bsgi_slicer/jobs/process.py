@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.channel import end_process_tree, receive, reply_file, request_file, send
 from bsgi_slicer.jobs.python import other_python, python_command
 
@@ -18,7 +19,7 @@ class JobProcess:
 
     def __init__(self) -> None:
         command, environment = python_command("bsgi_slicer.jobs.worker")
-        self.python = other_python()
+        self._started_with = _python_and_packages()
         self._folder = Path(tempfile.mkdtemp(prefix="bsgi-jobs-"))
         self._number = 0
         self._replies: BinaryIO | None = None
@@ -38,6 +39,11 @@ class JobProcess:
     @property
     def exit_status(self) -> int | None:
         return self._child.poll()
+
+    @property
+    def is_usable(self) -> bool:
+        """False once it has died, or the user has chosen another Python or installed packages."""
+        return self.exit_status is None and self._started_with == _python_and_packages()
 
     def begin(self, request: tuple[Any, ...]) -> None:
         self._number += 1
@@ -78,3 +84,7 @@ class JobProcess:
         assert self._child.stdin is not None
         with suppress(OSError):  # it has died, which the next poll reports
             self._child.stdin.write(f"{verb} {self._number}\n".encode())
+
+
+def _python_and_packages() -> list[str]:
+    return [other_python(), *packages.installed]

@@ -14,7 +14,6 @@ from bsgi.errors import BSGIError
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.process import JobProcess
-from bsgi_slicer.jobs.python import other_python
 
 POLL_MS = 10
 TURN_S = 0.04  # how long one poll may keep Slicer's event loop waiting
@@ -30,9 +29,22 @@ def start_job(
     job unless it `outlives_scene`, which suits work that only writes files. Raises `MissingPackages`.
     """
     packages.require(needs_torch)
+    return queue_job(function, arguments, keywords, outlives_scene)
+
+
+def queue_job(
+    function: str, arguments: tuple[Any, ...] = (), keywords: dict[str, Any] | None = None, outlives_scene: bool = False
+) -> Job:
+    """As `start_job`, for a function that needs only the packages that Slicer bundles."""
     # The second runner starts its process only when the first is taken by long work, such as training.
     runner = min(_runners(), key=lambda each: sum(job.outlives_scene for job in each.unfinished()))
-    return runner.add((function, arguments, keywords, str(Path.cwd())), outlives_scene)
+    return runner.add((function, arguments, keywords or {}, str(Path.cwd())), outlives_scene)
+
+
+def warm_up(module: str) -> None:
+    """Have the job process import `module` now, so that the first click need not wait for it. Failure is silent."""
+    if not packages.missing():
+        queue_job("bsgi_slicer.jobs.worker:preload", (module,))
 
 
 def shut_down() -> None:
@@ -112,7 +124,7 @@ class Runner:
         job = self._waiting.popleft()
         if job.finished:
             return True
-        if self._process and (self._process.exit_status is not None or self._process.python != other_python()):
+        if self._process and not self._process.is_usable:
             self._end_process()
         try:
             self._process = self._process or JobProcess()

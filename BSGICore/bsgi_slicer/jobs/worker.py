@@ -75,6 +75,10 @@ class Worker:
             os.chdir(Path.home())  # Windows cannot delete a folder that a process is in
 
 
+def preload(module: str) -> None:
+    pkgutil.resolve_name(f"{module}:")
+
+
 def _for_the_user(error: Exception) -> BSGIError:
     if isinstance(error, BSGIError):
         return error

@@ -64,7 +64,7 @@ class ModelChooser(Section):
         except (BSGIError, OSError) as error:
             self.summary.text, rows = str(error), []
         else:
-            self.summary.text, rows = f"{card.score_meaning} {card.caveat}", card_rows(card)
+            self.summary.text, rows = f"{card.score_meaning.rstrip('.')}. {card.caveat}", card_rows(card)
         self.details.show([_("Item"), _("Value")], rows)
 
     def _card_of(self, model: str) -> ModelCard:

@@ -70,6 +70,7 @@ class Panel(ScriptedLoadableModuleWidget):
         self._scene_observers = [
             scene.AddObserver(scene.EndCloseEvent, self._on_scene_closed),
             scene.AddObserver(scene.EndImportEvent, self._on_change),
+            scene.AddObserver(scene.NodeAddedEvent, lambda *_event: self._soon.start(0)),
             scene.AddObserver(scene.NodeRemovedEvent, lambda *_event: self._soon.start(0)),
         ]
         self.refresh()

@@ -23,10 +23,10 @@ class Section:
         self.panel, self.logic, self.parameters = panel, panel.logic, panel.parameters
         self.box = ctk.ctkCollapsibleButton()
         self.box.text = title
-        self.form = qt.QFormLayout(self.box)
-        self.form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)  # macOS would keep fields narrow
+        self._grid = qt.QGridLayout(self.box)  # a form layout gives wrapped text the wrong height
+        self._grid.setColumnStretch(1, 1)
         if inside:
-            inside.form.addRow(self.box)
+            inside._add_row(self.box)
         else:
             panel.layout.addWidget(self.box)
         self.box.collapsed = collapsed
@@ -40,10 +40,7 @@ class Section:
     def add(self, label: str, widget: Widget, tip: str, key: str = "") -> Widget:
         """Add a row, as wide as the section if `label` is blank. With a `key`, its value is saved with the scene."""
         widget.toolTip = tooltip(tip)
-        if label:
-            self.form.addRow(label, widget)
-        else:
-            self.form.addRow(widget)
+        self._add_row(widget, label)
         if key:
             self.panel.bind(key, widget)
         return widget
@@ -57,9 +54,9 @@ class Section:
 
     def add_buttons(self, *buttons: Widget) -> None:
         """Add a row of buttons. The section's status line goes under its first such row."""
-        self.form.addRow(row(*buttons))
+        self._add_row(row(*buttons))
         if not self._has_status:
-            self.form.addRow(self.status.widget)
+            self._add_row(self.status.widget)
             self._has_status = True
 
     def advanced(self) -> "Section":
@@ -74,6 +71,12 @@ class Section:
             action()
         except (BSGIError, OSError) as error:
             self.status.fail(error)
+
+    def _add_row(self, widget: Widget, label: str = "") -> None:
+        place = self._grid.rowCount()
+        if label:
+            self._grid.addWidget(qt.QLabel(label), place, 0)
+        self._grid.addWidget(widget, place, 1 if label else 0, 1, 1 if label else 2)
 
 
 def chosen_path(picker: Widget, what: str) -> Path:

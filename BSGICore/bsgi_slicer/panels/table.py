@@ -25,11 +25,11 @@ class ResultTable:
         table.hide()
         table.connect("itemSelectionChanged()", self._on_selection)
 
-    def show(self, headings: Sequence[str], rows: Sequence[Sequence[object]], tips: Sequence[str] = ()) -> None:
-        """Fill the table; `tips` explain the headings. The same content again is free and keeps the selection."""
+    def show(self, headings: Sequence[str], rows: Sequence[Sequence[object]], tips: Sequence[str] = ()) -> bool:
+        """Fill the table, and say whether that changed it. `tips` explain the headings."""
         texts = [[cell_text(cell) for cell in cells] for cells in rows]
         if (content := (list(headings), texts)) == self._content:
-            return
+            return False
         self._content, self.rows, table = content, texts, self.widget
         table.blockSignals(True)
         table.clear()
@@ -45,6 +45,7 @@ class ResultTable:
                 table.setItem(index, column, item)
         table.blockSignals(False)
         self._fit()
+        return True
 
     def select(self, index: int) -> None:
         self.widget.selectRow(index)

@@ -23,7 +23,9 @@ def note(text: str = "") -> Widget:
     label.setTextFormat(qt.Qt.PlainText)
     label.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
     label.wordWrap = True
-    label.minimumWidth = 1  # else one long path widens Slicer's whole panel
+    policy = qt.QSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)  # else a long path widens the panel
+    policy.setHeightForWidth(True)
+    label.setSizePolicy(policy)
     label.text = text
     return label
 

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
+import qt
 import slicer
 
-from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.outline_views import confine_outlines
+from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, file_beside, is_planar
 
 HEATMAP_COLOURS = "vtkMRMLPETProceduralColorNodePET-Heat"
@@ -28,10 +30,7 @@ def add_heatmap(values: np.ndarray, volume: Node, name: str, legend: str, top: f
     file_beside(heatmap, volume)
     heatmap.GetDisplayNode().SetAndObserveColorNodeID(HEATMAP_COLOURS)
     set_colour_range(heatmap, top)
-    bar = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(heatmap)
-    bar.SetTitleText(legend)
-    bar.SetNumberOfLabels(3)
-    bar.SetLabelFormat("%.2g")
+    write_record(heatmap, "Legend", legend)
     return heatmap
 
 
@@ -52,7 +51,11 @@ def arrange_views(count: int) -> list[str]:
         return []
     size = min(size for size in _LAYOUTS if size >= min(count, MOST_VIEWS))
     manager.setLayout(getattr(slicer.vtkMRMLLayoutNode, _LAYOUTS[size]))
-    views = manager.layoutLogic().GetViewNodes()
+    return current_views()
+
+
+def current_views() -> list[str]:
+    views = slicer.app.layoutManager().layoutLogic().GetViewNodes()
     nodes = [views.GetItemAsObject(index) for index in range(views.GetNumberOfItems())]
     return [node.GetLayoutName() for node in nodes if node.IsA("vtkMRMLSliceNode")]
 
@@ -67,9 +70,23 @@ def show_in_view(name: str, volume: Node | None, heatmap: Node | None = None, op
         layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
         layers.SetForegroundVolumeID(heatmap.GetID() if heatmap else None)
         layers.SetForegroundOpacity(opacity)
+    if heatmap:
+        _add_colour_bar(heatmap)
     turned = volume is not None and is_planar(volume) and _face(view.mrmlSliceNode(), volume)
     if is_new or turned:
-        view.sliceLogic().FitSliceToBackground()
+        fit = view.sliceLogic().FitSliceToBackground
+        fit()
+        if is_planar(volume):  # again once a new layout has given the view its size
+            qt.QTimer.singleShot(0, lambda: fit())
+
+
+def show_volumes(layers: Sequence[tuple[Node, Node | None]], opacity: float = DEFAULT_OPACITY) -> None:
+    """Show 2D volumes, each with its heatmap or None, in a view each."""
+    names = arrange_views(len(layers))
+    for name, pair in zip(names, [*layers, *[(None, None)] * len(names)], strict=False):
+        show_in_view(name, *pair, opacity)
+    if names:
+        confine_outlines()
 
 
 def show_volume(volume: Node, heatmap: Node | None = None, opacity: float = DEFAULT_OPACITY) -> None:
@@ -77,7 +94,7 @@ def show_volume(volume: Node, heatmap: Node | None = None, opacity: float = DEFA
     if (manager := slicer.app.layoutManager()) is None:
         return
     if is_planar(volume):
-        show_in_view(arrange_views(1)[0], volume, heatmap, opacity)
+        show_volumes([(volume, heatmap)], opacity)
         return
     manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
     for name, plane in (("Red", "Axial"), ("Green", "Coronal"), ("Yellow", "Sagittal")):
@@ -91,6 +108,20 @@ def set_opacity(heatmaps: Sequence[Node], opacity: float) -> None:
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         if layers.GetForegroundVolumeID() in ids:
             layers.SetForegroundOpacity(opacity)
+
+
+def _add_colour_bar(heatmap: Node) -> None:
+    """Made when a heatmap is first shown, because every view keeps an actor for every bar."""
+    colours = slicer.modules.colors.logic()
+    if (legend := read_record(heatmap, "Legend")) and not colours.GetColorLegendDisplayNode(heatmap):
+        bar = colours.AddDefaultColorLegendDisplayNode(heatmap)
+        with slicer.util.NodeModify(bar):
+            bar.SetTitleText(legend)
+            bar.SetNumberOfLabels(3)
+            bar.SetLabelFormat("%.2g")
+            bar.SetPosition(0.98, 0.03)
+            bar.SetSize(0.12, 0.4)
+            bar.GetLabelTextProperty().SetFontFamilyToArial()
 
 
 def _face(slice_node: Node, volume: Node) -> bool:

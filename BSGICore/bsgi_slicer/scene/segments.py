@@ -3,6 +3,7 @@
 import numpy as np
 import slicer
 
+from bsgi_slicer.scene.outline_views import confine_outlines
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.volumes import file_beside, image_shape, voxel_shape
 
@@ -14,6 +15,7 @@ def add_segmentation(volume: Node, name: str) -> Node:
     segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
     file_beside(segmentation, volume)
+    confine_outlines()
     return segmentation
 
 

@@ -13,13 +13,22 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.detection.results import Detection, Mark
-from bsgi.errors import InputError
 from bsgi.files import plain
-from bsgi.reading.image import View
+from bsgi.reading import View, as_view, corrected_view
+from bsgi_slicer.scene.outline_views import PART_OF
 from bsgi_slicer.scene.records import Node, read_record, referenced, write_record
-from bsgi_slicer.scene.volumes import add_volume, add_volume_like, file_beside, image_from_node, is_picture, is_planar
+from bsgi_slicer.scene.volumes import (
+    add_volume,
+    add_volume_like,
+    describe,
+    file_beside,
+    image_from_node,
+    is_picture,
+    unused_name,
+)
 
 _HEADS, _FRAMES, _HEATMAP = "BSGIHead", "BSGITimeFrames", "BSGIHeatmap_"
+PROJECTIONS = ("single", "mean", "top", "bottom", "geometric_mean")
 _IN_NODES = ("heads", "geometry", "time_frames", "source")
 _TIMES = ("acquired", "injected")
 
@@ -33,7 +42,7 @@ def add_view(view: View, name: str) -> Node:
         node.SetNodeReferenceID(_FRAMES, add_part(view.time_frames, node, _("time frames")).GetID())
     known = {each.name: getattr(view, each.name) for each in fields(view) if each.name not in _IN_NODES}
     write_record(node, "View", known | {name: known[name] and known[name].isoformat() for name in _TIMES})
-    write_record(node, "Image", {"modality": view.modality, "flags": view.flags})
+    describe(node, view)
     for each in (node, *referenced(node, _HEADS)):
         show_counts(each)
     return node
@@ -42,6 +51,7 @@ def add_view(view: View, name: str) -> Node:
 def add_part(pixels: np.ndarray, node: Node, what: str) -> Node:
     """A further volume that belongs to a view."""
     part = add_volume_like(pixels, node, f"{node.GetName()} {what}")
+    part.SetNodeReferenceID(PART_OF, node.GetID())
     file_beside(part, node)
     return part
 
@@ -63,38 +73,42 @@ def show_counts(node: Node) -> None:
 
 def view_from_node(node: Node) -> View:
     """The view behind any 2D volume. If its pixels were changed in Slicer, it is those pixels alone."""
-    if node.GetImageData() is not None and not is_planar(node):
-        size = " × ".join(map(str, node.GetImageData().GetDimensions()))
-        raise InputError(
-            _("{name} is a 3D volume ({size}); a 2D view is needed.").format(name=node.GetName(), size=size)
-        )
-    image = image_from_node(node)
-    pixels = image.pixels.astype(np.float32)
-    are_counts = bool(np.all(pixels >= 0) and np.all(pixels == np.rint(pixels))) and not is_picture(node)
-    alone = View((pixels,), image.geometry, image.source, image.modality, are_counts=are_counts, flags=image.flags)
-    known = {name: value for name, value in view_record(node).items() if hasattr(alone, name)}
+    plain_view = as_view(image_from_node(node), may_be_counts=not is_picture(node))
+    known = {name: value for name, value in read_record(node, "View", {}).items() if hasattr(plain_view, name)}
     known |= {name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)}
-    alone = replace(alone, **known | {"flags": tuple(known.get("flags", image.flags))})
-    heads = tuple(image_from_node(each).pixels for each in referenced(node, _HEADS)) or alone.heads
-    whole = replace(alone, heads=heads)
-    if len({head.shape for head in heads}) > 1 or not np.array_equal(
-        whole.projections()[whole.main_projection], pixels
-    ):
-        return replace(alone, are_counts=alone.are_counts and are_counts)
-    frames = [np.array(slicer.util.arrayFromVolume(each)) for each in referenced(node, _FRAMES)]
-    fits = frames and frames[0].shape[1:] == pixels.shape
-    return replace(
-        whole, time_frames=frames[0] if fits else None, are_counts=whole.are_counts and (are_counts or len(heads) > 1)
-    )
+    view = replace(plain_view, **known | {"flags": tuple(known.get("flags", plain_view.flags))})
+    (pixels,) = view.heads
+    heads = tuple(image_from_node(each).pixels for each in referenced(node, _HEADS))
+    if len(heads) != 2 or any(head.shape != pixels.shape for head in heads) or np.any(np.mean(heads, 0) != pixels):
+        view = replace(view, are_counts=view.are_counts and plain_view.are_counts)
+    else:
+        view = replace(view, heads=heads)
+    for frames in (slicer.util.arrayFromVolume(each) for each in referenced(node, _FRAMES)):
+        if frames.shape[1:] == pixels.shape and np.allclose(frames.sum(axis=0), sum(view.heads)):
+            view = replace(view, time_frames=frames.copy())
+    return corrected_view(view, **read_record(node, "Corrections", {}))
 
 
 def view_record(node: Node) -> dict[str, Any]:
     """What is known about a view, such as `side`, `view` and `patient`, without reading its pixels."""
-    return read_record(node, "View", {})
+    return read_record(node, "View", {}) | read_record(node, "Corrections", {})
+
+
+def standard_name(side: str, view: str) -> str:
+    return f"{side} {view}" if side and view else ""
 
 
 def correct_view(node: Node, **corrections: str) -> None:
-    write_record(node, "View", view_record(node) | corrections)
+    """Overrule the file's `side` or `view`; blank goes back to the file's. A name such as "R CC" follows."""
+    before = view_record(node)
+    settled = read_record(node, "Corrections", {}) | corrections
+    write_record(node, "Corrections", {name: value for name, value in settled.items() if value})
+    old, new = (standard_name(each.get("side", ""), each.get("view", "")) for each in (before, view_record(node)))
+    if old and new and old != new and node.GetName().startswith(old):
+        name = unused_name(new)
+        for part in parts_of(node):
+            part.SetName(part.GetName().replace(node.GetName(), name, 1))
+        node.SetName(name)
 
 
 def set_heatmap(node: Node, projection: str, heatmap: Node) -> None:
@@ -105,6 +119,10 @@ def heatmap_of(node: Node, projection: str = "") -> Node | None:
     """BSGIDetect's heatmap volume for a projection of this view, by default the main one."""
     names = [projection] if projection else ["mean", "single"]
     return next(filter(None, (node.GetNodeReference(_HEATMAP + name) for name in names)), None)
+
+
+def heatmaps_of(node: Node) -> list[Node]:
+    return [heatmap for name in PROJECTIONS if (heatmap := heatmap_of(node, name))]
 
 
 def set_detection(node: Node, detection: Detection | None) -> None:

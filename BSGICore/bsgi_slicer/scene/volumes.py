@@ -1,15 +1,17 @@
 """Volume nodes to and from images. A volume one voxel thick, along any axis, is a 2D image."""
 
+from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
 import slicer
 import vtk
+from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
-from bsgi.reading import grey_and_colour
-from bsgi.reading.image import Geometry, Image
+from bsgi.reading import Geometry, Image, View, grey_and_colour, read_image
 from bsgi_slicer.scene.records import Node, read_record, write_record
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0])
@@ -23,7 +25,7 @@ def add_volume(pixels: np.ndarray, geometry: Geometry, name: str) -> Node:
     matrix[:3, :3] = _LPS_TO_RAS @ np.reshape(geometry.direction, (3, 3)) * spacing
     matrix[:3, 3] = _LPS_TO_RAS @ geometry.origin_mm
     node = _add(pixels.reshape((-1, *pixels.shape[-2:])), slicer.util.vtkMatrixFromArray(matrix), name)
-    write_record(node, "NominalSpacing", [] if geometry.spacing_mm else node.GetSpacing())
+    write_record(node, "NominalSpacing", [] if geometry.spacing_mm else _spacing(node))
     return node
 
 
@@ -33,14 +35,19 @@ def add_volume_like(pixels: np.ndarray, reference: Node, name: str) -> Node:
     reference.GetIJKToRASMatrix(matrix)
     node = _add(pixels.reshape((-1, *voxel_shape(reference)[1:])), matrix, name)
     node.SetAndObserveTransformNodeID(reference.GetTransformNodeID())
-    write_record(node, "NominalSpacing", [] if is_calibrated(reference) else node.GetSpacing())
+    write_record(node, "NominalSpacing", [] if is_calibrated(reference) else _spacing(node))
     return node
 
 
 def add_image(image: Image, name: str) -> Node:
     node = add_volume(image.pixels, image.geometry, name)
-    write_record(node, "Image", {"modality": image.modality, "flags": image.flags})
+    describe(node, image)
     return node
+
+
+def describe(node: Node, image: Image | View) -> None:
+    """Keep with the node what `image_from_node` cannot tell from its pixels."""
+    write_record(node, "Image", {"modality": image.modality, "flags": image.flags, "simulated": image.simulated})
 
 
 def image_from_node(node: Node) -> Image:
@@ -53,7 +60,15 @@ def image_from_node(node: Node) -> Image:
         pixels, colour = grey_and_colour(pixels)
     known = read_record(node, "Image", {})
     modality = known.get("modality") or _dicom_modality(node)
-    return Image(pixels, geometry_of(node), node.GetName(), modality, tuple(known.get("flags", ())), colour=colour)
+    return Image(
+        pixels,
+        geometry_of(node),
+        node.GetName(),
+        modality,
+        tuple(known.get("flags", ())),
+        colour=colour,
+        simulated=known.get("simulated", False),
+    )
 
 
 def voxel_shape(node: Node) -> tuple[int, ...]:
@@ -84,11 +99,10 @@ def axis_directions(node: Node) -> np.ndarray:
 
 
 def geometry_of(node: Node) -> Geometry:
-    spacing = tuple(node.GetSpacing()[axis] for axis in image_axes(node)[::-1])
     return Geometry(
-        spacing if is_calibrated(node) else None,
-        tuple((_LPS_TO_RAS @ node.GetOrigin() + 0.0).tolist()),
-        tuple((_LPS_TO_RAS @ axis_directions(node) + 0.0).ravel().tolist()),
+        _tidy(_spacing(node)) if is_calibrated(node) else None,
+        _tidy(_LPS_TO_RAS @ node.GetOrigin()),
+        _tidy(_LPS_TO_RAS @ axis_directions(node)),
     )
 
 
@@ -97,7 +111,7 @@ def is_calibrated(node: Node) -> bool:
     if (nominal := read_record(node, "NominalSpacing")) is None:
         nominal = _nominal_spacing(node)
         write_record(node, "NominalSpacing", nominal)  # saving the scene turns a picture into a file with a spacing
-    return not (nominal and np.allclose(nominal, node.GetSpacing()))
+    return not (len(nominal) == len(_spacing(node)) and np.allclose(nominal, _spacing(node)))
 
 
 def source_file(node: Node) -> Path | None:
@@ -118,6 +132,11 @@ def file_beside(node: Node, sibling: Node) -> None:
         hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
 
 
+def unused_name(name: str) -> str:
+    names = chain([name], (f"{name} ({number})" for number in count(2)))
+    return next(each for each in names if not slicer.mrmlScene.GetFirstNodeByName(each))
+
+
 def remove_node(node: Node) -> None:
     """Remove a node with its display and storage nodes."""
     parts = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
@@ -130,21 +149,31 @@ def _add(voxels: np.ndarray, ijk_to_ras: Node, name: str) -> Node:
     # Slicer refuses the first two, and cannot read 64-bit integers back.
     storable = {"bool": np.uint8, "float16": np.float32, "int64": np.float64, "uint64": np.float64}
     voxels = voxels.astype(storable.get(voxels.dtype.name, voxels.dtype), copy=False)
-    unique = slicer.mrmlScene.GenerateUniqueName(name) if slicer.mrmlScene.GetFirstNodeByName(name) else name
-    return slicer.util.addVolumeFromArray(voxels, ijk_to_ras, unique)
+    return slicer.util.addVolumeFromArray(voxels, ijk_to_ras, unused_name(name))
+
+
+def _spacing(node: Node) -> list[float]:
+    return [node.GetSpacing()[axis] for axis in image_axes(node)[::-1]]
+
+
+def _tidy(values: ArrayLike) -> tuple[float, ...]:
+    """Without the last digit, which Slicer's matrix arithmetic disturbs."""
+    return tuple(float(f"{value + 0.0:.14g}") for value in np.ravel(values))
 
 
 def _nominal_spacing(node: Node) -> list[float]:
+    """The spacing that Slicer gave a 2D image whose file states none: a picture's dots per inch, or 1."""
+    if not is_planar(node):
+        return []
     path = source_file(node)
-    if path and is_picture(node) and path.is_file():
-        import SimpleITK as sitk
+    with suppress(InputError, OSError, RuntimeError):  # the file has gone or changed
+        if path and is_picture(node):
+            import SimpleITK as sitk
 
-        reader = sitk.ImageFileReader()  # a picture's "spacing" is its dots per inch
-        reader.SetFileName(str(path))
-        reader.ReadImageInformation()
-        return [*reader.GetSpacing(), 1.0][:3]
-    states_spacing = path is not None and path.suffix.lower() not in (".dcm", "")
-    return [] if states_spacing or not is_planar(node) else [1.0, 1.0, 1.0]
+            return list(sitk.ReadImage(str(path)).GetSpacing()[1::-1])
+        if path and read_image(path).geometry.spacing_mm == (1, 1):
+            return []
+    return [1.0, 1.0]
 
 
 def _dicom_modality(node: Node) -> str:

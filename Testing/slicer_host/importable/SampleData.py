@@ -8,8 +8,9 @@ import slicer
 class SampleDataLogic:
     @staticmethod
     def registerCustomSampleDataSource(
-        *, category, sampleName, uris=None, fileNames=None, nodeNames=None, customDownloader, thumbnailFileName=None
+        *, category, sampleName, uris, fileNames, nodeNames=None, customDownloader, thumbnailFileName=None
     ):
+        assert isinstance(uris, str | list | tuple), "Slicer needs `uris` even where nothing is downloaded"
         source = SimpleNamespace(
             sampleName=sampleName, customDownloader=customDownloader, thumbnailFileName=thumbnailFileName
         )

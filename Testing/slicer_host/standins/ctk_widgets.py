@@ -14,7 +14,7 @@ def row_layout(owner, *widgets):
 
 
 @exposed("ctk")
-class ctkCollapsibleButton(qt.QFrame):
+class ctkCollapsibleButton(qt.QWidget):
     _SIGNALS = ("contentsCollapsed(bool)",)
     _HEADER_HEIGHT = 26
 
@@ -48,6 +48,7 @@ class ctkCollapsibleButton(qt.QFrame):
             self._emit("contentsCollapsed(bool)", collapsed)
 
     def _draw(self):
+        qt.QTimer.singleShot(0, self._header.raise_)  # over the contents, which are added later
         self._header.text = ("▸  " if self._collapsed else "▾  ") + self._text
         self.minimumHeight = self._HEADER_HEIGHT if self._collapsed else 0
         self.maximumHeight = self._HEADER_HEIGHT if self._collapsed else 100_000

@@ -24,13 +24,13 @@ class qMRMLSliceWidget(qt.QWidget):
     def __init__(self, name):
         super().__init__()
         application = slicer.app.applicationLogic()
-        self._window = None
         self._logic = slicer.vtkMRMLSliceLogic()
         self._logic.SetMRMLApplicationLogic(application)
         self._logic.SetMRMLScene(slicer.mrmlScene)
         self._logic.SetSliceNode(slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode"))
         self._logic.ResizeSliceNode(*VIEW_SIZE)
         application.GetSliceLogics().AddItem(self._logic)
+        self._open_window()
 
     def sliceLogic(self):
         return self._logic
@@ -41,9 +41,11 @@ class qMRMLSliceWidget(qt.QWidget):
     def mrmlSliceCompositeNode(self):
         return self._logic.GetSliceCompositeNode()
 
-    def _render(self):
-        if self._window is None:
-            self._open_window()
+    def _render(self, size):
+        if size != self._window.GetSize():  # as a user would after resizing the window
+            self._window.SetSize(*size)
+            self._logic.ResizeSliceNode(*size)
+            self._logic.FitSliceToBackground()
         connection = self._logic.GetImageDataConnection()
         self._image.SetVisibility(connection is not None)
         self._image.GetMapper().SetInputConnection(connection)
@@ -53,7 +55,7 @@ class qMRMLSliceWidget(qt.QWidget):
         grabber.ReadFrontBufferOff()
         grabber.Update()
         pixels = vtk_to_numpy(grabber.GetOutput().GetPointData().GetScalars())
-        return Image.fromarray(np.flipud(pixels.reshape(*VIEW_SIZE[::-1], 3)))
+        return Image.fromarray(np.flipud(pixels.reshape(*size[::-1], 3)))
 
     def _open_window(self):
         self._window, renderer, mapper = vtk.vtkRenderWindow(), vtk.vtkRenderer(), vtk.vtkImageMapper()
@@ -113,14 +115,16 @@ class qSlicerLayoutManager(qt.QObject):
             if node.GetLayoutName() not in self._widgets:
                 self._widgets[node.GetLayoutName()] = qMRMLSliceWidget(node.GetLayoutName())
 
-    def _render(self, element=None):
+    def _render(self, size, element=None):
         """The current layout's slice views, arranged as its description says."""
         if element is None:
             element = ElementTree.fromstring(self._logic.GetLayoutNode().GetCurrentLayoutDescription())
         if element.tag == "view":
             is_slice = element.get("class") == "vtkMRMLSliceNode"
-            return self.sliceWidget(element.get("singletontag"))._render() if is_slice else Image.new("RGB", VIEW_SIZE)
-        return side_by_side([self._render(child) for child in element], element.get("type") == "vertical")
+            return self.sliceWidget(element.get("singletontag"))._render(size) if is_slice else Image.new("RGB", size)
+        vertical, count = element.get("type") == "vertical", len(element)
+        part = tuple((each + 2) // count - 2 if axis == vertical else each for axis, each in enumerate(size))
+        return side_by_side([self._render(part, child) for child in element], vertical)
 
 
 def side_by_side(pictures, vertical=False, gap=2):

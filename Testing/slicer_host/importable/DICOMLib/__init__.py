@@ -1,6 +1,5 @@
 """The base classes of a DICOM plugin (Modules/Scripted/DICOMLib/DICOMPlugin.py)."""
 
-import pydicom
 import slicer
 
 
@@ -16,10 +15,8 @@ class DICOMPlugin:
         self.tags = {"seriesDescription": "0008,103E", "seriesNumber": "0020,0011"}
 
     def addSeriesInSubjectHierarchy(self, loadable, dataNode):
-        header = pydicom.dcmread(loadable.files[0], stop_before_pixels=True)
-        series, study = (str(header.get(f"{level}InstanceUID") or "unknown") for level in ("Series", "Study"))
+        tags = ("0010,0020", "0020,000D", "0020,000E")
+        patient, study, series = (slicer.dicomDatabase.fileValue(loadable.files[0], tag) or "unknown" for tag in tags)
         hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-        item = hierarchy.CreateItem(hierarchy.GetSceneItemID(), dataNode)
-        hierarchy.SetItemUID(item, "DICOM", series)
-        patient = str(header.get("PatientID") or f"Patient-{study}")
+        hierarchy.SetItemUID(hierarchy.CreateItem(hierarchy.GetSceneItemID(), dataNode), "DICOM", series)
         slicer.vtkSlicerSubjectHierarchyModuleLogic.InsertDicomSeriesInHierarchy(hierarchy, patient, study, series)

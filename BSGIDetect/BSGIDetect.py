@@ -1,0 +1,45 @@
+"""Scores and heatmaps for breast gamma and DCE-MRI studies, detector training, and cohorts."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from bsgi_slicer.panels.cohort_section import CohortSection
+from bsgi_slicer.panels.panel import Module, Panel
+from bsgi_slicer.scene.records import Node
+from BSGIDetectLib.logic import BSGIDetectLogic
+from BSGIDetectLib.mri_section import MRISection
+from BSGIDetectLib.mri_self_test import BSGIDetectMRITest
+from BSGIDetectLib.results_section import ResultsSection
+from BSGIDetectLib.run_section import RunSection
+from BSGIDetectLib.self_test import BSGIDetectTest
+from BSGIDetectLib.study_section import StudySection
+from BSGIDetectLib.training_section import LabelSection, TrainingSection
+
+__all__ = ["BSGIDetect", "BSGIDetectLogic", "BSGIDetectMRITest", "BSGIDetectTest", "BSGIDetectWidget"]
+
+
+class BSGIDetect(Module):
+    def __init__(self, parent: Any) -> None:
+        help_text = _(
+            "Load a breast gamma study and press Run for a score for each breast and a heatmap over each view. "
+            "The models that come with BSGI were trained on simulated images: train one on your own cases here."
+        )
+        super().__init__(parent, _("BSGI Detect"), help_text)
+
+
+class BSGIDetectWidget(Panel):
+    logic_class = BSGIDetectLogic
+
+    def build(self) -> None:
+        self.study = StudySection(self)
+        self.run = RunSection(self)
+        self.results = ResultsSection(self)
+        self.cohort = CohortSection(self, self.logic.settings)
+        self.labels = LabelSection(self)
+        self.training = TrainingSection(self)
+        self.mri = MRISection(self)
+
+    def receive(self, volume: Node, segmentation: Node | None = None) -> None:
+        self.logic.add_volume(volume)
+        self.logic.show(self.logic.views())

@@ -1,0 +1,108 @@
+"""A study's scores and heatmaps, kept on its views' nodes so that they are saved and removed with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from bsgi.analysis import Heatmaps, Settings, StudyScores
+from bsgi.detection.results import Detection
+from bsgi.reading import View
+from bsgi_slicer.scene.display import add_heatmap, set_colour_range
+from bsgi_slicer.scene.records import Node, read_record, write_record
+from bsgi_slicer.scene.views import (
+    add_part,
+    head_nodes,
+    heatmaps_of,
+    set_detection,
+    set_heatmap,
+    show_counts,
+    view_from_node,
+)
+from bsgi_slicer.scene.volumes import remove_node
+
+_GEOMETRIC_MEAN = "BSGIGeometricMean"
+_LEAST_TOP = 0.05  # a smaller drop in score is never drawn as if it were strong
+
+
+def result_of(node: Node) -> dict[str, Any] | None:
+    """A view's `status`, `reason`, `score`, `band`, `flags`, `projection_scores`, `breast`, and how they were made."""
+    return read_record(node, "Result")
+
+
+def clear_results(nodes: Sequence[Node]) -> None:
+    for node in nodes:
+        write_record(node, "Result", None)
+        set_detection(node, None)
+        for each in filter(None, [*heatmaps_of(node), node.GetNodeReference(_GEOMETRIC_MEAN)]):
+            remove_node(each)
+
+
+def projection_node(node: Node, projection: str) -> Node:
+    """The volume that shows a projection. That of the geometric mean is made when it is first asked for."""
+    if projection != "geometric_mean":
+        return head_nodes(node).get(projection, node)
+    if not node.GetNodeReference(_GEOMETRIC_MEAN):
+        if (pixels := view_from_node(node).projections().get(projection)) is None:
+            return node
+        node.SetNodeReferenceID(_GEOMETRIC_MEAN, add_part(pixels, node, projection_name(projection)).GetID())
+        show_counts(node.GetNodeReference(_GEOMETRIC_MEAN))
+    return node.GetNodeReference(_GEOMETRIC_MEAN)
+
+
+def projection_name(projection: str) -> str:
+    names = {"top": _("top"), "bottom": _("bottom"), "mean": _("mean"), "geometric_mean": _("geometric mean")}
+    return names.get(projection, "")
+
+
+@dataclass
+class Recorder:
+    """Puts what one run yields into the scene. A view that the user has deleted meanwhile is passed over."""
+
+    nodes: Sequence[Node]
+    views: Sequence[View]
+    settings: Settings
+    scores: StudyScores | None = None
+    _top: float = _LEAST_TOP
+
+    def take(self, part: StudyScores | Heatmaps) -> None:
+        if isinstance(part, StudyScores):
+            self._take_scores(part)
+        elif result_of(node := self.nodes[part.index]) and slicer.mrmlScene.IsNodePresent(node):
+            self._take_heatmaps(node, part)
+
+    def _take_scores(self, scores: StudyScores) -> None:
+        self.scores, card = scores, scores.card
+        breasts = {breast["side"]: breast for breast in scores.breasts}
+        run = {
+            "settings": self.settings.to_record(),
+            "model": {"name": card.name, "checksum": card.checksum, "caveat": card.caveat},
+            "heatmap_meaning": scores.heatmap_meaning,
+        }
+        for node, view, scored in zip(self.nodes, self.views, scores.views, strict=True):
+            found = scored.detection
+            result = {name: getattr(scored, name) for name in ("status", "reason", "score", "band", "flags")}
+            for name in ("projection_scores", "projection_spread", "flip_spread"):
+                result[name] = getattr(found, name, None)
+            write_record(node, "Result", result | run | {"breast": breasts.get(view.side), "pixels": view.fingerprint})
+            set_detection(node, found if self.settings.occlusion is None else _without_maps(found))
+
+    def _take_heatmaps(self, node: Node, heatmaps: Heatmaps) -> None:
+        assert self.scores is not None
+        detection = self.scores.views[heatmaps.index].detection
+        marks_lesions = self.settings.occlusion is None and bool(detection and detection.lesion_maps)
+        legend = _("Lesion") if marks_lesions else _("Score drop")
+        self._top = 1.0 if marks_lesions else max(self._top, *(float(each.max()) for each in heatmaps.maps.values()))
+        for projection, values in heatmaps.maps.items():
+            which = "" if projection in ("mean", "single") else projection_name(projection)
+            name = " ".join(filter(None, (node.GetName(), which, _("heatmap"))))
+            set_heatmap(node, projection, add_heatmap(values, node, name, legend, self._top))
+        if not marks_lesions:  # one scale for the study, so that its views can be compared
+            for heatmap in (heatmap for each in self.nodes for heatmap in heatmaps_of(each)):
+                set_colour_range(heatmap, self._top)
+
+
+def _without_maps(detection: Detection | None) -> Detection | None:
+    return detection and replace(detection, lesion_maps={})

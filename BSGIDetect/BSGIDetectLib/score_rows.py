@@ -1,0 +1,63 @@
+"""A study's results as the rows of the score table: breasts, their views, and each view's projections."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from bsgi_slicer.scene.records import Node
+from BSGIDetectLib.results import projection_name, result_of
+
+
+@dataclass(frozen=True)
+class Row:
+    """Selecting it shows `projection` of `nodes`; a blank projection is the main one."""
+
+    name: str
+    score: float | None
+    nodes: Sequence[Node]
+    projection: str = ""
+    band: str = ""
+    spreads: tuple[float | None, float | None] = (None, None)
+    notes: Sequence[str] = ()
+    children: Sequence["Row"] = field(default=(), repr=False)
+
+    @property
+    def cells(self) -> list[str]:
+        score, *spreads = ("" if value is None else f"{value:.2f}" for value in (self.score, *self.spreads))
+        bands = {"low": _("low"), "intermediate": _("intermediate"), "high": _("high")}
+        return [self.name, score, bands.get(self.band, self.band), *spreads, "; ".join(self.notes)]
+
+
+def headings() -> dict[str, str]:
+    """Each heading with its explanation."""
+    return {
+        _("Image"): _("Click a row to show it. Open a view for its projections."),
+        _("Score"): _("From 0 to 1. What it means is stated with the model."),
+        _("Band"): _("Where the score falls among the model's thresholds."),
+        _("Spread"): _("Highest minus lowest score of the view's projections. A large spread is a reason for doubt."),
+        _("Mirror"): _("The largest change of a score when the image is mirrored, which should change nothing."),
+        _("Flags"): _("Problems with the image, or why it has no score."),
+    }
+
+
+def score_rows(nodes: Sequence[Node]) -> list[Row]:
+    results = [(node, result) for node in nodes if (result := result_of(node))]
+    rows = []
+    for side, name in (("R", _("Right breast")), ("L", _("Left breast"))):
+        if own := [(node, result) for node, result in results if (result["breast"] or {}).get("side") == side]:
+            breast, views = own[0][1]["breast"], [_view_row(*pair) for pair in own]
+            shown = [node for node, _result in own]
+            rows.append(Row(name, breast["score"], shown, band=breast["band"], notes=breast["flags"], children=views))
+    return rows + [_view_row(node, result) for node, result in results if not result["breast"]]
+
+
+def _view_row(node: Node, result: dict[str, Any]) -> Row:
+    scores = result["projection_scores"] or {}
+    projections = [
+        Row(projection_name(name), score, [node], name) for name, score in scores.items() if name != "single"
+    ]
+    spreads = (result["projection_spread"] if projections else None, result["flip_spread"])
+    notes = [*([result["reason"]] if result["score"] is None else []), *result["flags"]]
+    return Row(node.GetName(), result["score"], [node], "", result["band"], spreads, notes, projections)

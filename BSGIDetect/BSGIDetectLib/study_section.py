@@ -1,0 +1,111 @@
+"""Loading a study, and correcting what its files say."""
+
+import qt
+from slicer.i18n import tr as _
+
+from bsgi_slicer.jobs.job import Job
+from bsgi_slicer.panels.panel import Panel
+from bsgi_slicer.panels.section import Section
+from bsgi_slicer.panels.widgets import choice, node_selector
+from bsgi_slicer.scene.loading import Loading, load_demo, load_views
+from bsgi_slicer.scene.records import Node, read_record
+from bsgi_slicer.scene.studies import VIEW_NAMES, study_key, view_nodes
+from bsgi_slicer.scene.views import head_nodes, view_record
+from bsgi_slicer.scene.volumes import geometry_of, is_planar
+from BSGIDetectLib.view_table import Column, ViewTable
+
+
+class StudySection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel, _("Study"))
+        tip = _("Load the planar gamma views in a folder and its subfolders. Slicer's DICOM browser works too.")
+        self.folder_button = self.button(_("Load folder…"), tip, self._load_folder)
+        tip = _("Simulate a study of both breasts. Nothing is downloaded.")
+        self.demo_button = self.button(_("Load demo study"), tip, lambda: self._load(load_demo()))
+        self.add_buttons(self.folder_button, self.demo_button)
+
+        self.volume = node_selector("vtkMRMLScalarVolumeNode")
+        self.volume.noneDisplay = _("Choose a 2D volume…")
+        self.volume.connect("currentNodeChanged(vtkMRMLNode*)", self._on_volume)
+        self.add(_("Add from scene:"), self.volume, _("Take any 2D volume as a view."))
+        self.studies = self.add(_("Study:"), choice({}), _("The scene's studies, by patient ID and date."))
+        self.studies.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        self.studies.connect("currentIndexChanged(int)", self._on_study)
+        self._firsts: list[Node] = []
+
+        sides, views = {"": "?", "R": _("Right"), "L": _("Left")}, {"": "?"} | {name: name for name in VIEW_NAMES}
+        self.table = ViewTable(
+            [
+                self._correctable(_("Side"), _("A view with no side counts towards neither breast."), "side", sides),
+                self._correctable(_("View"), _("The direction in which the breast was imaged."), "view", views),
+                Column(
+                    _("Use"),
+                    _("A view that is not used is neither scored nor added to training tables."),
+                    lambda node: "no" if read_record(node, "LeftOut") else "yes",
+                    {"yes": _("Yes"), "no": _("No")},
+                    lambda node, answer: self.logic.use(node, answer == "yes"),
+                ),
+                Column(_("Read as"), _("Detector heads and pixel size."), _description),
+            ]
+        )
+        self.add("", self.table.widget, _("The study's views. Correct a side or view here."))
+
+    def refresh(self) -> None:
+        study = self.logic.study()
+        self._firsts = list({study_key(node): node for node in view_nodes()}.values())
+        self.studies.blockSignals(True)
+        self.studies.clear()
+        self.studies.addItems([_study_name(node) for node in self._firsts])
+        self.studies.setCurrentIndex(next((index for index, node in enumerate(self._firsts) if node in study), -1))
+        self.studies.blockSignals(False)
+        self.studies.enabled = bool(study)
+        self.table.show_views(study)
+        # The job has its own copy of the views, so they must not change under it.
+        self.table.widget.enabled = not self.panel.run.status.busy
+        self.folder_button.enabled = self.demo_button.enabled = not self.status.busy
+        if not study:
+            self.panel.suggest(self.folder_button)
+
+    def _correctable(self, heading: str, tip: str, name: str, options: dict[str, str]) -> Column:
+        return Column(
+            heading,
+            tip,
+            lambda node: view_record(node).get(name, ""),
+            options,
+            lambda node, value: self.logic.correct(node, **{name: value}),
+        )
+
+    def _load_folder(self) -> None:
+        if folder := qt.QFileDialog.getExistingDirectory(self.box, _("Choose a study's folder")):
+            self._load(load_views([folder]))
+
+    def _load(self, job: Job) -> None:
+        self.status.run(lambda: job.then(self.logic.take_loaded).on_done(self._loaded))
+
+    def _loaded(self, loading: Loading) -> None:
+        self.logic.show(self.logic.views())
+        if problems := loading.problems:
+            heading = _("Files not loaded: {count}.").format(count=len(problems))
+            self.status.say("\n".join([heading, *problems[:3], *["…"] * (len(problems) > 3)]))
+
+    def _on_volume(self, node: Node | None) -> None:
+        if node is not None:
+            self.volume.setCurrentNode(None)
+            self.attempt(lambda: self.panel.receive(node))
+
+    def _on_study(self, index: int) -> None:
+        self.logic.choose_study(self._firsts[index])
+        self.logic.show(self.logic.views())
+
+
+def _study_name(node: Node) -> str:
+    record = view_record(node)
+    name = record.get("patient") or (_("No patient ID") if record.get("study") else _("Images without IDs"))
+    return ", ".join(filter(None, (name, (record.get("acquired") or "")[:10])))
+
+
+def _description(node: Node) -> str:
+    heads = _("2 heads") if len(head_nodes(node)) == 2 else _("1 head")
+    spacing = geometry_of(node).spacing_mm if is_planar(node) else None
+    size = " × ".join(dict.fromkeys(f"{each:.3g}" for each in spacing)) + " mm" if spacing else _("size unknown")
+    return f"{heads}, {size}"

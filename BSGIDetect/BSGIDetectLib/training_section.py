@@ -1,0 +1,125 @@
+"""Labelling views, gathering them in a cases table, and training a detector on it."""
+
+from pathlib import Path
+
+import ctk
+import qt
+from slicer.i18n import tr as _
+
+from bsgi.models.card import read_card
+from bsgi_slicer.panels.panel import Panel
+from bsgi_slicer.panels.section import Section, chosen_path
+from bsgi_slicer.panels.widgets import choice, file_picker, folder_picker, number, open_file
+from bsgi_slicer.scene.records import Node, read_record
+from bsgi_slicer.scene.views import view_record
+from BSGIDetectLib.logic import outlines_of
+from BSGIDetectLib.loss_plot import LossPlot
+from BSGIDetectLib.view_table import Column, ViewTable
+
+
+class LabelSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel, _("Label cases"), collapsed=True)
+        self.table = ViewTable(
+            [
+                Column(
+                    _("Label"),
+                    _("What the reference standard says. Views without a label are not added."),
+                    lambda node: str(read_record(node, "Label", "")),
+                    {"": "–", "1": _("Positive"), "0": _("Negative")},
+                    lambda node, label: self.logic.set_label(node, int(label) if label else None),
+                ),
+                Column(_("Mask"), _("A positive view's outlines, as they are now, become its mask."), _outline_name),
+            ]
+        )
+        self.add("", self.table.widget, _("The study's views."))
+        tip = _("The ID to write in the table. Blank: the one in the files.")
+        self.patient = self.add(_("Patient ID:"), qt.QLineEdit(), tip)
+        tip = _("A new or existing CSV file. A view that is already in it has its row brought up to date.")
+        picker = file_picker([_("Cases tables (*.csv)")], may_be_new=True)
+        picker.options = ctk.ctkPathLineEdit.DontConfirmOverwrite
+        self.cases = self.add(_("Add to:"), picker, tip, "GatheredCases")
+        self.add_button = self.button(_("Add to table"), _("Add a row for each labelled view."), self._add)
+        self.add_buttons(self.add_button)
+        self._study: list[Node] = []
+
+    def refresh(self) -> None:
+        study = self.logic.study()
+        if set(study) != set(self._study):  # one patient's ID must not stay for the next
+            self._study, self.patient.text = study, ""
+            self.patient.placeholderText = view_record(study[0]).get("patient", "") if study else ""
+        self.table.show_views(self.logic.views())
+        self.add_button.enabled = bool(study) and not self.status.busy
+
+    def _add(self) -> None:
+        table = chosen_path(self.cases, _("a cases table to add to"))
+
+        def added(rows: int) -> None:
+            self.status.say(_("{table} now has {rows} rows.").format(table=table.name, rows=rows))
+            if not self.parameters.get("Cases"):
+                self.parameters.set("Cases", str(table))
+
+        self.status.run(lambda: self.logic.start_adding(table, self.patient.text).on_done(added))
+
+
+def _outline_name(node: Node) -> str:
+    return outlines.GetName() if (outlines := outlines_of(node)) else _("none")
+
+
+class TrainingSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel, _("Train a detector"), collapsed=True)
+        tip = _("A table with the columns image, patient and label, and perhaps mask, side, view and pixel_mm.")
+        self.cases = self.add(_("Cases:"), file_picker([_("Tables (*.csv *.tsv *.xlsx *.xls)")]), tip, "Cases")
+        tip = _("A new or empty folder, which becomes the model. Choosing it again resumes a run that was stopped.")
+        self.out = self.add(_("Save model in:"), folder_picker(), tip, "ModelFolder")
+
+        more = self.advanced()
+        recipes = choice({"default": _("Default: adapt the lesion map"), "thesis": _("Thesis: train from nothing")})
+        self.recipe = more.add(_("Recipe:"), recipes, _("Which network is trained, and from what."), "Recipe")
+        self.epochs = more.add(_("Epochs:"), number(0, 0, 1000), _("Passes through the cases."), "Epochs")
+        tip = _("Folds of cross-validation by patient. 1 holds out one group of patients.")
+        self.folds = more.add(_("Folds:"), number(0, 0, 20), tip, "Folds")
+        self.epochs.specialValueText = self.folds.specialValueText = _("Automatic")
+        self.seed = more.add(_("Seed:"), number(0, 0, 999_999), _("Seed of the random choices."), "Seed")
+
+        self.train_button = self.button(_("Train"), _("Train and validate. Slicer stays usable."), self._train)
+        tip = _("Open the training report in the browser.")
+        self.report_button = self.button(_("Training report"), tip, lambda: open_file(self._report()))
+        self.add_buttons(self.train_button, self.report_button)
+        self.plot = LossPlot()
+        self.add("", self.plot.widget, _("The training loss, with a line for each fold."))
+
+    def refresh(self) -> None:
+        self.train_button.enabled = not self.status.busy
+        self.report_button.enabled = bool(self.parameters.get("Trained"))
+
+    def _report(self) -> Path:
+        return Path(self.parameters.get("Trained")) / "report.html"
+
+    def _train(self) -> None:
+        cases, out = chosen_path(self.cases, _("a cases table")), chosen_path(self.out, _("a folder for the model"))
+        settings = {
+            "recipe": self.recipe.currentData,
+            "epochs": self.epochs.value or None,
+            "folds": self.folds.value or None,
+            "seed": self.seed.value,
+        }
+        self.plot.clear()
+        self.status.run(
+            lambda: (
+                self.logic.start_training(cases, out, **settings)
+                .on_progress(self.plot.take)
+                .on_done(lambda _trained: self._use(out))
+            )
+        )
+
+    def _use(self, model: Path) -> None:
+        self.parameters.set("Trained", str(model))
+        self.panel.run.chooser.choose(model)
+        figures = read_card(model).performance
+        message = _("AUROC {auroc:.2f} (95% CI {low:.2f} to {high:.2f}) on unseen patients. This model is now chosen.")
+        if figures.get("auroc") is not None and None not in (interval := figures.get("auroc_ci95") or [None]):
+            self.status.say(message.format(auroc=figures["auroc"], low=interval[0], high=interval[1]))
+        else:
+            self.status.say(_("This model is now chosen."))

@@ -1,0 +1,48 @@
+"""What all three panels have in common."""
+
+import ast
+
+import pytest
+
+from slicer_host.host import MODULE_FOLDERS
+
+MODULES = pytest.mark.parametrize("module", ["BSGIDetect", "BSGISegment", "BSGIReceptor"], ids=str.lower)
+CONTROLS = {"QPushButton", "QCheckBox", "QComboBox", "QLineEdit", "QSpinBox", "QDoubleSpinBox"}
+COMPOUND = {"ctkPathLineEdit", "ctkSliderWidget", "qMRMLNodeComboBox"}
+
+
+def controls(widget, explained=False):
+    """Each control, and whether it or a widget around it has a tooltip."""
+    import qt
+
+    for child in widget.children():
+        if not isinstance(child, qt.QWidget) or child is getattr(widget, "_header", None):
+            continue
+        if child.className() in CONTROLS | COMPOUND:
+            yield child, explained or bool(child.toolTip)
+        else:
+            yield from controls(child, explained or bool(child.toolTip))
+
+
+@MODULES
+def test_a_panel_has_tooltips_an_icon_one_default_button_and_folded_settings(host, module):
+    import slicer
+
+    panel = host.open(module)
+    found = list(controls(panel.parent))
+    assert len(found) > 10
+    assert [getattr(each, "text", each.className()) for each, explained in found if not explained] == []
+    assert sum(each.default for each, _explained in found if each.className() == "QPushButton") == 1
+    assert all(each.box.collapsed for each in panel.sections if each.box.text in ("Advanced", "Settings"))
+    assert not slicer.util.getModule(module).icon.isNull()
+    assert panel.parent.minimumSizeHint.width() < 500
+
+
+def test_only_fixed_text_is_marked_for_translation():
+    sources = [path for folder in MODULE_FOLDERS for path in folder.rglob("*.py") if "bsgi" not in path.parts]
+    calls = [(path, node) for path in sources for node in ast.walk(ast.parse(path.read_bytes()))]
+    marked = [
+        (path, node) for path, node in calls if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "_"
+    ]
+    assert len(marked) > 100
+    assert [f"{path.name}:{node.lineno}" for path, node in marked if not isinstance(node.args[0], ast.Constant)] == []
