@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 from bsgi.errors import InputError
 from bsgi.mri.exam import BY_USER, Exam
 from bsgi.mri.phases import ROLES, Choice, choose_phases
-from bsgi.mri.slices import Slice, slices_of
+from bsgi.mri.slices import SeriesHeader, Slice, slices_of
 from bsgi.mri.stacking import stack_slices
 from bsgi.mri.volume_files import file_volumes, group_files, is_volume_file
 from bsgi.mri.volumes import Volume
+from bsgi.reading import Image, files_under
+from bsgi.reading.formats import DICOM, format_of
 
 if TYPE_CHECKING:
     from bsgi.tables.cases import Case
@@ -35,7 +37,7 @@ def find_exams(slices: Iterable[Slice], volumes: Iterable[Path] = ()) -> list[Ex
 
 def exams_in(paths: Iterable[Path]) -> list[Exam]:
     """The exams among files, and folders searched in depth."""
-    files = [file for path in paths for file in _files_under(path)]
+    files = [file for path in paths for file in _files_of(path)]
     slices = [piece for file in files if not is_volume_file(file) for piece in _mr_slices(file)]
     return find_exams(slices, filter(is_volume_file, files))
 
@@ -62,6 +64,18 @@ def exam_of_phases(paths: Sequence[Path]) -> Exam:
     header, files = phases[0].header, tuple(file for volume in phases for file in volume.files)
     choice = Choice(tuple(phases), BY_USER)
     return Exam(str(paths[0]), tuple(phases), choice, files, header.patient, header.study, header.date)
+
+
+def exam_of_images(images: Sequence[Image], side: str = "") -> Exam:
+    """An exam from its pre, post1 and post2 in memory."""
+    for image in images:
+        if image.pixels.ndim != 3 or not image.geometry.spacing_mm:
+            raise InputError(f"{image.source or 'A phase'} is not a 3D volume with a voxel size.")
+    phases = tuple(
+        Volume(image.source or role, SeriesHeader(), image.pixels.shape, image.geometry, voxels=image.pixels)
+        for role, image in zip(ROLES, images, strict=True)
+    )
+    return Exam(phases[1].series, phases, Choice(phases, BY_USER), given_side=side)
 
 
 def is_exam_case(case: "Case") -> bool:
@@ -91,21 +105,21 @@ def _exam_around(path: Path) -> Exam:
     return find_exam(path)
 
 
-def _files_under(path: Path) -> list[Path]:
+def _files_of(path: Path) -> list[Path]:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
-    if not path.is_dir():
-        return [path]
-    return sorted(Path(root, name) for root, _, names in os.walk(path) for name in names if not name.startswith("."))
+    return files_under(path) if path.is_dir() else [path]
 
 
 def _mr_slices(path: Path) -> list[Slice]:
-    import pydicom
+    from bsgi.reading.dicom_file import opened_dicom, text
 
     try:
-        header = pydicom.dcmread(path, stop_before_pixels=True)
-        return slices_of(path, header) if header.get("Modality") == "MR" else []
-    except Exception:  # noqa: BLE001 - whatever it is, it is no slice; if one was lost, the gap is reported
+        if format_of(path) != DICOM:
+            return []
+        with opened_dicom(path, pixels=False) as header:
+            return slices_of(path, header) if text(header, "Modality") == "MR" else []
+    except InputError:  # if it was a slice of a phase, the gap is reported
         return []
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsgi.reading.image import Geometry
+from bsgi.reading import Geometry, to_sitk
 
 _PLANES = ("sagittal", "coronal", "axial")
 
@@ -79,8 +79,6 @@ def enlarged(voxels: np.ndarray, factors: Sequence[int], shape: Sequence[int]) -
 def resampled(voxels: np.ndarray, source: Geometry, shape: Sequence[int], target: Geometry) -> np.ndarray:
     """Linear interpolation onto another grid, with 0 outside."""
     import SimpleITK as sitk
-
-    from bsgi.reading import to_sitk
 
     size, spacing = [int(length) for length in shape[::-1]], (target.spacing_mm or ())[::-1]
     image = sitk.Resample(

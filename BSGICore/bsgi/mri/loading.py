@@ -1,6 +1,5 @@
 """An exam's three phases as arrays on one grid, checked against what contrast must do to them."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -52,8 +51,7 @@ def load_phases(exam: Exam) -> Phases:
     """Read an exam onto the grid of its first post-contrast phase."""
     if exam.problem:
         raise InputError(exam.problem)
-    with ThreadPoolExecutor(len(ROLE_NAMES)) as pool:  # decompression releases the interpreter's lock
-        arrays = list(pool.map(Volume.read, exam.choice.found))
+    arrays = [volume.read() for volume in exam.choice.found]
     flags, target = list(exam.flags), exam.reference
     for index, volume in enumerate(exam.choice.found):
         if volume.shape != target.shape or not same_grid(volume.geometry, target.geometry, target.shape):
@@ -71,8 +69,8 @@ def _onto(target: Volume, volume: Volume, voxels: np.ndarray, source: str) -> np
     inside = resampled(np.ones(volume.shape, np.uint8), volume.geometry, target.shape, target.geometry) > 0
     if inside.mean() < _LEAST_COVER:
         raise InputError(
-            f"{source}: {volume.label} covers {inside.mean():.0%} of {target.label}. They are not phases of one run: "
-            f"their origins are {np.round(volume.geometry.origin_mm, 1)} and {np.round(target.geometry.origin_mm, 1)} mm."
+            f"{source}: {volume.label} covers {inside.mean():.0%} of {target.label}. They are not of one run: "
+            f"they start at {np.round(volume.geometry.origin_mm, 1)} and {np.round(target.geometry.origin_mm, 1)} mm."
         )
     # Zeros in the pre-contrast phase would look like enhancement, so what it lacks is taken not to change.
     return np.where(inside, resampled(voxels, volume.geometry, target.shape, target.geometry), target.read())

@@ -11,10 +11,11 @@ from bsgi.mri.anatomy import Anatomy, find_anatomy
 from bsgi.mri.grids import Upright, enlarged, point_mm
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps
-from bsgi.mri.regions import Region, find_regions, measure_region
+from bsgi.mri.regions import Region, Rise, find_regions, measure_region
 
 MOST_REGIONS = 5  # in each breast
 _LEAST_RISE = 0.3  # of the tissue's signal
+_LEAST_RISE_IN_WALL = 0.6
 _NOISE_FLOOR = 0.5  # of the level that parts air from tissue
 
 
@@ -42,11 +43,14 @@ def map_exam(phases: Phases) -> Mapped:
     anatomy = find_anatomy(phases)
     body = ndimage.maximum_filter(anatomy.body, 3)  # the coarse outline must not shave the skin
     searched = _on_exam_grid(body & ~anatomy.chest, phases)
-    least_rise = _LEAST_RISE * anatomy.tissue_level
-    maps = enhancement_maps(phases, _on_exam_grid(body, phases), searched, _NOISE_FLOOR * anatomy.air_level, least_rise)
+    rise = Rise.of(phases, _LEAST_RISE * anatomy.tissue_level)
+    enhancing = enlarged(rise.enhancing, rise.factors, searched.shape) & searched
+    maps = enhancement_maps(phases, _on_exam_grid(body, phases), enhancing, _NOISE_FLOOR * anatomy.air_level)
     regions, rows = [], []
     counts: Counter[str] = Counter()
-    for region in find_regions(phases, searched, anatomy.air_level, least_rise, most=20 * MOST_REGIONS):
+    for region in find_regions(phases, rise, searched, anatomy.air_level, most=20 * MOST_REGIONS):
+        if _is_faint_in_wall(region, phases, anatomy):
+            continue
         side = _side_at(point_mm(region.centre, phases.geometry), phases, anatomy)
         counts[side] += 1
         if counts[side] <= MOST_REGIONS:
@@ -58,6 +62,14 @@ def map_exam(phases: Phases) -> Mapped:
 
 def _on_exam_grid(coarse_mask: np.ndarray, phases: Phases) -> np.ndarray:
     return enlarged(Upright.of(phases.geometry).turn_back(coarse_mask), phases.coarse_factors, phases.pre.shape)
+
+
+def _is_faint_in_wall(region: Region, phases: Phases, anatomy: Anatomy) -> bool:
+    """Breathing and the heartbeat smear faint enhancement over the chest wall, so more is asked of a region there."""
+    breasts = Upright.of(phases.geometry).turn_back(anatomy.breasts)
+    centre = np.minimum(region.centre // phases.coarse_factors, np.subtract(breasts.shape, 1)).astype(int)
+    pre, post1, post2 = (volume[region.box][region.inside].mean() for volume in phases.volumes)
+    return not breasts[tuple(centre)] and max(post1, post2) - pre < _LEAST_RISE_IN_WALL * anatomy.tissue_level
 
 
 def _side_at(point: np.ndarray, phases: Phases, anatomy: Anatomy) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from bsgi.mri.loading import Phases
 
 KINETICS = ("persistent", "plateau", "washout")  # the values 1, 2 and 3 of the map
+KINETIC_COLOURS = dict(zip(KINETICS, ((60, 120, 255), (255, 214, 0), (230, 40, 40)), strict=True))
 LEAST_ENHANCEMENT = 50  # percent; below it BI-RADS calls the early rise slow
 PLATEAU = 10  # percent change from the first post-contrast phase to the second
 _HIGHEST_RATIO = 5.0
@@ -15,7 +16,7 @@ _HIGHEST_PERCENT = 2000
 
 @dataclass(frozen=True, eq=False)
 class Maps:
-    """Volumes on the exam's grid. The last two are 0 where nothing enhances."""
+    """Volumes on the exam's grid. The last two are 0 in the chest and where nothing enhances."""
 
     subtraction1: np.ndarray
     subtraction2: np.ndarray
@@ -24,18 +25,19 @@ class Maps:
     kinetics: np.ndarray
 
 
-def enhancement_maps(phases: Phases, body: np.ndarray, searched: np.ndarray, floor: float, least_rise: float) -> Maps:
-    """Signal under `floor` is noise, and no divisor. Kinetics are given in `searched`, for rises past `least_rise`."""
+def enhancement_maps(phases: Phases, body: np.ndarray, enhancing: np.ndarray, floor: float) -> Maps:
+    """Signal under `floor` is noise, and no divisor. Ratios and kinetics are given within `enhancing`."""
     first, second = phases.post1 - phases.pre, phases.post2 - phases.pre
     percent = np.zeros_like(first)
     np.divide(first, phases.pre, out=percent, where=body & (phases.pre > floor))
     percent *= 100
     percent.clip(-100, _HIGHEST_PERCENT, out=percent)
-    where = np.flatnonzero((percent >= LEAST_ENHANCEMENT) & (first >= least_rise))
+    where = np.flatnonzero(enhancing)
+    where = where[percent.take(where) >= LEAST_ENHANCEMENT]
     pre, post1, post2 = (volume.take(where) for volume in phases.volumes)
     ratio, kinetics = np.zeros(first.shape, np.float32), np.zeros(first.shape, np.uint8)
     ratio.put(where, enhancement_ratio(pre, post1, post2))
-    kinetics.put(where, kinetic_class(post1, post2) * searched.take(where))
+    kinetics.put(where, kinetic_class(post1, post2))
     return Maps(first, second, percent, ratio, kinetics)
 
 

@@ -62,10 +62,8 @@ class MRIModel:
         design, prepared = self.networks[0].design, scored.prepared
         maps = evidence(self.networks, prepared.voxels, prepared.sides)
         heat = np.max([maps[side] / max(maps[side].max(), 1e-30) * scored.scores[side] for side in maps], axis=0)
-        cell = 2 * np.prod(design.strides[: design.heatmap_stage]) * np.array(design.stem_stride)
-        return resampled(
-            heat.astype(np.float32), moved(prepared.geometry, (0, 0, 0), cell), phases.pre.shape, phases.geometry
-        )
+        cells = moved(prepared.geometry, (0, 0, 0), design.heatmap_cell.tolist())
+        return resampled(heat.astype(np.float32), cells, phases.pre.shape, phases.geometry)
 
     def category(self, score: float) -> str:
         return "positive" if score >= self.card.thresholds["cutoff"] else "negative"

@@ -12,12 +12,12 @@ from scipy import ndimage
 
 from bsgi.mri.grids import block_geometry, block_mean, moved, steps_mm
 from bsgi.mri.loading import Phases
-from bsgi.reading.image import Geometry
+from bsgi.reading import Geometry, to_sitk
 
 _BLOCK = 4  # coarse voxels between the points at which the shift is fitted
 _WINDOW_BLOCKS = 1.5
-_BLURS = (3.0, 3.0, 2.0, 2.0, 1.0, 1.0, 0.5, 0.5)  # in coarse voxels, a round each
-_STIFFNESS = 0.03  # the pull towards the whole body's shift, against the mean strength of the edges
+_BLURS = (2.0,) * 3 + (1.0,) * 3 + (0.6,) * 6  # in coarse voxels, a round each
+_STIFFNESS = 0.003  # the pull towards the whole body's shift, against the mean strength of the edges
 _FEWEST_VOXELS = 2 * _BLOCK
 
 
@@ -78,8 +78,6 @@ def _improved(shifts: np.ndarray, fixed: np.ndarray, warped: np.ndarray) -> np.n
 
 def _warped(volume: np.ndarray, geometry: Geometry, shifts_mm: np.ndarray, field_geometry: Geometry) -> np.ndarray:
     import SimpleITK as sitk
-
-    from bsgi.reading import to_sitk
 
     # A margin, so that the field covers the whole exam.
     padded, field_geometry = (

@@ -177,7 +177,7 @@ def _rise(before: Volume, after: Volume) -> float:
         return 0.0
     places = range(before.shape[0] // 6, before.shape[0], max(1, before.shape[0] // 7))
     try:
-        change = after.read_slices(places) - before.read_slices(places)
+        change = after.read(places) - before.read(places)
     except InputError:  # reading the exam will report it, if it matters
         return 0.0
     change = block_mean(change, (1, *(max(1, length // 64) for length in change.shape[1:])))

@@ -41,27 +41,44 @@ class Region:
         return mask
 
 
-def find_regions(phases: Phases, searched: np.ndarray, air_level: float, least_rise: float, most: int) -> list[Region]:
+@dataclass(frozen=True, eq=False)
+class Rise:
+    """Enhancement in voxels of about 1.5 mm, smoothed and averaged over both phases so that noise does not pass for it."""
+
+    factors: tuple[int, ...]
+    pre: np.ndarray
+    post1: np.ndarray
+    amount: np.ndarray
+    least: float
+    enhancing: np.ndarray
+
+    @classmethod
+    def of(cls, phases: Phases, least: float) -> "Rise":
+        factors = block_factors(phases.pre.shape, phases.geometry, _WORKING_MM)
+        sigma = _SMOOTHING_MM / np.multiply(phases.geometry.spacing_mm or 1, factors)
+        pre, post1, post2 = (block_mean(volume, factors) for volume in phases.volumes)
+        amount = ndimage.gaussian_filter((post1 + post2) / 2 - pre, sigma, truncate=2)
+        return cls(factors, pre, post1, amount, least, (amount > least) & (amount > pre * (LEAST_ENHANCEMENT / 100)))
+
+
+def find_regions(phases: Phases, rise: Rise, searched: np.ndarray, air_level: float, most: int) -> list[Region]:
     """Up to `most` regions that lie mainly in `searched`, strongest first.
 
     Strength is the mean rise squared times the cube root of the volume, so that a small, bright lesion outranks a wide,
     faint patch of normal parenchyma.
     """
-    factors = block_factors(phases.pre.shape, phases.geometry, _WORKING_MM)
+    factors, amount = rise.factors, rise.amount
     spacing = np.multiply(phases.geometry.spacing_mm or 1, factors)
-    pre, post1, post2 = (block_mean(volume, factors) for volume in phases.volumes)
-    rise = ndimage.gaussian_filter((post1 + post2) / 2 - pre, _SMOOTHING_MM / spacing, truncate=2)
-    candidates = (rise > least_rise) & (rise > pre * (LEAST_ENHANCEMENT / 100))
-    allowed = searched[tuple(slice(f // 2, n * f, f) for f, n in zip(factors, pre.shape, strict=True))]
+    allowed = searched[tuple(slice(f // 2, n * f, f) for f, n in zip(factors, amount.shape, strict=True))]
     found = []
-    for box, piece in _thick_pieces(candidates, spacing, (0, 0, 0)):
+    for box, piece in _thick_pieces(rise.enhancing, spacing, (0, 0, 0)):
         if allowed[box][piece].mean() < 0.5:
             continue
-        level = max(least_rise, _SHARE_OF_PEAK * float(np.quantile(rise[box][piece], 0.99)))
-        for core_box, core in _thick_pieces(piece & (rise[box] >= level), spacing, [part.start for part in box]):
-            if _is_moved_skin(core_box, core, pre, post1, air_level):
+        level = max(rise.least, _SHARE_OF_PEAK * float(np.quantile(amount[box][piece], 0.99)))
+        for core_box, core in _thick_pieces(piece & (amount[box] >= level), spacing, [part.start for part in box]):
+            if _is_moved_skin(core_box, core, rise.pre, rise.post1, air_level):
                 continue
-            strength = float(rise[core_box][core].mean()) ** 2 * float(core.sum() * spacing.prod()) ** (1 / 3)
+            strength = float(amount[core_box][core].mean()) ** 2 * float(core.sum() * spacing.prod()) ** (1 / 3)
             found.append((Region(core_box, core, strength), level))
     found.sort(key=lambda pair: -pair[0].strength)
     regions: list[Region] = []

@@ -1,15 +1,15 @@
 """The few facts about each MR slice that decide which volume it belongs to, from classic and enhanced DICOM."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-Lookup = Callable[[str], Any]
 
 _SUPPRESSION = {"FS", "WE", "SFS", "FAT", "W", "WATER"}
 _NO_AGENT = {"", "no", "none", "n", "0", "na", "n/a"}
@@ -57,95 +57,86 @@ class Slice(NamedTuple):
 
 def slices_of(path: Path, dataset: "Dataset") -> list[Slice]:
     """The slices of one MR file, from its header. A value that cannot be parsed is taken to be missing."""
-    frames = _value(dataset, "PerFrameFunctionalGroupsSequence")
+    frames = dataset.get("PerFrameFunctionalGroupsSequence")
     if not frames:
-        return [_slice(path, None, lambda keyword: _value(dataset, keyword))]
-    shared = _value(dataset, "SharedFunctionalGroupsSequence") or []
-    return [_slice(path, index, _frame_lookup(dataset, [*shared, frame])) for index, frame in enumerate(frames)]
+        return [_slice(path, None, _Tags([dataset]))]
+    shared = _topics(dataset.get("SharedFunctionalGroupsSequence") or [])
+    return [_slice(path, index, _Tags([*_topics([frame]), *shared, dataset])) for index, frame in enumerate(frames)]
 
 
-def _value(dataset: "Dataset", keyword: str) -> Any:
-    try:
-        return dataset.get(keyword)
-    except (ValueError, TypeError, OverflowError, NotImplementedError):
-        return None
-
-
-def _frame_lookup(dataset: "Dataset", groups: "list[Dataset]") -> Lookup:
+def _topics(groups: "list[Dataset]") -> "list[Dataset]":
     """Enhanced MR keeps most values one level down, in a sequence for each topic."""
-    topics = [
-        topic.value[0] for group in groups for topic in group if topic.VR == "SQ" and topic.keyword and topic.value
-    ]
-    sources = [*reversed(topics), dataset]
-    return lambda keyword: next((_value(source, keyword) for source in sources if keyword in source), None)
+    return [topic.value[0] for group in groups for topic in group if topic.VR == "SQ" and topic.keyword and topic.value]
 
 
-def _slice(path: Path, frame: int | None, get: Lookup) -> Slice:
-    acquired = _text(get("FrameAcquisitionDateTime"))[8:] or _text(get("AcquisitionTime"))
+class _Tags:
+    """Values from the first of several datasets that has them, under the first of several keywords."""
+
+    def __init__(self, sources: "list[Dataset]") -> None:
+        from pydicom.datadict import tag_for_keyword
+
+        from bsgi.reading import dicom_file
+
+        self._sources = [(source, set(map(int, source.keys()))) for source in sources]
+        self._tag, self._parse = tag_for_keyword, dicom_file
+
+    def _holders(self, keywords: tuple[str, ...]) -> "Iterator[tuple[Dataset, str]]":
+        return ((source, key) for key in keywords for source, tags in self._sources if self._tag(key) in tags)
+
+    def text(self, *keywords: str) -> str:
+        return next(filter(None, starmap(self._parse.text, self._holders(keywords))), "")
+
+    def codes(self, *keywords: str) -> tuple[str, ...]:
+        return tuple(code.strip() for code in self.text(*keywords).upper().split("\\") if code)
+
+    def numbers(self, *keywords: str) -> tuple[float, ...]:
+        return tuple(next(filter(None, starmap(self._parse.numbers, self._holders(keywords))), ()))
+
+    def number(self, *keywords: str) -> float | None:
+        return next(iter(self.numbers(*keywords)), None)
+
+
+def _slice(path: Path, frame: int | None, tags: _Tags) -> Slice:
     return Slice(
-        header=_series_header(get),
+        header=_series_header(tags),
         path=path,
         frame=frame,
-        uid=_text(get("SOPInstanceUID")),
-        position=_numbers(get("ImagePositionPatient")),
-        instance=_number(get("InstanceNumber")) if frame is None else None,
-        temporal=_number(get("TemporalPositionIndex") or get("TemporalPositionIdentifier")),
-        acquired_s=_seconds(acquired),
-        trigger_ms=_number(get("TriggerTime")),
-        acquisition=_number(get("AcquisitionNumber")),
-        contrast=_text(get("ContrastBolusAgent")).casefold() not in _NO_AGENT,
-        slope=_number(get("RescaleSlope")) or 1.0,
-        intercept=_number(get("RescaleIntercept")) or 0.0,
+        uid=tags.text("SOPInstanceUID"),
+        position=tags.numbers("ImagePositionPatient"),
+        instance=tags.number("InstanceNumber") if frame is None else None,
+        temporal=tags.number("TemporalPositionIndex", "TemporalPositionIdentifier"),
+        acquired_s=_seconds(tags.text("FrameAcquisitionDateTime")[8:] or tags.text("AcquisitionTime")),
+        trigger_ms=tags.number("TriggerTime"),
+        acquisition=tags.number("AcquisitionNumber"),
+        contrast=tags.text("ContrastBolusAgent").casefold() not in _NO_AGENT,
+        slope=tags.number("RescaleSlope") or 1.0,
+        intercept=tags.number("RescaleIntercept") or 0.0,
     )
 
 
-def _series_header(get: Lookup) -> SeriesHeader:
-    image_type = _codes(get("FrameType") or get("ImageType"))
-    options = {*_codes(get("ScanOptions")), *_codes(get("SpectrallySelectedSuppression")), *image_type}
-    number = _number(get("SeriesNumber"))
+def _series_header(tags: _Tags) -> SeriesHeader:
+    image_type = tags.codes("FrameType", "ImageType")
+    options = {*tags.codes("ScanOptions", "SpectrallySelectedSuppression"), *image_type}
+    number = tags.number("SeriesNumber")
     return SeriesHeader(
-        patient=_text(get("PatientID")),
-        study=_text(get("StudyInstanceUID")),
-        date=_text(get("StudyDate")),
-        uid=_text(get("SeriesInstanceUID")),
+        patient=tags.text("PatientID"),
+        study=tags.text("StudyInstanceUID"),
+        date=tags.text("StudyDate"),
+        uid=tags.text("SeriesInstanceUID"),
         number=None if number is None else int(number),
-        description=_text(get("SeriesDescription") or get("ProtocolName")),
+        description=tags.text("SeriesDescription", "ProtocolName"),
         image_type=image_type,
-        sequence=_codes(get("ScanningSequence")),
+        sequence=tags.codes("ScanningSequence"),
         fat_suppressed=bool(options & _SUPPRESSION),
-        repetition_ms=_number(get("RepetitionTime")),
-        echo_ms=_number(get("EchoTime") or get("EffectiveEchoTime")),
-        flip_degrees=_number(get("FlipAngle")),
-        thickness_mm=_number(get("SliceThickness")),
-        laterality=_text(get("Laterality") or get("ImageLaterality") or get("FrameLaterality")).upper(),
-        size=tuple(int(length) for keyword in ("Rows", "Columns") for length in _numbers(get(keyword))),
-        pixel_mm=_numbers(get("PixelSpacing")),
-        orientation=_numbers(get("ImageOrientationPatient")),
+        repetition_ms=tags.number("RepetitionTime"),
+        echo_ms=tags.number("EchoTime", "EffectiveEchoTime"),
+        flip_degrees=tags.number("FlipAngle"),
+        thickness_mm=tags.number("SliceThickness"),
+        laterality=tags.text("Laterality", "ImageLaterality", "FrameLaterality").upper(),
+        size=tuple(int(length) for keyword in ("Rows", "Columns") for length in tags.numbers(keyword)),
+        pixel_mm=tags.numbers("PixelSpacing"),
+        orientation=tags.numbers("ImageOrientationPatient"),
     )
-
-
-def _text(value: Any) -> str:
-    return "" if value is None else str(value).strip()
-
-
-def _items(value: Any) -> list[Any]:
-    return [] if value in (None, "") else [value] if isinstance(value, str | bytes | int | float) else list(value)
-
-
-def _codes(value: Any) -> tuple[str, ...]:
-    return tuple(_text(item).upper() for item in _items(value))
-
-
-def _numbers(value: Any) -> tuple[float, ...]:
-    try:
-        numbers = tuple(float(item) for item in _items(value))
-    except (ValueError, TypeError):
-        return ()
-    return numbers if all(abs(number) < 1e12 for number in numbers) else ()
-
-
-def _number(value: Any) -> float | None:
-    return next(iter(_numbers(value)), None)
 
 
 def _seconds(time: str) -> float | None:

@@ -14,7 +14,7 @@ from bsgi.mri.volumes import Volume
 from bsgi.reading.image import Geometry
 
 SIMULATED_KEY = "bsgi_simulated"
-_SUFFIX = re.compile(r"(\.seq)?\.(nii|nii\.gz|nrrd|nhdr|mha|mhd)$", re.IGNORECASE)
+_SUFFIX = re.compile(r"(\.seq)?\.(nii|nii\.gz|nrrd)$", re.IGNORECASE)
 _MOST_TIME_POINTS = 100
 
 
@@ -23,7 +23,7 @@ def is_volume_file(path: Path) -> bool:
 
 
 def file_volumes(path: Path) -> list[Volume]:
-    """The 3D volumes in a file, from its header; none if it holds a planar image."""
+    """The 3D volumes in a file, from its header; none if it holds a planar or colour image."""
     import SimpleITK as sitk
 
     reader = sitk.ImageFileReader()
@@ -36,7 +36,7 @@ def file_volumes(path: Path) -> list[Volume]:
         raise InputError(f"{path} {cause}.") from None
     size, axes = reader.GetSize(), reader.GetDimension()
     count = int(np.prod(size[3:])) * reader.GetNumberOfComponents()
-    if axes < 3 or min(size[:3]) == 1 or count > _MOST_TIME_POINTS:
+    if reader.GetPixelID() == sitk.sitkVectorUInt8 or axes < 3 or min(size[:3]) == 1 or count > _MOST_TIME_POINTS:
         return []
     direction = np.reshape(reader.GetDirection(), (axes, axes))[:3, :3]
     geometry = Geometry(reader.GetSpacing()[2::-1], reader.GetOrigin()[:3], tuple(direction.ravel().tolist()))

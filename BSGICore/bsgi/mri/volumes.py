@@ -1,22 +1,21 @@
 """One 3D volume of an exam, as its headers describe it, and the reading of its voxels."""
 
-import math
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from bsgi.errors import InputError
 from bsgi.mri.names import Name, read_name
 from bsgi.mri.slices import SeriesHeader, Slice
-from bsgi.reading.image import Geometry
-
-MAX_VOXELS = 300_000_000  # 1024 x 1024 x 286
+from bsgi.reading import Geometry, read_image
+from bsgi.reading.formats import refusing
+from bsgi.reading.limits import MAX_VOLUME_VALUES, require_shape
 
 
 @dataclass(frozen=True, eq=False)
 class Volume:
-    """Volume `index` of the `count` that a series or file holds. Its voxels are in `slices`, or else in `path`."""
+    """Volume `index` of the `count` that a series or file holds. It is stored in `slices`, `path` or `voxels`."""
 
     series: str  # the series number or the file's name
     header: SeriesHeader
@@ -30,6 +29,7 @@ class Volume:
     slices: tuple[Slice | None, ...] = ()  # None in the gap between two slabs
     path: Path | None = None
     problem: str = ""
+    voxels: np.ndarray | None = field(default=None, repr=False)
 
     @property
     def key(self) -> str:
@@ -38,7 +38,7 @@ class Volume:
 
     @property
     def label(self) -> str:
-        return self.key if self.path else f"series {self.key} ({self.header.description or 'unnamed'})"
+        return self.key if not self.slices else f"series {self.key} ({self.header.description or 'unnamed'})"
 
     @property
     def name(self) -> Name:
@@ -48,46 +48,40 @@ class Volume:
     def files(self) -> list[Path]:
         return [self.path] if self.path else [piece.path for piece in self.slices if piece]
 
-    def read(self) -> np.ndarray:
-        """Its voxels as float32, with the header's rescaling applied."""
-        if math.prod(self.shape) > MAX_VOXELS:
-            raise InputError(f"{self.label} has {math.prod(self.shape):,} voxels; the limit is {MAX_VOXELS:,}.")
+    def read(self, places: range | None = None) -> np.ndarray:
+        """Its voxels, or just the slices at `places`, as float32 with the header's rescaling applied."""
+        require_shape(Path(self.label), self.shape)
         if self.path:
-            return self._read_file(self.path)
-        return self.read_slices(range(self.shape[0]))
+            voxels = read_image(self.path).pixels if self.count == 1 else self._read_time_point(self.path)
+        elif self.voxels is None:
+            return self._read_slices(places or range(self.shape[0]))
+        else:
+            voxels = self.voxels
+        voxels = np.ascontiguousarray(voxels[places] if places else voxels, np.float32)
+        return voxels if np.isfinite(voxels.sum()) else np.nan_to_num(voxels, posinf=0, neginf=0)
 
-    def read_slices(self, places: range) -> np.ndarray:
-        if self.path:
-            return self.read()[places]
-        from pydicom.pixels import iter_pixels, pixel_array
+    def _read_slices(self, places: range) -> np.ndarray:
+        from bsgi.reading.dicom_file import opened_dicom
+        from bsgi.reading.dicom_pixels import stored_pixels
 
+        by_file: dict[Path, list[tuple[int, Slice]]] = defaultdict(list)
+        for row, place in enumerate(places):
+            if piece := self.slices[place]:
+                by_file[piece.path].append((row, piece))
         voxels = np.zeros((len(places), *self.shape[1:]), np.float32)
-        wanted = [(row, piece) for row, place in enumerate(places) if (piece := self.slices[place])]
-        for path in dict.fromkeys(piece.path for _, piece in wanted):
-            pieces = [(row, piece) for row, piece in wanted if piece.path == path]
-            frames = [piece.frame for _, piece in pieces if piece.frame is not None]
-            try:
-                images = iter_pixels(path, indices=frames) if frames else [pixel_array(path)]
-                for (row, piece), image in zip(pieces, images, strict=True):
-                    voxels[row] = image
+        for path, pieces in by_file.items():
+            with opened_dicom(path, pixels=True) as dataset:
+                for row, piece in pieces:
+                    voxels[row] = stored_pixels(path, dataset, piece.frame)[0]
                     if (piece.slope, piece.intercept) != (1, 0):
                         voxels[row] = voxels[row] * piece.slope + piece.intercept
-            except Exception as error:  # each decoder raises its own kinds
-                raise InputError(f"{path}, a slice of {self.label}, is cut short or damaged: {error}") from error
         return voxels
 
-    def _read_file(self, path: Path) -> np.ndarray:
+    def _read_time_point(self, path: Path) -> np.ndarray:
         import SimpleITK as sitk
 
-        from bsgi.reading import read_image
-
-        if self.count == 1:
-            voxels = read_image(path).pixels
-        else:
-            try:
-                voxels = sitk.GetArrayFromImage(sitk.ReadImage(str(path)))
-            except RuntimeError as error:
-                raise InputError(f"{path} is cut short or damaged.") from error
-            # Time is the first axis of a 4D image, and the last of an image of vectors.
-            voxels = voxels[self.index] if voxels.shape[1:] == self.shape else voxels[..., self.index]
-        return np.nan_to_num(np.ascontiguousarray(voxels, np.float32), copy=False, posinf=0, neginf=0)
+        require_shape(path, (self.count, *self.shape), 2 * MAX_VOLUME_VALUES)
+        with refusing(path, "volume"):
+            voxels = sitk.GetArrayFromImage(sitk.ReadImage(str(path)))
+        # Time is the first axis of a 4D image, and the last of an image of vectors.
+        return voxels[self.index] if voxels.shape[1:] == self.shape else voxels[..., self.index]

@@ -46,7 +46,8 @@ def _key(exam: Exam, design: Design) -> str:
     contents = [
         (volume.index, [file_checksum(path) for path in dict.fromkeys(volume.files)]) for volume in exam.choice.found
     ]
-    return value_checksum([_PREPARATION, contents, exam.side, design.shape, design.spacing_mm, design.subtraction])[:32]
+    wanted = (design.shape, design.spacing_mm, design.subtraction, design.without_chest)
+    return value_checksum([_PREPARATION, contents, exam.side, wanted])[:32]
 
 
 def _prepared(exam: Exam, design: Design, path: Path) -> Cached:

@@ -55,16 +55,18 @@ class BreastResNet(nn.Module):
 
     def early(self, x: torch.Tensor) -> torch.Tensor:
         """The features from which the heatmap is made."""
-        x = self.norm1(self.conv1(x))
-        x = functional.max_pool3d(x, 3, 2, 1).relu_()  # the same as ReLU first, on an eighth of the voxels
-        for stage in self.stages[: self.design.heatmap_stage]:
-            x = stage(x)
-        return x
+        return self._through(self.norm1(self.conv1(x)), range(self.design.heatmap_stage))
 
     def late(self, x: torch.Tensor) -> torch.Tensor:
-        for stage in self.stages[self.design.heatmap_stage :]:
-            x = stage(x)
+        x = self._through(x, range(self.design.heatmap_stage, len(self.stages)))
         # Cell i is centred on voxel i × stride, so the middle cell lies on the midline and belongs to neither breast.
         middle = x.shape[-1] // 2
         parts = [x[..., middle + 1 :], x[..., :middle]] if self.design.pooling == "breast" else [x]
         return torch.cat([self.classifier(self.dropout(part.amax(dim=(2, 3, 4)))) for part in parts], dim=1)
+
+    def _through(self, x: torch.Tensor, stages: range) -> torch.Tensor:
+        for stage in stages:
+            if stage == 0:
+                x = functional.max_pool3d(x, 3, 2, 1).relu()  # the same as ReLU first, on an eighth of the voxels
+            x = self.stages[stage](x)
+        return x

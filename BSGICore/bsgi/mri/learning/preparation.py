@@ -43,26 +43,26 @@ def prepare(phases: Phases, anatomy: Anatomy, design: Design) -> Prepared:
         raise UnsuitableError(f"The exam cannot be scored: {UNKNOWN_SIDE}.")
     breasts = point_mm(np.argwhere(anatomy.breasts), phases.coarse.geometry)
     geometry = _placed_grid(phases, anatomy, breasts, design)
-    # Averaging first keeps a coarse grid from sampling the noise of single voxels.
-    finest = min(design.spacing_mm)
-    factors = [
-        max(1, min(int(finest / step), n))
-        for step, n in zip(phases.geometry.spacing_mm or (), phases.pre.shape, strict=True)
-    ]
-    voxels = np.empty((3, *design.shape), np.float16)
-    pre = 0.0
-    for index, volume in enumerate(phases.volumes):
-        volume = resampled(
-            block_mean(volume, factors), block_geometry(phases.geometry, factors), design.shape, geometry
+    scale = np.float32(1 / max(anatomy.tissue_level, 1e-30))
+    if design.without_chest:
+        scale = scale * (
+            1 - resampled(anatomy.chest.astype(np.float32), phases.coarse.geometry, design.shape, geometry)
         )
-        volume /= max(anatomy.tissue_level, np.finfo(np.float32).tiny)
-        volume.clip(0, _BRIGHTEST, out=volume)
-        voxels[index] = volume - pre
-        pre = volume if design.subtraction and index == 0 else pre  # type: ignore[assignment]
+    pre, post1, post2 = (
+        (scale * _on_grid(volume, phases.geometry, design, geometry)).clip(0, _BRIGHTEST) for volume in phases.volumes
+    )
+    channels = (pre, post1 - pre, post2 - pre) if design.subtraction else (pre, post1, post2)
+    voxels = np.stack(channels, dtype=np.float16)
     inside = (breasts - geometry.origin_mm) / (np.multiply(design.shape, design.spacing_mm)[::-1])
     seen = np.all((inside >= 0) & (inside <= 1), axis=1).mean()
     sides = (phases.side,) if anatomy.midline is None else ("L", "R")
     return Prepared(voxels, geometry, sides, (CROPPED,) * bool(seen < _LEAST_SEEN))
+
+
+def _on_grid(volume: np.ndarray, source: Geometry, design: Design, target: Geometry) -> np.ndarray:
+    """Averaging first keeps a coarse grid from sampling the noise of single voxels."""
+    factors = np.clip(min(design.spacing_mm) // np.array(source.spacing_mm), 1, volume.shape).astype(int).tolist()
+    return resampled(block_mean(volume, factors), block_geometry(source, factors), design.shape, target)
 
 
 def _placed_grid(phases: Phases, anatomy: Anatomy, breasts: np.ndarray, design: Design) -> Geometry:

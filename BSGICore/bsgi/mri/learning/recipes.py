@@ -27,7 +27,14 @@ class Design:
     groups: int
     pooling: str  # one maximum over the whole volume, or one over each breast's half of it
     subtraction: bool
+    without_chest: bool  # the heart and liver are blanked
     heatmap_stage: int  # the heatmap is taken after this many of the four stages
+
+    @property
+    def heatmap_cell(self) -> np.ndarray:
+        """How many voxels apart the heatmap's values lie, along each axis."""
+        pooled = 2 if self.heatmap_stage else 1
+        return np.multiply(self.stem_stride, pooled * math.prod(self.strides[: self.heatmap_stage]))
 
 
 @dataclass(frozen=True)
@@ -64,16 +71,36 @@ class Recipe:
     batch: int
 
 
+_PUBLISHED = Design(
+    shape=(160, 448, 448),
+    spacing_mm=(1.1, 0.75, 0.75),
+    widths=(64, 128, 256, 512),
+    strides=(1, 2, 2, 2),
+    stem_kernel=(3, 7, 7),
+    stem_stride=(1, 2, 2),
+    groups=16,
+    pooling="global",
+    subtraction=False,
+    without_chest=False,
+    heatmap_stage=2,
+)
+_REDUCED = Design(
+    shape=(36, 48, 80),
+    spacing_mm=(4.0, 4.0, 4.0),
+    widths=(16, 16, 32, 32),
+    strides=(1, 2, 1, 1),
+    stem_kernel=(3, 3, 3),
+    stem_stride=(2, 2, 2),
+    groups=4,
+    pooling="breast",
+    subtraction=True,
+    without_chest=True,
+    heatmap_stage=0,
+)
 RECIPES = {
-    "reduced": Recipe(
-        Design((48, 64, 112), (3.0, 3.0, 3.0), (16, 16, 32, 32), (1, 2, 1, 1), (3, 3, 3), (2, 2, 2), 4, "breast", True, 1),
-        rates=(1e-3, 3e-3), runs=1, ensemble=1, epochs=20, batch=4,
-    ),
-    "witowski": Recipe(
-        Design((160, 448, 448), (1.1, 0.75, 0.75), (64, 128, 256, 512), (1, 2, 2, 2), (3, 7, 7), (1, 2, 2), 16, "global", False, 2),
-        rates=(7e-7, 2e-5), runs=40, ensemble=20, epochs=40, batch=1,
-    ),
-}  # fmt: skip
+    "reduced": Recipe(_REDUCED, rates=(1e-3, 3e-3), runs=1, ensemble=1, epochs=20, batch=4),
+    "witowski": Recipe(_PUBLISHED, rates=(7e-7, 2e-5), runs=40, ensemble=20, epochs=40, batch=1),
+}
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def evidence(networks: Sequence[BreastResNet], voxels: np.ndarray, sides: Sequen
             logits = network.late(features.requires_grad_())[0]
             for side in sides:
                 (slopes,) = torch.autograd.grad(logits[MALIGNANT[side]], features, retain_graph=True)
-                heat = (slopes.relu() * features.detach()).sum(dim=1)[0]
+                heat = (slopes.relu() * features.detach().relu()).sum(dim=1)[0]
                 maps[side].append((heat / heat.max().clamp(min=1e-30)).cpu().numpy())
     return {side: np.mean(heats, axis=0) for side, heats in maps.items()}
 

@@ -1,0 +1,58 @@
+"""The MRI section's work in the job process. Imports nothing of Slicer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bsgi.analysis.loading import ChosenModel
+from bsgi.mri.exam import Exam
+from bsgi.mri.examination import compact, examine
+from bsgi.mri.finding import find_exam
+from bsgi.mri.loading import load_phases
+from bsgi.progress import Progress, Update, silent
+from bsgi.reading import Geometry
+
+
+@dataclass(frozen=True, eq=False)
+class MappedExam:
+    """Arrays by name, the regions as (box, mask within it), and what the panel shows of them."""
+
+    geometry: Geometry
+    volumes: dict[str, np.ndarray]
+    projection: np.ndarray
+    regions: list[tuple[tuple[slice, ...], np.ndarray]]
+    record: dict[str, Any]
+
+
+def find(folder: Path, progress: Progress = silent) -> Exam:
+    progress(Update("Reading headers", 0, 0))
+    return find_exam(folder)
+
+
+def map_and_score(
+    exam: Exam, model: str, correct_motion: bool, allow_unsuitable: bool, progress: Progress = silent
+) -> MappedExam:
+    chosen = ChosenModel.find(model).load() if model else None
+    progress(Update("Reading the exam", 0, 0))
+    found = examine(
+        load_phases(exam), chosen, correct_motion=correct_motion, allow_unsuitable=allow_unsuitable, progress=progress
+    )
+    phases = found.mapped.phases
+    volumes = {"pre": phases.pre, "post1": phases.post1, "post2": phases.post2, **found.volumes()}
+    record = {
+        "breasts": found.breast_rows(),
+        "regions": found.mapped.measurements,
+        "notes": [found.objection, *found.flags] if found.objection else found.flags,
+        "caveat": chosen.card.caveat if chosen and found.scores else "",
+        "model_checksum": chosen.card.checksum if chosen else "",
+    }
+    regions = [(region.box, region.inside) for region in found.mapped.regions]
+    return MappedExam(
+        phases.geometry,
+        {name: compact(volume) for name, volume in volumes.items()},
+        found.projection(),
+        regions,
+        record,
+    )

@@ -1,0 +1,165 @@
+"""DCE-MRI in the scene: starting the jobs, and turning their results into volumes and segments."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+
+from bsgi.errors import InputError
+from bsgi_slicer.jobs.job import Job
+from bsgi_slicer.jobs.runner import start_job
+from bsgi_slicer.scene import display
+from bsgi_slicer.scene.records import Node, Parameters, read_record, write_record
+from bsgi_slicer.scene.segments import add_segment, add_segmentation
+from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, file_beside, image_from_node, remove_node
+
+if TYPE_CHECKING:
+    from bsgi.mri.exam import Exam
+    from BSGIDetectLib.mri_jobs import MappedExam
+
+# The colour bar's title and top, for the maps that are laid over the first post-contrast phase.
+_OVERLAYS = {"percent_enhancement": ("%", 250), "signal_enhancement_ratio": ("SER", 2), "heatmap": ("Score", 1)}
+_ROLE = "BSGI.MRI."
+
+
+class MRILogic:
+    """A result is the first post-contrast volume, which refers to the maps and holds the measurements."""
+
+    def __init__(self, parameters: Parameters) -> None:
+        self._parameters = parameters
+
+    @property
+    def volume(self) -> Node | None:
+        return self._parameters.reference("MRIResult")
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return read_record(self.volume, "MRI", {}) if self.volume else {}
+
+    def node(self, name: str) -> Node | None:
+        """A map by its name, such as `kinetics`, or the segmentation, `regions`."""
+        return self.volume.GetNodeReference(_ROLE + name) if self.volume else None
+
+    def start_finding(self, folder: Path) -> Job:
+        """The job's result is the folder's `Exam`."""
+        return start_job("BSGIDetectLib.mri_jobs:find", folder)
+
+    def start_mapping(
+        self,
+        source: "Exam | Sequence[Node]",
+        model: str = "",
+        side: str = "",
+        correct_motion: bool = False,
+        allow_unsuitable: bool = False,
+    ) -> Job:
+        """Map an exam, or three volumes in the scene. The job's result is the first post-contrast volume."""
+        exam, given = (_exam_of_nodes(source), source[1]) if isinstance(source, Sequence) else (source, None)
+        if exam.problem:
+            raise InputError(exam.problem)
+        arguments = (replace(exam, given_side=side), model, correct_motion, allow_unsuitable)
+        job = start_job("BSGIDetectLib.mri_jobs:map_and_score", *arguments, needs_torch=bool(model))
+        return job.then(lambda mapped: self._add(mapped, exam, given, has_phases=bool(given) and not correct_motion))
+
+    def start_training(
+        self, cases: Path, out: Path, labels: Path | None = None, start: str = "", **settings: Any
+    ) -> Job:
+        from bsgi.mri.learning.recipes import MRISettings
+
+        function, chosen = "bsgi.mri.learning.training:train_mri", MRISettings(**settings)
+        return start_job(
+            function, cases, out, chosen, labels=labels, start=start, needs_torch=True, outlives_scene=True
+        )
+
+    def show(self, name: str = "kinetics") -> None:
+        """Colour maps lie over the first post-contrast phase, and the others are shown alone."""
+        if (node := self.node(name)) and name != "kinetics" and name not in _OVERLAYS:
+            display.show_volume(node)
+        elif self.volume:
+            display.show_volume(self.volume, node)
+
+    def go_to(self, region: int) -> None:
+        """Bring the slice views to the centre of a region, counted from 0."""
+        row, to_world = self.record["regions"][region], [0.0] * 3
+        assert self.volume
+        self.volume.TransformPointToWorld([-row["centre_l_mm"], -row["centre_p_mm"], row["centre_s_mm"]], to_world)
+        for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
+            view.JumpSliceByOffsetting(*to_world)
+
+    def _add(self, mapped: "MappedExam", exam: "Exam", given: Node | None, has_phases: bool) -> Node:
+        from bsgi.reading import Image
+
+        identity = [exam.source, exam.study, *(phase.key for phase in exam.choice.found)]
+        name = given.GetName() if given else exam.patient or Path(exam.source).name
+        if given and not slicer.mrmlScene.IsNodePresent(given):
+            raise InputError(_("{name} was removed from the scene while it was being mapped.").format(name=name))
+        volume = given or (self.volume if self.record.get("identity") == identity else None)
+        volume = volume or add_image(Image(mapped.volumes["post1"], mapped.geometry, modality="MR"), f"{name} post1")
+        write_record(volume, "Image", read_record(volume, "Image", {}) | {"modality": "MR"})
+        for key in read_record(volume, "MRI", {}).get("maps", []):  # outlines stay: the user may have edited them
+            if earlier := volume.GetNodeReference(_ROLE + key):
+                remove_node(earlier)
+        skipped = ("post1", "pre", "post2") if has_phases else ("post1",)
+        nodes = {key: _add_map(key, array, volume, name) for key, array in mapped.volumes.items() if key not in skipped}
+        nodes["projection"] = add_volume(mapped.projection, mapped.geometry, f"{name} projection")
+        for key, node in (nodes | {"regions": _add_regions(mapped, volume, name)}).items():
+            volume.SetNodeReferenceID(_ROLE + key, node.GetID())
+        write_record(volume, "MRI", mapped.record | {"identity": identity, "maps": list(nodes)})
+        self._parameters.set_reference("MRIResult", volume)
+        return volume
+
+
+def _exam_of_nodes(nodes: Sequence[Node]) -> "Exam":
+    from bsgi.mri.finding import exam_of_images
+
+    if None in nodes or len(set(nodes)) != 3:
+        raise InputError(_("Choose three different volumes: one from before contrast and the first two from after."))
+    if len({node.GetTransformNodeID() for node in nodes}) > 1:
+        raise InputError(_("The three volumes lie under different transforms. Harden those first."))
+    return exam_of_images([image_from_node(node) for node in nodes])
+
+
+def _add_map(key: str, values: np.ndarray, volume: Node, exam_name: str) -> Node:
+    name = f"{exam_name} {key.replace('_', ' ')}"
+    if key in _OVERLAYS:
+        return display.add_heatmap(values, volume, name, *_OVERLAYS[key])
+    node = add_volume_like(values, volume, name)
+    file_beside(node, volume)
+    if key == "kinetics":
+        shown = node.GetDisplayNode()
+        shown.SetAndObserveColorNodeID(_kinetic_colours().GetID())
+        shown.SetInterpolate(False)  # between two classes there is no third
+        shown.AutoWindowLevelOff()
+        shown.SetWindowLevelMinMax(0, 3)
+        shown.SetThreshold(1, 3)
+        shown.ApplyThresholdOn()
+    return node
+
+
+def _kinetic_colours() -> Node:
+    """A scalar volume spreads its window over 256 entries, so each class gets a band of them."""
+    from bsgi.mri.maps import KINETIC_COLOURS
+
+    if table := slicer.mrmlScene.GetFirstNodeByName("BSGI kinetics"):
+        return table
+    table = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLColorTableNode", "BSGI kinetics")
+    table.SetTypeToUser()
+    table.SetNumberOfColors(256)
+    classes = list(KINETIC_COLOURS.items())
+    for entry in range(256):
+        name, colour = classes[max(round(entry * 3 / 255) - 1, 0)]
+        table.SetColor(entry, name, *(part / 255 for part in colour), 1.0)
+    return table
+
+
+def _add_regions(mapped: "MappedExam", volume: Node, name: str) -> Node:
+    segmentation = add_segmentation(volume, f"{name} regions")
+    segmentation.GetDisplayNode().SetVisibility2DFill(False)
+    for (box, inside), row in zip(mapped.regions, mapped.record["regions"], strict=True):
+        mask = np.zeros(mapped.volumes["post1"].shape, bool)
+        mask[box] = inside
+        add_segment(segmentation, volume, mask, _("Region {rank} {side}").format(**row).strip())
+    return segmentation

@@ -1,0 +1,76 @@
+"""Self-test of the DCE-MRI section, on a simulated exam."""
+
+import csv
+from typing import Any
+
+import numpy as np
+import slicer
+
+from bsgi_slicer.scene.segments import segment_masks
+from bsgi_slicer.scene.volumes import add_volume
+from bsgi_slicer.self_test import SelfTest
+
+
+class BSGIDetectMRITest(SelfTest):
+    def test_a_folder_is_mapped_as_by_the_command(self) -> None:
+        exam, section = self._save_exam("pre", "post1", "post2"), self._find()
+        self.assertEqual([box.currentData for box in section.series], ["pre.nrrd", "post1.nrrd", "post2.nrrd"])
+        self.press(section, section.map_button)
+        self.assertEqual(self.command("analyze", self.folder / "exam", "--out", self.folder / "out"), 0)
+        by_command = next(csv.DictReader((self.folder / "out/lesions.csv").read_text("utf-8-sig").splitlines()))
+        self.save_and_reload()
+        mri = section.mri
+        self.assertEqual(section.results.table.rows[0][:2], ["1", "R"])
+        self.assertAlmostEqual(mri.record["regions"][0]["ftv_ml"], float(by_command["ftv_ml"]), places=4)
+        name, mask = segment_masks(mri.node("regions"), mri.volume)[0]
+        self.assertEqual(name, "Region 1 R")
+        self.assertGreater(exam.lesions["R"][mask].mean(), 0.8)
+        subtraction = slicer.util.arrayFromVolume(mri.node("subtraction1"))
+        np.testing.assert_array_equal(subtraction, exam.phases.post1 - exam.phases.pre)
+
+    def test_the_user_chooses_where_the_names_do_not_tell(self) -> None:
+        self._save_exam("c", "a", "b")
+        section = self._find()
+        self.assertIn("do not tell", section.basis.text)
+        section.map_button.click()
+        self.assertIn("Choose a series", section.status.text)
+        for box, name in zip(section.series, "cab", strict=True):
+            box.setCurrentIndex(box.findData(f"{name}.nrrd"))
+        self.press(section, section.map_button)
+        volumes = len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
+        self.press(section, section.map_button)
+        self.assertEqual(len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")), volumes)
+        self.assertEqual(section.mri.record["regions"][0]["side"], "R")
+
+    def test_volumes_in_the_scene_go_on_to_be_measured(self) -> None:
+        phases, section = _simulated().phases, self.open("BSGIDetect").mri
+        section.source.setCurrentIndex(section.source.findData("scene"))
+        section.map_button.click()
+        self.assertIn("three different volumes", section.status.text)
+        nodes = [add_volume(volume, phases.geometry, "phase") for volume in phases.volumes]
+        for selector, node in zip(section.volumes, nodes, strict=True):
+            selector.setCurrentNode(node)
+        self.press(section, section.map_button)
+        self.assertIs(section.mri.volume, nodes[1])
+        self.press(section, section.results.measure_button)
+        self.assertIs(slicer.util.getModuleWidget("BSGIReceptor").logic.segmentation, section.mri.node("regions"))
+
+    def _save_exam(self, *names: str) -> Any:
+        from bsgi.reading import write_nrrd
+
+        exam = _simulated()
+        for name, volume in zip(names, exam.phases.volumes, strict=True):
+            write_nrrd(self.folder / "exam" / f"{name}.nrrd", volume, exam.phases.geometry)
+        return exam
+
+    def _find(self) -> Any:
+        section = self.open("BSGIDetect").mri
+        section.folder.currentPath = str(self.folder / "exam")
+        self.press(section, section.find_button)
+        return section
+
+
+def _simulated() -> Any:
+    from bsgi.mri.simulation import simulate_exam
+
+    return simulate_exam(0, findings={"L": "", "R": "malignant"})
