@@ -42,7 +42,9 @@ def case_lesions(case: Case) -> list[Lesion]:
 
 def image_lesions(image: Image, segments: list[Segment]) -> list[Lesion]:
     names, masks = [segment.name for segment in segments], [segment.mask for segment in segments]
-    lesions = lesions_of(image.pixels, masks, image.geometry.spacing_mm, names)
+    # PyRadiomics resamples and bins in the file's own type, and its values depend on that.
+    pixels = image.pixels.astype(image.stored_type) if image.stored_type else image.pixels
+    lesions = lesions_of(pixels, masks, image.geometry.spacing_mm, names)
     return [replace(lesion, colour=image.colour, flags=image.flags) for lesion in lesions]
 
 
