@@ -140,3 +140,11 @@ def test_inspect_goes_on_past_bad_files_and_shows_no_name(tmp_path, bsgi_command
     assert "side R, view CC" in text and "empty.dcm is empty" in text and "2 read, 3 refused" in text
     assert "Jane" not in text + result.stdout
     assert bsgi_command("inspect", good).exit_code == 0
+
+
+def test_a_table_gives_thickness_and_dose(tmp_path):
+    head(tmp_path / "a.dcm", 0, "RCC", BodyPartThickness=40)
+    (tmp_path / "cases.csv").write_text("image;thickness_mm;dose_mbq\na.dcm;52,5;300\na.dcm;;\na.dcm;-1;\n")
+    given, plain, wrong = find_inputs([tmp_path / "cases.csv"])
+    assert [(entry.read().thickness_mm, entry.read().dose_mbq) for entry in (given, plain)] == [(52.5, 300), (40, None)]
+    assert "row 4: thickness_mm is '-1'" in wrong.problem

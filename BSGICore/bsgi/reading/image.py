@@ -35,6 +35,7 @@ class Image:
     flags: tuple[str, ...] = ()
     colour: np.ndarray | None = field(default=None, repr=False)  # which pixels were coloured; None if none was
     simulated: bool = False
+    stored_type: str = ""  # such as int16, where the pixels are a file's integers unchanged
 
 
 @dataclass(frozen=True, eq=False)

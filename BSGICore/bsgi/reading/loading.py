@@ -29,12 +29,14 @@ def read_view(
     side: str = "",
     view: str = "",
     pixel_mm: float | None = None,
+    thickness_mm: float | None = None,
+    dose_mbq: float | None = None,
     frame: int | None = None,
     companions: Sequence[Sequence[Path]] = (),
 ) -> View:
     """One planar acquisition, from its file or from the two files of its heads.
 
-    `patient`, `side`, `view` and `pixel_mm` overrule the header. `companions` are the files of the study's other
+    The keywords from `patient` to `dose_mbq` overrule the header. `companions` are the files of the study's other
     views, which are read only if this one cannot tell whether head 2 is mirrored.
     """
     files = [Path(path) for path in paths]
@@ -48,6 +50,7 @@ def read_view(
         raise InputError(f"A view is one file, or a DICOM file for each of two heads, not {list(map(str, files))}.")
     if not all(np.isfinite(head).all() for head in found.heads):
         raise InputError(f"{found.source} has pixels that are not finite numbers.")
+    found = replace(found, thickness_mm=thickness_mm or found.thickness_mm, dose_mbq=dose_mbq or found.dose_mbq)
     return _calibrated(corrected_view(found, patient=patient, side=side, view=view), pixel_mm)
 
 

@@ -32,10 +32,13 @@ def read_segments(path: str | Path, image: Image | View) -> list[Segment]:
     grid = Grid((image.pixels if isinstance(image, Image) else image.heads[0]).shape, image.geometry, image.source)
     file_format = format_of(path)
     if file_format == DICOM:
-        raise InputError(f"{path} is DICOM. Give the mask as NRRD, NIfTI or a picture.")
-    if file_format not in VOLUME_FORMATS:
+        from bsgi.reading.dicom_seg import read_dicom_seg
+
+        volume = read_dicom_seg(path)
+    elif file_format in VOLUME_FORMATS:
+        volume = read_volume(path, file_format)
+    else:
         return _labelled(path, _picture_labels(path, file_format, grid))
-    volume = read_volume(path, file_format)
     if named := list(_slicer_segments(volume)):
         _require_few(path, len(named), grid.shape)
         layers = place(path, volume, grid)

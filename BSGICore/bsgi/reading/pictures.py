@@ -7,17 +7,23 @@ import numpy as np
 from bsgi.errors import InputError
 from bsgi.reading.colour import grey_and_colour
 from bsgi.reading.formats import refusing
-from bsgi.reading.image import Image
+from bsgi.reading.image import Geometry, Image
 from bsgi.reading.limits import MAX_FRAMES, MAX_PLANE_PIXELS, require_shape, require_within
 
 _GREY_MODES = ("1", "L", "I", "F", "I;16", "I;16L", "I;16B")
 
 
 def read_picture(path: Path, file_format: str, frame: int | None = None) -> Image:
-    pixels, colour = picture_array(path, file_format, frame), None
-    if pixels.ndim == 3:
-        pixels, colour = grey_and_colour(pixels)
-    return Image(pixels.astype(np.float32, copy=False), source=str(path), colour=colour)
+    return grey_image(picture_array(path, file_format, frame), 2, Geometry(), path)
+
+
+def grey_image(stored: np.ndarray, dimensions: int, geometry: Geometry, path: Path) -> Image:
+    """An image of floats that hold the stored values exactly. An axis beyond `dimensions` is colour."""
+    if stored.ndim > dimensions:
+        grey, colour = grey_and_colour(stored)
+        return Image(grey, geometry, str(path), colour=colour)
+    pixels = stored.astype(np.result_type(stored.dtype, np.float32), copy=False)
+    return Image(pixels, geometry, str(path), stored_type=stored.dtype.name if stored.dtype.kind in "iu" else "")
 
 
 def picture_array(path: Path, file_format: str, frame: int | None = None) -> np.ndarray:

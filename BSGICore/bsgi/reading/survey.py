@@ -17,6 +17,7 @@ from bsgi.reading.pairing import Found, join_heads
 from bsgi.reading.walk import files_under
 from bsgi.tables import is_table
 from bsgi.tables.cases import Case, read_cases
+from bsgi.tables.cells import is_missing, readings
 
 _CASES_FILE = "cases.csv"
 
@@ -111,7 +112,8 @@ class _Survey:
                 claimed.issuperset(file.entry.paths) or (file.entry.study in studies and file.entry.modality != "NM")
             )
         ]
-        return join_heads(files) + exams
+        images = [file for file in files if file.entry.case or file.entry.modality != "SEG"]
+        return join_heads(images if images or exams else files) + exams
 
     def _add_file(self, path: Path, entry: Entry) -> None:
         file_format = format_of(path)
@@ -149,7 +151,8 @@ class _Survey:
 
 def _corrected(entry: Entry, case: Case) -> Entry:
     given = {"patient": case.patient, "side": case.side, "view": case.view}
-    corrections = {**given, "pixel_mm": case.pixel_mm, "frame": frame_of(case)}
+    amounts = {column: _amount(case, column) for column in ("thickness_mm", "dose_mbq")}
+    corrections = {**given, **amounts, "pixel_mm": case.pixel_mm, "frame": frame_of(case)}
     return replace(
         entry,
         patient=case.patient,
@@ -158,6 +161,15 @@ def _corrected(entry: Entry, case: Case) -> Entry:
         view=case.view,
         corrections={name: value for name, value in corrections.items() if value not in ("", None)},
     )
+
+
+def _amount(case: Case, column: str) -> float | None:
+    if is_missing(text := case.text(column)):
+        return None
+    amounts = set(readings(text).values())
+    if len(amounts) != 1 or not min(amounts) > 0:
+        raise InputError(f"{case.where}: {column} is {text!r}, which is not one positive number.")
+    return amounts.pop()
 
 
 def _exam_entry(exam: Exam, case: Case | None = None) -> Entry:

@@ -12,10 +12,10 @@ import numpy as np
 
 from bsgi.errors import InputError
 from bsgi.files import whole_file
-from bsgi.reading.colour import grey_and_colour
 from bsgi.reading.formats import NIFTI, NRRD, refusing
 from bsgi.reading.image import Geometry, Image
 from bsgi.reading.limits import require_shape, shape_text
+from bsgi.reading.pictures import grey_image
 
 UNCALIBRATED = "BSGI_uncalibrated"  # a NRRD must state a spacing, so this key says that it is not in millimetres
 _IMAGE_IO = {NRRD: "NrrdImageIO", NIFTI: "NiftiImageIO"}
@@ -56,15 +56,12 @@ def read_volume(path: Path, file_format: str) -> Volume:
 
 
 def read_volume_image(path: Path, file_format: str) -> Image:
-    volume, colour = read_volume(path, file_format), None
+    volume = read_volume(path, file_format)
     voxels, geometry = as_plane(volume.voxels, volume.geometry)
-    if voxels.shape[-1] in (3, 4) and voxels.dtype == np.uint8:
-        pixels, colour = grey_and_colour(voxels)
-    elif voxels.shape[-1] == 1:
-        pixels = voxels[..., 0].astype(np.result_type(voxels.dtype, np.float32), copy=False)
-    else:
-        raise InputError(f"{path} has {voxels.shape[-1]} values a voxel. Save one of them as a scalar volume.")
-    return Image(pixels, geometry, str(path), colour=colour)
+    components = voxels.shape[-1]
+    if components != 1 and (components not in (3, 4) or voxels.dtype != np.uint8):
+        raise InputError(f"{path} has {components} values a voxel. Save one of them as a scalar volume.")
+    return grey_image(voxels[..., 0] if components == 1 else voxels, voxels.ndim - 1, geometry, path)
 
 
 def as_plane(voxels: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, Geometry]:
