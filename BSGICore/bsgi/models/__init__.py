@@ -15,7 +15,7 @@ __all__ = ["Model", "ModelCard", "Prediction", "load_model", "read_card", "save_
 
 # Each has `from_saved(card, arrays, device)`.
 _TASK_MODULES = {
-    "detector": "bsgi.detection.detector",
+    "detector": "bsgi.detection.recipes",
     "classifier": "bsgi.classifiers.model",
     "ultrasound": "bsgi.ultrasound.model",
     "mri": "bsgi.mri.model",

@@ -82,6 +82,7 @@ def _detector(view: str, mirrored: bool) -> Dataset:
     value, meaning = _VIEW_CODES[view]
     return _item(
         CollimatorType="PARA",
+        ImagePositionPatient=[0, 0, 0],
         ImageOrientationPatient=[-1 if mirrored else 1, 0, 0, 0, 1, 0],
         ViewCodeSequence=[_item(CodeValue=value, CodingSchemeDesignator="SCT", CodeMeaning=meaning)],
     )

@@ -1,0 +1,45 @@
+"""`bsgi train detector`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bsgi.commands import common
+
+
+@click.command("detector")
+@click.argument("cases", type=common.EXISTING_FILE)
+@common.out_folder
+@click.option("--recipe", type=click.Choice(["default", "thesis"]), default="default", show_default=True)
+@click.option("--target", default="label", show_default=True, metavar="COL", help="The column of labels.")
+@click.option("--positive", metavar="VALUE", help="The label that means a lesion, if it is not a usual word.")
+@click.option("--labels", type=common.EXISTING_FILE, help="A sheet of labels by patient, or by patient and side.")
+@click.option(
+    "--start", metavar="MODEL", help="The model to adapt, or 'none'.  [default: the shipped one; none for thesis]"
+)
+@click.option("--epochs", type=int, help="[default: 10; 15 for thesis]")
+@click.option("--folds", type=int, help="Of cross-validation; 1 holds out one group.  [default: 5; 1 for thesis]")
+@click.option("--name", help="For the model card.  [default: the folder's]")
+@common.seed
+@common.device
+@common.jobs
+@common.scheduler
+def command(
+    cases: Path, out: Path, labels: Path | None, jobs: int | None, scheduler: str | None, **options: Any
+) -> None:
+    """Train a lesion detector on labelled gamma images. Run it again to resume."""
+    from bsgi.cohorts import Workers
+    from bsgi.detection.training import TrainingSettings, train_detector
+
+    with common.progress_bar() as progress:
+        trained = train_detector(
+            cases, out, TrainingSettings(**options), labels=labels, workers=Workers(jobs, scheduler), progress=progress
+        )
+    for reason in trained.unread:
+        click.echo(f"Left out: {reason}", err=True)
+    figures = trained.card.performance
+    low, high = figures["auroc_ci95"]
+    click.echo(f"AUROC {figures['auroc']:.3f} (95% CI {low:.3f} to {high:.3f}), {figures['validation']}.")
+    click.echo(f"{trained.card.caveat}\nModel and report: {out}")
+    click.get_current_context().exit(1 if trained.unread else 0)

@@ -1,0 +1,118 @@
+"""Exact occlusion for a `PooledNetwork`, by carrying only each window's changes through its layers.
+
+Convolution is linear, so the convolved change is added to the unoccluded result, and pooling and ReLU are redone just
+there. After a ReLU most channels at a position are zero with or without the window; they are left out of the product.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from bsgi.detection.occlusion.reach import Changes, Step, bags, plan
+from bsgi.detection.occlusion.windows import Windows
+from bsgi.detection.thesis_networks import PooledNetwork, convolve, pool
+
+
+def score_drops(network: PooledNetwork, image: Tensor, fill: float, windows: Windows) -> np.ndarray:
+    """The score less the score with each window set to `fill`, as (window rows, window columns)."""
+    blocks, activations = [], image[None, None]
+    for convolution in network.convolutions:
+        convolved = convolve(convolution, activations)
+        activations = pool(convolved)
+        blocks.append(_Block(convolution, convolved, activations))
+    head = _Head(network, activations)
+
+    tiles = plan(windows, tuple(block.kernel for block in blocks))
+    sizes = [step.table_rows * block.channels for tile in tiles for step, block in zip(tile.steps, blocks, strict=True)]
+    scratch = image.new_empty(max(sizes))
+    drops = np.empty([len(cover) for cover in windows.covers])
+    for tile in tiles:
+        values, unoccluded, changes = image.new_tensor(fill), image.reshape(-1, 1), tile.pixels
+        for block, step in zip(blocks, tile.steps, strict=True):
+            before = unoccluded.index_select(0, torch.from_numpy(changes.position))
+            values = block.apply(step, torch.sub(values, before, out=before), scratch)
+            unoccluded, changes = block.pooled, step.after
+        drops[tile.box] = head.drops(changes, values).reshape(drops[tile.box].shape)
+    return drops
+
+
+def _by_position(activations: Tensor) -> Tensor:
+    return activations[0].flatten(1).T.contiguous()
+
+
+def _multiply(differences: Tensor, busy: np.ndarray, weights: Tensor, out: Tensor) -> None:
+    """`differences @ weights`, given which columns of `differences` are not all zero."""
+    channels = torch.from_numpy(busy.nonzero()[0])
+    if len(channels) < 0.9 * len(busy):
+        differences, weights = differences.index_select(1, channels), weights.index_select(0, channels)
+    torch.mm(differences, weights, out=out)
+
+
+class _Block:
+    """A convolution with its pooling, and what they give for the unoccluded image."""
+
+    def __init__(self, convolution: nn.Conv2d, convolved: Tensor, pooled: Tensor) -> None:
+        self.kernel, self.channels = convolution.kernel_size[0], convolution.out_channels
+        self.convolved = torch.cat([_by_position(convolved), convolved.new_full((1, self.channels), -torch.inf)])
+        self.pooled = _by_position(pooled)
+        self._by_tap = convolution.weight.flatten(2).permute(1, 2, 0).contiguous()
+        self._weights: dict[tuple[int, ...], Tensor] = {}
+
+    def apply(self, step: Step, differences: Tensor, scratch: Tensor) -> Tensor:
+        """From the differences at this block's input to the new values at `step.after`."""
+        table = scratch[: step.table_rows * self.channels].view(-1, self.channels)
+        filled = self.convolved.numel()
+        table[: len(self.convolved)] = self.convolved
+        changed = differences.numpy() != 0
+        for run in step.runs:
+            weights, count = self._weights_for(run.taps), run.stop - run.start
+            out = scratch.as_strided((count, weights.shape[1]), (weights.shape[1], 1), filled)
+            _multiply(differences[run.start : run.stop], changed[run.start : run.stop].any(axis=0), weights, out)
+            filled += count * weights.shape[1]
+        cells = embedding_bag(step.rows, table, step.offsets, mode="sum").view(4, -1, self.channels)
+        pairs = cells[:2].clamp_(min=cells[2:])
+        return pairs[0].clamp_(min=pairs[1]).relu_()
+
+    def _weights_for(self, taps: tuple[int, ...]) -> Tensor:
+        if taps not in self._weights:
+            self._weights[taps] = self._by_tap.index_select(1, torch.tensor(taps)).flatten(1)
+        return self._weights[taps]
+
+
+class _Head:
+    """The global maximum and the dense layers."""
+
+    def __init__(self, network: PooledNetwork, activations: Tensor) -> None:
+        self.network = network
+        self.features = activations.amax(dim=(2, 3))
+        self.hidden = network.hidden(self.features)
+        self.score = network.decide(self.hidden.clone())
+        self.weights = network.hidden.weight.T.contiguous()
+        # What a window leaves alone lies above, below, left or right of its changes: four running maxima cover it.
+        rows, columns = activations[0].amax(dim=2).T, activations[0].amax(dim=1).T
+        nothing = torch.zeros_like(self.features)
+        sides = (rows, rows.flip(0), columns, columns.flip(0))
+        self.margins = torch.cat([torch.cat([nothing, side[:-1]]).cummax(dim=0).values for side in sides])
+
+    def drops(self, changes: Changes, values: Tensor) -> np.ndarray:
+        rows, offsets = _rivals(changes)
+        differences = embedding_bag(rows, torch.cat([self.margins, values]), offsets, mode="max").sub_(self.features)
+        hidden = differences.new_empty(len(differences), self.weights.shape[1])
+        _multiply(differences, differences.numpy().any(axis=0), self.weights, hidden)
+        return (self.score - self.network.decide(hidden.add_(self.hidden))).numpy()
+
+
+@lru_cache(maxsize=256)
+def _rivals(changes: Changes) -> tuple[Tensor, Tensor]:
+    """For each window, the rows of `margins` and of the changed values that compete for the global maximum."""
+    (height, width), count = changes.shape, changes.window.max() + 1
+    y, x = np.divmod(changes.position, width)
+    gaps = np.full((count, 4), max(height, width))
+    np.minimum.at(gaps, changes.window, np.column_stack([y, height - 1 - y, x, width - 1 - x]))
+    window, side = np.nonzero(gaps)
+    margin_rows = gaps[window, side] + np.array([0, height, 2 * height, 2 * height + width])[side]
+    value_rows = 2 * (height + width) + np.arange(len(y))
+    return bags(np.concatenate([window, changes.window]), np.concatenate([margin_rows, value_rows]))

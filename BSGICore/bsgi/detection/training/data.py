@@ -1,0 +1,113 @@
+"""From a cases table to training samples: reading, labels, repeated images, and what had to be left out."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
+
+from bsgi.classifiers.folds import patients_per_class
+from bsgi.classifiers.labels import read_labels
+from bsgi.classifiers.settings import ClassifierSettings
+from bsgi.cohorts import attempt
+from bsgi.detection.cases import read_case_view
+from bsgi.detection.suitability import basic_objection
+from bsgi.detection.training.samples import Sample, labels_of
+from bsgi.detection.training.settings import TrainingSettings
+from bsgi.errors import InputError
+from bsgi.files import value_checksum
+from bsgi.progress import Progress, Update
+from bsgi.reading import read_mask
+from bsgi.tables import UNLABELLED, read_table
+from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
+
+FEWEST_PATIENTS = 5  # of each label: enough to train on some, choose on others and test on the rest
+MOST_PIXELS = 2_000_000_000  # in all images together; they are held in memory, at 4 bytes each
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    samples: list[Sample]
+    unread: list[str]  # rows that should have been used and could not be, each with its reason
+    set_aside: list[str]  # rows without a label, and repeats
+
+    @property
+    def checksum(self) -> str:
+        return value_checksum(
+            [
+                (s.view.fingerprint, s.view.geometry.spacing_mm, s.view.camera, s.label, s.patient, _outline(s))
+                for s in self.samples
+            ]
+        )
+
+
+def read_training_data(cases: Path, sheet: Path | None, settings: TrainingSettings, progress: Progress) -> TrainingData:
+    table = read_table(cases, expect=(*CASE_COLUMNS, settings.target))
+    table.column("image")
+    labelling = read_labels(table, sheet, ClassifierSettings((settings.target,), positive=settings.positive or ()))
+    (labels,) = labelling.by_target.values()
+    labelled = labels != UNLABELLED
+    _require_enough(cases, labels[labelled], np.array(labelling.patients)[labelled].tolist(), [])
+
+    samples, unread, set_aside, pixels = [], [], [], 0
+    for done, (case, label, patient) in enumerate(zip(cases_of(table, None), labels, labelling.patients, strict=True)):
+        if label == UNLABELLED:
+            set_aside.append(f"{case.where}: it has no label.")
+        elif (outcome := attempt(_read_sample, case, int(label), patient)).ok:
+            samples.append(outcome.value)
+            pixels += sum(head.size for head in outcome.value.view.heads)
+        else:
+            unread.append(f"{case.where}: {outcome.reason}")
+        if pixels > MOST_PIXELS:
+            raise InputError(f"{cases}: its images hold over {MOST_PIXELS:,} pixels, the most that training takes.")
+        progress(Update("Reading", done + 1, len(table)))
+    samples, repeats, contradictions = _without_repeats(samples)
+    unread += contradictions
+    _require_enough(cases, labels_of(samples), [sample.patient for sample in samples], unread)
+    return TrainingData(samples, unread, set_aside + repeats)
+
+
+def _read_sample(case: Case, label: int, patient: str) -> Sample:
+    view = replace(read_case_view(case), time_frames=None)
+    if reason := basic_objection(view):
+        raise InputError(f"{view.source} cannot be used: {reason}.")
+    if camera := case.text("camera"):
+        view = replace(view, camera=camera)
+    # A negative image's mask, such as a benign lesion's, outlines nothing that the network should mark.
+    mask = read_mask(case.mask, view) if case.mask and label else None
+    outlined = mask is not None and mask.any()
+    return Sample(view, label, patient, mask if outlined else None, case.text("pathology").casefold())
+
+
+def _without_repeats(samples: list[Sample]) -> tuple[list[Sample], list[str], list[str]]:
+    """Count each image once, with all its outlines, and treat the IDs that share an image as one patient."""
+    copies, same_patient = defaultdict(list), DisjointSet(sample.patient for sample in samples)
+    for sample in samples:
+        copies[sample.view.fingerprint].append(sample)
+        same_patient.merge(copies[sample.view.fingerprint][0].patient, sample.patient)
+    kept, repeats, contradictions = [], [], []
+    for first, *others in copies.values():
+        if any(other.label != first.label for other in others):
+            names = ", ".join(sample.view.source for sample in (first, *others))
+            contradictions.append(f"{names}: the same image has both labels.")
+            continue
+        masks = [sample.mask for sample in (first, *others) if sample.mask is not None]
+        kept.append(replace(first, patient=same_patient[first.patient], mask=np.any(masks, axis=0) if masks else None))
+        repeats += [f"{other.view.source}: it repeats {first.view.source}." for other in others]
+    return kept, repeats, contradictions
+
+
+def _require_enough(cases: Path, labels: np.ndarray, patients: Sequence[str], unread: list[str]) -> None:
+    negative, positive = patients_per_class(labels, patients)
+    if min(negative, positive) < FEWEST_PATIENTS:
+        raise InputError(
+            f"{cases} gives {positive} patients with a positive image and {negative} with a negative one; "
+            f"training needs {FEWEST_PATIENTS} of each."
+            + (f" {len(unread)} rows could not be used. The first: {unread[0]}" if unread else "")
+        )
+
+
+def _outline(sample: Sample) -> list[int]:
+    return [] if sample.mask is None else np.flatnonzero(sample.mask).tolist()

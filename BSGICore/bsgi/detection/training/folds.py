@@ -1,0 +1,109 @@
+"""Splitting patients, and fitting and scoring one split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from bsgi.classifiers.folds import assign_folds, patients_per_class
+from bsgi.detection.detector import load_network, network_arrays
+from bsgi.detection.map_network import MapNetwork
+from bsgi.detection.preparation import MapGrid
+from bsgi.detection.recipes import DETECTORS
+from bsgi.detection.results import Mark
+from bsgi.detection.training.fitting import Fitter
+from bsgi.detection.training.map_fitting import MapFitter
+from bsgi.detection.training.samples import Sample, epoch_size, labels_of
+from bsgi.detection.training.settings import TrainingSettings
+from bsgi.detection.training.thesis_fitting import ThesisFitter, new_ensemble
+from bsgi.devices import choose_device
+from bsgi.errors import BSGIError
+from bsgi.models import ModelCard
+from bsgi.progress import Progress, Update
+
+_PLENTY = 4000  # images in a balanced epoch, from which one held-out tenth measures well enough
+_COLLAPSED = 1e-4  # range of scores
+_FRESH_RATE, _ADAPTING_RATE = 4e-3, 1.5e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    name: str
+    train: np.ndarray  # positions in the list of samples
+    test: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class FoldResult:
+    arrays: dict[str, np.ndarray]
+    scores: list[float]  # of the test images, before calibration
+    marks: list[Mark | None]  # the best of each
+
+
+def deal(samples: Sequence[Sample], groups: int, rng: np.random.Generator) -> np.ndarray:
+    """Each image's group. A patient stays in one group, and every group gets both labels."""
+    labels, patients = labels_of(samples), [sample.patient for sample in samples]
+    return assign_folds(labels, patients, min(groups, *patients_per_class(labels, patients)), rng)
+
+
+def plan_folds(samples: Sequence[Sample], settings: TrainingSettings) -> list[Fold]:
+    """The last fold's network is the one that is saved."""
+    plenty = epoch_size(samples) >= _PLENTY
+    count = settings.folds or (1 if plenty or settings.recipe == "thesis" else 5)
+    groups = deal(samples, count if count > 1 else 10 if plenty else 5, np.random.default_rng(settings.seed))
+    if count == 1:
+        return [Fold("Training", np.flatnonzero(groups != 0), np.flatnonzero(groups == 0))]
+    count = groups.max() + 1
+    folds = [
+        Fold(f"Fold {n + 1} of {count}", np.flatnonzero(groups != n), np.flatnonzero(groups == n)) for n in range(count)
+    ]
+    return [*folds, Fold("Training on all", np.arange(len(samples)), np.arange(0))]
+
+
+@dataclass(frozen=True, eq=False)
+class FoldTrainer:
+    """Everything that fitting a fold needs, in a form that can be sent to a worker."""
+
+    samples: Sequence[Sample]
+    settings: TrainingSettings
+    card: ModelCard  # a draft: its recipe and parameters are final
+    start: dict[str, np.ndarray] | None
+    checkpoints: Path
+    progress: Progress
+
+    def __call__(self, fold: Fold) -> FoldResult:
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.settings.seed)
+            fitter = self._fitter([self.samples[index] for index in fold.train])
+        network = fitter.fit(
+            self.settings.seed, self.checkpoints / f"{fold.name}.safetensors", fold.name, self.progress
+        )
+        detector = DETECTORS[self.card.recipe](self.card, network)
+        scores, marks = [], []
+        for done, index in enumerate(fold.test, start=1):
+            (detection,) = detector.detect([self.samples[index].view])
+            scores.append(detection.score)
+            marks.append(next(iter(detection.marks), None))
+            self.progress(Update(f"{fold.name}: validating", done, len(fold.test)))
+        if scores and np.ptp(scores) < _COLLAPSED:
+            raise BSGIError(
+                f"{fold.name}: the network collapsed, and gives every image the score {scores[0]:.3f}. "
+                "No model was saved. Check the labels; then try more cases, epochs or another seed, in a new folder."
+            )
+        return FoldResult(network_arrays(network), scores, marks)
+
+    def _fitter(self, samples: list[Sample]) -> Fitter:
+        settings, rng = self.settings, np.random.default_rng(self.settings.seed)
+        network_type = DETECTORS[settings.recipe].network_type
+        if settings.recipe == "default":
+            arrays = (self.start or network_arrays(MapNetwork())) | {"calibration": np.float32([1, 0])}
+            network = load_network(MapNetwork, arrays, choose_device(settings.device))
+            rate = _ADAPTING_RATE if self.start else _FRESH_RATE
+            return MapFitter(network, samples, MapGrid(**self.card.parameters["grid"]), settings.epoch_count, rate)
+        groups = deal(samples, 16 if epoch_size(samples) >= _PLENTY else 6, rng)
+        train, validation = ([samples[index] for index in np.flatnonzero(part)] for part in (groups != 0, groups == 0))
+        arrays = self.start or network_arrays(new_ensemble(train, rng))
+        network = load_network(network_type, arrays, choose_device(settings.device))
+        return ThesisFitter(network, train, validation, settings.epoch_count)

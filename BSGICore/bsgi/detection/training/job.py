@@ -1,0 +1,1 @@
+Trained = train_detector = None

@@ -1,0 +1,92 @@
+"""Recipe `default`: pixel losses where there are masks, an image loss everywhere, and count thinning."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+
+from bsgi.detection.map_network import MapNetwork, strongest
+from bsgi.detection.preparation import MapGrid, head_counts, map_input
+from bsgi.detection.training.fitting import Fitter
+from bsgi.detection.training.samples import Sample, balanced_chances, epoch_size
+
+_BATCH = 16
+_FEWEST_STEPS = 20
+_SORTED_BATCHES = 8  # drawn together and sorted by shape, so that little of a batch is padding
+_LESION_PIXELS = 30  # of a typical lesion; puts the summed pixel loss on the scale of the image loss
+
+
+@dataclass(frozen=True, eq=False)
+class _Example:
+    image: np.ndarray  # (2, H, W)
+    target: np.ndarray | None
+    label: int
+
+
+class MapFitter(Fitter):
+    state: MapNetwork
+
+    def __init__(self, network: MapNetwork, samples: Sequence[Sample], grid: MapGrid, epochs: int, rate: float) -> None:
+        self.state, self.samples, self.grid, self.epochs, self.rate = network, samples, grid, epochs, rate
+        self.steps = max(round(epoch_size(samples) / _BATCH), _FEWEST_STEPS)
+        self.device = next(network.parameters()).device
+        self.optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02)
+
+    def train_epoch(self, epoch: int, rng: np.random.Generator) -> Iterator[float]:
+        self.state.train()
+        for step, batch in enumerate(self._batches(rng)):
+            loss = self._loss(batch)
+            loss.backward()
+            nn.utils.clip_grad_norm_(self.state.parameters(), 2.0)
+            elapsed = (epoch * self.steps + step + 0.5) / (self.epochs * self.steps)
+            self.take_step(self.rate * min(elapsed / 0.05, 1 - elapsed))
+            yield loss.item()
+
+    def result(self) -> nn.Module:
+        return self.state
+
+    def _batches(self, rng: np.random.Generator) -> Iterator[list[_Example]]:
+        drawn = rng.choice(len(self.samples), self.steps * _BATCH, p=balanced_chances(self.samples))
+        for start in range(0, len(drawn), _SORTED_BATCHES * _BATCH):
+            pool = [self._augment(self.samples[index], rng) for index in drawn[start:][: _SORTED_BATCHES * _BATCH]]
+            pool.sort(key=lambda example: example.image.shape[1] / example.image.shape[2])
+            for first in rng.permutation(range(0, len(pool), _BATCH)):
+                yield pool[first : first + _BATCH]
+
+    def _augment(self, sample: Sample, rng: np.random.Generator) -> _Example:
+        heads = rng.permutation(head_counts(sample.view))[: 1 if rng.random() < 0.2 else 2]
+        framing = self.grid.framing(heads.sum(axis=0), sample.view.geometry.spacing_mm, zoom=rng.uniform(0.92, 1.08))
+        if rng.random() < 0.25:
+            heads = thin(heads, rng.uniform(0.25, 1), rng)
+        flips = (..., slice(None, None, rng.choice((1, -1))), slice(None, None, rng.choice((1, -1))))
+        mask = sample.mask if sample.label else np.zeros(framing.source)
+        target = None if mask is None else framing.forward(mask)[flips]
+        return _Example(map_input(heads, framing)[flips], target, sample.label)
+
+    def _loss(self, batch: list[_Example]) -> Tensor:
+        shape = np.max([example.image.shape[1:] for example in batch], axis=0)
+        planes = np.zeros((len(batch), 3, *shape), np.float32)
+        for plane, example in zip(planes, batch, strict=True):
+            rows, columns = example.image.shape[1:]
+            plane[:2, :rows, :columns] = example.image
+            plane[2, :rows, :columns] = 0 if example.target is None else example.target
+        tensor = torch.from_numpy(planes).to(self.device)
+        labels = tensor.new_tensor([example.label for example in batch])
+        outlined = tensor.new_tensor([example.target is not None for example in batch])
+
+        logits, targets = self.state.map_logits(tensor[:, :2]), tensor[:, 2]
+        image_loss = cross_entropy(strongest(logits), labels)
+        if not any(example.label and example.target is not None for example in batch):
+            return image_loss  # empty masks alone would only teach the map to stay dark
+        pixel_loss = cross_entropy(logits, targets, reduction="none").sum(dim=(1, 2)) / _LESION_PIXELS
+        marked = logits.sigmoid()
+        dice = 2 * (marked * targets).sum(dim=(1, 2)) / ((marked + targets).sum(dim=(1, 2)) + 1e-6)
+        return image_loss + (outlined * (pixel_loss + 2 * labels * (1 - dice))).mean()
+
+
+def thin(counts: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Keep each photon with chance `share`: exactly what a shorter scan or a lower dose would have counted."""
+    return rng.binomial(np.rint(counts).astype(np.int64), share).astype(np.float32)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy import ndimage
+from sklearn.metrics import roc_auc_score
+
+from bsgi.errors import InputError
+from bsgi.reading import read_mask, read_view
+from bsgi.simulation import simulate, simulate_patient
+from bsgi.simulation.acquisition import ATTENUATION_PER_MM, project_lesion
+from bsgi.simulation.cameras import CAMERAS, FWHM_PER_SIGMA
+from bsgi.simulation.lesions import Shadow
+from bsgi.tables.cases import read_cases
+
+
+@pytest.fixture(scope="module")
+def patients():
+    return [simulate_patient(11, index) for index in range(100)]
+
+
+@pytest.fixture(scope="module")
+def views(patients):
+    return [view for patient in patients for view in patient]
+
+
+@pytest.mark.parametrize(
+    ("camera", "frames", "pixel_mm", "counts"),
+    [("dilon", (1, 1, 80, 80), 3.2, 131_568), ("ge", (2, 8, 96, 96), 2.46, 71_280)],
+)
+def test_cameras_have_the_layout_and_counts_of_the_thesis(views, camera, frames, pixel_mm, counts):
+    chosen = [view for view in views if view.view.camera == camera]
+    assert {(view.frames.shape, view.view.geometry.spacing_mm) for view in chosen} == {(frames, (pixel_mm, pixel_mm))}
+    assert np.mean([view.view.heads[0].sum() for view in chosen]) == pytest.approx(counts, rel=0.15)
+
+
+def test_cancers_have_the_area_and_contrast_of_the_thesis(views):
+    cancers = [one for view in views for one in view.lesions if (one.pathology, one.kind) == ("malignant", "mass")]
+    assert np.mean([lesion.area_mm2 for lesion in cancers]) == pytest.approx(190, rel=0.2)
+    assert np.mean([lesion.tbr_mean for lesion in cancers]) == pytest.approx(1.65, abs=0.1)
+
+
+def test_the_brightest_pixel_is_a_poor_detector(views):
+    peaks = [ndimage.gaussian_filter(v.view.heads[0], 1.5).max() / v.view.heads[0][v.breast].mean() for v in views]
+    assert roc_auc_score([bool(view.lesions) for view in views], peaks) < 0.75
+
+
+def test_a_lesion_lies_as_far_from_the_wall_in_both_views(patients):
+    pairs = [pair for views in patients for pair in zip(views[0].lesions, views[1].lesions, strict=True)]
+    assert len(pairs) > 30
+    for cc, mlo in pairs:
+        assert cc.diameter_mm == mlo.diameter_mm
+        assert cc.wall_distance_mm == pytest.approx(mlo.wall_distance_mm, rel=0.15)
+
+
+def test_every_kind_of_breast_lesion_and_artefact_occurs(views):
+    lesions = [lesion for view in views for lesion in view.lesions]
+    assert {view.grade for view in views} == {"photopenic", "minimal", "mild", "moderate", "marked"}
+    assert len({(lesion.kind, lesion.pathology) for lesion in lesions}) == 4
+    assert len({artefact for view in views for artefact in view.artefacts}) == 5
+    assert max(len(view.lesions) for view in views) > 1
+    assert all(4 <= lesion.diameter_mm <= 40 and lesion.mask.any() for lesion in lesions)
+
+
+def test_time_frames_have_poisson_noise(views):
+    still = next(view for view in views if view.view.camera == "ge" and not view.artefacts)
+    counts = still.frames[0][:, still.breast]
+    assert counts.var(axis=0, ddof=1).mean() == pytest.approx(counts.mean(), rel=0.05)
+
+
+def test_a_deeper_source_is_dimmer_and_wider():
+    point = np.zeros((41, 41))
+    point[20, 20] = 1
+    near, far = project_lesion(Shadow(point, point > 0, 10, 50), 60, CAMERAS["ge"])
+    assert far.sum() / near.sum() == pytest.approx(np.exp(-40 * ATTENUATION_PER_MM))
+    assert far.max() / far.sum() < near.max() / near.sum()
+    assert CAMERAS["ge"].blur_mm(60) * FWHM_PER_SIGMA == pytest.approx(8.3, abs=0.1)
+
+
+@pytest.mark.parametrize("population", ["thesis", "wide"])
+def test_files_read_back_as_what_was_simulated(tmp_path, population):
+    cases = read_cases(simulate(tmp_path, 6, seed=5, population=population))
+    expected = [view for index in range(6) for view in simulate_patient(5, index, population)]
+    for case, simulated in zip(cases, expected, strict=True):
+        view = read_view(case.image)
+        np.testing.assert_array_equal(view.heads, simulated.view.heads)
+        assert (view.side, view.view, view.patient, view.simulated) == (case.side, case.view, case.patient, True)
+        assert case.label == simulated.mask.any() == (case.mask is not None)
+        if case.mask:
+            np.testing.assert_array_equal(read_mask(case.mask, view), simulated.mask)
+    assert sitk.GetArrayFromImage(sitk.ReadImage(cases[0].image)).sum() == expected[0].frames.sum()
+
+
+def test_a_seed_gives_the_same_bytes_and_another_seed_cannot_overwrite_them(tmp_path, bsgi_command):
+    for name in ("first", "second"):
+        assert bsgi_command("simulate", "--patients", 1, "--seed", 3, "--out", tmp_path / name).exit_code == 0
+    images = [[path.read_bytes() for path in sorted(folder.glob("images/*"))] for folder in tmp_path.iterdir()]
+    assert len(images[0]) == 4
+    assert images[0] == images[1]
+    refused = bsgi_command("simulate", "--patients", 1, "--seed", 4, "--out", tmp_path / "first")
+    assert (refused.exit_code, "different seed" in refused.output) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"patients": 0}, "0 patients"), ({"population": "x"}, "no population 'x'"), ({"camera": "x"}, "no camera 'x'")],
+)
+def test_bad_settings_are_refused_before_anything_is_written(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        simulate(tmp_path / "out", **{"patients": 1} | options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_options_of_different_simulators_do_not_mix(tmp_path, bsgi_command):
+    refused = bsgi_command("simulate", "--modality", "mri", "--camera", "ge", "--out", tmp_path)
+    assert (refused.exit_code, "Choose one of" in refused.output) == (2, True)
