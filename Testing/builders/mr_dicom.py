@@ -4,8 +4,9 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
-from bsgi.mri.grids import point_mm, steps_mm
-from bsgi.mri.loading import Phases
+from bsgi.mri.finding import find_exam
+from bsgi.mri.grids import moved, point_mm, steps_mm
+from bsgi.mri.loading import Phases, load_phases
 from bsgi.reading.image import Geometry
 
 
@@ -61,10 +62,21 @@ def write_enhanced(path, volumes, geometry):
     dataset.save_as(path, enforce_file_format=True)
 
 
+def write_full_size(folder, data):
+    """The Duke exam, which is shared at half size, enlarged to its original 448 x 448 x 160 with noise added."""
+    phases, rng = load_phases(find_exam(data / "mri_duke_153")), np.random.default_rng(0)
+    geometry = moved(phases.geometry, (0, -0.25, -0.25), (1, 0.5, 0.5))
+    for number, name in enumerate(["ax dyn pre", "ax dyn 1st pass", "ax dyn 2nd pass"]):
+        volume = np.pad(phases.volumes[number].repeat(2, 1).repeat(2, 2), ((0, 0), (0, 128), (0, 0)), "symmetric")
+        noisy = np.abs(volume + 8 * rng.standard_normal(volume.shape, np.float32))
+        write_series(folder / str(number), [noisy], geometry, number + 1, name)
+
+
 def _dataset(kind, volume, number, description, study):
     dataset = _set(
         Dataset(), SOPClassUID=kind, Modality="MR", PatientID="P1", PatientName="Roe^Jane", StudyDate="20200301",
-        StudyInstanceUID=study, SeriesInstanceUID=f"{study}.{number}", SeriesNumber=number, SeriesDescription=description,
+        StudyInstanceUID=study, SeriesInstanceUID=f"{study}.{number}",
+        SeriesNumber=number, SeriesDescription=description,
         ImageType=["ORIGINAL", "PRIMARY"], ScanningSequence="GR", ScanOptions="FS", RepetitionTime=5, EchoTime=2,
         Rows=volume.shape[1], Columns=volume.shape[2], SamplesPerPixel=1, PhotometricInterpretation="MONOCHROME2",
         BitsAllocated=16, BitsStored=16, HighBit=15, PixelRepresentation=0,

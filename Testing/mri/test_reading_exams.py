@@ -44,6 +44,12 @@ def test_one_sagittal_series(tmp_path, tiny):
     assert_read_as(tmp_path, sagittal)
 
 
+@pytest.mark.parametrize("tags", [{"BitsStored": 12, "HighBit": 11}, {"DataSetTrailingPadding": bytes(6)}])
+def test_unused_bits_and_trailing_padding_are_not_pixels(tmp_path, tiny, tags):
+    write_series(tmp_path, np.array(tiny.volumes) + 4096 * ("BitsStored" in tags), tiny.geometry, 3, "dyn", **tags)
+    assert_read_as(tmp_path, tiny)
+
+
 def test_one_enhanced_file(tmp_path, tiny):
     write_enhanced(tmp_path / "IM_0001", tiny.volumes, tiny.geometry)
     assert_read_as(tmp_path, tiny, 2)

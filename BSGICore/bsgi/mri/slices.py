@@ -1,16 +1,40 @@
 """The few facts about each MR slice that decide which volume it belongs to, from classic and enhanced DICOM."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
 from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
 
+# Where there are several, the first that a file has is used.
+_SERIES_KEYWORDS = {
+    "patient": "PatientID",
+    "study": "StudyInstanceUID",
+    "date": "StudyDate",
+    "uid": "SeriesInstanceUID",
+    "number": "SeriesNumber",
+    "description": "SeriesDescription ProtocolName",
+    "image_type": "FrameType ImageType",
+    "sequence": "ScanningSequence",
+    "options": "ScanOptions SpectrallySelectedSuppression",
+    "repetition_ms": "RepetitionTime",
+    "echo_ms": "EchoTime EffectiveEchoTime",
+    "flip_degrees": "FlipAngle",
+    "thickness_mm": "SliceThickness",
+    "laterality": "Laterality ImageLaterality FrameLaterality",
+    "rows": "Rows",
+    "columns": "Columns",
+    "pixel_mm": "PixelSpacing",
+    "orientation": "ImageOrientationPatient",
+}
+_PLAIN_SYNTAXES = ("1.2.840.10008.1.2", "1.2.840.10008.1.2.1")  # uncompressed and little-endian
+_LAST_HEADER: dict[tuple[Any, ...], "SeriesHeader"] = {}
 _SUPPRESSION = {"FS", "WE", "SFS", "FAT", "W", "WATER"}
 _NO_AGENT = {"", "no", "none", "n", "0", "na", "n/a"}
 
@@ -37,6 +61,8 @@ class SeriesHeader:
     pixel_mm: tuple[float, ...] = ()
     orientation: tuple[float, ...] = ()
     simulated: bool = False
+    plain_type: str = ""  # NumPy's name for pixels that need no decoding
+    bits: int = 16
 
 
 class Slice(NamedTuple):
@@ -59,9 +85,33 @@ def slices_of(path: Path, dataset: "Dataset") -> list[Slice]:
     """The slices of one MR file, from its header. A value that cannot be parsed is taken to be missing."""
     frames = dataset.get("PerFrameFunctionalGroupsSequence")
     if not frames:
-        return [_slice(path, None, _Tags([dataset]))]
+        tags = _Tags([dataset])
+        return [_slice(path, None, tags, _shared_header(dataset, tags))]
     shared = _topics(dataset.get("SharedFunctionalGroupsSequence") or [])
-    return [_slice(path, index, _Tags([*_topics([frame]), *shared, dataset])) for index, frame in enumerate(frames)]
+    each = (_Tags([*_topics([frame]), *shared, dataset]) for frame in frames)
+    return [_slice(path, index, tags, _series_header(tags)) for index, tags in enumerate(each)]
+
+
+def _shared_header(dataset: "Dataset", tags: "_Tags") -> SeriesHeader:
+    """Parsing values is most of the cost of a header, so it is done again only when their bytes change."""
+    syntax = dataset.file_meta.get("TransferSyntaxUID")
+    key = (syntax, *(repr(getattr(dataset.get_item(tag), "value", None)) for tag in _series_tags()))
+    if (header := _LAST_HEADER.get(key)) is None:
+        header = _series_header(tags)
+        bits, signed = int(tags.number("BitsStored") or 0), tags.number("PixelRepresentation")
+        if syntax in _PLAIN_SYNTAXES and tags.number("BitsAllocated") == 16 and (bits == 16 or (bits and not signed)):
+            header = replace(header, plain_type="<i2" if signed else "<u2", bits=bits)
+        _LAST_HEADER.clear()
+        _LAST_HEADER[key] = header
+    return header
+
+
+@cache
+def _series_tags() -> list[Any]:
+    from pydicom.tag import Tag
+
+    keywords = [keyword for names in _SERIES_KEYWORDS.values() for keyword in names.split()]
+    return [Tag(keyword) for keyword in (*keywords, "BitsAllocated", "BitsStored", "PixelRepresentation")]
 
 
 def _topics(groups: "list[Dataset]") -> "list[Dataset]":
@@ -96,9 +146,9 @@ class _Tags:
         return next(iter(self.numbers(*keywords)), None)
 
 
-def _slice(path: Path, frame: int | None, tags: _Tags) -> Slice:
+def _slice(path: Path, frame: int | None, tags: _Tags, header: SeriesHeader) -> Slice:
     return Slice(
-        header=_series_header(tags),
+        header=header,
         path=path,
         frame=frame,
         uid=tags.text("SOPInstanceUID"),
@@ -115,28 +165,19 @@ def _slice(path: Path, frame: int | None, tags: _Tags) -> Slice:
 
 
 def _series_header(tags: _Tags) -> SeriesHeader:
-    image_type = tags.codes("FrameType", "ImageType")
-    options = {*tags.codes("ScanOptions", "SpectrallySelectedSuppression"), *image_type}
-    number = tags.number("SeriesNumber")
-    return SeriesHeader(
-        patient=tags.text("PatientID"),
-        study=tags.text("StudyInstanceUID"),
-        date=tags.text("StudyDate"),
-        uid=tags.text("SeriesInstanceUID"),
-        number=None if number is None else int(number),
-        description=tags.text("SeriesDescription", "ProtocolName"),
-        image_type=image_type,
-        sequence=tags.codes("ScanningSequence"),
-        fat_suppressed=bool(options & _SUPPRESSION),
-        repetition_ms=tags.number("RepetitionTime"),
-        echo_ms=tags.number("EchoTime", "EffectiveEchoTime"),
-        flip_degrees=tags.number("FlipAngle"),
-        thickness_mm=tags.number("SliceThickness"),
-        laterality=tags.text("Laterality", "ImageLaterality", "FrameLaterality").upper(),
-        size=tuple(int(length) for keyword in ("Rows", "Columns") for length in tags.numbers(keyword)),
-        pixel_mm=tags.numbers("PixelSpacing"),
-        orientation=tags.numbers("ImageOrientationPatient"),
+    def read(parse: Callable[..., Any], *fields: str) -> dict[str, Any]:
+        return {field: parse(*_SERIES_KEYWORDS[field].split()) for field in fields}
+
+    found = (
+        read(tags.text, "patient", "study", "date", "uid", "description", "laterality")
+        | read(tags.codes, "image_type", "sequence", "options")
+        | read(tags.number, "number", "repetition_ms", "echo_ms", "flip_degrees", "thickness_mm", "rows", "columns")
+        | read(tags.numbers, "pixel_mm", "orientation")
     )
+    found["number"] = None if found["number"] is None else int(found["number"])
+    size = tuple(int(length) for length in (found.pop("rows"), found.pop("columns")) if length)
+    suppressed = not _SUPPRESSION.isdisjoint(found.pop("options") + found["image_type"])
+    return SeriesHeader(**found, size=size, fat_suppressed=suppressed)
 
 
 def _seconds(time: str) -> float | None:
