@@ -1,0 +1,8 @@
+"""The one reader and writer of tables: CSV, TSV and workbooks, as people save them."""
+
+from bsgi.tables.labels import UNLABELLED, parse_label
+from bsgi.tables.reader import TABLE_SUFFIXES, is_table, read_table
+from bsgi.tables.table import Table
+from bsgi.tables.writer import write_table
+
+__all__ = ["TABLE_SUFFIXES", "UNLABELLED", "Table", "is_table", "parse_label", "read_table", "write_table"]

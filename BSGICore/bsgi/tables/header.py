@@ -1,0 +1,65 @@
+"""Finding the header among titles, group headings and legends, and naming the columns."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from bsgi.tables.cells import is_missing, is_number, name_key, unguarded
+
+_HEADER_FILL = 0.7  # a row with less than this share of the fullest row's cells is a title
+
+Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Header:
+    position: int  # among the rows given
+    has_legend: bool  # the next row holds units or codes
+    headings: list[str]  # as written
+    names: list[str]  # distinct, and never blank
+
+
+def find_header(rows: Rows, expect: Collection[str]) -> Header:
+    """The header of `rows`, which are the first that are not empty, with their cells stripped."""
+    position = _position(rows, {name_key(name) for name in expect})
+    headings = [" ".join(unguarded(cell).split()) for cell in rows[position]]
+    below = rows[position + 1 :]
+    has_legend = len(below) > 1 and _is_legend(below[0], below[1:])
+    legend = below[0] if has_legend else []
+    groups = rows[position - 1] if position and sum(map(bool, rows[position - 1])) > 1 else []
+    return Header(position, has_legend, headings, _names(headings, groups, legend))
+
+
+def _position(rows: Rows, expected: set[str]) -> int:
+    filled = [sum(map(bool, row)) for row in rows]
+    # A lone cell such as "Patient" may be a title, and pandas leaves the first heading blank.
+    hits = [len(expected & set(map(name_key, row))) * (count > 1) for row, count in zip(rows, filled, strict=True)]
+    widths = [count + (count > 1 and not row[0]) for row, count in zip(rows, filled, strict=True)]
+    if any(hits):
+        return max(range(len(rows)), key=lambda at: (hits[at], filled[at]))
+    wide = [at for at, width in enumerate(widths) if width >= _HEADER_FILL * max(widths)]
+    return wide[0]
+
+
+def _is_legend(row: Sequence[str], below: Rows) -> bool:
+    """Whether `row` has no ID and no number, and has words above several columns of numbers."""
+    if row[0] or not all(other[0] for other in below) or any(map(is_number, row)):
+        return False
+    worded = (at for at, cell in enumerate(row) if not is_missing(cell))
+    return sum(all(at < len(other) and is_number(other[at]) for other in below[:5]) for at in worded) > 1
+
+
+def _names(headings: list[str], groups: Sequence[str], legend: Sequence[str]) -> list[str]:
+    group_of = list(accumulate([*groups, *[""] * len(headings)], lambda before, cell: cell or before))
+    legend = [*legend, *[""] * len(headings)]
+    repeats = Counter(headings)
+    names = []
+    for at, heading in enumerate(headings):
+        if not heading:
+            names.append(legend[at].partition("\n")[0].strip() or f"column {at + 1}")
+        else:
+            names.append(f"{group_of[at]}: {heading}" if repeats[heading] > 1 and group_of[at] else heading)
+    while len(repeats := Counter(names)) < len(names):
+        names = [f"{name} (column {at + 1})" if repeats[name] > 1 else name for at, name in enumerate(names)]
+    return names

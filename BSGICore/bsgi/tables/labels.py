@@ -1,0 +1,72 @@
+"""From the words that people use for an outcome to 1 and 0."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from bsgi.tables.cells import is_missing, readings
+
+UNLABELLED = -1
+Words = str | Sequence[str] | None
+
+_POSITIVE = ("1", "+", "pos", "positive", "true", "yes", "y", "malignant", "m", "cancer")
+_NEGATIVE = ("0", "-", "neg", "negative", "false", "no", "n", "benign", "b", "normal", "nonmalignant", "non-malignant")
+_KNOWN = dict.fromkeys(_POSITIVE, 1) | dict.fromkeys(_NEGATIVE, 0)
+_RECEPTOR = re.compile(r"^(?:er|pr|her-?2) ?(?=[+-]$|pos|neg)")
+
+
+class UnknownLabel(ValueError):
+    """`text` is a label whose class is not known. The message gives the remedy."""
+
+    def __init__(self, text: str, remedy: str) -> None:
+        super().__init__(remedy)
+        self.text = text
+
+
+def parse_label(text: str) -> int | None:
+    """1 or 0 for a label in the usual words, such as `pos`, `-` or `Benign`; otherwise None."""
+    return _KNOWN.get(_RECEPTOR.sub("", value_key(text)))
+
+
+def value_key(text: str) -> str:
+    """The same for `Poor` and `POOR`, and for `1`, `1.0` and `1,00`."""
+    numbers = set(readings(text).values())
+    return f"{numbers.pop():.15g}" if len(numbers) == 1 else re.sub("[−–]", "-", text.strip().casefold())
+
+
+def classes(texts: Sequence[str], positive: Words = None, negative: Words = None) -> dict[str, int]:
+    """The class of each distinct text: 1, 0 or UNLABELLED. Raises UnknownLabel.
+
+    With only `positive` given, one other value is taken to be the negative one. A third value is never taken to be
+    negative for not being positive: it may be a slip of the pen, or `borderline`.
+    """
+    counts = Counter(texts)
+    keys = {text: value_key(text) for text in counts}
+    named = dict.fromkeys(map(value_key, _listed(negative)), 0) | dict.fromkeys(map(value_key, _listed(positive)), 1)
+    known = dict(named)
+    if all(parse_label(key) in (label, None) for key, label in named.items()):  # not if they reverse the usual sense
+        known = {key: label for key in keys.values() if (label := parse_label(key)) is not None} | named
+    if "-" not in named and not any(key.endswith("+") for key in keys.values()) and _has_negative_word(keys, known):
+        known.pop("-", None)  # among words, a dash is an empty cell
+    others: Counter[str] = Counter()
+    for text, key in keys.items():
+        if key not in known and not is_missing(key):
+            others[key] += counts[text]
+    seen = {known[key] for key in keys.values() if key in known}
+    if others and named and len(seen) == 1 and not (positive and negative):
+        commonest = others.most_common(1)[0][0]
+        known[commonest] = 1 - seen.pop()
+        del others[commonest]
+    if others:
+        text = next(text for text, key in keys.items() if key in others)
+        values = ", ".join(repr(text) for text, _ in counts.most_common(8) if not is_missing(text))
+        raise UnknownLabel(text, f"The column holds {values}. Correct the cell, or say which value is positive.")
+    return {text: known.get(key, UNLABELLED) for text, key in keys.items()}
+
+
+def _has_negative_word(keys: dict[str, str], known: dict[str, int]) -> bool:
+    return any(key != "-" and not is_missing(key) and known.get(key) != 1 for key in keys.values())
+
+
+def _listed(words: Words) -> Sequence[str]:
+    return [words] if isinstance(words, str) else words or []

@@ -1,0 +1,100 @@
+"""Reading a table from a file."""
+
+from collections.abc import Collection, Sequence
+from itertools import chain, islice
+from pathlib import Path
+
+from bsgi.errors import InputError
+from bsgi.tables import grids
+from bsgi.tables.cells import is_number, unguarded
+from bsgi.tables.header import find_header
+from bsgi.tables.table import Table
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
+
+
+def is_table(path: Path) -> bool:
+    return path.suffix.lower() in TABLE_SUFFIXES
+
+
+def read_table(path: str | Path, expect: Collection[str] = (), sheet: str | None = None) -> Table:
+    """Read a delimited text file or a workbook. Every cell is kept as text until a column is asked for by type.
+
+    `expect` names columns that the caller will look for. They need not exist: they pick out the header among title
+    rows, and the sheet among a workbook's sheets.
+    """
+    path = Path(path)
+    if not path.is_file():
+        raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
+    grids.require_size(path, path.stat().st_size, grids.MAX_BYTES, "bytes")
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        table = _best_sheet(path, expect, sheet)
+    else:
+        grid, delimiter = grids.text_grid(path)
+        table = _assemble(path, grid, expect, delimiter)
+    if table is None:
+        raise InputError(f"{path} is empty.")
+    if all(map(is_number, table.headings.values())):
+        raise InputError(f"{path} has no header: its first row holds only numbers. Add a row of column names.")
+    return table
+
+
+def _best_sheet(path: Path, expect: Collection[str], wanted: str | None) -> Table | None:
+    """The named sheet, or else the first of those with the most expected columns."""
+    names, tables = [], []
+    for name, grid in grids.workbook_grids(path):
+        names.append(name)
+        if wanted is not None and name.casefold() != wanted.casefold():
+            continue
+        table = _assemble(path, grid, expect, delimiter="", sheet=name)
+        if wanted is not None:
+            return table
+        if table is not None:
+            tables.append(table)
+    if wanted is not None:
+        raise InputError(f"{path} has no sheet {wanted!r}. Its sheets are {', '.join(names)}.")
+
+    def fit(table: Table) -> tuple[int, bool]:
+        return sum(bool(table.matches(name)) for name in expect), len(table) > 0 and len(table.columns) > 1
+
+    return max(tables, key=fit, default=None)
+
+
+def _assemble(path: Path, grid: grids.Grid, expect: Collection[str], delimiter: str, sheet: str = "") -> Table | None:
+    filled = ((number, row) for number, row in enumerate(grid, 1) if row and (row[0].strip() or "".join(row).strip()))
+    head = list(islice(filled, grids.HEAD_ROWS))
+    if not head:
+        return None
+    header = find_header([[cell.strip() for cell in row] for _, row in head], expect)
+    header_row, width = head[header.position][1], len(header.names)
+    flat: list[str] = []  # one list and not one a row, which would keep the garbage collector busy
+    numbers = []
+    for number, row in chain(head[header.position + 1 + header.has_legend :], filled):
+        if len(row) != width:
+            grids.require_size(path, len(flat) + width, grids.MAX_CELLS, "cells or more")
+            row = _fitted(path, number, row, width)
+        if row != header_row:  # tables pasted one below the other repeat it
+            flat += row
+            numbers.append(number)
+    columns = {name: _cleaned(flat[at::width]) for at, name in enumerate(header.names)}
+    headings = {
+        name: heading
+        for name, heading in zip(header.names, header.headings, strict=True)
+        if heading or any(columns[name])
+    }
+    return Table(path, {name: columns[name] for name in headings}, numbers, headings, delimiter, sheet)
+
+
+def _fitted(path: Path, number: int, row: Sequence[str], width: int) -> list[str]:
+    if "".join(row[width:]).strip():
+        raise InputError(
+            f"{path}, row {number} has {len(row)} cells, and the header has {width}. "
+            "Put quotation marks around cells that hold the delimiter, such as numbers with decimal commas."
+        )
+    return [*row[:width], *[""] * (width - len(row))]
+
+
+def _cleaned(cells: list[str]) -> list[str]:
+    cells = list(map(str.strip, cells))
+    return list(map(unguarded, cells)) if "'" in "".join(cells) else cells
