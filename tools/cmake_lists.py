@@ -16,6 +16,8 @@ slicerMacroBuildScriptedModule(
 {scripts}
   RESOURCES
 {resources}
+{ending}"""
+WITH_TESTS = """\
   WITH_GENERIC_TESTS
   )
 
@@ -43,7 +45,9 @@ def lists_text(folder: Path) -> str:
     files = shipped_files(folder)
     scripts = "\n".join(f"    {name}" for name in files if name.endswith(".py"))
     resources = "\n".join(f"    {name}" for name in files if not name.endswith(".py"))
-    return TEMPLATE.format(name=folder.name, scripts=scripts, resources=resources)
+    has_tests = f"{folder.name}Test" in (folder / f"{folder.name}.py").read_text(encoding="utf-8")
+    ending = WITH_TESTS.format(name=folder.name) if has_tests else "  )\n"
+    return TEMPLATE.format(name=folder.name, scripts=scripts, resources=resources, ending=ending)
 
 
 def install(prefix: Path, root: Path = ROOT) -> Path:

@@ -19,9 +19,9 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import DEFAULT_OPACITY, show_volumes
-from bsgi_slicer.scene.loading import load_demo, load_views
+from bsgi_slicer.scene.loading import Loading, load_demo, load_views
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.segments import segment_masks, segmentations_of
+from bsgi_slicer.scene.segments import outlines_of, segment_masks
 from bsgi_slicer.scene.studies import study_of, view_nodes
 from bsgi_slicer.scene.views import correct_view, heatmap_of, view_from_node, view_record
 from BSGIDetectLib.results import Recorder, clear_results, projection_node, result_of
@@ -39,7 +39,7 @@ class BSGIDetectLogic(Logic):
         """Load the views in files and folders, or the demo study if none is given."""
         return (load_views(inputs) if inputs else load_demo()).then(self.take_loaded).wait().nodes
 
-    def take_loaded(self, loading: Any) -> Any:
+    def take_loaded(self, loading: Loading) -> Loading:
         self.choose_study(loading.nodes[0])
         return loading
 
@@ -166,12 +166,6 @@ def _views_of(nodes: Sequence[Node]) -> list[View]:
         replace(view, source=source, study=view.study or ("" if view.patient else "scene"))
         for view, source in zip(views, sources, strict=True)
     ]
-
-
-def outlines_of(node: Node) -> Node | None:
-    """The newest segmentation of a view that has segments."""
-    drawn = [each for each in segmentations_of(node) if each.GetSegmentation().GetNumberOfSegments()]
-    return drawn[-1] if drawn else None
 
 
 def _case_of(node: Node, patient: str) -> NewCase:

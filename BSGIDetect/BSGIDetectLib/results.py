@@ -8,6 +8,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.analysis import Heatmaps, Settings, StudyScores
+from bsgi.analysis.scoring import heatmap_top
 from bsgi.detection.results import Detection
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, set_colour_range
@@ -24,7 +25,6 @@ from bsgi_slicer.scene.views import (
 from bsgi_slicer.scene.volumes import remove_node
 
 _GEOMETRIC_MEAN = "BSGIGeometricMean"
-_LEAST_TOP = 0.05  # a smaller drop in score is never drawn as if it were strong
 
 
 def result_of(node: Node) -> dict[str, Any] | None:
@@ -65,7 +65,7 @@ class Recorder:
     views: Sequence[View]
     settings: Settings
     scores: StudyScores | None = None
-    _top: float = _LEAST_TOP
+    _top: float = 0.0
 
     def take(self, part: StudyScores | Heatmaps) -> None:
         if isinstance(part, StudyScores):
@@ -90,11 +90,11 @@ class Recorder:
             set_detection(node, found if self.settings.occlusion is None else _without_maps(found))
 
     def _take_heatmaps(self, node: Node, heatmaps: Heatmaps) -> None:
-        assert self.scores is not None
-        detection = self.scores.views[heatmaps.index].detection
-        marks_lesions = self.settings.occlusion is None and bool(detection and detection.lesion_maps)
+        detection = self.scores.views[heatmaps.index].detection if self.scores else None
+        assert detection is not None
+        marks_lesions = self.settings.occlusion is None and bool(detection.lesion_maps)
         legend = _("Lesion") if marks_lesions else _("Score drop")
-        self._top = 1.0 if marks_lesions else max(self._top, *(float(each.max()) for each in heatmaps.maps.values()))
+        self._top = max(self._top, heatmap_top(detection, self.settings.occlusion, heatmaps.maps.values()))
         for projection, values in heatmaps.maps.items():
             which = "" if projection in ("mean", "single") else projection_name(projection)
             name = " ".join(filter(None, (node.GetName(), which, _("heatmap"))))

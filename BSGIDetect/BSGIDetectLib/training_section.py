@@ -11,8 +11,8 @@ from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path
 from bsgi_slicer.panels.widgets import choice, file_picker, folder_picker, number, open_file
 from bsgi_slicer.scene.records import Node, read_record
+from bsgi_slicer.scene.segments import outlines_of
 from bsgi_slicer.scene.views import view_record
-from BSGIDetectLib.logic import outlines_of
 from BSGIDetectLib.loss_plot import LossPlot
 from BSGIDetectLib.view_table import Column, ViewTable
 
@@ -63,7 +63,8 @@ class LabelSection(Section):
 
 
 def _outline_name(node: Node) -> str:
-    return outlines.GetName() if (outlines := outlines_of(node)) else _("none")
+    outlines = outlines_of(node)
+    return outlines.GetName() if outlines and outlines.GetSegmentation().GetNumberOfSegments() else _("none")
 
 
 class TrainingSection(Section):

@@ -43,6 +43,7 @@ def test_two_modules_cannot_ship_one_name(tmp_path):
     for folder in cmake.module_folders(tmp_path):
         folder.mkdir()
         (folder / "icon.png").touch()
+        (folder / f"{folder.name}.py").touch()
         (folder / "CMakeLists.txt").write_text(cmake.lists_text(folder))
     with pytest.raises(FileExistsError, match=r"icon\.png"):
         cmake.install(tmp_path / "installed", tmp_path)

@@ -177,3 +177,20 @@ def test_an_outline_is_drawn_only_over_its_own_view(host):
     assert coloured() == [False, True]
     slicer.util.setSliceViewerLayers(background=second)  # as Slicer's own controls would
     assert coloured() == [False, False]
+
+
+def test_corrections_overrule_the_file_and_can_be_taken_back(host):
+    from bsgi_slicer.scene.views import add_view, correct_view, parts_of, view_from_node
+
+    node = add_view(replace(two_head_view(), flags=("the side is in doubt",)), "R CC")
+    correct_view(node, side="L", dose_mbq=300.0, injected="2024-05-06T07:00:00")
+    view = view_from_node(node)
+    assert (view.side, view.dose_mbq, view.injected, view.flags) == ("L", 300, datetime(2024, 5, 6, 7), ())
+    assert [each.GetName() for each in (node, *parts_of(node))] == [
+        "L CC",
+        "L CC top",
+        "L CC bottom",
+        "L CC time frames",
+    ]
+    correct_view(node, side="", dose_mbq=None)
+    assert (view_from_node(node).side, view_from_node(node).dose_mbq, node.GetName()) == ("R", None, "R CC")

@@ -7,6 +7,8 @@ from bsgi_slicer.scene.outline_views import confine_outlines
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.volumes import file_beside, image_shape, voxel_shape
 
+OUTLINES = "BSGIOutlines"  # the role in which a volume refers to the segmentation that was chosen for it
+
 
 def add_segmentation(volume: Node, name: str) -> Node:
     """An empty segmentation on `volume`'s grid."""
@@ -24,6 +26,11 @@ def segmentations_of(volume: Node) -> list[Node]:
     role = slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole()
     everything = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
     return [each for each in everything if each.GetNodeReferenceID(role) == volume.GetID()]
+
+
+def outlines_of(volume: Node) -> Node | None:
+    """The segmentation that was last chosen for the volume, or else the newest that was drawn on it."""
+    return volume.GetNodeReference(OUTLINES) or next(reversed(segmentations_of(volume)), None)
 
 
 def add_segment(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -> str:

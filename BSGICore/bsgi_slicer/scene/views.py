@@ -74,7 +74,7 @@ def show_counts(node: Node) -> None:
 def view_from_node(node: Node) -> View:
     """The view behind any 2D volume. If its pixels were changed in Slicer, it is those pixels alone."""
     plain_view = as_view(image_from_node(node), may_be_counts=not is_picture(node))
-    known = {name: value for name, value in read_record(node, "View", {}).items() if hasattr(plain_view, name)}
+    known = {name: value for name, value in view_record(node).items() if hasattr(plain_view, name)}
     known |= {name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)}
     view = replace(plain_view, **known | {"flags": tuple(known.get("flags", plain_view.flags))})
     (pixels,) = view.heads
@@ -86,7 +86,8 @@ def view_from_node(node: Node) -> View:
     for frames in (slicer.util.arrayFromVolume(each) for each in referenced(node, _FRAMES)):
         if frames.shape[1:] == pixels.shape and np.allclose(frames.sum(axis=0), sum(view.heads)):
             view = replace(view, time_frames=frames.copy())
-    return corrected_view(view, **read_record(node, "Corrections", {}))
+    settled = read_record(node, "Corrections", {})
+    return corrected_view(view, side=settled.get("side", ""), view=settled.get("view", ""))
 
 
 def view_record(node: Node) -> dict[str, Any]:
@@ -98,8 +99,8 @@ def standard_name(side: str, view: str) -> str:
     return f"{side} {view}" if side and view else ""
 
 
-def correct_view(node: Node, **corrections: str) -> None:
-    """Overrule the file's `side` or `view`; blank goes back to the file's. A name such as "R CC" follows."""
+def correct_view(node: Node, **corrections: Any) -> None:
+    """Overrule fields such as `side` or `dose_mbq`; blank goes back to the file's. A name such as "R CC" follows."""
     before = view_record(node)
     settled = read_record(node, "Corrections", {}) | corrections
     write_record(node, "Corrections", {name: value for name, value in settled.items() if value})

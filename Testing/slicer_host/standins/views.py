@@ -19,6 +19,17 @@ _DISPLAYABLE_MANAGERS = (
 )
 
 
+class qMRMLSliceView(qt.QWidget):
+    def __init__(self, window):
+        super().__init__()
+        self._interactor = vtk.vtkGenericRenderWindowInteractor()
+        self._interactor.SetInteractorStyle(None)
+        self._interactor.SetRenderWindow(window)
+
+    def interactor(self):
+        return self._interactor
+
+
 @exposed("slicer")
 class qMRMLSliceWidget(qt.QWidget):
     def __init__(self, name):
@@ -31,6 +42,9 @@ class qMRMLSliceWidget(qt.QWidget):
         self._logic.ResizeSliceNode(*VIEW_SIZE)
         application.GetSliceLogics().AddItem(self._logic)
         self._open_window()
+
+    def sliceView(self):
+        return self._view
 
     def sliceLogic(self):
         return self._logic
@@ -62,8 +76,7 @@ class qMRMLSliceWidget(qt.QWidget):
         self._window.SetOffScreenRendering(True)
         self._window.SetSize(*VIEW_SIZE)
         self._window.AddRenderer(renderer)
-        self._interactor = vtk.vtkGenericRenderWindowInteractor()
-        self._interactor.SetRenderWindow(self._window)
+        self._renderer, self._view = renderer, qMRMLSliceView(self._window)
         mapper.SetColorWindow(255)
         mapper.SetColorLevel(127.5)
         self._image = vtk.vtkActor2D()
