@@ -3,7 +3,7 @@
 import numpy as np
 
 from bsgi.segmentation.breast import EDGES, Breast
-from bsgi.segmentation.grid import brightest
+from bsgi.segmentation.grid import brightest, largest_part
 
 SKIN_MM = 10.0
 WALL_MM = 10.0
@@ -18,7 +18,7 @@ def normal_tissue(breast: Breast) -> np.ndarray:
     if breast.is_source_in_air:
         return breast.in_field & ~breast.region
     inner = breast.region & (breast.from_skin > min(SKIN_MM, breast.from_skin.max() / 3))
-    return inner & ~_chest_wall(breast, inner) if breast.wall else inner
+    return largest_part(inner & ~_chest_wall(breast, inner)) if breast.wall else inner
 
 
 def background_region(breast: Breast, lesions: np.ndarray) -> np.ndarray:
@@ -31,9 +31,9 @@ def _chest_wall(breast: Breast, inner: np.ndarray) -> np.ndarray:
     near = breast.from_wall < 0.4 * breast.length
     wall = breast.from_wall < min(WALL_MM, 0.2 * breast.length)
     if (inner & ~near).any():
-        further = np.where(near, 0, breast.smooth * (breast.from_wall < 0.4 * breast.length + 10)).max(
-            axis, keepdims=True
-        )
+        # Each line is judged by its own level further out, or a breast that is thick in the middle would be all wall.
+        midway = np.abs(breast.from_wall / breast.length - 0.45) < 0.15
+        further = breast.smooth.min(axis, keepdims=True, where=midway, initial=breast.smooth.max())
         bright = breast.smooth > WALL_EXCESS * np.maximum(further, np.median(breast.smooth[inner & ~near]))
         outward = (slice(None),) * axis + (slice(None, None, sense),)
         wall |= near & np.logical_and.accumulate((bright | wall)[outward], axis=axis)[outward]

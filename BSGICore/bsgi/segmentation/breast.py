@@ -3,18 +3,18 @@
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.reading.image import Geometry, View
 from bsgi.segmentation.defects import find_defects
-from bsgi.segmentation.grid import Grid, Point, Window, bounds, difference_variance, fill_holes
+from bsgi.segmentation.grid import Grid, Point, Window, bounds, difference_variance, fill_holes, largest_part
 
 MIN_SIDE, MAX_SIDE = 8, 2048
 MIN_COUNTS_AVERAGED = 30  # so that noise alone does not fray the skin
 SKIN_LEVEL = 0.3  # of the usual uptake in tissue
 MIN_WALL_MM = 40.0  # along which a breast meets the edge of the field
 MAX_SOURCE_SHARE = 0.12  # of the matrix, for something that lies in air to count as a source and not as a breast
+MIN_BREAST_MM2 = 2000.0
 EDGES = {"top": (0, 1), "bottom": (0, -1), "left": (1, 1), "right": (1, -1)}  # the axis and the sense that lead away
 
 
@@ -57,10 +57,12 @@ class Breast:
         self.smooth = self.grid.average(self.repaired, self.in_field, sigma) * self.in_field
         air, self.level = _air_and_tissue(self.smooth[self.field])
         lit = self.smooth > air + SKIN_LEVEL * (self.level - air)
-        self.region = _largest_part(lit)
+        self.region = fill_holes(largest_part(lit))
         self.wall = self._wall_edge()
         # Small objects that hang on no chest wall, such as a dish or point sources.
-        self.is_source_in_air = not self.wall and lit.mean() < MAX_SOURCE_SHARE
+        self.is_source_in_air = not self.wall and (
+            lit.mean() < MAX_SOURCE_SHARE or lit.sum() * self.grid.pixel_area < MIN_BREAST_MM2
+        )
         if self.is_source_in_air:
             self.region = fill_holes(lit)
 
@@ -153,8 +155,3 @@ def _air_and_tissue(smooth: np.ndarray) -> tuple[float, float]:
     for _ in range(6):
         level = values[(np.searchsorted(values, air + SKIN_LEVEL * (level - air)) + values.size) // 2]
     return float(air), float(level)
-
-
-def _largest_part(mask: np.ndarray) -> np.ndarray:
-    labels, _ = ndimage.label(mask)
-    return fill_holes(labels == np.bincount(labels[mask]).argmax())

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from bsgi.segmentation.contours import march
-from bsgi.segmentation.grid import Window, fill_holes
+from bsgi.segmentation.grid import CROSS, Window, fill_holes
 
 MAX_CANDIDATES = 6
 
@@ -24,7 +24,7 @@ class Relief:
 
     def part(self, level: float) -> np.ndarray:
         """The pixels of the window above `level` that are joined to the seed, with their holes filled."""
-        labels, _ = ndimage.label(self.heights > level)
+        labels, _ = ndimage.label(self.heights > level, CROSS)
         label = labels[self.seed[0] - self.window[0].start, self.seed[1] - self.window[1].start]
         return fill_holes(labels == label) if label else np.zeros(labels.shape, bool)
 
@@ -53,6 +53,7 @@ class Spot:
 class Method(Protocol):
     """The three stages: `above` is the threshold's result, `spots` are ranked, and `relief` is what gets outlined."""
 
+    name: str
     above: np.ndarray
     spots: list[Spot]
 

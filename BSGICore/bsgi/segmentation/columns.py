@@ -56,7 +56,7 @@ COLUMN_HELP = {
     "background_rate": ("Background rate (/s)", "The background's counts per pixel and second"),
     "background_uptake": ("Background uptake (/cm²/MBq/min)", "Its decay-corrected counts per cm², MBq and minute"),
     "gland_to_fat": ("Gland over fat", "The background in the middle of the breast over that under the skin"),
-    "conners_background": ("Background grade", "By gland over fat"),
+    "conners_background": ("Background grade", "By gland over fat, where that is clear; else the reader's"),
     "left_right_ratio": ("Left over right", "The two breasts' background count rates in like views, decay-corrected"),
     "asymmetry_percent": ("Asymmetry (%)", "Left less right, over their mean"),
 }

@@ -19,12 +19,16 @@ MAX_ROUNDS = 6
 class DefaultMethod:
     def __init__(self, breast: Breast, settings: Settings, heatmap: np.ndarray | None = None) -> None:
         self.breast, self.settings, self.flat = breast, settings, Flattened(breast)
+        self.name = "spot search" if heatmap is None else "spot search with heatmap"
         self.search = SpotSearch(self.flat)
         self.corner = np.array([part.start for part in self.flat.window])
         self.prior = np.ones(breast.grid.shape) if heatmap is None else _prior(breast, heatmap)
         self.above = np.zeros(breast.grid.shape, bool)
         self.above[self.flat.window] = self.search.above
-        self.spots = sorted(self._spots(self.search.peaks(MAX_CANDIDATES)), key=lambda spot: -spot.score)
+        spots = self._spots(self.search.peaks(MAX_CANDIDATES))
+        self.spots = sorted(
+            (each for each in spots if each.score >= settings.min_score / 2), key=lambda each: -each.score
+        )
 
     def _spots(self, peaks: np.ndarray) -> list[Spot]:
         spots, strengths = [], self.search.significance(peaks) * self.search.breadth(peaks)

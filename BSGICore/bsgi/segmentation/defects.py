@@ -7,7 +7,7 @@ from scipy import ndimage, special
 
 from bsgi.segmentation.grid import bounds
 
-CHANCE = 1e-7  # that counting noise alone makes a pixel so extreme
+CHANCE = 1e-6  # that counting noise alone makes a pixel so extreme
 MAX_SPILL = 0.12  # a true spot, however small, raises its neighbours by more than this share of its height
 _RING = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column])
 
@@ -25,6 +25,8 @@ def find_defects(image: np.ndarray, gain: float) -> Defects:
     if not image.any():
         return Defects(hot, dead, repaired)
     field = bounds(image > 0)
+    if min(image[field].shape) < 5:  # too little to be a field, so the zeros are not padding
+        field = bounds(image >= 0)
     counts = image[field] / gain
     root = np.sqrt(counts + 3 / 8)  # whose noise is 0.5 at any level
     rows, columns = np.nonzero(np.abs(root - ndimage.uniform_filter(root, 3)) > 1.3)

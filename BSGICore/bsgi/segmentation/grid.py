@@ -9,6 +9,7 @@ from scipy import ndimage
 Point = tuple[float, float]  # row, column
 Window = tuple[slice, slice]
 Size = float | tuple[float, float]
+CROSS = ndimage.generate_binary_structure(2, 1)
 NOMINAL_FIELD_MM = (
     240.0  # a breast camera's width; it scales the search in an uncalibrated image, and is never reported
 )
@@ -87,7 +88,7 @@ def _gaussian(size: int, sigma: float) -> np.ndarray:
     """The blur as a matrix: on images this small, a product is several times faster than a convolution."""
     offsets = np.arange(1 - size, size)
     kernel = np.exp(-0.5 * np.minimum((offsets / max(sigma, 1e-3)) ** 2, 100))  # the cap avoids slow subnormal numbers
-    return np.lib.stride_tricks.sliding_window_view(kernel / kernel.sum(), size)[::-1].copy()
+    return np.lib.stride_tricks.as_strided((kernel / kernel.sum())[size - 1 :], (size, size), (-8, 8)).copy()
 
 
 def bounds(mask: np.ndarray) -> Window:
@@ -106,11 +107,16 @@ def brightest(image: np.ndarray, within: np.ndarray) -> tuple[int, int]:
     return row, column
 
 
+def largest_part(mask: np.ndarray) -> np.ndarray:
+    labels, count = ndimage.label(mask, CROSS)
+    return labels == np.bincount(labels[mask]).argmax() if count > 1 else mask
+
+
 def fill_holes(mask: np.ndarray) -> np.ndarray:
     """As SciPy's `binary_fill_holes`, in one labelling instead of a dilation for each pixel of distance."""
     outside = np.ones((mask.shape[0] + 2, mask.shape[1] + 2), bool)
     outside[1:-1, 1:-1] = ~mask
-    return ndimage.label(outside)[0][1:-1, 1:-1] != 1
+    return ndimage.label(outside, CROSS)[0][1:-1, 1:-1] != 1
 
 
 def difference_variance(ratio: float) -> float:

@@ -17,6 +17,8 @@ REACH_MM = 60.0  # from its mark, the farthest that an outline goes
 
 
 class LesionMapMethod:
+    name = "lesion map"
+
     def __init__(self, breast: Breast, settings: Settings, lesion_map: np.ndarray, marks: Sequence[Mark]) -> None:
         self.breast, self.settings, self.map = breast, settings, lesion_map.astype(float)
         self.above = self.map > MIN_CANDIDATE

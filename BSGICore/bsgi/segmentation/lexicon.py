@@ -20,9 +20,9 @@ CHOICES = {
     "conners_category": tuple("0123456"),
 }
 SUBAREOLAR_MM = 20.0
-FAT_MM = 10.0  # the width of the band, inside the skin's fall-off, that stands for subcutaneous fat
-# The lexicon fixes only "less than" and "twice"; the border between is ours.
-_GRADE_BORDERS = (1.0, 1.6, 2.0)
+FAT_MM = 6.0  # the width of the band, inside the skin's fall-off, that stands for subcutaneous fat
+# The lexicon fixes only "less than" and "twice"; the borders between are ours. Where grades overlap, none is given.
+_GRADE_RANGES = ((0, 0.97), (1.03, 1.25), (1.6, 2.0), (2.0, np.inf))
 _INTENSITY_BORDERS = (1.0, 1.5, 2.0)
 
 
@@ -33,14 +33,18 @@ def gland_to_fat(uptake: Uptake) -> Estimate:
         return Estimate()
     fat = uptake.region & (breast.from_skin < SKIN_MM + FAT_MM)
     position = breast.from_wall / breast.length
-    gland = uptake.region & ~fat & (breast.from_skin > 0.45 * breast.from_skin.max()) & (position > 0.3)
+    gland = uptake.region & ~fat & (breast.from_skin > 0.55 * breast.from_skin.max()) & (position > 0.3)
     if min(np.count_nonzero(fat), np.count_nonzero(gland)) < MIN_PIXELS:
         return Estimate()
     return uptake.mean(gland) / uptake.mean(fat)
 
 
 def background_grade(gland_to_fat: float | None) -> str | None:
-    return None if gland_to_fat is None else GRADES[bisect_right(_GRADE_BORDERS, gland_to_fat)]
+    if gland_to_fat is None:
+        return None
+    return next(
+        (grade for grade, (low, high) in zip(GRADES, _GRADE_RANGES, strict=True) if low <= gland_to_fat < high), None
+    )
 
 
 def lesion_fields(row: Row) -> Row:
@@ -48,7 +52,7 @@ def lesion_fields(row: Row) -> Row:
     ratio, position, from_nipple = row["tbr_high"], row["wall_to_nipple_share"], row["nipple_distance_mm"]
     location = None if position is None else THIRDS[bisect_right((1 / 3, 2 / 3), position)]
     return {
-        "conners_type": "non-mass" if row["convexity"] < 0.85 else None,
+        "conners_type": "non-mass" if row["convexity"] < 0.9 else None,
         "conners_location": "subareolar" if from_nipple is not None and from_nipple < SUBAREOLAR_MM else location,
         "conners_intensity": None if ratio is None else INTENSITIES[bisect_right(_INTENSITY_BORDERS, ratio)],
         "conners_category": None,
@@ -57,4 +61,4 @@ def lesion_fields(row: Row) -> Row:
 
 def is_mass(first: Row, second: Row) -> bool:
     """Whether a lesion has convex borders in both of its views."""
-    return all(row["convexity"] >= 0.95 and row["sphericity"] >= 0.9 for row in (first, second))
+    return all(row["convexity"] >= 0.98 and row["sphericity"] >= 0.94 for row in (first, second))

@@ -1,5 +1,6 @@
 """The one function behind the effect, the panel and the command."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,23 +27,22 @@ class Segmentation:
     breast: Breast
     settings: Settings
     method: Method
-    candidates: tuple[Candidate, ...]  # best first, with those too weak to be called lesions
+    peaks: tuple[Candidate, ...]  # best first; one lesion may have several
 
     @property
     def above(self) -> np.ndarray:
         return self.method.above
 
     @cached_property
+    def candidates(self) -> list[Candidate]:
+        """Best first, with those too weak to be called lesions."""
+        return list(self._distinct(self.peaks))
+
+    @cached_property
     def lesions(self) -> dict[Candidate, np.ndarray]:
-        """The candidates that are lesions, best first, with their masks. Two peaks of one lesion count once."""
-        lesions, taken = {}, np.zeros(self.breast.grid.shape, bool)
-        for candidate in self.candidates:
-            if candidate.spot.is_lesion and not taken[candidate.spot.pixel]:
-                mask = candidate.relief.mask(self.settings.contour_level)
-                if mask.any() and not (mask & taken).any():
-                    lesions[candidate] = mask
-                    taken |= mask
-        return lesions
+        """The candidates that are lesions, best first, with their masks."""
+        masks = self._distinct(peak for peak in self.peaks if peak.spot.is_lesion)
+        return {candidate: mask for candidate, mask in masks.items() if mask.any()}
 
     @property
     def masks(self) -> list[np.ndarray]:
@@ -58,6 +58,18 @@ class Segmentation:
             if distance <= PICK_MM or (distance < 10 * PICK_MM and candidate.relief.mask(level)[row, column]):
                 return candidate
         return Candidate(self.method.spot_near((row, column)), self.method)
+
+    def _distinct(self, peaks: Iterable[Candidate]) -> dict[Candidate, np.ndarray]:
+        """Without the peaks whose outline runs into a better one's."""
+        masks, taken = {}, np.zeros(self.breast.grid.shape, bool)
+        for peak in peaks:
+            if (
+                not taken[peak.spot.pixel]
+                and not ((mask := peak.relief.mask(self.settings.contour_level)) & taken).any()
+            ):
+                masks[peak] = mask
+                taken |= mask
+        return masks
 
 
 def segment(

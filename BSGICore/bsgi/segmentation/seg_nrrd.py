@@ -14,7 +14,10 @@ COLOURS = ((0.0, 0.75, 0.85), (0.45, 0.85, 0.3), (0.85, 0.45, 0.9), (0.35, 0.55,
 def write_seg_nrrd(path: str | Path, segments: Sequence[Segment], geometry: Geometry) -> None:
     """Write named 2D masks, which may overlap, on the grid of `geometry`. The name should end in `.seg.nrrd`."""
     layers = stacked(path, segments)
-    metadata = {"Segmentation_MasterRepresentation": "Binary labelmap"}
+    metadata = {
+        "Segmentation_MasterRepresentation": "Binary labelmap",
+        "Segmentation_ReferenceImageExtentOffset": "0 0 0",
+    }
     for index, segment in enumerate(segments):
         fields = {
             "ID": f"Segment_{index + 1}",

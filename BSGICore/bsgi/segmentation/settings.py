@@ -1,13 +1,20 @@
 """Every constant of the two methods that a user may set."""
 
 from dataclasses import dataclass
-from math import inf
 
 from bsgi.errors import InputError
 
 METHODS = ("default", "thesis")
 USUAL_LEVELS = {"default": 0.4, "thesis": 1.2}
 LEVEL_RANGES = {"default": (0.05, 0.95), "thesis": (0.5, 5.0)}
+RANGES = {
+    "min_score": (0, 1000),
+    "min_mark": (0, 1),
+    "sigma_pixels": (0, 50),
+    "threshold": (0.01, 0.99),
+    "sphericity_margin": (0, 1),
+    "crop_pixels": (3, 4096),
+}
 
 
 @dataclass(frozen=True)
@@ -31,16 +38,7 @@ class Settings:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise InputError(f"There is no outlining method {self.method!r}. Choose {' or '.join(METHODS)}.")
-        ranges = {
-            "level": LEVEL_RANGES[self.method],
-            "min_score": (0, inf),
-            "min_mark": (0, 1),
-            "sigma_pixels": (0, 50),
-            "threshold": (0.01, 0.999),
-            "sphericity_margin": (0, 1),
-            "crop_pixels": (3, inf),
-        }
-        for name, (low, high) in ranges.items():
+        for name, (low, high) in {"level": LEVEL_RANGES[self.method], **RANGES}.items():
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise InputError(f"The {self.method} method's {name} is {value}; it must be from {low} to {high}.")

@@ -12,6 +12,8 @@ MIN_SIGNIFICANCE = 8.0
 
 
 class SourceMethod:
+    name = "sources in air"
+
     def __init__(self, breast: Breast) -> None:
         self.breast, self.above, grid = breast, breast.region, breast.grid
         self.smooth = grid.blur(breast.repaired, 0.5 * max(grid.mm))

@@ -45,7 +45,7 @@ class SpotSearch:
         size, noise = self.sizes[which], self.noise[which, *at]
         # A ring in the unflattened image tells a spot from what flattening leaves at a corner or on a fold.
         ring = self._smooth[self._rings(peaks, 1.7 * size[:, None] + 2.5)]
-        height = 0.7 * self.z[which, *at] + 0.3 * (self._smooth[at] - np.median(ring, axis=(1, 2))) / noise
+        height = 0.7 * self.z[which, *at] + 0.3 * (self._smooth[at] - np.median(ring[:, 0], axis=1)) / noise
         around = self._rings(peaks, 2.2 * size[:, None] + np.arange(6, 40, 5))
         inside = self.flat.inside[around]
         nearby = ((self.z[which[:, None, None], *around] ** 2 * inside).sum(axis=(1, 2)) + 1) / (

@@ -11,6 +11,8 @@ from bsgi.segmentation.settings import Settings
 
 
 class ThesisMethod:
+    name = "thesis"
+
     def __init__(self, breast: Breast, settings: Settings) -> None:
         self.breast, self.settings = breast, settings
         self.blurred = ndimage.gaussian_filter(breast.counts, settings.sigma_pixels) * breast.region

@@ -1,0 +1,114 @@
+"""The effect's controls, and their values as effect parameters."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import ctk
+import qt
+from slicer.i18n import tr as _
+
+from bsgi.errors import InputError
+from bsgi.segmentation.settings import LEVEL_RANGES, RANGES, USUAL_LEVELS, Settings
+from bsgi_slicer.panels import widgets
+from bsgi_slicer.panels.status import Status
+from bsgi_slicer.panels.table import ResultTable
+
+
+def _constants() -> dict[str, tuple[str, str, float]]:
+    """Each constant of `Settings`, with its method, label and step."""
+    return {
+        "min_score": ("default", _("Least score:"), 0.25),
+        "min_mark": ("default", _("Least lesion-map peak:"), 0.05),
+        "sigma_pixels": ("thesis", _("Blur (pixels):"), 0.5),
+        "threshold": ("thesis", _("Threshold (of maximum):"), 0.01),
+        "sphericity_margin": ("thesis", _("Sphericity margin:"), 0.05),
+        "crop_pixels": ("thesis", _("Crop (pixels):"), 2),
+    }
+
+
+class EffectOptions:
+    """Parameters are `method`, `level_default`, `level_thesis`, `stage`, `use_detection` and the constants' names."""
+
+    def __init__(self, effect: Any, pick: Callable[[int], object]) -> None:
+        self._effect = effect
+        self.method = widgets.choice({"default": _("Default"), "thesis": _("Thesis (as published)")})
+        self.level = widgets.slider(USUAL_LEVELS["default"], *LEVEL_RANGES["default"], 0.01)
+        stages = {"breast": _("Breast"), "threshold": _("Threshold"), "candidates": _("Candidates")}
+        self.stage = widgets.choice(stages | {"contour": _("Contour")})
+        self.candidates = ResultTable(pick, most_rows=4)
+        self.apply, self.apply_all = qt.QPushButton(_("Apply")), qt.QPushButton(_("Apply all lesions"))
+        self.use_detection = qt.QCheckBox(_("Use BSGIDetect's result, if there is one"))
+        self.constants = {
+            name: widgets.number(getattr(Settings, name), *RANGES[name], step)
+            for name, (_method, _label, step) in _constants().items()
+        }
+        self.status = Status(lambda: None)
+        self._lay_out()
+
+        self.method.connect("currentIndexChanged(int)", lambda: effect.setParameter("method", self.method.currentData))
+        self.stage.connect("currentIndexChanged(int)", lambda: effect.setParameter("stage", self.stage.currentData))
+        self.use_detection.connect("toggled(bool)", lambda on: effect.setParameter("use_detection", int(on)))
+        self.level.connect(
+            "valueChanged(double)", lambda at: effect.setParameter(f"level_{self.method.currentData}", at)
+        )
+        for name, box in self.constants.items():
+            kind = "int" if isinstance(getattr(Settings, name), int) else "double"
+            box.connect(f"valueChanged({kind})", partial(effect.setParameter, name))
+
+    def _lay_out(self) -> None:
+        tips = {
+            self.method: _("Default flattens the background first. Thesis keeps the published steps and constants."),
+            self.level: _(
+                "Default: the share of the way from local background to peak. Thesis: times the crop's mean."
+            ),
+            self.stage: _("Which stage of the search is drawn over the image."),
+            self.apply: _(
+                "Write the yellow outline into the selected segment, or a new one if that is another lesion."
+            ),
+            self.apply_all: _("Write every candidate that counts as a lesion, each into a segment of its own."),
+            self.use_detection: _("A lesion map gives the candidates and outlines; an occlusion map helps rank them."),
+        }
+        for widget, tip in tips.items():
+            widget.toolTip = widgets.tooltip(tip)
+        for label, widget in ((_("Method:"), self.method), (_("Level:"), self.level), (_("Show:"), self.stage)):
+            self._effect.addLabeledOptionsWidget(label, widget)
+        advanced = ctk.ctkCollapsibleButton()
+        advanced.text = _("Advanced")
+        form = qt.QFormLayout(advanced)
+        form.addRow(self.use_detection)
+        for name, (_method, label, _step) in _constants().items():
+            form.addRow(label, self.constants[name])
+        advanced.collapsed = True
+        for widget in (self.candidates.widget, widgets.row(self.apply, self.apply_all), self.status.widget, advanced):
+            self._effect.addOptionsWidget(widget)
+
+    def value(self, name: str, default: Any) -> Any:
+        if not self._effect.parameterDefined(name):
+            return default
+        text = self._effect.parameter(name)
+        try:
+            return text if isinstance(default, str) else type(default)(float(text))
+        except (ValueError, OverflowError):
+            raise InputError(_("The parameter {name} is {text}, not a number.").format(name=name, text=text)) from None
+
+    def settings(self) -> Settings:
+        method = self.value("method", "default")
+        constants = {name: self.value(name, getattr(Settings, name)) for name in self.constants}
+        return Settings(method, self.value(f"level_{method}", USUAL_LEVELS.get(method, 0.0)), **constants)
+
+    def load(self, settings: Settings) -> None:
+        controls = (self.method, self.level, self.stage, self.use_detection, *self.constants.values())
+        for control in controls:
+            control.blockSignals(True)
+        self.method.setCurrentIndex(self.method.findData(settings.method))
+        self.stage.setCurrentIndex(self.stage.findData(self.value("stage", "candidates")))
+        self.level.minimum, self.level.maximum = LEVEL_RANGES[settings.method]
+        self.level.value = settings.contour_level
+        self.use_detection.checked = self.value("use_detection", True)
+        self.use_detection.enabled = settings.method == "default"
+        for name, (method, _label, _step) in _constants().items():
+            self.constants[name].value = getattr(settings, name)
+            self.constants[name].enabled = method == settings.method
+        for control in controls:
+            control.blockSignals(False)

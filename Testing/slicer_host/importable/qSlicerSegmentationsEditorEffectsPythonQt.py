@@ -1,0 +1,5 @@
+"""The wrapped library that holds the effects' C++ classes."""
+
+import slicer
+
+qSlicerSegmentEditorScriptedEffect = slicer.qSlicerSegmentEditorScriptedEffect
