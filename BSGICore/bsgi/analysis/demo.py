@@ -8,7 +8,7 @@ from bsgi.analysis.summary import Summary
 from bsgi.cohorts import Workers
 from bsgi.progress import Progress, silent
 
-_SEED, _PATIENT, _CAMERA = 2, 8, "ge"
+_SEED, _PATIENT, _CAMERA = 2, 61, "ge"
 
 
 def write_demo_study(folder: Path) -> list[Path]:

@@ -7,7 +7,7 @@ import numpy as np
 from bsgi.analysis.inputs import Input
 from bsgi.analysis.plan import Task, slug
 from bsgi.analysis.recipe import Recipe
-from bsgi.analysis.scoring import ScoredView, score_views
+from bsgi.analysis.scoring import ScoredView, heatmap_top, score_views
 from bsgi.analysis.steps import Findings, run_steps
 from bsgi.analysis.store import STUDIES, Row, StudyRecord
 from bsgi.cohorts import attempt
@@ -34,6 +34,9 @@ def analyze_gamma_task(task: Task, recipe: Recipe, record: StudyRecord, progress
         name = "-".join(filter(None, (view.side, slug(view.view), each.fingerprint[:8])))
         files += _write_view(found, f"{STUDIES}/{task.folder}/{name}", meaning, recipe, record)
         findings.append(found)
+    mapped = [(found.scored.detection, found.heatmaps.values()) for found in findings]
+    tops = [heatmap_top(detection, recipe.settings.occlusion, maps) for detection, maps in mapped if detection]
+    record.heatmap_top = max(tops, default=1.0)
     related = relate(record.views, record.lesions)
     record.lesions = related.lesions
     record.breasts = [row | related.breasts.get((row["patient"], row["study"], row["side"]), {}) for row in breasts]
@@ -84,7 +87,7 @@ def _write_view(found: Findings, stem: str, meaning: str, recipe: Recipe, record
     whose = {name: found.row[name] for name in ("patient", "study", "side", "view")}
     files = [f"{stem}.png"]
     write_thumbnail(recipe.out / files[0], view.projections()[found.projection], found.masks)
-    record.views.append(found.row | {"thumbnail": files[0]})
+    record.views.append(found.row | {"thumbnail": files[0], "caveat": recipe.caveat})
     for projection, score in detection.projection_scores.items() if detection else ():
         row = {"source": view.source, "projection": projection, **whose, "score": score}
         if (heatmap := found.heatmaps.get(projection)) is not None:

@@ -9,8 +9,8 @@ from typing import Any
 from bsgi.analysis.loading import ChosenModel
 from bsgi.cohorts import Outcome, Workers, input_checksum, run_file, run_tasks
 from bsgi.progress import Progress, silent
-from bsgi.tables import write_table
-from bsgi.tables.cases import Case, read_cases
+from bsgi.tables import read_table, write_table
+from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 from bsgi.tables.cells import name_key
 
 COLUMNS = ("status", "reason", "flags", "score", "category")
@@ -33,7 +33,7 @@ def predict(
     table = Path(cases).resolve()
     chosen = ChosenModel.find(str(model), device)
     chosen.check(runs_here=not scheduler)
-    rows = read_cases(table, target=None)
+    rows = _cases(table, chosen.card.task)
     settings = {"cases": table, "model": chosen.card.checksum, "allow_unsuitable": allow_unsuitable}
     with run_file(Path(out), "predict", settings) as run:
         run.record["model"] = chosen.record()
@@ -59,6 +59,15 @@ def predict(
         )
         write_table(run.path, scored, [*names.values(), *added])
     return Counter(result["status"] for result in results)
+
+
+def _cases(path: Path, task: str) -> list[Case]:
+    table = read_table(path, expect=CASE_COLUMNS)
+    if task == "classifier":
+        from bsgi.classifiers.provenance import row_a_lesion
+
+        table = row_a_lesion(table)
+    return cases_of(table, target=None)
 
 
 def _predict_case(case: Case, model: ChosenModel, allow_unsuitable: bool) -> dict[str, Any]:

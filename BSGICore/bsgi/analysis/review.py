@@ -27,6 +27,7 @@ class OpenView(TypedDict):
     masks: list[np.ndarray]
     heatmap: np.ndarray | None  # of the main projection
     heatmap_meaning: str
+    heatmap_top: float
 
 
 def list_views(out: str | Path) -> list[Row]:
@@ -43,11 +44,13 @@ def open_view(out: str | Path, source: str, report: str | None = None) -> OpenVi
     out = Path(out)
     record, view = _find(out, source, report)
     masks = [read_mask(out / row["mask"], view) for row in record.lesions if row["source"] == source]
+    found = OpenView(view=view, masks=masks, heatmap=None, heatmap_meaning="", heatmap_top=record.heatmap_top)
     for row in record.projections:
         if (row["source"], row["projection"]) == (source, view.main_projection) and "heatmap" in row:
-            heatmap = read_image(out / row["heatmap"]).pixels
-            return OpenView(view=view, masks=masks, heatmap=heatmap, heatmap_meaning=row["heatmap_meaning"])
-    return OpenView(view=view, masks=masks, heatmap=None, heatmap_meaning="")
+            found.update(
+                {"heatmap": read_image(out / row["heatmap"]).pixels, "heatmap_meaning": row["heatmap_meaning"]}
+            )
+    return found
 
 
 def correct_outlines(out: str | Path, source: str, masks: Sequence[np.ndarray], report: str | None = None) -> list[Row]:

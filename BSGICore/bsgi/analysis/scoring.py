@@ -1,6 +1,6 @@
 """Scores and heatmaps of views in memory. The panel and the command both get their numbers here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +9,14 @@ import numpy as np
 from bsgi.analysis.loading import ChosenModel
 from bsgi.analysis.settings import Settings
 from bsgi.cohorts import attempt
-from bsgi.detection.results import Detection
+from bsgi.detection.results import Detection, Occlusion
 from bsgi.errors import UnsuitableError
 from bsgi.models import ModelCard
 from bsgi.progress import Progress, Update, silent
 from bsgi.reading import View, group_studies
 
 OVERRIDDEN = "unsuitable"  # begins the flag of a score that was given on request only
+_LEAST_DROP = 0.05  # a smaller drop in score is never drawn as if it were strong
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,13 @@ def score_views(views: Sequence[View], model: ChosenModel, settings: Settings) -
         for side, breast in study.breasts.items()
     ]
     return StudyScores(scored, breasts, model.card, detector.heatmap_meaning(settings.occlusion))
+
+
+def heatmap_top(detection: Detection, occlusion: Occlusion | None, maps: Iterable[np.ndarray]) -> float:
+    """Where a view's colour scale should end: at 1 for a lesion map, and else at the largest drop in score."""
+    if occlusion is None and detection.lesion_maps:
+        return 1.0
+    return max([_LEAST_DROP, *(float(each.max()) for each in maps)])
 
 
 def _score(view: View, detector: Any, allow_unsuitable: bool) -> ScoredView:

@@ -55,6 +55,11 @@ class Settings:
         except TypeError as error:
             raise InputError(f"The outlining constants {self.outline} cannot be used: {error}") from error
 
+    @classmethod
+    def outlined_as(cls, outlining: "segmentation.Settings") -> Self:
+        constants = {name: value for name, value in asdict(outlining).items() if value is not None}
+        return cls(method=constants.pop("method"), outline=constants)
+
     def changed(self, **changes: Any) -> Self:
         names = [each.name for each in fields(self)]
         if unknown := [name for name in changes if name not in names]:

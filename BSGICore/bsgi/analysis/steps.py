@@ -9,7 +9,8 @@ from bsgi.analysis.recipe import Recipe
 from bsgi.analysis.scoring import ScoredView
 from bsgi.analysis.store import Row
 from bsgi.errors import BSGIError, UnsuitableError
-from bsgi.features import lesion_features
+from bsgi.features import FeatureSettings, lesion_features
+from bsgi.features.record import SETTINGS_COLUMN, settings_cell
 from bsgi.reading import View
 from bsgi.segmentation import Breast, measure, segment
 
@@ -42,15 +43,17 @@ def run_steps(found: Findings, fingerprint: str, recipe: Recipe) -> None:
             raise
         found.row["flags"].append(f"not outlined: {error}")
     if found.masks and (features := recipe.features):
-        pixels, spacing = found.view.projections()[found.projection], found.view.geometry.spacing_mm
-        measured = lesion_features(pixels, found.masks, spacing, features, uptake=found.lesions)
-        for row, values in zip(found.lesions, measured, strict=True):
-            if isinstance(values, BSGIError):
-                row["flags"] = [f"no features: {values}"]
-            else:
-                row |= {name: value for name, value in values.items() if name not in row} | {
-                    "flags": list(values.flags)
-                }
+        _add_features(found, features)
+
+
+def _add_features(found: Findings, settings: FeatureSettings) -> None:
+    pixels, spacing = found.view.projections()[found.projection], found.view.geometry.spacing_mm
+    measured = lesion_features(pixels, found.masks, spacing, settings, uptake=found.lesions)
+    for row, values in zip(found.lesions, measured, strict=True):
+        if isinstance(values, BSGIError):
+            row["flags"] = [f"no features: {values}"]
+        else:
+            row |= {"flags": list(values.flags), **values, **row, SETTINGS_COLUMN: settings_cell(settings)}
 
 
 def _outline(found: Findings, corrected: list[np.ndarray] | None, recipe: Recipe) -> None:

@@ -28,6 +28,7 @@ class StudyRecord:
     projections: list[Row] = field(default_factory=list)
     breasts: list[Row] = field(default_factory=list)
     lesions: list[Row] = field(default_factory=list)
+    heatmap_top: float = 1.0  # of the colour scale that all its heatmaps share
     files: dict[str, str] = field(default_factory=dict)  # the checksum of each, as it was written
     versions: dict[str, str] = field(default_factory=dict)
     format_version: int = STUDY_FORMAT

@@ -8,7 +8,7 @@ from typing import Any
 REPORT_FILE = "report.html"
 _LISTED = (
     *("source", "status", "reason", "patient", "side", "view", "score", "band", "flags"),
-    *("lesion_count", "outline", "report", "thumbnail"),
+    *("lesion_count", "outline", "report", "thumbnail", "caveat"),
 )
 
 

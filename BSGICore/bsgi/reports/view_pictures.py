@@ -29,7 +29,8 @@ _HEAT = np.column_stack(
 
 def grey_picture(pixels: np.ndarray) -> Image.Image:
     """Black at zero, and white at a high percentile, so that a faulty pixel does not darken the rest."""
-    low, top = min(float(pixels.min()), 0.0), float(np.partition(pixels, -_spared(pixels), None)[-_spared(pixels)])
+    place = -1 - pixels.size // 2000
+    low, top = min(float(pixels.min()), 0.0), float(np.partition(pixels, place, axis=None)[place])
     picture = Image.fromarray(_levels(pixels - low, top - low, 256))
     picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
     return picture
@@ -41,6 +42,11 @@ def heat_picture(heatmap: np.ndarray, top: float) -> Image.Image:
     picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
     picture.putpalette(_HEAT.tobytes(), "RGBA")
     return picture
+
+
+def heat_gradient() -> str:
+    """The colours of `heat_picture` as the stops of a CSS gradient."""
+    return ", ".join(f"rgb({r:g} {g:g} {b:g} / {a / 255:.2f}) {share:.0%}" for share, r, g, b, a in HEAT_STOPS)
 
 
 def outline_path(mask: np.ndarray) -> str:
@@ -62,10 +68,6 @@ def write_thumbnail(path: Path, pixels: np.ndarray, masks: list[np.ndarray]) -> 
         ImageDraw.Draw(picture).ellipse([*(places.min(axis=0) - 2), *(places.max(axis=0) + 2)], outline=OUTLINE_COLOUR)
     with whole_file(path) as scratch:
         picture.save(scratch, compress_level=1)
-
-
-def _spared(pixels: np.ndarray) -> int:
-    return 1 + pixels.size // 2000
 
 
 def _levels(values: np.ndarray, top: float, count: int) -> np.ndarray:

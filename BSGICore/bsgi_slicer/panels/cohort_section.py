@@ -1,0 +1,117 @@
+"""The section in which a whole folder is analysed, as `bsgi analyze` would."""
+
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+
+import qt
+from slicer.i18n import tr as _
+
+from bsgi.analysis import Settings, Summary
+from bsgi.analysis.summary import REPORT_FILE, tally
+from bsgi.errors import InputError
+from bsgi.progress import Update
+from bsgi_slicer.jobs.job import Job
+from bsgi_slicer.jobs.runner import start_job
+from bsgi_slicer.panels import widgets
+from bsgi_slicer.panels.cohort_list import CaseList
+from bsgi_slicer.panels.panel import Panel
+from bsgi_slicer.panels.section import Section, chosen_path
+
+
+class CohortSection(Section):
+    """`settings` gives the panel's present settings, which the cohort is analysed with."""
+
+    def __init__(self, panel: Panel, settings: Callable[[], Settings] = Settings) -> None:
+        super().__init__(panel, _("Cohort"), collapsed=True)
+        self.settings = settings
+        self._began: tuple[str, float, int] | None = None
+        self.images = self.add(
+            _("Images:"), widgets.folder_picker(), _("A folder of studies, which is searched in depth."), "CohortImages"
+        )
+        self.out = self.add(
+            _("Results:"),
+            widgets.folder_picker(),
+            _("A new or empty folder. An earlier run's folder resumes that run, or shows its cases."),
+            "CohortResults",
+        )
+        self.run_button = self.button(
+            _("Analyse cohort"),
+            _("Analyse every study with this panel's settings. Finished work is kept if you cancel."),
+            lambda: self.status.run(self._start),
+        )
+        self.report_button = self.button(_("Open report"), _("Show the cohort's report."), self._open_report)
+        self.save_button = self.button(
+            _("Save settings…"), _("Save this panel's settings, for bsgi analyze --settings FILE."), self._save_settings
+        )
+        self.add_buttons(self.run_button, self.report_button, self.save_button)
+        self.time_left = self.add("", widgets.note(), _("Estimated from the pace so far."))
+        self.cases = CaseList(self, self.results_folder)
+        advanced = self.advanced()
+        self.table = advanced.add(
+            _("Cases table:"),
+            widgets.file_picker([_("Tables (*.csv *.tsv *.xlsx)")]),
+            _("Used instead of the folder. Its rows name images, and can correct their patient, side and view."),
+            "CohortTable",
+        )
+        self.jobs = advanced.add(
+            _("Processes:"), widgets.number(0, 0, 256), _("How many to use; 0 is as the work merits."), "CohortJobs"
+        )
+        self.scheduler = advanced.add(
+            _("Dask scheduler:"),
+            qt.QLineEdit(),
+            _("The address of a scheduler whose workers see the same files. Leave it empty to work on this computer."),
+            "CohortScheduler",
+        )
+
+    def refresh(self) -> None:
+        for control in (self.run_button, self.images, self.out):
+            control.enabled = not self.status.busy
+        self.time_left.setVisible(self.status.busy and bool(self.time_left.text))
+
+    def results_folder(self) -> Path:
+        return chosen_path(self.out, _("a folder for the results"))
+
+    def _start(self) -> Job:
+        source = chosen_path(self.table if self.table.currentPath else self.images, _("a folder of images"))
+        settings, out = self.settings(), self.results_folder()
+        job = start_job(
+            "bsgi.analysis:analyze",
+            source,
+            out,
+            settings,
+            jobs=self.jobs.value or None,
+            scheduler=self.scheduler.text.strip() or None,
+            needs_torch="detect" in settings.steps,
+            outlives_scene=True,
+        )
+        self._began, self.time_left.text = None, ""
+        self.cases.begin(out)
+        return job.on_progress(self._follow).on_done(self._finish)
+
+    def _follow(self, update: Update) -> None:
+        if rows := update.detail.get("finished"):
+            self.cases.take(rows)
+        now = time.monotonic()
+        if self._began is None or self._began[0] != update.stage:
+            self._began, self.time_left.text = (update.stage, now, update.done), ""
+        elif steps := update.done - self._began[2]:
+            left = timedelta(seconds=round((now - self._began[1]) / steps * (update.total - update.done)))
+            self.time_left.text = _("Time left: {time}").format(time=left)
+        self.refresh()
+
+    def _finish(self, summary: Summary) -> None:
+        self.status.say(" ".join([_("Inputs: {counts}.").format(counts=tally(summary.counts)), *summary.notes]))
+        self.cases.attempt(self.cases.reload)
+
+    def _open_report(self) -> None:
+        if not (report := self.results_folder() / REPORT_FILE).exists():
+            raise InputError(_("There is no report yet: it is written when the run ends."))
+        widgets.open_file(report)
+
+    def _save_settings(self) -> None:
+        settings = self.settings()
+        if path := qt.QFileDialog.getSaveFileName(self.box, _("Save settings"), "bsgi-settings.json", "JSON (*.json)"):
+            settings.save(path)
+            self.status.say(_("Saved. Use it with: bsgi analyze INPUT --out DIR --settings {path}").format(path=path))

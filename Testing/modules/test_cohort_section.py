@@ -1,0 +1,111 @@
+"""The panels' cohort section, from a folder to a corrected row."""
+
+from unittest import mock
+
+import numpy as np
+import pytest
+
+import bsgi
+from builders.cohort_studies import rows_of, write_cohort
+
+
+def settle(*sections):
+    for section in sections:
+        if section.status.busy:
+            section.status.job.wait()
+        assert not section.status.failed, section.status.text
+
+
+def press(section, button):
+    assert button.enabled
+    button.click()
+    settle(section)
+
+
+def test_a_cohort_is_run_opened_and_corrected_from_the_panels(host, tmp_path, bsgi_command):
+    import qt
+    import slicer
+
+    from bsgi_slicer.panels.cohort_case import OpenCase
+    from bsgi_slicer.scene.segments import add_segment
+
+    images, out = tmp_path / "Données 乳腺", tmp_path / "out"
+    files = write_cohort(images, 2, first=61)
+    (images / "broken.dcm").write_bytes(b"nothing")
+    cohort = host.open("BSGIDetect").cohort
+    cases = cohort.cases
+    cohort.images.currentPath, cohort.out.currentPath = str(images), str(out)
+    cohort.run_button.click()
+    early = []
+    cohort.status.job.on_progress(lambda update: early.extend(update.detail.get("finished", ())))
+    settle(cohort, cases)
+    assert len(early) == 8
+    assert "8 ok, 1 refused" in cohort.status.text
+    assert len(cases.table.rows) == 9
+    assert "simulated images" in cases.caveat.text
+
+    with mock.patch.object(qt.QFileDialog, "getSaveFileName", return_value=str(tmp_path / "saved.json")):
+        press(cohort, cohort.save_button)
+    bsgi_command("analyze", images, "--out", tmp_path / "command", "--settings", tmp_path / "saved.json")
+    ours, theirs = (rows_of(folder / "views.csv")[:8] for folder in (out, tmp_path / "command"))
+    np.testing.assert_allclose(*([float(row["score"]) for row in rows] for rows in (ours, theirs)), atol=1e-6)
+
+    cases.order.setCurrentIndex(cases.order.findData("trouble"))
+    assert cases.table.rows[0][0] == "broken.dcm"
+    cases.order.setCurrentIndex(cases.order.findData("given"))
+    cases.table.select(2)
+    press(cases, cases.open_button)
+    case = OpenCase.in_scene()
+    assert case.place["source"] == str(files[2])
+    automatic = [row for row in rows_of(out / "lesions.csv") if row["source"] == str(files[2])]
+    assert [int(mask.sum()) for mask in case.masks()] == [int(row["area_pixels"]) for row in automatic]
+
+    press(cases, cases.edit_button)
+    drawn = np.zeros((96, 96), bool)
+    drawn[40:45, 40:46] = True
+    case.segmentation.GetSegmentation().RemoveAllSegments()
+    add_segment(case.segmentation, case.volume, drawn, "mine")
+    cases.open_button.click()
+    assert "Save them" in cases.status.text
+    there = host.open("BSGISegment").cohort.cases
+    press(there, there.save_button)
+    (row,) = [row for row in rows_of(out / "lesions.csv") if row["source"] == str(files[2])]
+    assert (row["area_pixels"], row["outline"]) == ("30", "corrected")
+    assert "outline corrected" in cases.table.rows[2][-1]
+
+    press(cases, cases.close_button)
+    assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
+
+
+def test_a_cancelled_cohort_keeps_its_cases_and_resumes(host, tmp_path):
+    write_cohort(tmp_path / "in", 3, camera="dilon")
+    cohort = host.open("BSGISegment").cohort
+    cohort.run_button.click()
+    assert "Choose a folder of images" in cohort.status.text
+    cohort.images.currentPath, cohort.out.currentPath = str(tmp_path / "in"), str(tmp_path / "out")
+    cohort.report_button.click()
+    assert "no report yet" in cohort.status.text
+
+    def stop(update):
+        if update.detail.get("finished"):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        bsgi.analyze(tmp_path / "in", tmp_path / "out", cohort.settings(), progress=stop)
+    press(cohort.cases, cohort.cases.list_button)
+    assert 4 <= len(cohort.cases.table.rows) < 12
+    press(cohort, cohort.run_button)
+    settle(cohort.cases)
+    assert len(cohort.cases.table.rows) == 12
+
+
+def test_ten_thousand_cases_are_shown_a_page_at_a_time(host, tmp_path):
+    from bsgi.analysis.summary import listed_view
+
+    cases = host.open("BSGIReceptor").cohort.cases
+    row = {"status": "ok", "side": "L", "view": "CC", "caveat": "For research use."}
+    rows = [listed_view(row | {"source": f"{n}.dcm", "patient": f"p{n}", "score": n / 1e4}) for n in range(10_000)]
+    cases.begin(tmp_path, rows)
+    cases.order.setCurrentIndex(cases.order.findData("score"))
+    cases.page.value = 2
+    assert [cells[0] for cells in cases.table.rows] == [f"p{n}" for n in range(9949, 9899, -1)]
