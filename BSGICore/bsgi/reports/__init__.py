@@ -1,0 +1,1 @@
+"""HTML reports that stand alone and print, and the figures in them."""

@@ -1,0 +1,70 @@
+"""Figures in one style, as SVG. Matplotlib is imported only when one is drawn."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bsgi.files import write_text
+from bsgi.reports.page import data_uri
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+NEGATIVE, POSITIVE = COLOURS[:2]
+GREY = "#8a94a0"
+COLUMN_INCHES = 3.4  # a journal's single column
+_STYLE: dict[Any, Any] = {
+    "font.size": 8.5,
+    "font.sans-serif": ["Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"],
+    "axes.titlesize": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.7,
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4,
+    "legend.frameon": False,
+    "legend.fontsize": 7.5,
+    "svg.fonttype": "none",  # text stays editable
+    "svg.hashsalt": "bsgi",  # the same figure gives the same file
+    "text.parse_math": False,  # a column may have dollar signs in its name
+}
+
+
+@dataclass
+class Chart:
+    """A drawn figure. `axes` is for drawing, and is gone once `svg` is there."""
+
+    caption: str
+    wide: bool = False
+    axes: Any = None
+    svg: str = ""
+
+    @property
+    def uri(self) -> str:
+        return data_uri(self.svg.encode(), "image/svg+xml")
+
+    def save(self, path: Path) -> None:
+        write_text(path, self.svg)
+
+
+@contextmanager
+def chart(
+    caption: str, *, wide: bool = False, height: float = 3.1, grid: tuple[int, int] = (1, 1), **labels: Any
+) -> Iterator[Chart]:
+    """Draw on the yielded chart's `axes`: an array of them if there is a `grid`. `labels` go to each `Axes.set`."""
+    import warnings
+
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    style = _STYLE | {"axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS)}
+    with matplotlib.rc_context(style), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
+        figure = Figure((COLUMN_INCHES * (2 if wide else 1), height), layout="constrained")
+        drawn = Chart(caption, wide, figure.subplots(*grid, subplot_kw=labels))
+        yield drawn
+        stream = io.StringIO()
+        figure.savefig(stream, format="svg", metadata={"Date": None, "Creator": None, "Format": None, "Type": None})
+    drawn.axes, drawn.svg = None, stream.getvalue()

@@ -1,0 +1,87 @@
+"""Rendering a report from a template. Every value is escaped unless it is `Markup`."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+from functools import cache
+from numbers import Integral, Real
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, FileSystemLoader, Undefined
+from markupsafe import Markup
+
+import bsgi
+from bsgi.files import write_text
+from bsgi.runs import NOTICE
+
+if TYPE_CHECKING:
+    import numpy as np
+    from PIL.Image import Image
+
+UNKNOWN = "–"
+
+
+def render(template: str, /, **values: Any) -> Markup:
+    """A page, or a part of one that another template can include as it is."""
+    return Markup(_environment().get_template(template).render(values))
+
+
+def write_page(path: Path, template: str, /, **values: Any) -> None:
+    write_text(path, render(template, **values))
+
+
+def data_uri(data: bytes, media_type: str) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def picture_uri(picture: "Image | np.ndarray") -> str:
+    """A picture, or an array of 8-bit grey, RGB or RGBA values, as the `src` of an image."""
+    from PIL import Image
+
+    stream = io.BytesIO()
+    image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
+    image.save(stream, "PNG", compress_level=3)
+    return data_uri(stream.getvalue(), "image/png")
+
+
+def number(value: Any, decimals: int | None = None) -> str:
+    """A cell of a report: three significant digits unless `decimals` is given, and a dash for what is unknown."""
+    if not _is_known(value):
+        return UNKNOWN
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, Real):
+        return str(value)
+    if decimals is None and (isinstance(value, Integral) or abs(value) >= 999.5):
+        decimals = 0
+    return format(float(value), "z.3g" if decimals is None else f"z,.{decimals}f").replace("-", "−")
+
+
+def percent(value: float | None, decimals: int = 1) -> str:
+    return f"{number(100 * value, decimals)}%" if value is not None and _is_known(value) else UNKNOWN
+
+
+def interval(bounds: Sequence[float] | None, decimals: int | None = 3, as_percent: bool = False) -> str:
+    if not bounds or not all(map(_is_known, bounds)):
+        return UNKNOWN
+    low, high = (number(100 * bound if as_percent else bound, decimals) for bound in bounds)
+    return f"{low}{' to ' if low.startswith('−') else '–'}{high}{'%' * as_percent}"
+
+
+def p_value(value: float | None) -> str:
+    return "<0.001" if value is not None and _is_known(value) and value < 0.001 else number(value, 3)
+
+
+def _is_known(value: Any) -> bool:
+    return not (value is None or isinstance(value, Undefined) or (isinstance(value, Real) and not math.isfinite(value)))
+
+
+@cache
+def _environment() -> Environment:
+    loader = FileSystemLoader(Path(__file__).parent / "templates")
+    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False)
+    environment.filters |= {"number": number, "percent": percent, "interval": interval, "p_value": p_value}
+    environment.globals |= {"notice": NOTICE, "version": bsgi.__version__}
+    return environment

@@ -1,0 +1,115 @@
+"""The tables and words about validated scores, for training reports and for `bsgi evaluate`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from markupsafe import Markup
+
+from bsgi.reports import score_charts
+from bsgi.reports.page import UNKNOWN, interval, number, percent
+from bsgi.reports.sections import Listing, section
+from bsgi.statistics.validation import FOCI, Validation
+
+Metrics = Mapping[str, Any]
+_SHARES = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+}
+_CALIBRATION = {
+    "brier": "Brier score",
+    "calibration_slope": "Calibration slope (ideally 1)",
+    "calibration_intercept": "Calibration intercept (ideally 0)",
+}
+_FEW_PATIENTS = 10
+
+
+def validation_section(found: Validation, heading: str, paragraphs: Sequence[str]) -> Markup:
+    metrics = found.metrics
+    charts = [score_charts.roc_chart({"": found}), score_charts.precision_chart({"": found})]
+    charts.append(score_charts.distribution_chart("", found))
+    if "calibration_curve" in metrics:
+        charts.append(score_charts.calibration_chart({"": metrics["calibration_curve"]}))
+    tiles = [("AUROC", number(metrics["auroc"], 3), f"95% interval {interval(metrics['auroc_ci95'])}")]
+    tiles += [(_SHARES[name], percent(metrics[name]), interval(metrics[f"{name}_ci95"], 1, True)) for name in FOCI]
+    tiles.append(
+        ("Patients", number(metrics["patients"]), f"{metrics['rows']:,} rows, {metrics['positives']:,} positive")
+    )
+    rows = area_rows(metrics) | cutoff_rows(metrics) | calibration_rows(metrics)
+    table = Listing(["Figure", "Value (95% interval)"], list(rows.items()))
+    words = (*paragraphs, validation_methods([metrics]))
+    return section(heading, *words, tiles=tiles, warnings=cautions("", metrics), tables=[table], charts=charts)
+
+
+def estimate(figures: Metrics, name: str, decimals: int = 3, as_percent: bool = False) -> str:
+    """A figure followed by its interval, if it has one."""
+    value = percent(figures.get(name), decimals) if as_percent else number(figures.get(name), decimals)
+    bounds = interval(figures.get(f"{name}_ci95"), decimals, as_percent).removesuffix("%")
+    return value if UNKNOWN in (value, bounds) else f"{value} ({bounds})"
+
+
+def area_rows(metrics: Metrics) -> dict[str, str]:
+    rows = {
+        "AUROC": estimate(metrics, "auroc"),
+        "AUROC, bootstrap interval": interval(metrics["auroc_bootstrap_ci95"]),
+        "Area under precision-recall": estimate(metrics, "auprc"),
+    }
+    for focus in FOCI:
+        label = f"Partial AUC, {focus} ≥ {100 * metrics['pauc_above']:g}%"
+        rows[label] = estimate(metrics, f"pauc_{focus}", 4)
+        rows[f"{label}, standardised"] = estimate(metrics, f"pauc_{focus}_standardised")
+    return rows
+
+
+def cutoff_rows(metrics: Metrics) -> dict[str, str]:
+    cutoff = "as in each fold"
+    if metrics["threshold"] is not None:
+        cutoff = f"≥ {metrics.get('threshold_category') or format(metrics['threshold'], '.6g')}"
+        cutoff += " (Youden)" * (metrics["threshold_rule"] == "youden")
+    return {
+        "Called positive": cutoff,
+        **{label: estimate(metrics, name, 1, as_percent=True) for name, label in _SHARES.items()},
+        "Accuracy of always giving the commoner class": percent(metrics["commoner_class_accuracy"]),
+        "True positives / false negatives": f"{metrics['true_positives']:,} / {metrics['false_negatives']:,}",
+        "True negatives / false positives": f"{metrics['true_negatives']:,} / {metrics['false_positives']:,}",
+    }
+
+
+def calibration_rows(metrics: Metrics) -> dict[str, str]:
+    return {label: estimate(metrics, name) for name, label in _CALIBRATION.items() if name in metrics}
+
+
+def cautions(name: str, metrics: Metrics) -> list[str]:
+    fewest, kind = min((metrics[f"{kind}_patients"], kind) for kind in ("positive", "negative"))
+    found = []
+    if fewest < _FEW_PATIENTS:
+        found.append(f"Only {fewest} of the patients {'is' if fewest == 1 else 'are'} {kind}, so intervals are rough.")
+    if metrics["auroc_ci95"][1] < 0.5:
+        found.append("Lower scores point to the positive class. Scores are never reversed: check which is positive.")
+    return [f"{name}: {caution}" if name else caution for caution in found]
+
+
+def validation_methods(scores: Sequence[Metrics]) -> str:
+    first = scores[0]
+    sentences = [
+        "The AUROC is empirical, with DeLong's 95% interval (on the logit scale when near 0 or 1).",
+        "The precision-recall area is the average precision, and partial areas are standardised as by McClish; their "
+        f"intervals are percentiles of {first['resamples']:,} bootstrap resamples of patients (seed {first['seed']}).",
+        "Proportions have exact Clopper-Pearson intervals.",
+    ]
+    if any(metrics["patients"] < metrics["rows"] for metrics in scores):
+        sentences.append(
+            "Patients have several rows, so DeLong's variance is Obuchowski's for clustered data, and exact intervals "
+            "use Korn and Graubard's effective sample size."
+        )
+    if any(metrics["threshold_rule"] == "youden" for metrics in scores):
+        sentences.append("A cut-off chosen by Youden's index on these same rows flatters the figures measured at it.")
+    if any("brier" in metrics for metrics in scores):
+        sentences.append(
+            "Calibration slope and intercept come from logistic regression on the score's logit, the intercept with "
+            "the slope held at 1, and have sandwich intervals."
+        )
+    return " ".join(sentences)

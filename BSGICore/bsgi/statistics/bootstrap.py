@@ -1,0 +1,99 @@
+"""Seeded bootstrap intervals. Patients are resampled, and each resample is a row of counts over one sorted order."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bsgi.errors import InputError
+from bsgi.statistics.curves import roc_area
+from bsgi.statistics.sample import Sample
+
+RESAMPLES = 2000
+Statistic = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of the counts of positives and negatives at each level
+
+_BATCH_CELLS = 2**16  # small enough to stay in the processor's cache
+# Beyond this many rows, patients are resampled in random groups and neighbouring scores are merged. That leaves the
+# spread of an area as it is, and bounds the time.
+_MANY_ROWS = 50_000
+_GROUPS = 2000
+_LEVELS_A_CLASS = 100
+
+
+def bootstrap_auroc(
+    labels: ArrayLike, scores: ArrayLike, patients: ArrayLike | None = None, resamples: int = RESAMPLES, seed: int = 0
+) -> tuple[float, float]:
+    """The 95% percentile interval of the AUROC."""
+    return area_intervals(Sample.of(labels, scores, patients), {"auroc": roc_area}, resamples, seed)["auroc"]
+
+
+def area_intervals(
+    sample: Sample, statistics: Mapping[str, Statistic], resamples: int, seed: int
+) -> dict[str, tuple[float, float]]:
+    """Intervals of statistics that depend only on the order of the scores, all from the same resamples."""
+    merged = _merged_levels(*sample.tallies)
+    draws = resampled(sample, merged[sample.levels[1]], int(merged[-1]) + 1, statistics, resamples, seed)
+    positives, negatives = (np.bincount(merged, counts) for counts in sample.tallies)
+    intervals = {}
+    for name, statistic in statistics.items():
+        lost_in_merging = statistic(*sample.tallies) - statistic(positives, negatives)
+        low, high = np.clip(percentiles(draws[name]) + round(float(lost_in_merging), 12), 0, 1).tolist()
+        intervals[name] = low, high
+    return intervals
+
+
+def resampled(
+    sample: Sample, levels: np.ndarray, size: int, statistics: Mapping[str, Statistic], resamples: int, seed: int
+) -> dict[str, np.ndarray]:
+    """Each statistic in every resample that holds both classes. `levels` puts each row in one of `size` levels."""
+    if resamples < 1 or seed < 0:
+        raise InputError(f"A bootstrap needs one or more resamples and a seed from 0, not {resamples} and {seed}.")
+    draws: dict[str, list[np.ndarray]] = {name: [] for name in statistics}
+    cells = levels + size * ~sample.labels
+    for counts in _counts(sample, cells, 2 * size, resamples, np.random.default_rng(seed)):
+        if not (usable := counts[:, :size].any(axis=1) & counts[:, size:].any(axis=1)).all():
+            counts = counts[usable]
+        for name, statistic in statistics.items():
+            draws[name].append(statistic(counts[:, :size], counts[:, size:]))
+    return {name: np.concatenate(parts) for name, parts in draws.items()}
+
+
+def percentiles(draws: np.ndarray) -> np.ndarray:
+    return np.quantile(draws, [0.025, 0.975], axis=0) if len(draws) else np.full((2, *draws.shape[1:]), np.nan)
+
+
+def _merged_levels(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+    """A new level for each distinct score. A run of scores that no positive has is one step of either curve."""
+    if positives.sum() + negatives.sum() > _MANY_ROWS:
+        steps = sum(_LEVELS_A_CLASS * np.cumsum(counts) // counts.sum() for counts in (positives, negatives))
+        starts = np.diff(steps) > 0
+        starts[1:] |= starts[:-1].copy()  # a score that many rows share stays a level of its own
+    else:
+        starts = (positives[1:] > 0) | (positives[:-1] > 0)
+    return np.r_[0, np.cumsum(starts)]
+
+
+def _counts(
+    sample: Sample, cells: np.ndarray, size: int, resamples: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Batches of (resamples, size): how many of the drawn patients' rows are in each cell."""
+    rows = len(cells)
+    if not sample.clustered and rows <= _MANY_ROWS:
+        yield from _drawn(np.sort(cells), size, resamples, rng)  # sorted, so that the order of the rows is immaterial
+        return
+    from scipy.sparse import csr_array
+
+    units = sample.patients if rows <= _MANY_ROWS else rng.permutation(sample.patient_count)[sample.patients] % _GROUPS
+    count = int(units.max()) + 1
+    members = csr_array((np.ones(rows), (cells, units)), shape=(size, count))
+    for times in _drawn(np.arange(count), count, resamples, rng):
+        yield np.ascontiguousarray((members @ times.T).T)
+
+
+def _drawn(cells: np.ndarray, size: int, resamples: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    batch = min(64, max(1, _BATCH_CELLS // len(cells)))
+    for start in range(0, resamples, batch):
+        count = min(batch, resamples - start)
+        picked = cells.take(rng.integers(len(cells), size=(count, len(cells))))
+        picked += size * np.arange(count)[:, None]
+        yield np.bincount(picked.ravel(), minlength=count * size).reshape(count, size)

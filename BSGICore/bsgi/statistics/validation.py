@@ -1,0 +1,97 @@
+"""Everything that is reported about one score. `bsgi evaluate` and every training report get it from here."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bsgi.files import plain
+from bsgi.statistics import curves
+from bsgi.statistics.bootstrap import RESAMPLES, Statistic, area_intervals
+from bsgi.statistics.delong import auroc_of
+from bsgi.statistics.probabilities import are_probabilities, calibration
+from bsgi.statistics.proportions import operating_point, outcomes
+from bsgi.statistics.sample import Figures, Sample
+
+if TYPE_CHECKING:
+    from markupsafe import Markup
+
+FOCI = ("sensitivity", "specificity")
+
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    sample: Sample
+    calls: np.ndarray
+    metrics: Figures  # ready for JSON: what cannot be computed is None
+
+    def section(self, heading: str = "Validation", *paragraphs: str) -> "Markup":
+        """The figures, curves and methods as a part of a report."""
+        from bsgi.reports.validation import validation_section
+
+        return validation_section(self, heading, paragraphs)
+
+
+def validate(
+    labels: ArrayLike,
+    scores: ArrayLike,
+    patients: ArrayLike | None = None,
+    threshold: float | None = 0.5,
+    *,
+    calls: ArrayLike | None = None,
+    partial_above: float = 0.9,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> Validation:
+    """Discrimination, the figures of one cut-off and, for scores from 0 to 1, calibration.
+
+    A row is called positive if its score is at least `threshold`; with None, that is the cut-off of Youden's index.
+    `calls` replaces the threshold, as when each fold had its own.
+    """
+    sample = Sample.of(labels, scores, patients)
+    youden = curves.youden_threshold(sample)
+    at_youden = operating_point(sample.labels, sample.scores >= youden, sample.patients)
+    cutoff: Figures = {"threshold": None, "threshold_rule": "calls"}
+    if calls is None:
+        cutoff = {"threshold": youden, "threshold_rule": "youden"}
+        if threshold is not None:
+            cutoff = {"threshold": threshold, "threshold_rule": "fixed"}
+        calls = sample.scores >= cutoff["threshold"]
+    metrics = _areas(sample, partial_above, resamples, seed) | sample.counts() | cutoff
+    metrics |= operating_point(sample.labels, calls, sample.patients)
+    metrics["youden"] = {"threshold": youden} | {focus: at_youden[focus] for focus in FOCI}
+    called = np.asarray(calls, dtype=bool)
+    metrics["score_quartiles"] = {
+        name: np.quantile(sample.scores[rows], [0.25, 0.5, 0.75]) if rows.any() else None
+        for name, rows in outcomes(sample.labels, called).items()
+    }
+    if are_probabilities(sample.scores):
+        found = calibration(sample.labels, sample.scores, sample.patients)
+        metrics |= {name if "brier" in name else f"calibration_{name}": value for name, value in found.items()}
+    return Validation(sample, called, plain(metrics))
+
+
+def _areas(sample: Sample, above: float, resamples: int, seed: int) -> Figures:
+    area = auroc_of(sample)
+    statistics: dict[str, Statistic] = {"auroc": curves.roc_area, "auprc": curves.average_precision}
+    statistics |= {f"pauc_{focus}": partial(curves.partial_area, focus=focus, above=above) for focus in FOCI}
+    intervals = area_intervals(sample, statistics, resamples, seed)
+    # Where every resample agrees, as with a perfect score, the bootstrap has measured nothing.
+    intervals = {
+        name: (low, high) if high - low > 1e-12 else (np.nan, np.nan) for name, (low, high) in intervals.items()
+    }
+    figures: Figures = {
+        "auroc": area.value,
+        "auroc_ci95": area.ci95,
+        "auroc_variance": area.variance,
+        "auroc_delong_ci95": area.delong_ci95,
+        "auroc_bootstrap_ci95": intervals.pop("auroc"),
+    }
+    for name, bounds in intervals.items():
+        figures |= {name: float(statistics[name](*sample.tallies)), f"{name}_ci95": bounds}
+        if name != "auprc":
+            figures[f"{name}_standardised"] = curves.standardised(figures[name], above)
+            figures[f"{name}_standardised_ci95"] = [curves.standardised(bound, above) for bound in bounds]
+    return figures | {"pauc_above": above, "resamples": resamples, "seed": seed}
