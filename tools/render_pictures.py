@@ -45,6 +45,18 @@ def main() -> None:
         press(detect.run, detect.run.run_button)
         save_screenshot(host, "BSGIDetect")
 
+        press(detect.results, detect.results.outline_button)
+        segment = host.open("BSGISegment")
+        segment.outline.tool.options.apply.click()
+        host.app.processEvents()
+        save_screenshot(host, "BSGISegment")
+
+        receptor = host.open("BSGIReceptor")
+        press(receptor.training, receptor.training.simulate_button)
+        press(receptor.training, receptor.training.train_button)
+        press(receptor.prediction, receptor.prediction.predict_button)
+        save_screenshot(host, "BSGIReceptor")
+
 
 if __name__ == "__main__":
     main()

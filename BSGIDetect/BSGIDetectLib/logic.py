@@ -10,7 +10,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi.analysis import STEPS, Settings, StudyScores
+from bsgi.analysis import STEPS, Heatmaps, Settings, StudyScores
 from bsgi.detection.results import Occlusion
 from bsgi.errors import BSGIError, InputError
 from bsgi.models.card import read_card
@@ -18,13 +18,13 @@ from bsgi.reading import View
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels.panel import Logic
-from bsgi_slicer.scene.display import DEFAULT_OPACITY, show_volumes
+from bsgi_slicer.scene.display import DEFAULT_OPACITY, lay_over, show_volumes
 from bsgi_slicer.scene.loading import Loading, load_demo, load_views
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import outlines_of, segment_masks
-from bsgi_slicer.scene.studies import study_of, view_nodes
+from bsgi_slicer.scene.studies import is_used, set_used, study_of, view_nodes
 from bsgi_slicer.scene.views import correct_view, heatmap_of, view_from_node, view_record
-from BSGIDetectLib.results import Recorder, clear_results, projection_node, result_of
+from BSGIDetectLib.results import Recorder, clear_results, projection_node, result_of, shown_with_heatmaps, signature
 from BSGIDetectLib.training_table import NewCase
 
 
@@ -62,7 +62,7 @@ class BSGIDetectLogic(Logic):
 
     def views(self) -> list[Node]:
         """The study's views that are in use."""
-        return [node for node in self.study() if not read_record(node, "LeftOut")]
+        return [node for node in self.study() if is_used(node)]
 
     def correct(self, node: Node, **corrections: str) -> None:
         """Set a view's `side` or `view`. The study's results no longer hold, and go."""
@@ -72,7 +72,7 @@ class BSGIDetectLogic(Logic):
 
     def use(self, node: Node, used: bool) -> None:
         clear_results(study_of(node))
-        write_record(node, "LeftOut", None if used else True)
+        set_used(node, used)
         self.parameters.node.Modified()
 
     def settings(self) -> Settings:
@@ -97,10 +97,13 @@ class BSGIDetectLogic(Logic):
         job = start_job("bsgi.analysis:analyze_study", recorder.views, recorder.settings, needs_torch=True)
         clear_results(self.study())
 
-        def take(part: Any) -> None:
+        def take(part: StudyScores | Heatmaps) -> None:
             recorder.take(part)
-            self.show(nodes)
-            self.parameters.node.Modified()
+            if isinstance(part, StudyScores):
+                self.show(nodes)
+                self.parameters.node.Modified()
+            else:  # the user may have chosen what to look at by now
+                lay_over(shown_with_heatmaps(nodes[part.index]), self.parameters.get("Opacity", DEFAULT_OPACITY))
 
         return job.on_part(take).then(lambda _nothing: recorder.scores)
 
@@ -120,8 +123,8 @@ class BSGIDetectLogic(Logic):
             raise InputError(_("Run first: the report is of the scores that are shown."))
         views, results = _views_of(nodes), [result_of(node) or {} for node in nodes]
         settings = Settings.from_record(results[0]["settings"])
-        same_pixels = [view.fingerprint for view in views] == [result["pixels"] for result in results]
-        if not same_pixels or read_card(settings.model).checksum != results[0]["model"]["checksum"]:
+        same_images = [signature(view) for view in views] == [result["image"] for result in results]
+        if not same_images or read_card(settings.model).checksum != results[0]["model"]["checksum"]:
             raise BSGIError(_("The images or the model have changed since they were scored. Run again."))
         parent = Path(folder or slicer.app.temporaryPath)
         parent.mkdir(parents=True, exist_ok=True)
@@ -152,7 +155,8 @@ class BSGIDetectLogic(Logic):
     def start_training(self, cases: str | Path, out: str | Path, **settings: Any) -> Job:
         from bsgi.detection.training.settings import TrainingSettings
 
-        chosen = TrainingSettings(**{"device": self.settings().device} | settings)
+        settings.setdefault("device", self.parameters.get("Device", Settings.device))
+        chosen = TrainingSettings(**settings)
         function = "bsgi.detection.training:train_detector"
         return start_job(function, Path(cases), Path(out), settings=chosen, needs_torch=True, outlives_scene=True)
 

@@ -10,12 +10,14 @@ from slicer.i18n import tr as _
 from bsgi.analysis import Heatmaps, Settings, StudyScores
 from bsgi.analysis.scoring import heatmap_top
 from bsgi.detection.results import Detection
+from bsgi.files import value_checksum
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, set_colour_range
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.views import (
     add_part,
     head_nodes,
+    heatmap_of,
     heatmaps_of,
     set_detection,
     set_heatmap,
@@ -52,6 +54,17 @@ def projection_node(node: Node, projection: str) -> Node:
     return node.GetNodeReference(_GEOMETRIC_MEAN)
 
 
+def shown_with_heatmaps(node: Node) -> list[tuple[Node, Node]]:
+    """Each of a view's volumes that has a heatmap, with that heatmap."""
+    volumes = {"": node, **head_nodes(node), "geometric_mean": node.GetNodeReference(_GEOMETRIC_MEAN)}
+    return [(volume, heatmap) for name, volume in volumes.items() if volume and (heatmap := heatmap_of(node, name))]
+
+
+def signature(view: View) -> str:
+    """Changes with anything about the image that could change its score."""
+    return value_checksum([view.fingerprint, view.geometry.spacing_mm])
+
+
 def projection_name(projection: str) -> str:
     names = {"top": _("top"), "bottom": _("bottom"), "mean": _("mean"), "geometric_mean": _("geometric mean")}
     return names.get(projection, "")
@@ -86,7 +99,7 @@ class Recorder:
             result = {name: getattr(scored, name) for name in ("status", "reason", "score", "band", "flags")}
             for name in ("projection_scores", "projection_spread", "flip_spread"):
                 result[name] = getattr(found, name, None)
-            write_record(node, "Result", result | run | {"breast": breasts.get(view.side), "pixels": view.fingerprint})
+            write_record(node, "Result", result | run | {"breast": breasts.get(view.side), "image": signature(view)})
             set_detection(node, found if self.settings.occlusion is None else _without_maps(found))
 
     def _take_heatmaps(self, node: Node, heatmaps: Heatmaps) -> None:

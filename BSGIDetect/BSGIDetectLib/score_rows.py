@@ -49,7 +49,9 @@ def score_rows(nodes: Sequence[Node]) -> list[Row]:
         if own := [(node, result) for node, result in results if (result["breast"] or {}).get("side") == side]:
             breast, views = own[0][1]["breast"], [_view_row(*pair) for pair in own]
             shown = [node for node, _result in own]
-            rows.append(Row(name, breast["score"], shown, band=breast["band"], notes=breast["flags"], children=views))
+            is_stale = sum(view.score is not None for view in views) != breast["views"]
+            notes = [*breast["flags"], *[_("includes a view that has been deleted; run again")] * is_stale]
+            rows.append(Row(name, breast["score"], shown, band=breast["band"], notes=notes, children=views))
     return rows + [_view_row(node, result) for node, result in results if not result["breast"]]
 
 

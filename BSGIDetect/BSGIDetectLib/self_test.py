@@ -42,7 +42,7 @@ class BSGIDetectTest(SelfTest):
             for each in projections:
                 self.assertAlmostEqual(result["projection_scores"][each["projection"]], float(each["score"]), places=6)
                 ours, theirs = heatmap_of(node, each["projection"]), slicer.util.loadVolume(str(out / each["heatmap"]))
-                np.testing.assert_allclose(*map(slicer.util.arrayFromVolume, (ours, theirs)), atol=1e-6)
+                np.testing.assert_allclose(image_from_node(ours).pixels, image_from_node(theirs).pixels, atol=1e-6)
                 self.assertEqual(geometry_of(ours), geometry_of(theirs))
                 self.assertEqual(geometry_of(ours), read_view(row["source"]).geometry)
         breasts = {row["side"]: float(row["score"]) for row in _rows(out / "breasts.csv")}

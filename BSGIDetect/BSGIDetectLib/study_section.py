@@ -8,8 +8,8 @@ from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.widgets import choice, node_selector
 from bsgi_slicer.scene.loading import Loading, load_demo, load_views
-from bsgi_slicer.scene.records import Node, read_record
-from bsgi_slicer.scene.studies import VIEW_NAMES, study_key, view_nodes
+from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.studies import VIEW_NAMES, is_used, study_key, view_nodes
 from bsgi_slicer.scene.views import head_nodes, view_record
 from bsgi_slicer.scene.volumes import geometry_of, is_planar
 from BSGIDetectLib.view_table import Column, ViewTable
@@ -40,8 +40,8 @@ class StudySection(Section):
                 self._correctable(_("View"), _("The direction in which the breast was imaged."), "view", views),
                 Column(
                     _("Use"),
-                    _("A view that is not used is neither scored nor added to training tables."),
-                    lambda node: "no" if read_record(node, "LeftOut") else "yes",
+                    _("A view that is not used, such as a copy of another, is not scored or added to tables."),
+                    lambda node: "yes" if is_used(node) else "no",
                     {"yes": _("Yes"), "no": _("No")},
                     lambda node, answer: self.logic.use(node, answer == "yes"),
                 ),

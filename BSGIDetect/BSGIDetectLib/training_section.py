@@ -1,12 +1,12 @@
 """Labelling views, gathering them in a cases table, and training a detector on it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import ctk
 import qt
 from slicer.i18n import tr as _
 
-from bsgi.models.card import read_card
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path
 from bsgi_slicer.panels.widgets import choice, file_picker, folder_picker, number, open_file
@@ -15,6 +15,9 @@ from bsgi_slicer.scene.segments import outlines_of
 from bsgi_slicer.scene.views import view_record
 from BSGIDetectLib.loss_plot import LossPlot
 from BSGIDetectLib.view_table import Column, ViewTable
+
+if TYPE_CHECKING:
+    from bsgi.detection.training import Trained
 
 
 class LabelSection(Section):
@@ -111,16 +114,17 @@ class TrainingSection(Section):
             lambda: (
                 self.logic.start_training(cases, out, **settings)
                 .on_progress(self.plot.take)
-                .on_done(lambda _trained: self._use(out))
+                .on_done(lambda trained: self._use(out, trained))
             )
         )
 
-    def _use(self, model: Path) -> None:
+    def _use(self, model: Path, trained: "Trained") -> None:
         self.parameters.set("Trained", str(model))
         self.panel.run.chooser.choose(model)
-        figures = read_card(model).performance
-        message = _("AUROC {auroc:.2f} (95% CI {low:.2f} to {high:.2f}) on unseen patients. This model is now chosen.")
+        figures, lines = trained.card.performance, [_("The new model is now the chosen one.")]
         if figures.get("auroc") is not None and None not in (interval := figures.get("auroc_ci95") or [None]):
-            self.status.say(message.format(auroc=figures["auroc"], low=interval[0], high=interval[1]))
-        else:
-            self.status.say(_("This model is now chosen."))
+            message = _("AUROC {auroc:.2f} (95% CI {low:.2f} to {high:.2f}) on patients that it had not seen.")
+            lines.append(message.format(auroc=figures["auroc"], low=interval[0], high=interval[1]))
+        if trained.unread:
+            lines += [_("⚠ Rows not used: {count}.").format(count=len(trained.unread)), *trained.unread[:3]]
+        self.status.say("\n".join(lines))

@@ -88,8 +88,8 @@ def _image_file(case: NewCase, table: Path) -> Path:
 
 
 def _same_place(first: View, second: View) -> bool:
-    numbers = [np.hstack([value or [] for value in vars(view.geometry).values()]) for view in (first, second)]
-    return numbers[0].shape == numbers[1].shape and np.allclose(*numbers)
+    one, other = (np.hstack([value or [] for value in vars(view.geometry).values()]) for view in (first, second))
+    return one.shape == other.shape and np.allclose(one, other)
 
 
 def _own_file(case: NewCase, table: Path, what: str) -> Path:

@@ -140,6 +140,12 @@ def test_a_broken_file_is_named_and_the_rest_are_loaded(panel, study):
         panel.logic.load(first)
 
 
+def test_a_copy_of_a_file_does_not_count_twice(panel, study):
+    shutil.copy(next(study.iterdir()), study / "the copy.dcm")
+    assert len(panel.logic.load(study)) == 5
+    assert sorted(node.GetName() for node in panel.logic.views()) == ["L CC", "L MLO", "R CC", "R MLO"]
+
+
 def test_a_cohort_is_too_much_for_the_panel(panel, study, tmp_path):
     for number in range(13):
         shutil.copytree(study, tmp_path / "cohort" / str(number))
@@ -175,6 +181,7 @@ def test_a_view_can_be_left_out_or_deleted_during_a_run(panel, study):
     slicer.mrmlScene.RemoveNode(deleted)
     assert len(job.wait().views) == 3
     assert [bool(heatmap_of(node)) for node in (left_out, *kept)] == [False, True, True]
+    assert "has been deleted" in panel.results.rows[1].cells[-1]
 
 
 def test_occlusion_maps_share_one_scale_and_are_not_taken_for_lesion_maps(panel, study):
@@ -228,7 +235,7 @@ def test_the_next_step_is_the_default_button_and_leads_to_BSGISegment(panel, stu
 
 
 def test_a_torch_that_raises_on_import_spoils_only_the_run(panel, study, tmp_path, monkeypatch):
-    from bsgi_slicer.jobs.python import VARIABLE
+    from bsgi_slicer.jobs.python import VARIABLE, other_python
 
     (tmp_path / "torch.py").write_text("raise OSError('libtorch is damaged')")
     launcher = tmp_path / "python"
@@ -239,6 +246,7 @@ def test_a_torch_that_raises_on_import_spoils_only_the_run(panel, study, tmp_pat
         assert len(panel.logic.load(study)) == 4
         with pytest.raises(BSGIError, match="libtorch is damaged"):
             panel.logic.run()
+    assert other_python() == ""  # the variable has not become the user's setting
 
 
 def test_a_view_needs_a_label_and_a_patient_to_be_added(panel, tmp_path):

@@ -3,7 +3,6 @@
 import logging
 import shutil
 import subprocess
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +31,7 @@ class JobProcess:
                 bufsize=0,
                 env=environment,
                 start_new_session=True,
-                creationflags=subprocess.CREATE_NO_WINDOW if sys.platform == "win32" else 0,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         self._log = (self._folder / "log").open("rb")
 

@@ -22,7 +22,8 @@ class ModelChooser(Section):
     """
 
     def __init__(self, section: Section, tasks: Sequence[str], key: str = "Model") -> None:
-        self._tasks, self._key, self._shown = tasks, key, None
+        self._tasks, self._key = tasks, key
+        self._shown: str | None = None
         self._shipped = [name for name in shipped_names() if _shipped_task(name) in tasks]
         self.list = choice({name: name for name in self._shipped})
         self.list.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)

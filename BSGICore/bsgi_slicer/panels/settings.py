@@ -1,11 +1,12 @@
 """The section that ends every panel: the job's Python and its packages."""
 
+import os
 from typing import TYPE_CHECKING
 
 from slicer.i18n import tr as _
 
 from bsgi_slicer.jobs import packages
-from bsgi_slicer.jobs.python import other_python, set_other_python
+from bsgi_slicer.jobs.python import VARIABLE, other_python, set_other_python
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.widgets import file_picker
 
@@ -20,7 +21,6 @@ class SettingsSection(Section):
             "Blank: Slicer's own. Or any Python 3.11 or later with BSGI's packages, such as one with a GPU's torch."
         )
         self.python = self.add(_("Job Python:"), file_picker(), tip)
-        self.refresh()
         self.python.connect("currentPathChanged(QString)", lambda path: set_other_python(path.strip()))
         self.install_button = self.button(
             _("Install packages…"), _("Offer now all that would be offered on first use."), self._install
@@ -28,8 +28,11 @@ class SettingsSection(Section):
         self.add_buttons(self.install_button)
 
     def refresh(self) -> None:
+        self.python.enabled = not os.environ.get(VARIABLE)
         if self.python.currentPath.strip() != other_python():
+            self.python.blockSignals(True)
             self.python.currentPath = other_python()
+            self.python.blockSignals(False)
 
     def _install(self) -> None:
         if other_python():

@@ -68,10 +68,7 @@ def show_in_view(name: str, volume: Node | None, heatmap: Node | None = None, op
     with slicer.util.NodeModify(layers):
         layers.SetLinkedControl(False)
         layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
-        layers.SetForegroundVolumeID(heatmap.GetID() if heatmap else None)
-        layers.SetForegroundOpacity(opacity)
-    if heatmap:
-        _add_colour_bar(heatmap)
+    _set_foreground(layers, heatmap, opacity)
     turned = volume is not None and is_planar(volume) and _face(view.mrmlSliceNode(), volume)
     if is_new or turned:
         fit = view.sliceLogic().FitSliceToBackground
@@ -102,12 +99,28 @@ def show_volume(volume: Node, heatmap: Node | None = None, opacity: float = DEFA
         show_in_view(name, volume, heatmap, opacity)
 
 
+def lay_over(pairs: Sequence[tuple[Node, Node]], opacity: float) -> None:
+    """Put each heatmap over its volume, in whichever views show that volume now."""
+    heatmaps = {volume.GetID(): heatmap for volume, heatmap in pairs}
+    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        if heatmap := heatmaps.get(layers.GetBackgroundVolumeID()):
+            _set_foreground(layers, heatmap, opacity)
+
+
 def set_opacity(heatmaps: Sequence[Node], opacity: float) -> None:
     """Set the opacity in every view that has one of `heatmaps` on top."""
     ids = {heatmap.GetID() for heatmap in heatmaps}
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
         if layers.GetForegroundVolumeID() in ids:
             layers.SetForegroundOpacity(opacity)
+
+
+def _set_foreground(layers: Node, heatmap: Node | None, opacity: float) -> None:
+    with slicer.util.NodeModify(layers):
+        layers.SetForegroundVolumeID(heatmap.GetID() if heatmap else None)
+        layers.SetForegroundOpacity(opacity)
+    if heatmap:
+        _add_colour_bar(heatmap)
 
 
 def _add_colour_bar(heatmap: Node) -> None:

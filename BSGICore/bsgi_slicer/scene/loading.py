@@ -12,7 +12,7 @@ from bsgi_slicer.jobs.reading import Loaded
 from bsgi_slicer.jobs.runner import queue_job
 from bsgi_slicer.scene.display import show_volumes
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.studies import in_reading_order
+from bsgi_slicer.scene.studies import in_reading_order, set_used, study_of
 from bsgi_slicer.scene.views import add_view, standard_name
 
 
@@ -46,7 +46,7 @@ def load_demo() -> Job:
 
 
 def add_loaded(loaded: Loaded) -> Node:
-    """The view's node. The same files with the same pixels are in the scene only once, or they would count twice."""
+    """The view's node. A file is loaded only once, and a copy of one is left out of its study, so none counts twice."""
     view = loaded.view
     assert view is not None
     origin = {"files": sorted(map(str, loaded.files)), "fingerprint": view.fingerprint}
@@ -54,6 +54,10 @@ def add_loaded(loaded: Loaded) -> Node:
         if read_record(node, "Origin") == origin:
             return node
     node = add_view(view, standard_name(view.side, view.view) or Path(view.source).stem)
+    set_used(
+        node,
+        all(read_record(each, "Origin", {}).get("fingerprint") != origin["fingerprint"] for each in study_of(node)),
+    )
     write_record(node, "Origin", origin)
     return node
 

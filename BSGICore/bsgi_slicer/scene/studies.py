@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import slicer
 
-from bsgi_slicer.scene.records import Node, read_record
+from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.views import view_record
 
 VIEW_NAMES = ("CC", "MLO", "ML", "LM", "XCC")
@@ -24,6 +24,14 @@ def study_key(node: Node) -> tuple[str, str]:
 
 def study_of(node: Node) -> list[Node]:
     return in_reading_order(each for each in view_nodes() if study_key(each) == study_key(node))
+
+
+def is_used(node: Node) -> bool:
+    return not read_record(node, "LeftOut")
+
+
+def set_used(node: Node, used: bool) -> None:
+    write_record(node, "LeftOut", None if used else True)
 
 
 def in_reading_order(nodes: Iterable[Node]) -> list[Node]:

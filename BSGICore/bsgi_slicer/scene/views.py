@@ -76,7 +76,8 @@ def view_from_node(node: Node) -> View:
     plain_view = as_view(image_from_node(node), may_be_counts=not is_picture(node))
     known = {name: value for name, value in view_record(node).items() if hasattr(plain_view, name)}
     known |= {name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)}
-    view = replace(plain_view, **known | {"flags": tuple(known.get("flags", plain_view.flags))})
+    known["flags"] = tuple(known.get("flags", plain_view.flags))
+    view = replace(plain_view, **known)
     (pixels,) = view.heads
     heads = tuple(image_from_node(each).pixels for each in referenced(node, _HEADS))
     if len(heads) != 2 or any(head.shape != pixels.shape for head in heads) or np.any(np.mean(heads, 0) != pixels):

@@ -140,7 +140,7 @@ def unused_name(name: str) -> str:
 def remove_node(node: Node) -> None:
     """Remove a node with its display and storage nodes."""
     parts = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
-    for each in (*parts, node.GetStorageNode(), node):
+    for each in (*reversed(parts), node.GetStorageNode(), node):  # a colour bar goes before what it describes
         if each is not None and slicer.mrmlScene.IsNodePresent(each):
             slicer.mrmlScene.RemoveNode(each)
 

@@ -60,6 +60,8 @@ class qMRMLSliceWidget(qt.QWidget):
             self._window.SetSize(*size)
             self._logic.ResizeSliceNode(*size)
             self._logic.FitSliceToBackground()
+        for bar in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
+            bar.Modified()  # outside the application, its displayable manager misses a change of layers
         connection = self._logic.GetImageDataConnection()
         self._image.SetVisibility(connection is not None)
         self._image.GetMapper().SetInputConnection(connection)

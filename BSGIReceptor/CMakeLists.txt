@@ -1,0 +1,30 @@
+# Written by tools/cmake_lists.py.
+slicerMacroBuildScriptedModule(
+  NAME BSGIReceptor
+  SCRIPTS
+    BSGIReceptor.py
+    BSGIReceptorLib/__init__.py
+    BSGIReceptorLib/cohort_table.py
+    BSGIReceptorLib/driver_plot.py
+    BSGIReceptorLib/label_section.py
+    BSGIReceptorLib/lesion_section.py
+    BSGIReceptorLib/logic.py
+    BSGIReceptorLib/point_picker.py
+    BSGIReceptorLib/prediction_section.py
+    BSGIReceptorLib/radiomics_extension.py
+    BSGIReceptorLib/result_nodes.py
+    BSGIReceptorLib/self_test.py
+    BSGIReceptorLib/training_section.py
+    BSGIReceptorLib/ultrasound_logic.py
+    BSGIReceptorLib/ultrasound_section.py
+    BSGIReceptorLib/ultrasound_self_test.py
+    BSGIReceptorLib/ultrasound_work.py
+    BSGIReceptorLib/work.py
+  RESOURCES
+    Resources/Icons/BSGIReceptor.svg
+  WITH_GENERIC_TESTS
+  )
+
+if(BUILD_TESTING)
+  slicer_add_python_unittest(SCRIPT BSGIReceptor.py)
+endif()
