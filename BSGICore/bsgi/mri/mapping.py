@@ -65,11 +65,15 @@ def _on_exam_grid(coarse_mask: np.ndarray, phases: Phases) -> np.ndarray:
 
 
 def _is_faint_in_wall(region: Region, phases: Phases, anatomy: Anatomy) -> bool:
-    """Breathing and the heartbeat smear faint enhancement over the chest wall, so more is asked of a region there."""
+    """Breathing and the heartbeat smear faint enhancement over the chest wall, and fat suppression drifts there.
+
+    So a region in the wall must enhance more, and have had the signal of tissue before.
+    """
     breasts = Upright.of(phases.geometry).turn_back(anatomy.breasts)
     centre = np.minimum(region.centre // phases.coarse_factors, np.subtract(breasts.shape, 1)).astype(int)
     pre, post1, post2 = (volume[region.box][region.inside].mean() for volume in phases.volumes)
-    return not breasts[tuple(centre)] and max(post1, post2) - pre < _LEAST_RISE_IN_WALL * anatomy.tissue_level
+    faint = max(post1, post2) - pre < _LEAST_RISE_IN_WALL * anatomy.tissue_level or pre < 1.2 * anatomy.air_level
+    return bool(faint and not breasts[tuple(centre)])
 
 
 def _side_at(point: np.ndarray, phases: Phases, anatomy: Anatomy) -> str:

@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
-from bsgi.devices import choose_device
 from bsgi.errors import UnsuitableError
 from bsgi.models import ModelCard, Prediction
 from bsgi.mri.anatomy import Anatomy, find_anatomy
 from bsgi.mri.finding import exam_of_case
 from bsgi.mri.grids import moved, resampled
-from bsgi.mri.learning.network import BreastResNet
+from bsgi.mri.learning.network import BreastResNet, trained_network
 from bsgi.mri.learning.preparation import Prepared, objections, prepare
 from bsgi.mri.learning.recipes import MALIGNANT, Design
 from bsgi.mri.learning.scoring import ensemble_scores, evidence
@@ -85,10 +84,3 @@ def from_saved(card: ModelCard, arrays: Mapping[str, np.ndarray], device: str = 
         members.setdefault(member, {})[layer] = torch.as_tensor(array)
     design = Design(**card.parameters["design"])
     return MRIModel(card, [trained_network(design, members[member], device) for member in sorted(members)])
-
-
-def trained_network(design: Design, weights: Mapping[str, torch.Tensor], device: str) -> BreastResNet:
-    with torch.device("meta"):  # no time is spent on random weights
-        network = BreastResNet(design)
-    network.load_state_dict(weights, assign=True)
-    return network.to(choose_device(device), memory_format=torch.channels_last_3d).eval().requires_grad_(False)  # type: ignore[call-overload]

@@ -59,13 +59,13 @@ def _scaled(rgb: np.ndarray, spacing: np.ndarray, smooth: bool = True, zoom: flo
 
 
 def _marked(picture: Image.Image, masks: list[np.ndarray], axis: int) -> Image.Image:
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(18)
+    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(22)
     for rank, mask in enumerate(masks, 1):
         large = Image.fromarray(mask).resize(picture.size).convert("L")
         if box := large.getbbox():
             box = (box[0] - 2, box[1] - 2, box[2] + 2, box[3] + 2)
             inside = large.crop(box)
-            picture.paste(_OUTLINE, box, ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside))
+            picture.paste(_OUTLINE, box, ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(5)), inside))
             beside = (box[2] + 2, (box[1] + box[3]) / 2)
             draw.text(beside, str(rank), _OUTLINE, font, anchor="lm", stroke_width=2, stroke_fill="black")
     left, right = "AP" if axis == 2 else "RL"

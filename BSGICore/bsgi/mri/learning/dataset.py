@@ -37,8 +37,8 @@ class Example:
 
 def load_examples(
     cases: Sequence[Case], label: Labeller, design: Design, cache: Path, workers: Workers, progress: Progress
-) -> tuple[list[Example], list[dict[str, Any]]]:
-    """The exams that can be used, and a row with the reason for each of the others. Rows may share an exam."""
+) -> tuple[list[Example], list[str]]:
+    """The exams that can be used, and the reason for each of the others. Rows may share an exam."""
     by_exam: dict[tuple[object, ...], list[Case]] = defaultdict(list)
     for case in cases:
         by_exam[case.patient, case.image, case.text("phases"), *map(case.path, ROLES)].append(case)
@@ -48,16 +48,16 @@ def load_examples(
     examples: dict[str, Example] = {}
     left_out = []
     for rows, outcome in zip(by_exam.values(), outcomes, strict=True):
-        case, status, reason = rows[0], outcome.status, outcome.reason
+        case, reason = rows[0], outcome.reason
         if outcome.ok:
             example = Example(outcome.value, case.patient, case.row, tuple(label(rows, outcome.value).tolist()))
-            status, reason = "refused", _why_left_out(example, examples.get(example.path), case)
+            reason = _why_left_out(example, examples.get(example.path), case)
         if reason:
-            left_out.append({"row": case.row, "patient": case.patient, "status": status, "reason": reason})
+            left_out.append(f"Row {case.row}: {reason}")
         else:
             examples[example.path] = example
     if not examples:
-        raise InputError(f"{cases[0].table} has no exam to train on. Row {left_out[0]['row']}: {left_out[0]['reason']}")
+        raise InputError(f"{cases[0].table} has no exam to train on. {left_out[0]}")
     return list(examples.values()), left_out
 
 
@@ -81,8 +81,8 @@ def split_examples(examples: Sequence[Example], seed: int) -> dict[str, list[Exa
     for name, part in parts.items():
         if not {0, 1} <= {example.labels[output] for example in part for output in MALIGNANT.values()}:
             raise InputError(
-                f"Of {len(examples)} usable exams, {malignant.sum()} with cancer, the {name} part would lack malignant or "
-                "non-malignant breasts. At least seven patients with each are needed, and hundreds to learn from."
+                f"Of {len(examples)} usable exams, {malignant.sum()} with cancer, the {name} part would lack "
+                "malignant or non-malignant breasts. At least seven patients with each are needed, and hundreds to learn."
             )
     return parts
 

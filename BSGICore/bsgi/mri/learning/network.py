@@ -1,10 +1,13 @@
 """A 3D ResNet-18 with group normalisation and four outputs. Layers are named as in the 2D ResNet."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
+from bsgi.devices import choose_device
 from bsgi.mri.learning.recipes import OUTPUTS, Design
 
 _BLOCKS_A_STAGE = 2
@@ -70,3 +73,10 @@ class BreastResNet(nn.Module):
                 x = functional.max_pool3d(x, 3, 2, 1).relu()  # the same as ReLU first, on an eighth of the voxels
             x = self.stages[stage](x)
         return x
+
+
+def trained_network(design: Design, weights: Mapping[str, torch.Tensor], device: str) -> BreastResNet:
+    with torch.device("meta"):  # no time is spent on random weights
+        network = BreastResNet(design)
+    network.load_state_dict(weights, assign=True)
+    return network.to(choose_device(device), memory_format=torch.channels_last_3d).eval().requires_grad_(False)  # type: ignore[call-overload]
