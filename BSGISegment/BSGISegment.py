@@ -45,6 +45,8 @@ class BSGISegmentWidget(Panel):
         super().setup()
 
     def build(self) -> None:
+        from bsgi.analysis import Settings
+        from bsgi_slicer.panels.cohort_section import CohortSection
         from BSGISegmentLib.entry_sections import AcquisitionSection, LexiconSection
         from BSGISegmentLib.export_section import ExportSection, NextSection
         from BSGISegmentLib.measure_section import MeasureSection
@@ -56,6 +58,7 @@ class BSGISegmentWidget(Panel):
         self.acquisition = AcquisitionSection(self)
         self.next = NextSection(self)
         self.export = ExportSection(self)
+        self.cohort = CohortSection(self, lambda: Settings.outlined_as(self.outline.tool.options.settings()))
 
     def enter(self) -> None:
         self.is_open = True

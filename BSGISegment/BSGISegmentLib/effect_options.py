@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import ctk
 import qt
@@ -15,15 +15,22 @@ from bsgi_slicer.panels.status import Status
 from bsgi_slicer.panels.table import ResultTable
 
 
-def _constants() -> dict[str, tuple[str, str, float]]:
-    """Each constant of `Settings`, with its method, label and step."""
+class _Constant(NamedTuple):
+    method: str
+    step: float
+    label: str
+    tip: str
+
+
+def _constants() -> dict[str, _Constant]:
+    """By their names in `Settings`."""
     return {
-        "min_score": ("default", _("Least score:"), 0.25),
-        "min_mark": ("default", _("Least lesion-map peak:"), 0.05),
-        "sigma_pixels": ("thesis", _("Blur (pixels):"), 0.5),
-        "threshold": ("thesis", _("Threshold (of maximum):"), 0.01),
-        "sphericity_margin": ("thesis", _("Sphericity margin:"), 0.05),
-        "crop_pixels": ("thesis", _("Crop (pixels):"), 2),
+        "min_score": _Constant("default", 0.25, _("Least score:"), _("For a candidate to count as a lesion.")),
+        "min_mark": _Constant("default", 0.02, _("Least mark:"), _("The same, with a lesion map from BSGIDetect.")),
+        "sigma_pixels": _Constant("thesis", 0.5, _("Blur:"), _("The Gaussian's standard deviation, in pixels.")),
+        "threshold": _Constant("thesis", 0.01, _("Threshold:"), _("As a share of the breast's maximum.")),
+        "sphericity_margin": _Constant("thesis", 0.05, _("Margin:"), _("Within which two sphericities are a tie.")),
+        "crop_pixels": _Constant("thesis", 2, _("Crop:"), _("The side of the square that is outlined, in pixels.")),
     }
 
 
@@ -40,8 +47,8 @@ class EffectOptions:
         self.apply, self.apply_all = qt.QPushButton(_("Apply")), qt.QPushButton(_("Apply all lesions"))
         self.use_detection = qt.QCheckBox(_("Use BSGIDetect's result, if there is one"))
         self.constants = {
-            name: widgets.number(getattr(Settings, name), *RANGES[name], step)
-            for name, (_method, _label, step) in _constants().items()
+            name: widgets.number(getattr(Settings, name), *RANGES[name], constant.step)
+            for name, constant in _constants().items()
         }
         self.status = Status(lambda: None)
         self._lay_out()
@@ -77,8 +84,9 @@ class EffectOptions:
         advanced.text = _("Advanced")
         form = qt.QFormLayout(advanced)
         form.addRow(self.use_detection)
-        for name, (_method, label, _step) in _constants().items():
-            form.addRow(label, self.constants[name])
+        for name, constant in _constants().items():
+            self.constants[name].toolTip = widgets.tooltip(constant.tip)
+            form.addRow(constant.label, self.constants[name])
         advanced.collapsed = True
         for widget in (self.candidates.widget, widgets.row(self.apply, self.apply_all), self.status.widget, advanced):
             self._effect.addOptionsWidget(widget)
@@ -107,8 +115,8 @@ class EffectOptions:
         self.level.value = settings.contour_level
         self.use_detection.checked = self.value("use_detection", True)
         self.use_detection.enabled = settings.method == "default"
-        for name, (method, _label, _step) in _constants().items():
+        for name, constant in _constants().items():
             self.constants[name].value = getattr(settings, name)
-            self.constants[name].enabled = method == settings.method
+            self.constants[name].enabled = constant.method == settings.method
         for control in controls:
             control.blockSignals(False)

@@ -1,6 +1,7 @@
 """What the effect does: search the image once, keep the user's choice, preview it, and apply it."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +37,7 @@ class LesionTool:
 
     def forget(self) -> None:
         self._slice: Slice | None = None
+        self._plane: Plane | None = None
         self._state: object = None
         self._found: Segmentation | None = None
         self._picked: Candidate | None = None
@@ -88,9 +90,13 @@ class LesionTool:
         plane, settings = Plane.of(self._volume(), self._slice), replace(self.options.settings(), level=None)
         use_detection = self.options.value("use_detection", True)
         if self._found is None or self._state != (plane.state, settings, use_detection):
-            self._found = self._picked = None
+            picked, self._found, self._picked = self._picked, None, None
             self._found = search(plane, settings, use_detection)
             self._state = plane.state, settings, use_detection
+            if picked and plane == self._plane:  # or Apply would write another lesion than the one that was clicked
+                with suppress(InputError):
+                    self._picked = self._found.candidate_at(*picked.spot.pixel)
+            self._plane = plane
         return plane, self._found
 
     def _chosen(self, found: Segmentation) -> Candidate | None:

@@ -107,7 +107,7 @@ def enter(volume: Node, segment_id: str, field: str, value: str) -> None:
     if field == "conners_background":
         write_record(volume, "Grade", value or None)
         return
-    segment = aids.outlines_of(volume).GetSegmentation().GetSegment(segment_id)
+    segment = aids.choose_outlines(volume).GetSegmentation().GetSegment(segment_id)
     if value:
         segment.SetTag(_READER + field, value)
     else:

@@ -260,6 +260,14 @@ def test_a_level_above_everything_gets_a_message(edit):
     assert "Lower the level" in editing.tool.message
 
 
+def test_a_pick_outlasts_a_change_of_settings(edit):
+    editing = edit()
+    editing.click(18, 30, 0)
+    editing.effect.setParameter("min_score", 9)
+    editing.tool.apply()
+    assert np.array_equal(editing.masks(), [SECOND])
+
+
 def test_changed_pixels_are_searched_again(edit):
     import slicer
 

@@ -180,7 +180,7 @@ def test_the_effect_uses_bsgidetects_lesion_map_unless_told_not_to(panel):
     set_heatmap(volume, "mean", add_heatmap(0.9 * marked, volume, "map", "", 1))
     set_detection(volume, Detection(0.9, {}, 0, 0, lesion_maps={"mean": marked}, marks=(Mark(30, 20, 0.9),)))
     tool.apply()
-    assert lesions(panel)[1]["area_pixels"] == marked.sum()
+    assert lesions(panel)[1]["centre_row"] == pytest.approx(29.5, abs=0.6)
     tool.options.use_detection.checked = False
     assert tool.overlay.figures[0].contour.mean(axis=(0, 1)) == pytest.approx((53.5, 23.5), abs=1)
 

@@ -144,7 +144,7 @@ def test_a_lesion_map_gives_the_candidates_and_outlines_and_a_click_still_finds_
     view, detection = breast_view([SPOT]), lesion_map_detection(((-40, 50, 14), 0.9), ((0, 100, 12), 0.08))
     found = segment(view, detection=detection)
     (mask,) = found.masks
-    assert dice(mask, disc(-40, 50, 14)) > 0.9
+    assert dice(mask, disc(-40, 50, 14)) > 0.7
     assert [candidate.spot.is_lesion for candidate in found.candidates] == [True, False]
     assert dice(found.candidate_at(54, 24).relief.mask(0.4), disc(*SPOT)) > 0.8
     thesis = Settings("thesis")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bsgi.segmentation.breast import EDGES, Breast
-from bsgi.segmentation.grid import brightest, largest_part
+from bsgi.segmentation.grid import bounds, largest_part
 
 SKIN_MM = 10.0
 WALL_MM = 10.0
@@ -41,14 +41,12 @@ def _chest_wall(breast: Breast, inner: np.ndarray) -> np.ndarray:
 
 
 def three_regions(breast: Breast, background: np.ndarray) -> list[np.ndarray]:
-    """A disc in the middle of each third of the background, from the chest wall to the nipple."""
-    position = breast.from_wall if breast.wall else np.indices(background.shape)[0]
-    ordered = np.flatnonzero(background)[np.argsort(position[background], kind="stable")]
-    room = breast.grid.depth_inside(np.pad(background, 1))[1:-1, 1:-1]
-    radius = max(REGION_RADIUS_MM, *breast.grid.mm)
-    regions = []
-    for third in np.array_split(ordered, 3):
-        core = np.zeros(background.shape, bool)
-        core.flat[third[third.size // 4 : third.size - third.size // 4]] = True
-        regions.append(background & (breast.grid.distance_from(brightest(room, core)) <= radius))
-    return regions
+    """A disc where there is most room in each third of the background, from the chest wall to the nipple."""
+    grid, window = breast.grid, bounds(background)
+    pixels = np.argwhere(background)
+    ordered = pixels[np.argsort(breast.wall_distance(pixels.T) if breast.wall else pixels[:, 0], kind="stable")]
+    room = np.zeros(grid.shape)
+    room[window] = grid.depth_inside(np.pad(background[window], 1))[1:-1, 1:-1]
+    middles = [third[len(third) // 4 : len(third) - len(third) // 4] for third in np.array_split(ordered, 3)]
+    centres = [middle[room[tuple(middle.T)].argmax()] for middle in middles]
+    return [background & (grid.distance_from(centre) <= max(REGION_RADIUS_MM, *grid.mm)) for centre in centres]

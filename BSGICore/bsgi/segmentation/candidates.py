@@ -22,6 +22,11 @@ class Relief:
     seed: tuple[int, int]
     shape: tuple[int, int]  # of the image
 
+    @classmethod
+    def peaking_at(cls, peak: tuple[int, int], heights: np.ndarray, window: Window, shape: tuple[int, int]) -> "Relief":
+        """With its seed given within the window."""
+        return cls(heights, window, (peak[0] + window[0].start, peak[1] + window[1].start), shape)
+
     def part(self, level: float) -> np.ndarray:
         """The pixels of the window above `level` that are joined to the seed, with their holes filled."""
         labels, _ = ndimage.label(self.heights > level, CROSS)
@@ -42,12 +47,12 @@ class Relief:
 
 @dataclass(frozen=True)
 class Spot:
-    """What a method's first two stages say about a place."""
+    """What a method's first two stages say about a place. One that a click starts has only its pixel."""
 
     pixel: tuple[int, int]
-    score: float  # by which the method ranks
-    sphericity: float
-    is_lesion: bool
+    score: float = np.nan  # by which the method ranks
+    sphericity: float = np.nan
+    is_lesion: bool = False
 
 
 class Method(Protocol):
@@ -55,7 +60,9 @@ class Method(Protocol):
 
     name: str
     above: np.ndarray
-    spots: list[Spot]
+
+    @property
+    def spots(self) -> list[Spot]: ...
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot: ...
 

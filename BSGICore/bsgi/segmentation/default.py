@@ -1,49 +1,57 @@
 """The default method: flatten, threshold to spots, rank by significance and sphericity, outline on local background."""
 
+from functools import cached_property
+
 import numpy as np
 
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.flatten import Flattened
-from bsgi.segmentation.grid import brightest
+from bsgi.segmentation.grid import bounds, brightest, overlap
 from bsgi.segmentation.settings import Settings
 from bsgi.segmentation.spots import SpotSearch
 
+MAX_PEAKS = 10
 SNAP_MM = 5.0  # from a click, within which the best spot is taken
 MARGIN_MM = 6.0  # round a lesion, which is not yet background
+SURROUNDINGS_MM = 22.0
 FOOT_LEVEL = 0.3
 LEAK_PER_MM = 0.015  # a slope away from the lesion, which keeps a low contour from running off into the glands
 MAX_ROUNDS = 6
+MIN_GROWING = 0.1  # the contrast below which a click is on plain tissue, whose outline would grow without end
 
 
 class DefaultMethod:
-    def __init__(self, breast: Breast, settings: Settings, heatmap: np.ndarray | None = None) -> None:
-        self.breast, self.settings, self.flat = breast, settings, Flattened(breast)
-        self.name = "spot search" if heatmap is None else "spot search with heatmap"
+    """`prior` is a factor on the score at each pixel."""
+
+    def __init__(self, breast: Breast, settings: Settings, prior: np.ndarray | None = None) -> None:
+        self.breast, self.settings, self.prior, self.flat = breast, settings, prior, Flattened(breast)
+        self.name = "spot search" if prior is None else "spot search with heatmap"
         self.search = SpotSearch(self.flat)
         self.corner = np.array([part.start for part in self.flat.window])
-        self.prior = np.ones(breast.grid.shape) if heatmap is None else _prior(breast, heatmap)
         self.above = np.zeros(breast.grid.shape, bool)
         self.above[self.flat.window] = self.search.above
-        spots = self._spots(self.search.peaks(MAX_CANDIDATES))
-        self.spots = sorted(
-            (each for each in spots if each.score >= settings.min_score / 2), key=lambda each: -each.score
-        )
 
-    def _spots(self, peaks: np.ndarray) -> list[Spot]:
-        spots, strengths = [], self.search.significance(peaks) * self.search.breadth(peaks)
-        for peak, strength in zip(peaks, strengths, strict=True):
-            row, column = (peak + self.corner).tolist()
-            sphericity = self.search.sphericity(peak)
-            score = float(
-                strength * np.sqrt(sphericity) * _place_weight(self.breast, (row, column)) * self.prior[row, column]
-            )
-            spots.append(Spot((row, column), score, sphericity, score >= self.settings.min_score))
-        return spots
+    @cached_property
+    def spots(self) -> list[Spot]:
+        """Those with at least half the score that a lesion needs."""
+        peaks, least, spots = self.search.peaks(MAX_PEAKS), self.settings.min_score / 2, []
+        for peak, strength in zip(peaks, self.search.significance(peaks) * self.search.breadth(peaks), strict=True):
+            pixel = self._pixel(peak)
+            strength *= _place_weight(self.breast, pixel) * (1 if self.prior is None else self.prior[pixel])
+            if strength >= least:
+                sphericity = self.search.sphericity(peak)
+                score = float(strength * np.sqrt(sphericity))
+                spots.append(Spot(pixel, score, sphericity, score >= self.settings.min_score))
+        return sorted((spot for spot in spots if spot.score >= least), key=lambda spot: -spot.score)[:MAX_CANDIDATES]
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot:
         near = self.breast.grid.distance_from(pixel, self.flat.window) <= SNAP_MM
-        return self._spots(np.array([brightest(self.search.standing, near & self.breast.region[self.flat.window])]))[0]
+        return Spot(self._pixel(brightest(self.search.standing, near & self.breast.region[self.flat.window])))
+
+    def _pixel(self, in_window: np.ndarray | tuple[int, int]) -> tuple[int, int]:
+        row, column = (self.corner + in_window).tolist()
+        return row, column
 
     def relief(self, spot: Spot) -> Relief:
         """Heights run from 0 at the local background to 1 at the peak."""
@@ -52,11 +60,12 @@ class DefaultMethod:
         size, z = self.search.sizes[which], max(self.search.z[which][peak], 4)
         # Smooth more for a faint or a broad spot, and always enough that no one pixel sets the peak.
         sigma = max(2.2 * (10 / z) ** 0.3 * (size / 3.8) ** 0.5, 0.5 * max(grid.mm))
-        distance = grid.distance_from(spot.pixel, self.flat.window)
-        lesion = distance <= 2 * size + 4
-        for _ in range(MAX_ROUNDS):
-            relief = self._relief_over_surroundings(lesion, distance <= size, sigma)
-            foot = relief.part(FOOT_LEVEL)
+        distance = grid.distance_from(spot.pixel)
+        lesion, middle = distance <= 2 * size + 4, distance <= size
+        may_grow = self.search.blurred[which][peak] > MIN_GROWING * self.flat.background[peak]
+        for _ in range(MAX_ROUNDS if may_grow else 1):
+            relief = self._relief_over_surroundings(lesion, middle, sigma)
+            foot = relief.mask(FOOT_LEVEL)
             if np.count_nonzero(foot & ~lesion) <= 0.02 * np.count_nonzero(foot):
                 break
             lesion |= grid.grow(foot, MARGIN_MM)  # it is larger than it seemed, and was counted as background
@@ -64,16 +73,15 @@ class DefaultMethod:
 
     def _relief_over_surroundings(self, lesion: np.ndarray, middle: np.ndarray, sigma: float) -> Relief:
         flat, grid = self.flat, self.breast.grid
+        window, in_flat = overlap(grid.around(bounds(lesion), SURROUNDINGS_MM), flat.window)
+        even, weight, around = flat.even[in_flat], flat.weight[in_flat], ~lesion[window]
         # Carried under the lesion along the chest wall, and hardly across it, so that the wall's slope is kept.
-        radius = np.sqrt(np.count_nonzero(lesion) * grid.pixel_area / np.pi)
-        background = grid.average(
-            flat.even, flat.weight * ~lesion, flat.stretched(0.9 * radius, 2.5), self.breast.level
-        )
-        excess = grid.blur((flat.even - background) * flat.weight, sigma)
-        seed = brightest(excess, middle)
-        heights = excess / max(excess[seed], 1e-9) - LEAK_PER_MM * grid.depth_inside(~lesion)
-        row, column = (seed + self.corner).tolist()
-        return Relief(heights, flat.window, (row, column), grid.shape)
+        radius = np.sqrt(np.count_nonzero(~around) * grid.pixel_area / np.pi)
+        background = grid.average(even, weight * around, flat.stretched(0.9 * radius, 2.5), self.breast.level)
+        excess = grid.blur((even - background) * weight, sigma)
+        peak = brightest(excess, middle[window])
+        heights = excess / max(excess[peak], 1e-9) - LEAK_PER_MM * grid.depth_inside(around)
+        return Relief.peaking_at(peak, heights, window, grid.shape)
 
 
 def _place_weight(breast: Breast, pixel: tuple[int, int]) -> float:
@@ -89,7 +97,7 @@ def _place_weight(breast: Breast, pixel: tuple[int, int]) -> float:
     return float(weight)
 
 
-def _prior(breast: Breast, heatmap: np.ndarray) -> np.ndarray:
-    """A factor on the score: above 1 where covering the image lowers the detector's score most, below 1 elsewhere."""
+def heatmap_prior(breast: Breast, heatmap: np.ndarray, score: float) -> np.ndarray:
+    """Above 1 where a detector that gave a high `score` loses most by occlusion, and a little below 1 elsewhere."""
     heat = breast.grid.blur(np.nan_to_num(heatmap).clip(min=0), 3.0)
-    return 0.85 + 0.3 * heat / heat.max() if heat.max() > 0 else np.ones(heat.shape)
+    return 0.92 + 0.35 * score * heat / heat.max() if heat.max() > 0 else np.ones(heat.shape)

@@ -90,7 +90,8 @@ def _derived_image(view: View, projection: str, originals: list[dict[str, str]],
         software_versions=bsgi.__version__,
     )
     image.SpecificCharacterSet = "ISO_IR 192"
-    image.update({key: originals[0][key] for key in _IDENTITY if keep_identity and originals[0][key]})
+    for keyword in _IDENTITY if keep_identity else ():
+        setattr(image, keyword, originals[0][keyword] or image.get(keyword))
     image.ImageType = ["DERIVED", "SECONDARY"]
     image.DerivationDescription = f"Photopeak counts summed over time; projection: {projection}"
     image.RescaleSlope, image.RescaleIntercept = format_number_as_ds(slope), format_number_as_ds(intercept)
@@ -101,10 +102,13 @@ def _derived_image(view: View, projection: str, originals: list[dict[str, str]],
         # The same nominal plane as the NRRD files have, which viewers need to lay the SEG over the image.
         axes = np.reshape(view.geometry.direction, (3, 3)).T[:2].ravel()
         image.FrameOfReferenceUID, image.PositionReferenceIndicator, image.SliceThickness = generate_uid(None), "", 1
-        image.PixelSpacing, image.ImageOrientationPatient, image.ImagePositionPatient = (
-            [format_number_as_ds(float(value)) for value in values]
-            for values in (spacing, axes, view.geometry.origin_mm)
-        )
+        plane = {
+            "PixelSpacing": spacing,
+            "ImageOrientationPatient": axes,
+            "ImagePositionPatient": view.geometry.origin_mm,
+        }
+        for keyword, values in plane.items():
+            setattr(image, keyword, [format_number_as_ds(float(value)) for value in values])
         del image.PatientOrientation
     return image
 

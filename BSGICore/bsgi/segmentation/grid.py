@@ -97,6 +97,13 @@ def bounds(mask: np.ndarray) -> Window:
     return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
 
 
+def overlap(window: Window, outer: Window) -> tuple[Window, Window]:
+    """The part of `window` inside `outer`: as a window of the image, and as a window of `outer`."""
+    rows, columns = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(window, outer, strict=True))
+    top, left = outer[0].start, outer[1].start
+    return (rows, columns), (slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left))
+
+
 def centre(mask: np.ndarray) -> Point:
     rows, columns = np.nonzero(mask)
     return float(rows.mean()), float(columns.mean())

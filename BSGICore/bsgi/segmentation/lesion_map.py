@@ -1,4 +1,4 @@
-"""The default method where a network has marked the lesions: its marks are the candidates, and its map is outlined."""
+"""The default method where a network has marked the lesions: its marks are the candidates."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,10 +10,11 @@ from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape
 from bsgi.segmentation.default import DefaultMethod
+from bsgi.segmentation.grid import bounds, brightest
 from bsgi.segmentation.settings import Settings
 
 MIN_CANDIDATE = 0.05
-REACH_MM = 60.0  # from its mark, the farthest that an outline goes
+MAP_EXCESS = 0.08  # the map's best contour lies this much higher than the counts' best
 
 
 class LesionMapMethod:
@@ -21,9 +22,9 @@ class LesionMapMethod:
 
     def __init__(self, breast: Breast, settings: Settings, lesion_map: np.ndarray, marks: Sequence[Mark]) -> None:
         self.breast, self.settings, self.map = breast, settings, lesion_map.astype(float)
-        self.above = self.map > MIN_CANDIDATE
-        pixels = [((mark.row, mark.column), mark.score) for mark in marks[:MAX_CANDIDATES]]
-        self.spots = [self._spot(pixel, score) for pixel, score in pixels if self.above[pixel]]
+        self.above = (self.map > MIN_CANDIDATE) & breast.region
+        inside = [mark for mark in marks if mark.score >= MIN_CANDIDATE and self.above[mark.row, mark.column]]
+        self.spots = [self._spot((mark.row, mark.column), mark.score) for mark in inside[:MAX_CANDIDATES]]
 
     def _spot(self, pixel: tuple[int, int], score: float) -> Spot:
         sphericity = Shape(self._map_relief(pixel).contour(0.5) * self.breast.grid.mm).sphericity
@@ -31,15 +32,24 @@ class LesionMapMethod:
 
     @cached_property
     def _unaided(self) -> DefaultMethod:
-        """For a click on a lesion that the network missed."""
         return DefaultMethod(self.breast, self.settings)
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot:
         return self._unaided.spot_near(pixel)
 
     def relief(self, spot: Spot) -> Relief:
-        return self._map_relief(spot.pixel) if spot in self.spots else self._unaided.relief(spot)
+        """The mean of the map and the counts, which is truer than either, above all on a camera new to the network."""
+        if spot not in self.spots:
+            return self._unaided.relief(spot)
+        counted = self._unaided.relief(self._unaided.spot_near(spot.pixel))
+        mapped, heights = self._map_relief(spot.pixel), np.zeros(counted.shape)
+        heights[counted.window] = counted.heights
+        heights = (heights[mapped.window] + mapped.heights - MAP_EXCESS) / 2
+        peak = brightest(heights, mapped.part(0.5))
+        if heights[peak] < 0.5:  # the counts show nothing there
+            return mapped
+        return Relief.peaking_at(peak, heights / heights[peak], mapped.window, mapped.shape)
 
     def _map_relief(self, pixel: tuple[int, int]) -> Relief:
-        window = self.breast.grid.near(pixel, REACH_MM)
+        window = bounds(self.breast.region)
         return Relief(self.map[window] / self.map[pixel], window, pixel, self.breast.grid.shape)

@@ -11,7 +11,7 @@ from bsgi.errors import InputError
 from bsgi.reading.image import View
 from bsgi.segmentation.breast import Breast, as_view
 from bsgi.segmentation.candidates import Candidate, Method
-from bsgi.segmentation.default import DefaultMethod
+from bsgi.segmentation.default import DefaultMethod, heatmap_prior
 from bsgi.segmentation.lesion_map import LesionMapMethod
 from bsgi.segmentation.settings import Settings
 from bsgi.segmentation.sources import SourceMethod
@@ -102,5 +102,6 @@ def segment(
     elif detection and lesion_map is not None:
         method = LesionMapMethod(breast, settings, lesion_map, detection.marks)
     else:
-        method = DefaultMethod(breast, settings, heatmap)
+        prior = None if heatmap is None else heatmap_prior(breast, heatmap, detection.score if detection else 1)
+        method = DefaultMethod(breast, settings, prior)
     return Segmentation(breast, settings, method, tuple(Candidate(spot, method) for spot in method.spots))

@@ -163,7 +163,8 @@ def _left_over_right(left: _Scan, right: _Scan) -> Estimate:
 
 
 def _breast_row(key: BreastKey, breasts: dict[BreastKey, list[_Scan]]) -> Row:
-    scans, row = breasts[key], {}
+    scans = breasts[key]
+    row: Row = {}
     for name in ("background_mean", "background_uptake", "gland_to_fat"):
         row |= _average([Estimate.from_row(scan.row, name) for scan in scans]).columns(name)
     left, right = (_by_view(breasts.get((key[0], key[1], side), [])) for side in "LR")

@@ -54,6 +54,8 @@ class SpotSearch:
         floor = MIN_TEXTURE * self.flat.background[at] / noise
         # Texture grows with size faster than its spread shows, for it is not Gaussian.
         texture = np.sqrt(0.75 * self.spread[which] ** 2 + 0.25 * nearby + floor**2) * (size / self.sizes[1]) ** 0.4
+        # In an even breast only counting noise is left, which makes fewer high peaks than texture of the same spread.
+        texture /= 1 + 0.25 * np.clip((1.5 - self.spread[2]) / 0.4, 0, 1) * (which < 3)
         # A large lesion would otherwise be hidden by the texture that it makes itself.
         ceiling = np.maximum(MAX_TEXTURE * self.flat.breast.level / noise, 2)
         return height / np.where(which >= 2, np.minimum(texture, ceiling), texture)

@@ -30,7 +30,7 @@ class ThesisMethod:
         return [Spot(pixel, sphericity, sphericity, rank == 0) for rank, (pixel, sphericity) in enumerate(found)]
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot:
-        return Spot(pixel, np.nan, np.nan, is_lesion=False)
+        return Spot(pixel)
 
     def relief(self, spot: Spot) -> Relief:
         size = int(self.settings.crop_pixels)
