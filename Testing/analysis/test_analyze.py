@@ -127,12 +127,14 @@ def test_maps_and_masks_lie_on_the_source_grid(tmp_path):
 
 
 def test_steps_without_a_network_need_no_torch(demo, tmp_path):
-    code = "import sys; sys.modules['torch'] = None; from bsgi.commands import main; main()"
-    arguments = ["analyze", demo / "images", "--out", tmp_path, "--steps", "features", "--method", "thesis"]
-    subprocess.run([sys.executable, "-c", code, *arguments], check=True)
-    assert [row["score"] for row in rows_of(tmp_path / "views.csv")] == [""] * 4
-    assert rows_of(tmp_path / "projections.csv") == []
-    assert rows_of(tmp_path / "lesions.csv")[0]["glcm_contrast"]
+    (tmp_path / "torch.py").write_text("raise ImportError('this torch is broken')")
+    command, out = [sys.executable, "-m", "bsgi", "analyze", demo / "images", "--out"], tmp_path / "out"
+    subprocess.run([*command, out, "--steps", "features", "--method", "thesis"], cwd=tmp_path, check=True)
+    assert [row["score"] for row in rows_of(out / "views.csv")] == [""] * 4
+    assert rows_of(out / "projections.csv") == []
+    assert rows_of(out / "lesions.csv")[0]["glcm_contrast"]
+    with_network = subprocess.run([*command, "all"], cwd=tmp_path, capture_output=True, text=True)
+    assert (with_network.returncode, "this torch is broken" in with_network.stderr) == (1, True)
 
 
 def test_only_the_steps_asked_for_are_run(lesion_file, tmp_path):
@@ -227,7 +229,7 @@ def test_bad_files_are_listed_and_the_rest_goes_on(tmp_path, bsgi_command):
         assert row["source"] in result.output
         assert row["source"] in page
     assert "data:image/png" in page  # it is still the one study's own report
-    assert "1 of 2 views not scored" in rows_of(tmp_path / "out" / "breasts.csv")[0]["flags"]
+    assert "a view could not be read" in rows_of(tmp_path / "out" / "breasts.csv")[0]["flags"]
 
 
 def test_what_the_model_cannot_judge_has_no_score_unless_asked(lesion_file, tmp_path, bsgi_command):

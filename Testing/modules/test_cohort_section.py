@@ -53,7 +53,7 @@ def test_a_cohort_is_run_opened_and_corrected_from_the_panels(host, tmp_path, bs
     cases.order.setCurrentIndex(cases.order.findData("trouble"))
     assert cases.table.rows[0][0] == "broken.dcm"
     cases.order.setCurrentIndex(cases.order.findData("given"))
-    cases.table.select(2)
+    cases.table.select(0)
     press(cases, cases.open_button)
     case = OpenCase.in_scene()
     assert case.place["source"] == str(files[2])
@@ -71,7 +71,7 @@ def test_a_cohort_is_run_opened_and_corrected_from_the_panels(host, tmp_path, bs
     press(there, there.save_button)
     (row,) = [row for row in rows_of(out / "lesions.csv") if row["source"] == str(files[2])]
     assert (row["area_pixels"], row["outline"]) == ("30", "corrected")
-    assert "outline corrected" in cases.table.rows[2][-1]
+    assert "outline corrected" in cases.table.rows[0][-1]
 
     press(cases, cases.close_button)
     assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode")

@@ -34,6 +34,10 @@ def analyze_gamma_task(task: Task, recipe: Recipe, record: StudyRecord, progress
         name = "-".join(filter(None, (view.side, slug(view.view), each.fingerprint[:8])))
         files += _write_view(found, f"{STUDIES}/{task.folder}/{name}", meaning, recipe, record)
         findings.append(found)
+    unread = {(each.patient, each.study, each.side) for each in task.inputs if not each.fingerprint}
+    for row in breasts:
+        if (row["patient"], row["study"], row["side"]) in unread:
+            row["flags"] = [*row.get("flags", ()), "a view could not be read"]
     mapped = [(found.scored.detection, found.heatmaps.values()) for found in findings]
     tops = [heatmap_top(detection, recipe.settings.occlusion, maps) for detection, maps in mapped if detection]
     record.heatmap_top = max(tops, default=1.0)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bsgi.analysis.corrections import CORRECTIONS, correction_path, set_aside
 from bsgi.analysis.index import Index
-from bsgi.analysis.recipe import Recipe
+from bsgi.analysis.recipe import NO_MODEL_CAVEAT, Recipe
 from bsgi.analysis.store import STUDIES, TABLES, Row, StudyRecord
 from bsgi.analysis.summary import REPORT_FILE, Summary, listed_view
 from bsgi.cohorts import Journal
@@ -79,7 +79,8 @@ def publish(index: Index, recipe: Recipe, journal: Journal) -> tuple[Summary, li
     notes += _replace(out / REPORT_FILE, write, journal)
     counts = dict(Counter(row["status"] for row in overview.views))
     problems = [_cells(row, ("source", "status", "reason")) for row in overview.views if row["status"] != "ok"]
-    return Summary(out, counts, overview.breasts, problems, recipe.caveat, notes), overview.versions
+    caveat = recipe.caveat if any(row["score"] is not None for row in overview.views) else NO_MODEL_CAVEAT
+    return Summary(out, counts, overview.breasts, problems, caveat, notes), overview.versions
 
 
 def _cells(row: Row, names: tuple[str, ...]) -> Row:

@@ -16,7 +16,7 @@ from bsgi.analysis.plan import SECONDS_A_VIEW, Task, make_plan
 from bsgi.analysis.publish import PUBLISHED, publish
 from bsgi.analysis.recipe import Recipe
 from bsgi.analysis.store import Row, StudyRecord
-from bsgi.analysis.study import is_current, write_study
+from bsgi.analysis.study import kept_rows, write_study
 from bsgi.analysis.summary import Summary, listed_view
 from bsgi.cohorts import Journal, Workers, input_checksum, run_tasks
 from bsgi.cohorts.journal import JOURNAL_FILE
@@ -111,7 +111,12 @@ class Run:
 
     def _write_studies(self, tasks: Sequence[Task], workers: Workers, progress: Progress) -> dict[str, list[Row]]:
         """Bring each study's folder up to date, and return the rows of those that failed as a whole."""
-        todo = [task for task in tasks if not is_current(task, self.recipe)]
+        todo = []
+        for done, task in enumerate(tasks):
+            if (rows := kept_rows(task, self.recipe)) is None:
+                todo.append(task)
+            else:
+                progress(Update("Checking results", done, len(tasks), {"finished": rows}))
         kept, failed = len(tasks) - len(todo), {}
         if workers.jobs is None and any(task.first.entry.exam for task in todo):
             workers = replace(workers, jobs=1)  # an exam takes gigabytes

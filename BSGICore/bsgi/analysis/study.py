@@ -20,12 +20,12 @@ def study_key(task: Task, recipe: Recipe) -> str:
     return value_checksum([bsgi.__version__, recipe.record(), inputs])
 
 
-def is_current(task: Task, recipe: Recipe) -> bool:
-    """Whether the study's folder holds, untouched, what analysing it now would give."""
+def kept_rows(task: Task, recipe: Recipe) -> list[Row] | None:
+    """What `write_study` would return, if the study's folder already holds, untouched, what it would write."""
     record = StudyRecord.load(recipe.out, task.folder)
     if record is None or record.key != study_key(task, recipe) or record.changed_files(recipe.out):
-        return False
-    return all(row["status"] != "failed" for row in record.views)
+        return None
+    return None if any(row["status"] == "failed" for row in record.views) else list(map(listed_view, record.views))
 
 
 def write_study(task: Task, recipe: Recipe, progress: Progress = silent) -> list[Row]:

@@ -29,7 +29,7 @@ def write_cohort_page(path: Path, views: Sequence["Row"], changes: Sequence["Row
         statuses=Counter(row["status"] for row in views),
         bands=Counter(row["band"] for row in views if row["band"]),
         flagged=sum(bool(row["flags"]) for row in views),
-        card=recipe.model and recipe.model.card,
+        card=recipe.model.card if recipe.model and any(row["score"] is not None for row in views) else None,
         settings=recipe.settings,
         page_rows=PAGE_ROWS,
     )

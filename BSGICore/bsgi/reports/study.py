@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from bsgi.reports.page import picture_uri, render
 
 from bsgi.models import ModelCard
+from bsgi.reports.page import picture_uri, render
 from bsgi.reports.view_pictures import grey_picture, heat_gradient, heat_picture, outline_path
 from bsgi.segmentation import COLUMN_HELP
 

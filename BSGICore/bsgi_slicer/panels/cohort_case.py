@@ -40,13 +40,12 @@ class OpenCase:
         view: View,
         masks: Sequence[np.ndarray],
         heatmap: np.ndarray | None,
-        heatmap_meaning: str,
         heatmap_top: float,
     ) -> None:
         name = " ".join(filter(None, (view.patient, view.side, view.view))) or Path(view.source).name
         volume, layer = add_view(view, name), None
         if heatmap is not None:
-            layer = add_heatmap(heatmap, volume, _("{name} heatmap").format(name=name), heatmap_meaning, heatmap_top)
+            layer = add_heatmap(heatmap, volume, _("{name} heatmap").format(name=name), _("Heatmap"), heatmap_top)
             set_heatmap(volume, view.main_projection, layer)
         segmentation = add_segmentation(volume, _("{name} outlines").format(name=name))
         segmentation.GetDisplayNode().SetVisibility2DFill(False)

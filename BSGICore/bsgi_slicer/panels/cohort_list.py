@@ -34,7 +34,7 @@ class CaseList(Section):
     def __init__(self, cohort: Section, results_folder: Callable[[], Path]) -> None:
         super().__init__(cohort.panel, _("Cases"), inside=cohort)
         self._results_folder, self._out = results_folder, Path()
-        self._rows: dict[tuple[str, str | None], Row] = {}
+        self._rows: dict[tuple[str, bool], Row] = {}
         self._shown: list[Row] = []
         self._chosen: Row | None = None
         orders = {"given": _("As analysed"), "score": _("Highest score first"), "trouble": _("Problems first")}
@@ -79,7 +79,7 @@ class CaseList(Section):
 
     def take(self, rows: Iterable[Row]) -> None:
         """Add or update rows. They are shown after a pause, since a run sends many a second."""
-        self._rows |= {(row["source"], row["reason"]): row for row in rows}
+        self._rows |= {(row["source"], row["status"] == "refused"): row for row in rows}  # a repeat is refused
         if not self._soon.active:
             self._soon.start(_PAUSE_MS)
 
@@ -114,7 +114,9 @@ class CaseList(Section):
 
         def show(found: dict[str, Any]) -> None:
             self._close()
+            meaning = found.pop("heatmap_meaning")
             OpenCase.add(out, row, **found)
+            self.status.say(meaning and _("Heatmap: {meaning}.").format(meaning=meaning))
 
         self.status.run(
             lambda: start_job("bsgi.analysis.review:open_view", out, row["source"], row["report"]).on_done(show)
