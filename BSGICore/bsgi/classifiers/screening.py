@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from bsgi.features.record import is_feature
+from bsgi.features import is_feature, size_feature
 from bsgi.tables.cells import name_key
 
 MAX_CODES = 6
@@ -26,12 +26,13 @@ _LABEL_WORDS = {
     *("subtype", "luminal", "tnbc", "oncotype", "birads", "grade", "stage", "histology", "pathology", "diagnosis"),
     *("malignant", "malignancy", "benign", "outcome", "pcr", "recurrence", "survival", "therapy", "prediction"),
 }
+_SIZE_WORDS = ("volume", "vol", "area", "size", "diameter", "voxels")
 _LABEL_ENDINGS = {"label", "target", "class", "truth"}
 
 
 def words(name: str) -> list[str]:
     """`ERpercent`, `erPercent` and `ER (%)` are told from `SER` and `Energy`."""
-    spaced = re.sub(r"^(ER|PR)(?=[a-z]{3})", r"\1 ", name)
+    spaced = re.sub(r"^(ER|PR)(?=percent|pct|status|score|pos|neg)", r"\1 ", name)
     return [name_key(word).replace("-", "") for word in _WORD.findall(spaced)]
 
 
@@ -47,9 +48,24 @@ def objection_to_name(name: str, targets: Collection[str]) -> str:
     if name_key(name) in _BOOKKEEPING or _ID_WORDS.intersection(parts) or parts[-1] in _ID_ENDINGS:
         return "named like an identifier or a record of the work"
     after_a_target = any(parts[: len(start)] == start for start in map(words, targets) if start)
-    if _LABEL_WORDS.intersection(parts) or parts[-1] in _LABEL_ENDINGS or after_a_target:
-        return "named like a label"
-    return ""
+    return "named like a label" if names_a_label(name) or after_a_target else ""
+
+
+def names_a_label(name: str) -> bool:
+    parts = words(name)
+    return bool(_LABEL_WORDS.intersection(parts) or _LABEL_ENDINGS.intersection(parts[-1:]))
+
+
+def names_malignancy(name: str) -> bool:
+    return bool(
+        {"label", "pathology", "diagnosis", "classification", "class", "malignant", "malignancy"} & {*words(name)}
+    )
+
+
+def size_column(names: list[str]) -> str | None:
+    """The feature that holds a lesion's size: the extractor's own, or else the most plainly named."""
+    named = (name for size in _SIZE_WORDS for name in sorted(names, key=len) if size in words(name))
+    return size_feature(names) or next((name for name in named if not is_radiomic(name)), None)
 
 
 def objection_to_values(name: str, values: np.ndarray, patients: np.ndarray) -> str:

@@ -17,6 +17,7 @@ class ClassifierSettings:
     recipe: str = "default"
     preset: str = ""  # for images: a feature preset or a PyRadiomics parameter file; by default, by modality
     positive: tuple[str, ...] = ()  # the words for the positive class, where they are not the usual ones
+    unlabelled: tuple[str, ...] = ()  # values that mean neither class, such as a code for borderline
     patient: str = ""  # the column of patient IDs, where it has an unusual name
     keep: tuple[str, ...] = ()  # columns to use though they look like identifiers or labels
     drop: tuple[str, ...] = ()
@@ -26,7 +27,7 @@ class ClassifierSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("targets", "positive", "keep", "drop"):
+        for name in ("targets", "positive", "unlabelled", "keep", "drop"):
             given = getattr(self, name)
             object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(dict.fromkeys(given)))
         if self.recipe not in RECIPES:

@@ -36,9 +36,5 @@ def perturb_outline(mask: np.ndarray, rng: np.random.Generator, spacing: tuple[f
 
 def feature_icc(measurements: np.ndarray) -> np.ndarray:
     """ICC(2,1) of each feature in (outlines, lesions, features), over the lesions that have it for every outline."""
-    values = np.full(measurements.shape[2], np.nan)
-    for index, ratings in enumerate(measurements.T):
-        complete = ratings[np.isfinite(ratings).all(axis=1)]
-        if len(complete) > 2 and np.ptp(complete) > 0:
-            values[index] = icc(complete)
-    return values
+    complete = (ratings[np.isfinite(ratings).all(axis=1)] for ratings in measurements.T)
+    return np.array([icc(ratings) if len(ratings) > 2 else np.nan for ratings in complete])

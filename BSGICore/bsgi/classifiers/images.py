@@ -1,0 +1,114 @@
+"""What only the images can tell: the preset that suits them, their kind, and how stable each feature is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bsgi.classifiers.provenance import usual_preset
+from bsgi.classifiers.stability import feature_icc, perturb_outline
+from bsgi.cohorts import Workers, attempt, run_tasks
+from bsgi.errors import InputError
+from bsgi.features import FeatureSettings, Lesion, extract_many
+from bsgi.features.cases import image_lesions
+from bsgi.progress import Progress, silent
+from bsgi.reading import Image, read_case_image, read_segments
+from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
+from bsgi.tables.cases import Case
+
+PERTURBED_OUTLINES = 3
+MAX_LESIONS = 100  # enough to place an ICC of 0.75 within about 0.07
+
+
+@dataclass(frozen=True)
+class ImageSurvey:
+    """Found from a sample of the training lesions. Without images everything is unknown."""
+
+    lesions: int = 0
+    modality: str = ""
+    pixel_mm: tuple[float, float] | None = None  # the smallest and the largest
+    simulated_share: float = 0.0
+    icc: dict[str, float] | None = None
+
+
+class _Remeasured(NamedTuple):
+    values: np.ndarray  # (outlines, features)
+    modality: str
+    pixel_mm: float | None
+    simulated: bool
+
+
+def suited_preset(cases: Sequence[Case]) -> str:
+    """The usual preset for the first image that can be read."""
+    for case in cases:
+        if (outcome := attempt(read_case_image, case)).ok and case.image:
+            return usual_preset(outcome.value, is_picture=format_of(case.image) not in (DICOM, *VOLUME_FORMATS))
+    raise InputError(f"None of the images can be read. The last: {outcome.reason}")
+
+
+def read_lesion(case: Case) -> tuple[Image, Lesion]:
+    """A row's image, and the segment named in its `segment` column or else the largest."""
+    if case.mask is None:
+        raise InputError(f"{case.where}: it names no mask.")
+    image = read_case_image(case)
+    lesions = image_lesions(image, read_segments(case.mask, image))
+    if len(lesions) == 1:
+        return image, lesions[0]
+    if not (wanted := case.text("segment")):
+        largest = max(lesions, key=lambda lesion: np.count_nonzero(lesion.mask))
+        flag = f"the mask has {len(lesions)} segments, and the largest, {largest.name!r}, was scored"
+        return image, replace(largest, flags=(*largest.flags, flag))
+    for lesion in lesions:
+        if lesion.name == wanted:
+            return image, lesion
+    raise InputError(f"{case.mask} has no segment {wanted!r}, only {', '.join(repr(each.name) for each in lesions)}.")
+
+
+def survey_images(
+    cases: Sequence[Case],
+    names: list[str],
+    settings: FeatureSettings,
+    seed: int,
+    workers: Workers,
+    progress: Progress = silent,
+) -> ImageSurvey:
+    """Measure the features `names` again under perturbed outlines. Rows whose files are gone are passed over."""
+    present = [case for case in cases if case.image and case.mask and case.mask.is_file()]
+    chosen = np.sort(np.random.default_rng(seed).permutation(len(present))[:MAX_LESIONS])
+    outcomes = run_tasks(
+        partial(_remeasure, names=names, settings=settings, seed=seed),
+        [(int(number), present[number]) for number in chosen],
+        workers,
+        stage="Perturbing outlines",
+        progress=progress,
+        seconds_each=0.3 if settings.resample_mm or settings.filtered else 0.03,
+    )
+    found = [outcome.value for outcome in outcomes if outcome.ok]
+    if not found:
+        return ImageSurvey()
+    sizes = [each.pixel_mm for each in found if each.pixel_mm]
+    modalities = {each.modality for each in found} - {""}
+    icc = feature_icc(np.stack([each.values for each in found], axis=1))
+    return ImageSurvey(
+        lesions=len(found),
+        modality=modalities.pop() if len(modalities) == 1 else "",
+        pixel_mm=(min(sizes), max(sizes)) if sizes else None,
+        simulated_share=float(np.mean([each.simulated for each in found])),
+        icc=dict(zip(names, icc.tolist(), strict=True)),
+    )
+
+
+def pixel_size(image: Image) -> float | None:
+    return min(image.geometry.spacing_mm) if image.geometry.spacing_mm else None
+
+
+def _remeasure(task: tuple[int, Case], names: list[str], settings: FeatureSettings, seed: int) -> _Remeasured:
+    number, case = task
+    image, lesion = read_lesion(case)
+    rng = np.random.default_rng([seed, number])
+    masks = [perturb_outline(lesion.mask, rng, image.geometry.spacing_mm) for _ in range(PERTURBED_OUTLINES)]
+    measured = extract_many([lesion, *(replace(lesion, mask=mask) for mask in masks)], settings)
+    values = [[each.get(name, np.nan) if isinstance(each, dict) else np.nan for name in names] for each in measured]
+    return _Remeasured(np.array(values), image.modality, pixel_size(image), image.simulated)

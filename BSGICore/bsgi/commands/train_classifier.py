@@ -1,0 +1,69 @@
+"""`bsgi train classifier`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bsgi.classifiers.settings import RECIPES, ClassifierSettings
+from bsgi.commands import common
+
+
+@click.command("classifier")
+@click.argument("cases", type=common.EXISTING_FILE)
+@common.out_folder
+@click.option(
+    "--target", "targets", multiple=True, metavar="COL", help="Repeat for several.  [default: label, or ER, PR, HER2]"
+)
+@click.option("--labels", type=common.EXISTING_FILE, help="A sheet of labels by patient, or by patient and side.")
+@click.option("--recipe", type=click.Choice(RECIPES), default="default", show_default=True)
+@click.option(
+    "--preset", default="", metavar="P", help="For images: a preset or PyRadiomics file.  [default: by modality]"
+)
+@click.option("--positive", multiple=True, metavar="VALUE", help="A positive label, if it is not a usual word.")
+@click.option("--unlabelled", multiple=True, metavar="VALUE", help="A label of neither class, such as borderline's.")
+@click.option("--patient", default="", metavar="COL", help="The column of patient IDs, if it has an unusual name.")
+@click.option("--keep", multiple=True, metavar="COL", help="A feature that looks like an identifier or a label.")
+@click.option("--drop", multiple=True, metavar="COL", help="A column that must not become a feature.")
+@click.option("--folds", default=ClassifierSettings.folds, show_default=True, help="Outer folds, by patient.")
+@click.option("--repeats", default=ClassifierSettings.repeats, show_default=True, help="Of the cross-validation.")
+@click.option("--permutations", default=ClassifierSettings.permutations, show_default=True, help="To test for chance.")
+@common.seed
+@common.jobs
+@common.scheduler
+def command(
+    cases: Path, out: Path, labels: Path | None, jobs: int | None, scheduler: str | None, **options: Any
+) -> None:
+    """Train and validate a classifier of lesions, on images with masks or on a feature table."""
+    from bsgi.classifiers.training import train_classifier
+    from bsgi.cohorts import Workers
+    from bsgi.models import read_card
+
+    with common.progress_bar() as progress:
+        metrics = train_classifier(
+            cases,
+            out,
+            ClassifierSettings(**options),
+            labels=labels,
+            workers=Workers(jobs, scheduler),
+            progress=progress,
+        )
+    shared = next(iter(metrics.values()))
+    for reason in shared.get("left_out", ()):
+        click.echo(f"Left out: {reason}", err=True)
+    if set_aside := list(shared.get("set_aside", ())):
+        more = f" and {len(set_aside) - 12} more" if len(set_aside) > 12 else ""
+        click.echo(f"{len(shared['features'])} features. Not used as features: {', '.join(set_aside[:12])}{more}.")
+    for target, figures in metrics.items():
+        click.echo(_summary(target, figures))
+    click.echo(f"{read_card(out).caveat}\nModel and report: {out}")
+    unfinished = shared.get("left_out") or any(figures["auroc"] is None for figures in metrics.values())
+    click.get_current_context().exit(1 if unfinished else 0)
+
+
+def _summary(target: str, figures: dict[str, Any]) -> str:
+    if figures["auroc"] is None:
+        return f"Not trained: {figures['reason']}"
+    low, high = figures["auroc_ci95"]
+    chance = f", permutation p = {figures['permutation_p']:.3f}" if "permutation_p" in figures else ""
+    return f"{target}: AUROC {figures['auroc']:.3f} (95% CI {low:.3f} to {high:.3f}){chance}."

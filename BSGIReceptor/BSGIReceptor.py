@@ -1,0 +1,51 @@
+"""Radiomic features of outlined lesions, and classifiers of receptor status trained on them."""
+
+from typing import Any
+
+from slicer.i18n import tr as _
+
+from bsgi.analysis import Settings
+from bsgi_slicer.jobs.runner import warm_up
+from bsgi_slicer.panels.cohort_section import CohortSection
+from bsgi_slicer.panels.panel import Module, Panel
+from bsgi_slicer.scene.records import Node
+from BSGIReceptorLib.label_section import LabelSection
+from BSGIReceptorLib.lesion_section import LesionSection
+from BSGIReceptorLib.logic import BSGIReceptorLogic
+from BSGIReceptorLib.prediction_section import PredictionSection
+from BSGIReceptorLib.self_test import BSGIReceptorTest
+from BSGIReceptorLib.training_section import TrainingSection
+
+__all__ = ["BSGIReceptor", "BSGIReceptorLogic", "BSGIReceptorTest", "BSGIReceptorWidget"]
+
+
+class BSGIReceptor(Module):
+    def __init__(self, parent: Any) -> None:
+        help_text = _(
+            "Choose an image and its outlines to see their radiomic features. Gather labelled cases, train a "
+            "classifier on them, and predict ER, PR and HER2. No receptor model comes with BSGI, since no real data "
+            "backs one: to try the whole path, press Simulated cohort."
+        )
+        super().__init__(parent, _("BSGI Receptor"), help_text, ("BSGICore", "BSGISegment"))
+
+
+class BSGIReceptorWidget(Panel):
+    logic_class = BSGIReceptorLogic
+
+    def build(self) -> None:
+        self.lesions = LesionSection(self)
+        self.labels = LabelSection(self)
+        self.training = TrainingSection(self)
+        self.prediction = PredictionSection(self)
+        self.cohort = CohortSection(self, self._cohort_settings)
+
+    def enter(self) -> None:
+        super().enter()
+        warm_up("BSGIReceptorLib.work")
+
+    def receive(self, volume: Node, segmentation: Node | None = None) -> None:
+        self.logic.choose(volume, segmentation)
+
+    def _cohort_settings(self) -> Settings:
+        preset = self.parameters.get("Preset") or Settings.preset
+        return Settings(preset=self.parameters.get("ParameterFile", "") if preset == "file" else preset)

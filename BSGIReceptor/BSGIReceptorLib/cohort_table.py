@@ -1,0 +1,74 @@
+"""Adding labelled lesions to a cohort's feature table. Runs in the job process, so it imports nothing of Slicer."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from bsgi.classifiers.provenance import table_settings
+from bsgi.errors import InputError
+from bsgi.features import FeatureSettings
+from bsgi.features.record import SETTINGS_COLUMN, settings_cell
+from bsgi.features.settings import differences
+from bsgi.reading import Geometry, write_nrrd
+from bsgi.tables import read_table, write_table
+from bsgi.tables.cells import name_key
+from BSGIReceptorLib.work import Outlined, Source, measure
+
+
+def add_lesions(
+    outlined: Outlined, source: Source, path: Path, about: Mapping[str, str], labels: Mapping[str, str]
+) -> tuple[int, int]:
+    """Add a row for each chosen segment, and return how many rows were new and how many the table now has.
+
+    `about` is the patient, side and view. A segment of the same image and name has its row brought up to date.
+    """
+    if path.suffix.lower() != ".csv":
+        raise InputError(f"{path}: lesions are added to .csv tables only, as a workbook would lose its other content.")
+    image, measured = outlined.image, measure(outlined, source)
+    if failed := [row.error for row in measured.rows if row.error]:
+        raise InputError(f"Nothing was added. {failed[0]}")
+    facts = {"modality": image.modality, "simulated": "yes" if image.simulated else "no"}
+    ours = ("segment", "image", "mask", "status", "reason", "flags", SETTINGS_COLUMN, *about, *facts)
+    taken = set(map(name_key, (*ours, *(measured.rows[0].features or ()))))
+    if clashes := [name for name in labels if name_key(name) in taken]:
+        raise InputError(f"A label cannot be called {clashes[0]!r}: the table uses that name.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        rows, columns = _existing_rows(path, measured.settings)
+        before, spelling = len(rows), {name_key(name): name for name in columns}
+        by_lesion = {(row.get("image"), row.get("segment")): row for row in rows}
+        image_cell = _store(path, "image", image.pixels, image.geometry)
+        for index, row in zip(outlined.chosen, measured.rows, strict=True):
+            mask_cell = _store(path, "mask", outlined.segments[index].mask, image.geometry)
+            cells = {**about, "segment": row.segment, **labels, **facts, "image": image_cell, "mask": mask_cell}
+            cells |= {**(row.features or {}), SETTINGS_COLUMN: settings_cell(measured.settings)}
+            if (image_cell, row.segment) not in by_lesion:
+                rows.append(by_lesion.setdefault((image_cell, row.segment), {}))
+            by_lesion[image_cell, row.segment] |= {spelling.get(name_key(key), key): cells[key] for key in cells}
+        write_table(path, rows, columns)
+    return len(rows) - before, len(rows)
+
+
+def _existing_rows(path: Path, settings: FeatureSettings) -> tuple[list[dict[str, Any]], list[str]]:
+    if not path.exists():
+        return [], []
+    table = read_table(path, expect=[SETTINGS_COLUMN])
+    if not table.find(SETTINGS_COLUMN):
+        raise InputError(f"{path} is not a table of features made by BSGI. Add to a new file.")
+    if table.delimiter != "," or (len(table) and table.row_numbers[0] != 2):
+        raise InputError(f"{path} is not plain CSV, with commas and one header row. Add to a new file.")
+    if (earlier := table_settings(table)) and (changed := differences(earlier, settings)):
+        raise InputError(f"{path} has features that were made in another way (now {changed}). Choose the same ones.")
+    return table.rows(), table.columns
+
+
+def _store(table: Path, what: str, array: np.ndarray, geometry: Geometry) -> str:
+    """Keep a copy for the stability check, and return its cell. It is named by content, so none is overwritten."""
+    digest = hashlib.sha256(repr((array.shape, geometry.spacing_mm)).encode() + array.tobytes()).hexdigest()
+    cell = f"{table.stem}-files/{what}-{digest[:16]}.nrrd"
+    write_nrrd(table.parent / cell, array, geometry)
+    return cell

@@ -1,0 +1,123 @@
+"""Choosing an image and its segments, and seeing their features."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from bsgi_slicer.panels.panel import Panel
+from bsgi_slicer.panels.section import Section
+from bsgi_slicer.panels.table import ResultTable
+from bsgi_slicer.panels.widgets import choice, file_picker, node_selector
+from BSGIReceptorLib.logic import SLICER_RADIOMICS
+
+if TYPE_CHECKING:
+    from BSGIReceptorLib.work import Measured
+
+
+class LesionSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel, _("Lesions and features"))
+        self.measured: Measured | None = None
+        self._measured_for: tuple[Any, ...] = ()
+        self._listed: dict[str, str] | None = None
+        volumes = node_selector("vtkMRMLScalarVolumeNode")
+        self.volume = self.add(_("Image:"), volumes, _("A 2D or 3D image, grey or in colour."), "Volume")
+        outlines = node_selector("vtkMRMLSegmentationNode")
+        self.segmentation = self.add(_("Outlines:"), outlines, _("The lesions' segmentation."), "Segmentation")
+        self.segment = self.add(_("Segment:"), choice({}), _("The segment to measure, add or predict."))
+        self.segment.connect(
+            "currentIndexChanged(int)", lambda: self.parameters.set("Segment", self.segment.currentData)
+        )
+        self._add_feature_choices(self.advanced())
+
+        self.measure_button = self.button(_("Measure"), _("Extract the radiomic features."), self._measure)
+        self.export_button = self.button(_("Export…"), _("Save the features as a CSV file."), self._export)
+        self.add_buttons(self.measure_button, self.export_button)
+        self.filter = self.add("", qt.QLineEdit(), _("Show only features whose name or family has this text."))
+        self.filter.placeholderText = _("Find a feature")
+        self.filter.connect("textChanged(QString)", self._show_features)
+        self.table = ResultTable(most_rows=8)
+        self.add("", self.table.widget, _("The features of each segment."))
+
+    def _add_feature_choices(self, more: Section) -> None:
+        presets = {
+            "": _("As suits the image"),
+            "bsgi": _("BSGI"),
+            "ultrasound": _("Ultrasound"),
+            "mri": _("MRI"),
+            "ibsi": _("IBSI"),
+            "pyradiomics": _("PyRadiomics' defaults"),
+            "file": _("From a parameter file"),
+        }
+        tip = _("Binning, resampling and the families of features. Predict always uses the model's own.")
+        self.preset = more.add(_("Features:"), choice(presets), tip, "Preset")
+        picker = file_picker([_("PyRadiomics parameters (*.yaml *.yml *.json)")])
+        self.parameter_file = more.add(_("Parameter file:"), picker, _("As for PyRadiomics."), "ParameterFile")
+        extractors = choice({"bsgi": "BSGI", SLICER_RADIOMICS: "SlicerRadiomics"})
+        tip = _("SlicerRadiomics can be chosen where that extension is installed. A model remembers which was used.")
+        self.extractor = more.add(_("Extractor:"), extractors, tip, "Extractor")
+        layouts = choice({"bsgi": _("A row a lesion"), SLICER_RADIOMICS: _("SlicerRadiomics: a row a feature")})
+        self.export_layout = more.add(_("Export as:"), layouts, _("The layout of an exported table."), "ExportLayout")
+
+    def refresh(self) -> None:
+        self._list_segments()
+        if self.measured and self._measured_for != self.logic.inputs_state():
+            self.measured = None
+        self._show_features()
+        self.parameter_file.enabled = self.preset.currentData == "file"
+        self.extractor.enabled = hasattr(slicer.modules, SLICER_RADIOMICS) or self.extractor.currentIndex > 0
+        self.measure_button.enabled = bool(self.logic.volume and self.logic.segmentation) and not self.status.busy
+        self.export_button.enabled = bool(self._regions())
+        self.panel.suggest(self.measure_button)
+
+    def _list_segments(self) -> None:
+        names = self.logic.segment_names()
+        self.segment.blockSignals(True)
+        if names != self._listed:
+            self._listed = names
+            self.segment.clear()
+            for segment_id, name in ({"": _("All")} | names).items():
+                self.segment.addItem(name, segment_id)
+        self.segment.setCurrentIndex(max(self.segment.findData(self.parameters.get("Segment", "")), 0))
+        self.segment.blockSignals(False)
+
+    def _measure(self) -> None:
+        def show(measured: "Measured") -> None:
+            self.measured, self._measured_for = measured, state
+            notes = [str(row.error) for row in measured.rows if row.error]
+            notes += [f"{row.segment}: {flag}" for row in measured.rows if row.features for flag in row.features.flags]
+            self.status.say("\n".join(f"⚠ {note}" for note in notes))
+
+        self.status.run(lambda: self.logic.measure().on_done(show))
+        state = self.logic.inputs_state()  # once the outlines have been read, which can touch them
+
+    def _regions(self) -> dict[str, dict[str, float]]:
+        return {row.segment: row.features for row in self.measured.rows if row.features} if self.measured else {}
+
+    def _show_features(self) -> None:
+        regions, rows = self._regions(), []
+        if regions:
+            from bsgi.features import describe
+
+            wanted = self.filter.text.strip().casefold()
+            for name in next(iter(regions.values())):
+                if wanted in " ".join((name, *describe(name))).casefold():
+                    rows.append([name, *(each.get(name) for each in regions.values()), describe(name).ibsi_code])
+        self.filter.setVisible(bool(regions))
+        self.table.show([_("Feature"), *regions, _("IBSI code")], rows)
+
+    def _export(self) -> None:
+        from bsgi.features.slicer_radiomics import RegionTable, write_slicer_table
+        from bsgi.tables import write_table
+
+        name = qt.QFileDialog.getSaveFileName(self.box, _("Export features"), "", _("Tables (*.csv)"))
+        if not (name and self.measured):
+            return
+        if self.export_layout.currentData == SLICER_RADIOMICS:
+            write_slicer_table(Path(name), self._regions(), self.measured.settings)
+        else:
+            write_table(name, RegionTable(self._regions(), self.measured.settings).feature_rows())
+        self.status.say(_("Saved {name}.").format(name=name))

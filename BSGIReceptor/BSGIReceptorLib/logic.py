@@ -1,0 +1,170 @@
+"""What the panel does, for scripts too. Slow steps return a job at once; its `wait()` gives the result."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from slicer.i18n import tr as _
+
+from bsgi.classifiers.settings import ClassifierSettings
+from bsgi.errors import InputError
+from bsgi.models.card import read_card
+from bsgi_slicer.jobs import packages
+from bsgi_slicer.jobs.job import Job
+from bsgi_slicer.jobs.runner import queue_job, start_job
+from bsgi_slicer.panels.panel import Logic
+from bsgi_slicer.scene.display import show_volume
+from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, segment_masks
+from bsgi_slicer.scene.views import add_view, view_record
+from bsgi_slicer.scene.volumes import image_from_node, is_picture
+from BSGIReceptorLib import result_nodes
+
+if TYPE_CHECKING:
+    from bsgi.features import FeatureSettings
+    from BSGIReceptorLib.work import Outlined
+
+SLICER_RADIOMICS = "slicerradiomics"
+
+
+class BSGIReceptorLogic(Logic):
+    """
+    >>> logic = BSGIReceptorLogic()
+    >>> logic.choose(volume, segmentation)
+    >>> logic.measure().wait().rows[0].features["tbr_mean"]
+    >>> logic.predict("path/of/model").wait()[0].answers
+    """
+
+    def choose(self, volume: Node, segmentation: Node | None = None, segment_id: str = "") -> None:
+        """Work on one segment, or by default on all. The default segmentation is the volume's own."""
+        self.parameters.set_reference("Volume", volume)
+        self.parameters.set_reference("Segmentation", segmentation or outlines_of(volume))
+        self.parameters.set("Segment", segment_id)
+
+    @property
+    def volume(self) -> Node | None:
+        return self.parameters.reference("Volume")
+
+    @property
+    def segmentation(self) -> Node | None:
+        return self.parameters.reference("Segmentation")
+
+    def segment_names(self) -> dict[str, str]:
+        """The segmentation's segments by ID. A repeated name gets a number."""
+        names: dict[str, str] = {}
+        segments = self.segmentation.GetSegmentation() if self.segmentation else None
+        for each in segments.GetSegmentIDs() if segments else ():
+            name = segments.GetSegment(each).GetName().strip() or each
+            options = (name if number == 1 else f"{name} ({number})" for number in count(1))
+            names[each] = next(option for option in options if option not in names.values())
+        return names
+
+    def chosen_ids(self) -> list[str]:
+        names, wanted = self.segment_names(), self.parameters.get("Segment", "")
+        return [wanted] if wanted in names else list(names)
+
+    def inputs_state(self) -> tuple[Any, ...]:
+        """Changes when the image, the choice or an outline does, so that no result is shown for other inputs."""
+        volume, segmentation = self.volume, self.segmentation
+        if not (volume and volume.GetImageData() and segmentation):
+            return ()
+        segments = segmentation.GetSegmentation()
+        source = segments.GetSourceRepresentationName()
+        outlines = [segments.GetSegment(each).GetRepresentation(source) for each in segments.GetSegmentIDs()]
+        times = [each.GetMTime() for each in (volume.GetImageData(), *outlines) if each]
+        choices = [self.parameters.get(key) for key in ("Preset", "ParameterFile", "Extractor")]
+        return volume, segmentation, volume.GetSpacing(), self.chosen_ids(), self.segment_names(), times, choices
+
+    def outlined(self) -> "Outlined":
+        """The chosen image and segments as arrays."""
+        from bsgi.reading import Segment
+        from BSGIReceptorLib.work import Outlined
+
+        volume, names = self.volume, self.segment_names()
+        if volume is None:
+            raise InputError(_("Choose an image."))
+        if not names:
+            raise InputError(_("Choose a segmentation with at least one segment. BSGI Segment can draw one."))
+        image = replace(image_from_node(volume), simulated=view_record(volume).get("simulated", False))
+        masks = [mask for _name, mask in segment_masks(self.segmentation, volume)]
+        segments = [Segment(name, mask) for name, mask in zip(names.values(), masks, strict=True)]
+        return Outlined(image, segments, [list(names).index(each) for each in self.chosen_ids()])
+
+    def measure(self) -> Job:
+        """The features of the chosen segments, as a `Measured`. They also go into a table node."""
+        outlined, segmentation = self.outlined(), self.segmentation
+        job = self._start("work:measure", outlined, self._feature_settings(outlined))
+        return job.on_done(lambda measured: result_nodes.store_features(segmentation, measured))
+
+    def add_to_cohort(self, table: str | Path, labels: Mapping[str, str], patient: str = "", side: str = "") -> Job:
+        """Add the chosen segments to a feature table. The patient and side default to what the image's header says."""
+        outlined, known = self.outlined(), view_record(self.volume)
+        about = {name: known.get(name, "") for name in ("patient", "side", "view")}
+        about |= {name: text for name, text in (("patient", patient.strip()), ("side", side)) if text}
+        if not about["patient"]:
+            raise InputError(_("Give the patient's ID. Validation keeps each patient's lesions together."))
+        settings, path = self._feature_settings(outlined), Path(table).absolute()
+        return self._start("cohort_table:add_lesions", outlined, settings, path, about, dict(labels))
+
+    def train(self, cases: str | Path, out: str | Path, labels: str | Path | None = None, **settings: Any) -> Job:
+        """As `bsgi train classifier`, with the fields of `ClassifierSettings`. The result is the metrics by target."""
+        function = "bsgi.classifiers.training:train_classifier"
+        return start_job(function, cases, out, ClassifierSettings(**settings), labels=labels, outlives_scene=True)
+
+    def predict(self, model: str | Path, allow_unsuitable: bool = False) -> Job:
+        """A `Predicted` for each chosen segment, measured as the model's lesions were. A table node gets them."""
+        from bsgi.features import FeatureSettings
+
+        card, outlined, segmentation = read_card(model), self.outlined(), self.segmentation
+        if card.task != "classifier":
+            raise InputError(_("{model} is not a classifier of lesion features.").format(model=model))
+        record = card.input["feature_settings"]
+        settings = FeatureSettings.from_record(record) if record else self._feature_settings(outlined)
+        job = self._start("work:predict", outlined, settings, str(model), allow_unsuitable)
+        return job.on_done(lambda predicted: result_nodes.store_predictions(segmentation, predicted, card))
+
+    def simulate_cohort(self, folder: str | Path) -> Job:
+        """Write the simulated cohort, and choose a lesion of one more patient. The result is the cases table's path."""
+        job = start_job("bsgi.classifiers.simulated_cohort:simulate_receptor_cohort", Path(folder))
+        return job.on_done(lambda _cases: self._choose_new_patient())
+
+    def _choose_new_patient(self) -> None:
+        from bsgi.classifiers.simulated_cohort import breasts_with_one_cancer
+
+        simulated = next(breasts_with_one_cancer(seed=1))[0]
+        volume = add_view(simulated.view, _("Simulated patient"))
+        segmentation = add_segmentation(volume, _("Simulated outline"))
+        add_segment(segmentation, volume, simulated.mask, _("Lesion"))
+        self.choose(volume, segmentation)
+        show_volume(volume)
+
+    def _feature_settings(self, outlined: "Outlined") -> "FeatureSettings":
+        from bsgi.classifiers.provenance import usual_preset
+        from bsgi.features import preset_settings
+        from bsgi.features.slicer_radiomics import slicer_settings
+
+        get = self.parameters.get
+        make = slicer_settings if get("Extractor") == SLICER_RADIOMICS else preset_settings
+        if get("Preset") == "file":
+            if not Path(file := get("ParameterFile", "")).is_file():
+                raise InputError(_("Choose a PyRadiomics parameter file."))
+            return start_job(f"{make.__module__}:{make.__name__}", file).wait()  # Slicer bundles no YAML reader
+        if make is slicer_settings:
+            return make(get("Preset") or "pyradiomics")
+        return make(get("Preset") or usual_preset(outlined.image, is_picture(self.volume)))
+
+    def _start(self, function: str, outlined: "Outlined", settings: "FeatureSettings", *arguments: Any) -> Job:
+        """Run `function` on the features. Measuring alone needs only the packages that Slicer bundles."""
+        if function != "work:measure":
+            packages.require(False)
+
+        def start(source: Any) -> Job:
+            return queue_job(f"BSGIReceptorLib.{function}", (outlined, source, *arguments))
+
+        if settings.extractor != SLICER_RADIOMICS:
+            return start(settings)
+        from BSGIReceptorLib.radiomics_extension import extract
+
+        return extract(self.volume, outlined, settings, start)

@@ -1,0 +1,44 @@
+"""Asking the user for a few clicks in the slice views."""
+
+from collections.abc import Callable
+
+import qt
+import slicer
+
+from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.volumes import remove_node
+
+
+class PointPicker:
+    """Hands the clicked world positions to `picked`, and leaves nothing in the scene."""
+
+    def __init__(self, picked: Callable[[list[list[float]]], object]) -> None:
+        self.node: Node | None = None
+        self._picked, self._count = picked, 0
+
+    def start(self, count: int) -> None:
+        self.stop()
+        self._count = count
+        self.node = node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "Mass")
+        node.SetSaveWithScene(False)
+        node.CreateDefaultDisplayNodes()
+        node.GetDisplayNode().SetSaveWithScene(False)
+        node.GetDisplayNode().SetPointLabelsVisibility(False)
+        # Deferred: the view is still handling the click, and needs the node until it has finished.
+        node.AddObserver(node.PointPositionDefinedEvent, lambda *_: qt.QTimer.singleShot(0, self._finish))
+        markups = slicer.modules.markups.logic()
+        markups.SetActiveList(node)
+        markups.StartPlaceMode(True)
+
+    def stop(self) -> None:
+        node, self.node = self.node, None
+        if node is not None and slicer.mrmlScene.IsNodePresent(node):
+            slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
+            remove_node(node)
+
+    def _finish(self) -> None:
+        if (node := self.node) is None or node.GetNumberOfDefinedControlPoints() < self._count:
+            return
+        points = [list(node.GetNthControlPointPositionWorld(index)) for index in range(self._count)]
+        self.stop()
+        self._picked(points)

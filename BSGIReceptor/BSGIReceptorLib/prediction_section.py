@@ -1,0 +1,82 @@
+"""Predicting each target for the chosen lesions, and what drove the answer."""
+
+from typing import TYPE_CHECKING, Any
+
+import qt
+from slicer.i18n import tr as _
+
+from bsgi_slicer.panels.models import ModelChooser
+from bsgi_slicer.panels.panel import Panel
+from bsgi_slicer.panels.section import Section
+from bsgi_slicer.panels.table import ResultTable
+from BSGIReceptorLib.driver_plot import DriverPlot
+
+if TYPE_CHECKING:
+    from BSGIReceptorLib.work import Predicted
+
+
+class PredictionSection(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel, _("Predict receptor status"))
+        self.predictions: list[Predicted] = []
+        self._predicted_for: tuple[Any, ...] = ()
+        self.chooser = ModelChooser(self, ["classifier"])
+        box = qt.QCheckBox(_("Score lesions that the model cannot judge"))
+        self.advanced().add("", box, _("Such a lesion is scored all the same, and marked."), "AllowUnsuitable")
+        tip = _("Measure the chosen segments as the model's lesions were measured, and score them.")
+        self.predict_button = self.button(_("Predict"), tip, self._predict)
+        self.add_buttons(self.predict_button)
+        self.table = ResultTable(self._show_drivers)
+        self.add("", self.table.widget, _("Choose a row to see what drove it."))
+        self.plot = DriverPlot()
+        self.add("", self.plot.widget, _("How far each feature moves the log-odds from those of a typical lesion."))
+
+    def refresh(self) -> None:
+        if self.predictions and self._predicted_for != self._state():
+            self._show([])
+        ready = bool(self.logic.volume and self.logic.segmentation and self.chooser.model)
+        self.predict_button.enabled = ready and not self.status.busy
+        if ready:
+            self.panel.suggest(self.predict_button)
+        elif self.parameters.get("Cases") and not self.chooser.model:
+            self.panel.suggest(self.panel.training.train_button)
+
+    def _state(self) -> tuple[Any, ...]:
+        return self.logic.inputs_state(), self.chooser.model
+
+    def _predict(self) -> None:
+        def show(predictions: "list[Predicted]") -> None:
+            self._predicted_for = state
+            self._show(predictions)
+
+        allow = self.parameters.get("AllowUnsuitable", False)
+        self.status.run(lambda: self.logic.predict(self.chooser.model, allow).on_done(show))
+        state = self._state()  # once the outlines have been read, which can touch them
+
+    def _show(self, predictions: "list[Predicted]") -> None:
+        self.predictions = predictions
+        calls = {"positive": _("Positive"), "negative": _("Negative")}
+        rows = [
+            [
+                each.segment,
+                answer.target,
+                f"{min(max(answer.probability, 0.01), 0.99):.0%}",
+                calls[answer.call] if answer.better_than_chance else _("No better than chance"),
+            ]
+            for each in predictions
+            for answer in each.answers
+        ]
+        tips = ["", "", _("Of being positive."), _("Positive if likelier than for the training patients as a whole.")]
+        self.table.show([_("Segment"), _("Target"), _("Probability"), _("Call")], rows, tips)
+        notes = [each.problem for each in predictions if each.problem]
+        notes += [f"{each.segment}: {flag}" for each in predictions for flag in each.flags]
+        self.status.say("\n".join(f"⚠ {note}" for note in notes))
+        self.plot.widget.hide()
+        if rows:
+            self.table.select(0)
+            self._show_drivers(0)
+
+    def _show_drivers(self, index: int) -> None:
+        each, answer = [(each, answer) for each in self.predictions for answer in each.answers][index]
+        title = _("What drove {target}") if answer.better_than_chance else _("{target}: likely noise, not evidence")
+        self.plot.show(title.format(target=answer.target), each.drivers[answer.target])

@@ -1,0 +1,51 @@
+"""Results as table nodes, which are saved with the scene. A segmentation has one of each, for its latest run."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import slicer
+from slicer.i18n import tr as _
+
+from bsgi.models.card import ModelCard
+from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.volumes import file_beside
+
+if TYPE_CHECKING:
+    from BSGIReceptorLib.work import Measured, Predicted
+
+FEATURES, PREDICTIONS = "BSGIFeatures", "BSGIPredictions"
+
+
+def store_features(segmentation: Node, measured: "Measured") -> None:
+    """In SlicerRadiomics' layout: a row a feature and a column a segment."""
+    from bsgi.features.slicer_radiomics import table_rows
+
+    regions = {row.segment: row.features for row in measured.rows if row.features}
+    _store(segmentation, FEATURES, _("{name} features"), table_rows(regions, measured.settings))
+
+
+def store_predictions(segmentation: Node, predictions: Sequence["Predicted"], card: ModelCard) -> None:
+    rows = [
+        {"segment": each.segment, **vars(answer), "flags": "; ".join(each.flags), "caveat": card.caveat}
+        | {"model": card.name, "model_checksum": card.checksum}
+        for each in predictions
+        for answer in each.answers
+    ]
+    _store(segmentation, PREDICTIONS, _("{name} predictions"), rows)
+
+
+def _store(segmentation: Node, role: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+    if not slicer.mrmlScene.IsNodePresent(segmentation):
+        return
+    if (table := segmentation.GetNodeReference(role)) is None:
+        table = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", name.format(name=segmentation.GetName()))
+        segmentation.SetNodeReferenceID(role, table.GetID())
+        file_beside(table, segmentation)
+    with slicer.util.NodeModify(table):
+        table.RemoveAllColumns()
+        for heading in rows[0] if rows else ():
+            column = table.AddColumn()  # of text: a column of numbers is saved with six digits
+            column.SetName(heading)
+            column.SetNumberOfValues(len(rows))
+            for index, row in enumerate(rows):
+                column.SetValue(index, str(row[heading]))

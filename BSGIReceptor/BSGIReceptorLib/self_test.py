@@ -1,0 +1,92 @@
+"""BSGIReceptor's self-tests. They drive the real panel, in desktop Slicer or on the test host."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from bsgi.files import read_json
+from bsgi_slicer.panels.panel import hand_over
+from bsgi_slicer.scene.loading import load_views
+from bsgi_slicer.self_test import SelfTest
+
+QUICK = {"repeats": 1, "permutations": 39}
+
+
+class BSGIReceptorTest(SelfTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.panel = self.open("BSGIReceptor")
+        for name, value in QUICK.items():
+            self.panel.training.numbers[name].value = value
+
+    def test_from_a_study_through_the_effect_to_the_commands_prediction(self) -> None:
+        from bsgi.tables import read_table, write_table
+        from bsgi.tables.cases import read_cases
+
+        study, cohort, labels = self.folder / "study", self.folder / "cohort.csv", self.panel.labels
+        self.assertEqual(self.command("simulate", "--receptors", "--patients", 18, "--out", study), 0)
+        cases = read_cases(study / "cases.csv")[::2]
+        labels.table.currentPath = str(cohort)
+        for case in cases:
+            self._outline_with_the_effect(case.image, case.mask)
+            for name, box in labels.receptors.items():
+                box.setCurrentIndex(box.findData(case.columns[name]))
+            self.press(labels, labels.add_button)
+        self.panel.training.targets.text = "ER"
+        self.press(self.panel.training, self.panel.training.train_button)
+        self.press(self.panel.prediction, self.panel.prediction.predict_button)
+        self.assertIn("simulated", self.panel.prediction.chooser.summary.text)
+
+        # The command starts from the DICOM files and the effect's masks, and measures them itself.
+        rows = [
+            {"image": case.image, **{name: row[name] for name in ("mask", "patient", "ER")}}
+            for case, row in zip(cases, read_table(cohort).rows(), strict=True)
+        ]
+        table, model, scored = self.folder / "cases.csv", self.folder / "model", self.folder / "scored.csv"
+        write_table(table, rows)
+        quick = [part for name, value in QUICK.items() for part in (f"--{name}", value)]
+        self.assertEqual(self.command("train", "classifier", table, "--out", model, *quick), 0)
+        self.assertEqual(self.command("predict", table, "--model", model, "--out", scored), 0)
+        ours, theirs = (
+            read_json(Path(each) / "metrics.json")["ER"] for each in (self.panel.prediction.chooser.model, model)
+        )
+        for name in ("auroc", "auroc_ci95", "balanced_accuracy", "permutation_p"):
+            np.testing.assert_allclose(ours[name], theirs[name], rtol=1e-9, err_msg=name)
+        [answer] = self.panel.prediction.predictions[0].answers
+        self.assertAlmostEqual(answer.probability, read_table(scored).numbers("score")[-1], places=6)
+
+    def test_the_simulated_cohort_takes_three_presses(self) -> None:
+        training, prediction = self.panel.training, self.panel.prediction
+        self.press(training, training.simulate_button)
+        self.press(training, training.train_button)
+        self.press(prediction, prediction.predict_button)
+        self.assertEqual([row[1] for row in prediction.table.rows], ["ER", "PR", "HER2"])
+        answers = prediction.predictions[0].answers
+        self.assertEqual([answer.better_than_chance for answer in answers], [True, True, False])
+        self.assertEqual(prediction.table.rows[2][-1], training.results.rows[2][-1], "both say: no better than chance")
+        self.assertTrue(prediction.plot.bars)
+        self.press(training, training.report_button)
+        self.assertIn("simulated", self.opened[0].read_text(encoding="utf-8"))
+
+        self.save_and_reload()
+        [table] = slicer.util.getNodesByClass("vtkMRMLTableNode")
+        self.assertEqual(float(table.GetCellText(0, table.GetColumnIndex("probability"))), answers[0].probability)
+        self.press(prediction, prediction.predict_button)
+        self.assertAlmostEqual(prediction.predictions[0].answers[0].probability, answers[0].probability)
+
+    def _outline_with_the_effect(self, image: Any, true_mask: Any) -> None:
+        """Load a view, click on its lesion in BSGISegment, apply, and hand the outline over."""
+        from bsgi.reading import read_mask, read_view
+
+        [volume] = load_views([image]).wait().nodes
+        hand_over("BSGISegment", volume)
+        segment = slicer.util.getModuleWidget("BSGISegment")
+        editor = segment.outline.editor
+        editor.setActiveEffectByName("BSGI lesion")
+        tool = editor.activeEffect().self().tool
+        tool.pick(*np.argwhere(read_mask(true_mask, read_view(image))).mean(axis=0).round().astype(int).tolist())
+        tool.options.apply.click()
+        editor.setActiveEffect(None)
+        hand_over("BSGIReceptor", volume, segment.logic.segmentation)

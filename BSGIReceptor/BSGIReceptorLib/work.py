@@ -1,0 +1,70 @@
+"""Measuring and predicting in the job process. Imports nothing of Slicer."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bsgi.classifiers.model import Answer, Classifier
+from bsgi.errors import BSGIError
+from bsgi.features import FeatureSettings, preset_settings
+from bsgi.features.cases import LesionRow, image_lesions, lesion_rows
+from bsgi.models import load_model
+from bsgi.reading import Image, Segment
+
+
+@dataclass(frozen=True, eq=False)
+class Outlined:
+    """An image with all its segments. Those not chosen still matter, as they are no part of the background."""
+
+    image: Image
+    segments: list[Segment]
+    chosen: list[int]
+
+
+@dataclass(frozen=True)
+class Measured:
+    """A row for each chosen segment."""
+
+    rows: list[LesionRow]
+    settings: FeatureSettings
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """One segment's answers, with the features that drove each, or why it has none."""
+
+    segment: str
+    answers: list[Answer] = field(default_factory=list)
+    drivers: dict[str, dict[str, float]] = field(default_factory=dict)  # by target
+    flags: tuple[str, ...] = ()
+    problem: str = ""
+
+
+# What to measure with, or what SlicerRadiomics has measured already.
+Source = str | Path | FeatureSettings | Measured
+
+
+def measure(outlined: Outlined, source: Source) -> Measured:
+    if isinstance(source, Measured):
+        return source
+    settings, lesions = preset_settings(source), image_lesions(outlined.image, outlined.segments)
+    return Measured(lesion_rows([lesions[index] for index in outlined.chosen], settings), settings)
+
+
+def predict(outlined: Outlined, source: Source, model: str, allow_unsuitable: bool) -> list[Predicted]:
+    classifier, measured = load_model(model), measure(outlined, source)
+    objections = classifier.image_objections(outlined.image)
+    return [_predict_row(classifier, row, measured.settings, objections, allow_unsuitable) for row in measured.rows]
+
+
+def _predict_row(
+    classifier: Classifier, row: LesionRow, settings: FeatureSettings, objections: list[str], allow_unsuitable: bool
+) -> Predicted:
+    if row.features is None:
+        return Predicted(row.segment, problem=str(row.error))
+    try:
+        values = classifier.values_of(row.features, settings, row.segment)
+        flags = classifier.judge(values, row.segment, objections, allow_unsuitable)
+    except BSGIError as error:
+        return Predicted(row.segment, problem=str(error))
+    drivers = {target: classifier.drivers(values, target) for target in classifier.estimators}
+    return Predicted(row.segment, classifier.answers(values), drivers, (*row.features.flags, *flags))

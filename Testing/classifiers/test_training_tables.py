@@ -1,0 +1,155 @@
+"""Which rows, columns and labels of a user's table are learnt from."""
+
+import numpy as np
+import pytest
+
+from bsgi.classifiers import lesions as lesions_module
+from bsgi.classifiers.copies import join_copies
+from bsgi.classifiers.lesions import read_lesions
+from bsgi.classifiers.screening import objection_to_name
+from bsgi.classifiers.settings import ClassifierSettings
+from bsgi.errors import InputError
+from bsgi.tables import read_table
+from builders.feature_tables import feature_columns, near_copies, write_columns
+
+FEATURES = [f"f{number}" for number in range(12)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(columns, sheet=None, **settings):
+        table = read_table(write_columns(tmp_path / "cases.csv", columns))
+        sheet = sheet and write_columns(tmp_path / "labels.csv", sheet)
+        return read_lesions(table, sheet, ClassifierSettings(**settings))
+
+    return read
+
+
+def test_identifiers_labels_and_their_copies_are_not_features(read):
+    columns, rng = feature_columns(), np.random.default_rng(1)
+    label, other = columns["ER"], rng.integers(0, 2, 60)
+    traps = {
+        "": np.arange(60) * 1.5,
+        "Accession": rng.random(60),
+        "serial": rng.permutation(60) + 5000 * label,
+        "chart": rng.integers(10**6, 10**7, 60),
+        "PR": other,
+        "ERpercent": rng.random(60) + label,
+        "Ki-67 (%)": rng.random(60),
+        "group": label ^ (rng.random(60) < 0.1),
+        "kind": label + 2 * other,
+        "x17": label + rng.normal(0, 0.05, 60),
+        "x18": 3 - 2 * other + rng.normal(0, 0.05, 60),
+        "x19": np.where(label, rng.random(60), np.nan),
+        "rare": np.where(np.arange(60) < 10, rng.random(60), np.nan),
+        "diagnostics_Mask-original_VoxelNum": rng.integers(50, 9000, 60),
+        "comment": ["fine"] * 60,
+        "constant": np.ones(60),
+    }
+    found = read(traps | columns, targets=["ER"])
+    assert found.names == FEATURES
+    assert len(found.set_aside) == len(traps) + 2
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "original_glcm_Id",
+        "glcm_idm",
+        "SER_Total_tumor_vol",
+        "Energy",
+        "patient_age",
+        "shape_index",
+        "PRatio",
+        "perimeter",
+    ],
+)
+def test_measurements_are_not_mistaken_for_labels_by_name(name):
+    assert objection_to_name(name, ["ER", "PR"]) == ""
+
+
+def test_counts_and_a_feature_that_decides_the_label_stay(read):
+    columns, rng = feature_columns(), np.random.default_rng(1)
+    columns |= {"ER": (columns["f3"] > 0).astype(int), "age": rng.integers(35, 80, 60)}
+    columns["voxels"] = np.rint(np.exp(rng.normal(7, 1, 60))).astype(int)
+    assert read(columns).names == [*FEATURES, "age", "voxels"]
+
+
+def test_keep_and_drop_overrule_the_screening_except_for_the_target(read):
+    columns = feature_columns() | {"menopause": np.arange(60) % 2}
+    assert read(columns, keep=["Menopause"], drop=["f0"]).names == [*FEATURES[1:], "menopause"]
+    with pytest.raises(InputError, match="cannot be a feature"):
+        read(columns, keep=["ER"])
+
+
+def test_a_sheet_is_matched_by_patient_and_side_and_lends_no_columns(read):
+    columns = feature_columns(6)
+    del columns["ER"]
+    columns |= {"patient": ["a", "a", "B", "b", "c", "d"], "side": ["L", "R", "L", "L", "R", "L"], "age": range(6)}
+    sheet = {
+        "Patient ID": ["b", "a", "a", "c", "b", "z"],
+        "side": ["", "right", "left", "R", "", ""],
+        "ER": ["pos", "neg", "pos", "equivocal", "pos", "nonsense"],
+        "HER2": ["", "+", "-", "+", "", ""],
+        "age": range(6),
+    }
+    found = read(columns, sheet)
+    assert found.patients == ["a", "a", "B", "B", "c"]
+    assert {name: each.tolist() for name, each in found.labels.items()} == {
+        "ER": [1, 0, 1, 1, -1],
+        "HER2": [0, 1, -1, -1, 1],
+    }
+    assert (found.names, found.unmatched) == (FEATURES, 1)
+
+
+def test_unusual_label_words_are_given_by_name(read):
+    columns = feature_columns(6) | {"response": ["good", "poor", "good", "mixed", "poor", "good"]}
+    with pytest.raises(InputError, match=r"row 2.*--positive"):
+        read(columns, targets=["response"])
+    found = read(columns, targets=["response"], positive=["poor"], unlabelled=["mixed"])
+    assert found.labels["response"].tolist() == [0, 1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("change", "sheet", "message"),
+    [
+        ({"patient": ["a", "", "c", "d"]}, None, "row 3.*each row needs one"),
+        ({"patient": None}, None, "no column of patient IDs"),
+        ({"ER": None}, None, "--target"),
+        ({"ER": [""] * 4}, None, "No row .* has a label"),
+        ({"f0": [1.5, 2.5, "2..5", 3]}, None, "row 4, column 'f0'.*--drop"),
+        (dict.fromkeys(FEATURES), None, "neither features nor"),
+        ({}, {"patient": ["x", "y"], "ER": [0, 1]}, "'P000' is not in"),
+        ({}, {"patient": ["P001", "P001"], "ER": [0, 1]}, "row 3.*contradicts row 2"),
+    ],
+)
+def test_a_table_that_cannot_be_used_says_why(read, change, sheet, message):
+    columns = {name: values for name, values in (feature_columns(4) | change).items() if values is not None}
+    with pytest.raises(InputError, match=message):
+        read(columns, sheet)
+
+
+def test_an_oversized_table_is_refused(read, monkeypatch):
+    monkeypatch.setattr(lesions_module, "MAX_ROWS", 50)
+    with pytest.raises(InputError, match=r"60 rows.*up to 50"):
+        read(feature_columns())
+
+
+@pytest.mark.parametrize(("setting", "value"), [("recipe", "magic"), ("folds", 1), ("permutations", 5)])
+def test_settings_out_of_range_are_refused(setting, value):
+    with pytest.raises(InputError, match=setting):
+        ClassifierSettings(**{setting: value})
+
+
+@pytest.mark.parametrize("noise", [0, 0.01, 0.1])
+def test_near_copies_under_other_ids_share_a_group(read, noise):
+    columns = near_copies(feature_columns(40, features=30), noise=noise) | {"patient": [f"r{n}" for n in range(320)]}
+    found = read(columns)
+    assert len(set(found.groups)) == 40
+    assert np.ptp(found.groups.reshape(40, 8), axis=1).max() == 0
+
+
+def test_features_that_all_follow_size_do_not_chain_patients_together():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 1)) + rng.normal(0, 0.05, (200, 20))
+    assert len(set(join_copies(x, [str(number) for number in range(200)]))) > 190
