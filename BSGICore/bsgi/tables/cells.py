@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-_MISSING = frozenset(
-    ["", ".", "?", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none"]
-    + ["missing", "unknown", "not available", "not applicable"]
-)
+_MISSING_SIGNS = ("", ".", "?", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null")
+_MISSING = frozenset([*_MISSING_SIGNS, "none", "missing", "unknown", "not available", "not applicable"])
 _NUMBER = {
     ".": re.compile(
         r"[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[, '’][0-9]{3})+)(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?"

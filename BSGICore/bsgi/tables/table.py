@@ -134,7 +134,7 @@ class Table:
                 )
 
     def index(self, *names: str) -> dict[tuple[str, ...], int]:
-        """Each row's position by its ID in lower case. Rows with a blank ID are not listed; a repeated one is refused."""
+        """Each row's position by its ID in lower case. Blank IDs are not listed, and a repeated one is refused."""
         columns = [self.column(name) for name in names]
         positions: dict[tuple[str, ...], int] = {}
         for position, texts in enumerate(zip(*(self.cells[column] for column in columns), strict=True)):
