@@ -27,18 +27,11 @@ class Auroc:
 
 
 class Influence(NamedTuple):
-    """An area, and how far each patient's positive and negative rows pull it."""
+    """An area, and how far each patient pulls it. The products of two areas' pulls add up to their covariance."""
 
     value: float
-    pulls: np.ndarray  # (2, patients)
+    pulls: np.ndarray  # NaN with fewer than two patients in a class
     patients: tuple[int, int]  # how many have a positive row, and how many a negative one
-
-    def covariance(self, other: "Influence") -> float:
-        positive, negative = self.patients
-        if min(positive, negative) < 2:
-            return math.nan
-        scale = np.sqrt([positive / (positive - 1), negative / (negative - 1)])
-        return float((scale @ self.pulls) @ (scale @ other.pulls))
 
 
 def auroc(labels: ArrayLike, scores: ArrayLike, patients: ArrayLike | None = None) -> Auroc:
@@ -48,7 +41,7 @@ def auroc(labels: ArrayLike, scores: ArrayLike, patients: ArrayLike | None = Non
 
 def auroc_of(sample: Sample) -> Auroc:
     area = influence(sample)
-    variance = area.covariance(area)
+    variance = float(area.pulls @ area.pulls)
     return Auroc(area.value, _interval(area.value, variance, area.patients), variance)
 
 
@@ -57,7 +50,19 @@ def compare_aurocs(
 ) -> Figures:
     """The paired test of two scores for the same rows: `difference` (first minus second), its interval, `z` and `p`."""
     one, other = (influence(Sample.of(labels, scores, patients)) for scores in (first, second))
-    return _test(one, other) | {"covariance": one.covariance(other)}
+    gaps = one.pulls - other.pulls
+    return z_test(one.value - other.value, gaps @ gaps) | {"covariance": float(one.pulls @ other.pulls)}
+
+
+def compare_subsets(labels: np.ndarray, first: np.ndarray, second: np.ndarray, patients: np.ndarray) -> Figures:
+    """The test of two scores that are NaN on different rows. It is the unpaired test unless they share patients."""
+    difference, gaps = 0.0, np.zeros(patients.max() + 1)
+    for sign, scores in ((1, first), (-1, second)):
+        rows = np.isfinite(scores)
+        area = influence(Sample.of(labels[rows], scores[rows], patients[rows]))
+        difference += sign * area.value
+        gaps[np.unique(patients[rows])] += sign * area.pulls
+    return z_test(difference, gaps @ gaps)
 
 
 def compare_unpaired_aurocs(first: Auroc, second: Auroc) -> Figures:
@@ -91,14 +96,13 @@ def placements(sample: Sample) -> np.ndarray:
 def influence(sample: Sample) -> Influence:
     placed = placements(sample)
     value = float(placed[sample.labels].mean())
-    pulls = [sample.by_patient((placed - value) * rows) / rows.sum() for rows in (sample.labels, ~sample.labels)]
-    counts = sample.counts()
-    return Influence(value, np.array(pulls), (counts["positive_patients"], counts["negative_patients"]))
-
-
-def _test(one: Influence, other: Influence) -> Figures:
-    gap = Influence(one.value - other.value, one.pulls - other.pulls, one.patients)
-    return z_test(gap.value, gap.covariance(gap))
+    pulls, patients = np.zeros(sample.patient_count), []
+    for rows in (sample.labels, ~sample.labels):
+        count = int(np.count_nonzero(sample.by_patient(rows)))
+        scale = math.sqrt(count / (count - 1)) / rows.sum() if count > 1 else math.nan
+        pulls += scale * sample.by_patient((placed - value) * rows)
+        patients.append(count)
+    return Influence(value, pulls, (patients[0], patients[1]))
 
 
 def _interval(value: float, variance: float, patients: tuple[int, int]) -> tuple[float, float]:

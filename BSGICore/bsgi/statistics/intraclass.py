@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsgi.errors import InputError
-from bsgi.statistics.sample import Figures
+from bsgi.statistics.sample import Figures, patient_numbers
 
 
 def icc(ratings: ArrayLike) -> Any:
@@ -18,17 +18,21 @@ def icc(ratings: ArrayLike) -> Any:
         return (subjects - error) / (subjects + (k - 1) * error + k * (raters - error) / n)
 
 
-def icc_table(ratings: ArrayLike) -> list[Figures]:
-    """All six forms for (subjects, raters), each with its F test and 95% interval."""
+def icc_table(ratings: ArrayLike, patients: ArrayLike | None = None) -> list[Figures]:
+    """All six forms for (subjects, raters), each with its F test and 95% interval.
+
+    With `patients`, the degrees of freedom count patients and not subjects, which errs on the wide side.
+    """
     values = _checked(ratings)
     n, k = values.shape
+    free = int(patient_numbers(patients, n).max()) + 1
     subjects, raters, error = _mean_squares(values)
     within = (raters + (n - 1) * error) / n
     with np.errstate(invalid="ignore", divide="ignore"):
-        two_way = _consistency(subjects / error, n - 1, (n - 1) * (k - 1), k)
+        two_way = _consistency(subjects / error, free - 1, (free - 1) * (k - 1), k)
         single = {
-            "ICC1": _consistency(subjects / within, n - 1, n * (k - 1), k),
-            "ICC2": two_way | {"icc": icc(values), "icc_ci95": _agreement_interval(values)},
+            "ICC1": _consistency(subjects / within, free - 1, free * (k - 1), k),
+            "ICC2": two_way | {"icc": icc(values), "icc_ci95": _agreement_interval(values, free)},
             "ICC3": two_way,
         }
 
@@ -67,15 +71,15 @@ def _consistency(f: float, df1: int, df2: int, k: int) -> Figures:
     return {"icc": value, "icc_ci95": (low, high), "F": f, "df1": df1, "df2": df2, "p": fdtrc(df1, df2, f)}
 
 
-def _agreement_interval(values: np.ndarray) -> tuple[float, float]:
+def _agreement_interval(values: np.ndarray, free: int) -> tuple[float, float]:
     from scipy.special import fdtri
 
     n, k = values.shape
     subjects, raters, error = _mean_squares(values)
     value = icc(values)
     a, b = k * value * raters, (n * (1 + (k - 1) * value) - k * value) * error
-    df = (k - 1) * (n - 1) * (a + b) ** 2 / ((n - 1) * a**2 + b**2)
-    upper, lower = fdtri(n - 1, df, 0.975), fdtri(df, n - 1, 0.975)
+    df = (k - 1) * (free - 1) * (a + b) ** 2 / ((free - 1) * a**2 + b**2)
+    upper, lower = fdtri(free - 1, df, 0.975), fdtri(df, free - 1, 0.975)
     noise = k * raters + (k * n - k - n) * error
     return (
         n * (subjects - upper * error) / (upper * noise + n * subjects),

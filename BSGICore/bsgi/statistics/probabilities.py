@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import expit, log_expit, logit, stdtrit
+from scipy.special import expit, log_expit, logit
 
 from bsgi.errors import InputError
 from bsgi.statistics.proportions import proportion
-from bsgi.statistics.sample import Figures, Sample
+from bsgi.statistics.sample import Figures, Sample, linearised
 
 _CERTAINTY = 1e-6  # 0 and 1 have no logit
 
@@ -32,13 +32,12 @@ def calibration(labels: ArrayLike, probabilities: ArrayLike, patients: ArrayLike
     logits = logit(np.clip(sample.scores, _CERTAINTY, 1 - _CERTAINTY))
     ones, errors = np.ones((len(logits), 1)), (sample.scores - sample.labels) ** 2
     brier = errors.mean()
-    figures = _estimate("brier", brier, sample.by_patient(errors - brier) / len(errors))
-    figures["brier_ci95"] = tuple(np.clip(figures["brier_ci95"], 0, 1).tolist())
+    figures = linearised("brier", brier, sample.by_patient(errors - brier) / len(errors), 0, 1)
     weights, pulls = _logistic(sample, ones, logits)
-    figures |= _estimate("intercept", weights[0], pulls[0])
+    figures |= linearised("intercept", weights[0], pulls[0])
     if overlap(sample.labels, logits):
         weights, pulls = _logistic(sample, np.c_[ones, logits])
-        figures |= _estimate("slope", weights[1], pulls[1])
+        figures |= linearised("slope", weights[1], pulls[1])
     else:
         figures |= {"slope": math.nan, "slope_ci95": (math.nan, math.nan)}
     return figures | {"curve": _curve(sample)}
@@ -76,12 +75,6 @@ def _logistic(sample: Sample, design: np.ndarray, offset: np.ndarray | float = 0
     residuals = sample.labels - expit(design @ weights + offset)
     gradients = np.array([sample.by_patient(residuals * column) for column in design.T]) / len(signs)
     return weights, np.linalg.pinv(curvature(weights)) @ gradients
-
-
-def _estimate(name: str, value: float, pulls: np.ndarray) -> Figures:
-    count = len(pulls)
-    margin = stdtrit(count - 1, 0.975) * math.sqrt(pulls @ pulls * count / max(count - 1, 1))
-    return {name: float(value), f"{name}_ci95": (float(value - margin), float(value + margin))}
 
 
 def _curve(sample: Sample) -> list[Figures]:

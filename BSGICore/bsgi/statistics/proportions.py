@@ -23,7 +23,7 @@ def exact_interval(successes: float, trials: float) -> tuple[float, float]:
 
 
 def proportion(name: str, hits: np.ndarray, patients: np.ndarray) -> Figures:
-    """The share of `hits` and its exact interval, at Korn and Graubard's effective size if patients have several rows."""
+    """The share of `hits` and its exact interval, at Korn and Graubard's effective size if rows share patients."""
     from scipy.special import stdtrit
 
     rows = len(hits)

@@ -1,5 +1,6 @@
 """Labels, scores and patients, checked once and sorted once for every statistic."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -66,6 +67,16 @@ class Sample:
             "positive_patients": int(np.count_nonzero(self.by_patient(self.labels))),
             "negative_patients": int(np.count_nonzero(self.by_patient(~self.labels))),
         }
+
+
+def linearised(name: str, value: float, pulls: np.ndarray, low: float = -math.inf, high: float = math.inf) -> Figures:
+    """A figure and its t interval, from how far each patient pulls it. If nobody does, there is no interval."""
+    from scipy.special import stdtrit
+
+    count = len(pulls)
+    margin = stdtrit(count - 1, 0.975) * math.sqrt(pulls @ pulls * count / max(count - 1, 1))
+    reach = np.array([-margin, margin]) if margin > 1e-12 else np.full(2, np.nan)
+    return {name: float(value), f"{name}_ci95": tuple(np.clip(value + reach, low, high).tolist())}
 
 
 def has_both_classes(labels: np.ndarray) -> bool:

@@ -143,10 +143,13 @@ class Table:
                 raise self.error(position, ", ".join(columns), f"{problem} Keep one row for each ID.")
         return positions
 
-    def lookup(self, other: "Table", *on: str) -> list[int | None]:
-        """For each row, the position of `other`'s row with the same ID, or None. By default the ID is the patient."""
-        own, theirs = (on or (table.column(*PATIENT_COLUMNS),) for table in (self, other))
-        positions = other.index(*theirs)
+    def lookup(self, other: "Table", *on: str, theirs: Sequence[str] = ()) -> list[int | None]:
+        """For each row, the position of `other`'s row with the same ID, or None. By default the ID is the patient.
+
+        `theirs` is for when `other` has other names for the columns `on`.
+        """
+        own = on or [self.column(*PATIENT_COLUMNS)]
+        positions = other.index(*(theirs or on or [other.column(*PATIENT_COLUMNS)]))
         keys = zip(*(map(str.casefold, self.texts(name)) for name in own), strict=True)
         found = [positions.get(key) for key in keys]
         if len(self) and all(position is None for position in found):

@@ -1,0 +1,94 @@
+"""Agreement on categories: Cohen's, Fleiss's and Randolph's kappa, with intervals that allow for patients."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bsgi.errors import InputError
+from bsgi.statistics.sample import Figures, linearised, patient_numbers
+
+MAX_CATEGORIES = 1000
+_POWERS = {None: 0, "linear": 1, "quadratic": 2}
+
+
+def cohen_kappa(
+    first: ArrayLike,
+    second: ArrayLike,
+    weights: str | None = None,
+    patients: ArrayLike | None = None,
+    order: Sequence[Any] = (),
+) -> Figures:
+    """`kappa` and its interval. `linear` or `quadratic` weights count steps along `order`, or the sorted categories."""
+    if weights not in _POWERS:
+        raise InputError(f"Kappa's weights are linear or quadratic, not {weights!r}.")
+    categories, (one, other) = _coded(_pair(first, second), order)
+    steps = np.abs(np.subtract.outer(*[np.arange(len(categories))] * 2))
+    distance = (steps > 0) * steps.astype(float) ** _POWERS[weights]
+    shares = [np.bincount(codes, minlength=len(categories)) / len(codes) for codes in (one, other)]
+    by_chance = ((distance @ shares[1])[one] + (shares[0] @ distance)[other]) / 2
+    agreement = float(np.mean(one == other))
+    return _kappa("kappa", distance[one, other], by_chance, patients) | {"agreement": agreement}
+
+
+def category_kappas(first: ArrayLike, second: ArrayLike, patients: ArrayLike | None = None) -> list[Figures]:
+    """Cohen's kappa for each category against all the others."""
+    categories, (one, other) = _coded(_pair(first, second))
+    return [
+        {"category": category} | cohen_kappa(one == code, other == code, patients=patients)
+        for code, category in enumerate(categories)
+    ]
+
+
+def rating_counts(ratings: ArrayLike, order: Sequence[Any] = ()) -> np.ndarray:
+    """From (subjects, raters) to (subjects, categories): how many raters chose each."""
+    categories, codes = _coded(np.asarray(ratings), order)
+    return np.stack([(codes == code).sum(axis=1) for code in range(len(categories))], axis=1)
+
+
+def fleiss_kappa(counts: ArrayLike, patients: ArrayLike | None = None) -> Figures:
+    """Fleiss's kappa with its z against chance, and Randolph's free-marginal kappa, from `rating_counts`."""
+    votes = np.asarray(counts, dtype=float)
+    if votes.ndim != 2 or not votes.size or np.ptp(votes.sum(axis=1)) or votes[0].sum() < 2 or votes.min() < 0:
+        raise InputError("Fleiss's kappa needs counts of the same number of raters, two or more, for every subject.")
+    raters = votes[0].sum()
+    disagreement = 1 - (votes * (votes - 1)).sum(axis=1) / (raters * (raters - 1))
+    shares = votes.mean(axis=0) / raters
+    figures = _kappa("fleiss_kappa", disagreement, 1 - votes @ shares / raters, patients)
+    figures |= _kappa("randolph_kappa", disagreement, np.full(len(votes), 1 - 1 / len(shares)), patients)
+    spread = shares * (1 - shares)
+    null = 2 * (spread.sum() ** 2 - spread @ (1 - 2 * shares)) / (len(votes) * raters * (raters - 1))
+    z = figures["fleiss_kappa"] * spread.sum() / math.sqrt(null) if null > 0 else math.nan
+    if patient_numbers(patients, len(votes)).max() + 1 < len(votes):
+        z = math.nan  # that test takes subjects to be independent
+    return figures | {"z": z, "agreement": float(1 - disagreement.mean())}
+
+
+def _kappa(name: str, seen: np.ndarray, by_chance: np.ndarray, patients: ArrayLike | None) -> Figures:
+    """One minus the ratio of two mean disagreements. Each subject counts twice in the chance one, as either rater."""
+    observed, expected = seen.mean(), by_chance.mean()
+    if expected < 1e-12:
+        return {name: math.nan, f"{name}_ci95": (math.nan, math.nan)}
+    pulls = (2 * observed * (by_chance - expected) / expected - (seen - observed)) / (expected * len(seen))
+    return linearised(name, 1 - observed / expected, np.bincount(patient_numbers(patients, len(seen)), pulls), -1, 1)
+
+
+def _pair(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    one, other = np.asarray(first), np.asarray(second)
+    if one.ndim != 1 or one.shape != other.shape:
+        raise InputError(f"Both raters must rate the same subjects: the shapes are {one.shape} and {other.shape}.")
+    return np.stack([one, other])
+
+
+def _coded(ratings: np.ndarray, order: Sequence[Any] = ()) -> tuple[list[Any], np.ndarray]:
+    if ratings.ndim != 2 or not ratings.size or (ratings != ratings).any():
+        raise InputError("A kappa needs a rating of every subject by every rater. Leave out subjects that lack one.")
+    found, codes = np.unique(ratings, return_inverse=True)
+    categories = list(order) or found.tolist()
+    if len(categories) > MAX_CATEGORIES:
+        raise InputError(f"The ratings have {len(categories):,} categories, and the limit is {MAX_CATEGORIES:,}.")
+    if unknown := [value for value in found.tolist() if value not in categories]:
+        raise InputError(f"The rating {unknown[0]!r} is not among the categories {categories}.")
+    return categories, np.array([categories.index(value) for value in found.tolist()])[codes]

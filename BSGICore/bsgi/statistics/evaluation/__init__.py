@@ -1,0 +1,1 @@
+"""`bsgi evaluate`: from a table of scores to metrics, tables, figures and a report."""
