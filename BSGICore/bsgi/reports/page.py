@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, Undefined
 from markupsafe import Markup
 
 import bsgi
-from bsgi.files import write_text
+from bsgi.files import whole_file
 from bsgi.runs import NOTICE
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ def render(template: str, /, **values: Any) -> Markup:
 
 
 def write_page(path: Path, template: str, /, **values: Any) -> None:
-    write_text(path, render(template, **values))
+    with whole_file(path) as scratch:  # a file's name may hold bytes that are not text
+        _environment().get_template(template).stream(values).dump(str(scratch), "utf-8", errors="replace")
 
 
 def data_uri(data: bytes, media_type: str) -> str:

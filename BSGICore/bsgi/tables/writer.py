@@ -1,18 +1,25 @@
 """Writing tables that read back unchanged, and whose text no spreadsheet will run."""
 
+import codecs
 import math
 import re
+import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from bsgi.errors import InputError
-from bsgi.files import whole_file, write_text
+from bsgi.files import whole_file
 from bsgi.tables.cells import FORMULA, is_number
 from bsgi.tables.reader import WORKBOOK_SUFFIXES
 
 _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]|^0[0-9]')
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+_IN_MEMORY_BYTES = 2**22
+
+Grid = Iterable[list[str | float | None]]
 
 
 def write_table(path: str | Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str] = ()) -> None:
@@ -21,18 +28,33 @@ def write_table(path: str | Path, rows: Iterable[Mapping[str, Any]], columns: Se
     `columns` come first, then other keys in order of appearance. None and NaN are empty cells, a list is joined with
     semicolons, and floats keep every digit.
     """
-    path, rows = Path(path), list(rows)
-    names = list(dict.fromkeys([*columns, *(name for row in rows for name in row)]))
-    grid = [[_value(name) for name in names], *([_value(row.get(name)) for name in names] for row in rows)]
+    rows = list(rows)
+    stream_table(path, rows, list(dict.fromkeys([*columns, *(name for row in rows for name in row)])))
+
+
+def stream_table(path: str | Path, rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    """As `write_table`, holding one row at a time. Only `columns` are written."""
+    path = Path(path)
+    grid = chain([list(map(_value, columns))], ([_value(row.get(name)) for name in columns] for row in rows))
     suffix = path.suffix.lower()
     if suffix == ".xlsx":
         _write_workbook(path, grid)
     elif suffix in WORKBOOK_SUFFIXES:
         raise InputError(f"{path}: tables are written as .csv, .tsv or .xlsx.")
     else:
-        delimiter = "\t" if suffix == ".tsv" else ","
-        text = "".join(delimiter.join(map(_field, row)) + "\n" for row in grid)
-        write_text(path, text if text.isascii() else "\ufeff" + text)  # without the mark, Excel garbles accents
+        _write_text(path, grid, "\t" if suffix == ".tsv" else ",")
+
+
+def _write_text(path: Path, grid: Grid, delimiter: str) -> None:
+    with whole_file(path) as scratch, scratch.open("wb") as stream, SpooledTemporaryFile(_IN_MEMORY_BYTES) as body:
+        plain = True
+        for row in grid:
+            line = delimiter.join(map(_field, row)) + "\n"
+            plain &= line.isascii()
+            body.write(line.encode())
+        stream.write(b"" if plain else codecs.BOM_UTF8)  # without the mark, Excel garbles accents
+        body.seek(0)
+        shutil.copyfileobj(body, stream)
 
 
 def _value(value: Any) -> str | float | None:
@@ -54,7 +76,7 @@ def _field(value: str | float | None) -> str:
     return '"' + value.replace('"', '""') + '"' if _NEEDS_QUOTES.search(value) else value
 
 
-def _write_workbook(path: Path, grid: list[list[str | float | None]]) -> None:
+def _write_workbook(path: Path, grid: Grid) -> None:
     from openpyxl import Workbook
 
     workbook = Workbook()

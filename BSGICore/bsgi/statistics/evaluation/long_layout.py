@@ -26,9 +26,7 @@ def by_case(rows: Rows, settings: Settings) -> Rows:
     key = _case_key(rows, settings.case)
     if not (reader and key):
         if asked:
-            raise InputError(
-                f"{table.source}: a reader study needs a column of readers and one of cases. Name them with --reader and --case."
-            )
+            raise InputError(f"{table.source}: name the columns of readers and cases with --reader and --case.")
         return rows
     method = table.column(settings.method) if settings.method else table.find(*_METHOD_COLUMNS)
     cases, (readers, who), (methods, how) = units_of(table, key), _coded(table, reader), _coded(table, method)
