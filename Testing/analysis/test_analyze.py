@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -18,9 +19,11 @@ from bsgi.analysis import Settings, analyze_study, score_study
 from bsgi.analysis.demo import write_demo_study
 from bsgi.detection.results import Occlusion
 from bsgi.errors import InputError
-from bsgi.models import read_card
-from bsgi.models.card import SIMULATED_CAVEAT, model_folder
+from bsgi.features import is_feature
+from bsgi.models import read_card, save_model
+from bsgi.models.card import SIMULATED_CAVEAT, model_folder, read_arrays
 from bsgi.reading import Geometry, write_nrrd
+from bsgi.segmentation import COLUMN_HELP
 from bsgi.tables import read_table
 from builders.cohort_studies import TABLES, rows_of, write_rows
 
@@ -213,6 +216,31 @@ def test_no_images_or_a_truncated_model_cannot_start(lesion_file, tmp_path, bsgi
         result = bsgi_command("analyze", *arguments, "--out", tmp_path / "out")
         assert (result.exit_code, cause in result.output) == (2, True), result.output
     assert not (tmp_path / "out").exists()
+
+
+def test_a_model_for_another_job_scores_nothing(lesion_file, tmp_path):
+    for task in ("classifier", "mri"):
+        save_model(tmp_path / task, replace(read_card("default"), task=task), {})
+    with pytest.raises(InputError, match="Use bsgi predict"):
+        bsgi.analyze(lesion_file, tmp_path / "out", model=tmp_path / "classifier")
+    (problem,) = bsgi.analyze(lesion_file, tmp_path / "out", model=tmp_path / "mri").problems
+    assert (problem["status"], "not for planar" in problem["reason"]) == ("unsuitable", True)
+
+
+def test_a_model_that_is_replaced_during_a_run_is_not_used(lesion_file, tmp_path):
+    card = replace(read_card("default"), name="mine")
+    arrays = read_arrays("default", card)
+    save_model(tmp_path / "model", card, arrays)
+    swap = lambda update: save_model(tmp_path / "model", replace(card, name="newer"), arrays)  # noqa: E731
+    (problem,) = bsgi.analyze(lesion_file, tmp_path / "out", model=tmp_path / "model", progress=swap).problems
+    assert "no longer the one" in problem["reason"]
+
+
+def test_the_manual_names_every_column(demo):
+    manual = (Path(__file__).parents[2] / "docs" / "results.md").read_text("utf-8")
+    for table in TABLES:
+        names = {re.sub("_ci95_(low|high)$", "", name) for name in rows_of(demo / table)[0]}
+        assert not [name for name in names if not (f"`{name}`" in manual or name in COLUMN_HELP or is_feature(name))]
 
 
 def test_bad_files_are_listed_and_the_rest_goes_on(tmp_path, bsgi_command):

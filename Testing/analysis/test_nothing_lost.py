@@ -135,6 +135,21 @@ def test_a_repeated_image_counts_once_and_is_reported(cohort):
     assert all(tables_of(cohort.out)[name] == expected[name] for name in ("breasts.csv", "lesions.csv"))
 
 
+def test_a_file_that_is_named_twice_has_one_flagged_row(cohort):
+    assert bsgi.analyze([cohort.images, cohort.source], cohort.out, steps="segment").counts == {"ok": 8}
+    assert [row["source"] for row in list_views(cohort.out) if "duplicate" in str(row["flags"])] == [cohort.source]
+
+
+def test_a_callback_that_raises_once_cancels_a_lone_study(cohort):
+    def cancel(update):
+        if (update.stage, update.done) == ("Analysing views", 1):
+            raise RuntimeError("enough")
+
+    with pytest.raises(RuntimeError, match="enough"):
+        bsgi.analyze(cohort.files[:4], cohort.out, steps="segment", progress=cancel)
+    assert not (cohort.out / "views.csv").exists()
+
+
 @pytest.mark.parametrize(("blanked", "breasts"), [(["PatientID"], 4), (["PatientID", "StudyInstanceUID"], 8)])
 def test_patients_without_ids_are_never_merged(cohort, blanked, breasts):
     for file in cohort.files:

@@ -142,6 +142,12 @@ def test_checksum_sees_a_change_that_keeps_size_and_date(tmp_path):
     assert input_checksum(tmp_path / "missing") == "FileNotFoundError"
 
 
+def test_a_file_that_is_too_large_to_read_is_not_hashed(tmp_path, monkeypatch):
+    monkeypatch.setattr("bsgi.cohorts.journal.MAX_FILE_BYTES", 10)
+    (tmp_path / "film").write_bytes(bytes(11))
+    assert input_checksum(tmp_path / "film") == "unreadable"
+
+
 def script(tmp_path, text):
     """A user's script, with no `__main__` guard."""
     path = tmp_path / "script.py"

@@ -17,7 +17,7 @@ def analyze_exam_task(task: Task, recipe: Recipe, record: StudyRecord, progress:
         given.entry.exam,
         recipe.out,
         f"{STUDIES}/{task.folder}",
-        model=model and model.load(),
+        model=model.load() if model else None,
         steps=settings.steps,
         correct_motion=settings.correct_motion,
         allow_unsuitable=settings.allow_unsuitable,
@@ -30,4 +30,4 @@ def analyze_exam_task(task: Task, recipe: Recipe, record: StudyRecord, progress:
     record.breasts = [whose | row | about for row in result["breasts"]]
     record.lesions = [{"source": given.entry.source} | row | whose | about for row in result["lesions"]]
     files = [*result["files"].values(), *result["pictures"].values(), *(row["mask"] for row in result["lesions"])]
-    return exam_page(record, result, recipe, model and model.card), files
+    return exam_page(record, result, recipe, model.card if model else None), files

@@ -17,13 +17,16 @@ from bsgi.reports.study import gamma_page
 from bsgi.reports.view_pictures import write_thumbnail
 from bsgi.segmentation import relate
 
+_NO_SIDE = "side unknown: in neither breast's score"
+
 
 def analyze_gamma_task(task: Task, recipe: Recipe, record: StudyRecord, progress: Progress) -> tuple[str, list[str]]:
     """Fill `record`, and return the report and the names of the files that were written."""
     views = {each.fingerprint: each.entry.read() for each in task.inputs if each.status == "ok"}
     scores, breasts, meaning = _scores(list(views.values()), recipe)
     scored = dict(zip(views.values(), scores, strict=True))
-    findings, files = [], []
+    findings: list[Findings] = []
+    files = []
     for each in task.inputs:
         if each.status != "ok":
             record.views.append(each.row())
@@ -70,7 +73,7 @@ def _findings(given: Input, view: View, scored: ScoredView, recipe: Recipe) -> F
         "reason": scored.reason,
         "score": scored.score,
         "band": scored.band,
-        "flags": [*(scored.flags or view.flags), *([] if view.side else ["side unknown: in neither breast's score"])],
+        "flags": [*(scored.flags or view.flags), *given.flags, *([] if view.side else [_NO_SIDE])],
         "projection_spread": detection and detection.projection_spread,
         "flip_spread": detection and detection.flip_spread,
         "camera": view.camera,

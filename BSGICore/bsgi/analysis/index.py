@@ -1,5 +1,6 @@
 """Which studies make up a run, and their rows, one patient at a time so that memory stays flat."""
 
+import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -8,7 +9,7 @@ from typing import Self
 
 from bsgi.analysis.store import STUDIES, STUDY_FORMAT, Row, StudyRecord
 from bsgi.errors import BSGIError
-from bsgi.files import read_json, write_json
+from bsgi.files import read_json, write_text
 
 INDEX_FILE = f"{STUDIES}/index.json"
 
@@ -24,7 +25,7 @@ class Index:
         return cls(**read_json(out / INDEX_FILE))
 
     def save(self, out: Path) -> None:
-        write_json(out / INDEX_FILE, vars(self))
+        write_text(out / INDEX_FILE, json.dumps(vars(self)))
 
     def records(self, out: Path) -> Iterator[StudyRecord]:
         """Each study, compared with the patient's one before, and then the strays."""

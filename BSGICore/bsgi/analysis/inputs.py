@@ -34,6 +34,7 @@ class Input:
     fingerprint: str = ""  # of its pixels
     status: str = "ok"
     reason: str = ""
+    flags: Sequence[str] = ()
 
     @property
     def patient(self) -> str:
@@ -50,7 +51,7 @@ class Input:
     def row(self) -> dict[str, Any]:
         """The cells of `views.csv` that are known before any analysis."""
         known = {name: getattr(self.entry, name) for name in ("source", "patient", "study", "side", "view")}
-        return known | {"status": self.status, "reason": self.reason}
+        return known | {"status": self.status, "reason": self.reason, "flags": list(self.flags)}
 
     def to_record(self) -> dict[str, Any]:
         return plain(vars(self) | {"entry": {name: getattr(self.entry, name) for name in _KEPT}})
@@ -59,7 +60,7 @@ class Input:
     def from_record(cls, record: dict[str, Any]) -> Self:
         entry = Entry(**record["entry"])
         paths, *companions = (tuple(map(Path, files)) for files in (entry.paths, *entry.companions))
-        return cls(**record | {"entry": replace(entry, paths=paths, companions=tuple(companions))})
+        return replace(cls(**record), entry=replace(entry, paths=paths, companions=tuple(companions)))
 
 
 class Checksums(dict[Path, str]):

@@ -1,8 +1,11 @@
 """From entries to the studies of a run: what cannot be read is set aside, and a repeated image counts once."""
 
+import os
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from bsgi.analysis.inputs import Checksums, Input
@@ -12,6 +15,7 @@ from bsgi.progress import Progress
 from bsgi.reading import Entry, find_duplicates, group_studies
 
 SECONDS_A_VIEW = 0.05
+_NAMED_TWICE = "duplicate: given more than once, and counted once"
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,9 @@ class Plan:
     strays: list[dict[str, Any]]  # rows of inputs that belong to no study that can be read
 
 
-def make_plan(
-    entries: Sequence[Entry], checksums: Checksums, journal: Journal, workers: Workers, progress: Progress
-) -> Plan:
-    inputs = _without_repeats(_read_once(entries, checksums, journal, workers, progress))
+def make_plan(inputs: Sequence[Input], listed: Sequence[Path]) -> Plan:
+    """`listed` are the files that the user's arguments name, as often as they do."""
+    inputs = _without_repeats(inputs, listed)
     groups = [study.items for study in group_studies(each for each in inputs if not each.entry.exam)]
     groups += [[each] for each in inputs if each.entry.exam]
     readable = [group for group in groups if any(each.status == "ok" for each in group)]
@@ -47,7 +50,7 @@ def make_plan(
     return Plan([Task(_folder_name(group[0]), tuple(group)) for group in readable], [each.row() for each in strays])
 
 
-def _read_once(
+def read_once(
     entries: Sequence[Entry], checksums: Checksums, journal: Journal, workers: Workers, progress: Progress
 ) -> list[Input]:
     """Reading each view by itself first means that a file which crashes a decoder costs its study nothing."""
@@ -81,7 +84,14 @@ def _fingerprint(entry: Entry) -> str:
     return entry.read().fingerprint
 
 
-def _without_repeats(inputs: list[Input]) -> list[Input]:
+def _without_repeats(given: Sequence[Input], listed: Sequence[Path]) -> list[Input]:
+    named = Counter(map(os.path.normpath, listed))
+    inputs = [
+        replace(each, flags=[_NAMED_TWICE])
+        if any(named[os.path.normpath(path)] > 1 for path in each.entry.paths)
+        else each
+        for each in given
+    ]
     for index, original in find_duplicates(each.fingerprint for each in inputs).items():
         first = inputs[original]
         owner = f", which is filed under patient {first.patient!r}" * (first.patient != inputs[index].patient)

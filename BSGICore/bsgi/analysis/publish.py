@@ -15,7 +15,7 @@ from bsgi.analysis.summary import REPORT_FILE, Summary, listed_view
 from bsgi.cohorts import Journal
 from bsgi.files import file_checksum, whole_file
 from bsgi.reports.cohort import CHANGE_CELLS, write_cohort_page
-from bsgi.tables import write_table
+from bsgi.tables import stream_table
 
 PUBLISHED = (*(f"{table}.csv" for table in TABLES), REPORT_FILE)
 _FIRST_COLUMNS = {
@@ -70,7 +70,7 @@ def publish(index: Index, recipe: Recipe, journal: Journal) -> tuple[Summary, li
     ]
     for table in TABLES:
         columns = [*(name for name in overview.columns[table] if name not in ("model", "caveat")), "model", "caveat"]
-        write = partial(write_table, rows=_rows(index, table, recipe), columns=columns)
+        write = partial(stream_table, rows=_rows(index, table, recipe), columns=columns)
         notes += _replace(out / f"{table}.csv", write, journal)
     if len(index.folders) == 1:
         write = partial(shutil.copyfile, out / STUDIES / index.folders[0] / REPORT_FILE)

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +11,18 @@ from filelock import FileLock
 from bsgi.analysis.corrections import CORRECTIONS
 from bsgi.analysis.index import INDEX_FILE, Index
 from bsgi.analysis.inputs import Checksums, Given, find_entries, identity, listed_files
-from bsgi.analysis.plan import SECONDS_A_VIEW, Task, make_plan
+from bsgi.analysis.plan import make_plan, read_once
 from bsgi.analysis.publish import PUBLISHED, publish
 from bsgi.analysis.recipe import Recipe
-from bsgi.analysis.store import Row, StudyRecord
-from bsgi.analysis.study import kept_rows, write_study
-from bsgi.analysis.summary import Summary, listed_view
-from bsgi.cohorts import Journal, Workers, input_checksum, run_tasks
+from bsgi.analysis.store import StudyRecord
+from bsgi.analysis.summary import Summary
+from bsgi.analysis.work import write_studies
+from bsgi.cohorts import Journal, Workers, input_checksum
 from bsgi.cohorts.journal import JOURNAL_FILE
 from bsgi.files import value_checksum
 from bsgi.progress import Progress, Update
 from bsgi.reading import Entry, View
 from bsgi.runs import run_folder
-
-_SECONDS_AN_OCCLUSION = 2.0  # for the projections of one view
 
 
 def tables_lock(out: Path) -> FileLock:
@@ -67,8 +64,8 @@ class Run:
         named = [path for entry in entries for path in (*entry.paths, entry.case and entry.case.image) if path]
         elsewhere = sorted({path.absolute() for path in named} - set(listed))
         state = self._state(inputs, [*listed, *elsewhere], checksums, progress)
-        plan = make_plan(entries, checksums, self.journal, workers, progress)
-        failed = self._write_studies(plan.tasks, workers, progress)
+        plan = make_plan(read_once(entries, checksums, self.journal, workers, progress), listed)
+        failed = write_studies(plan.tasks, self.recipe, workers, progress, isolate=self.journal.was_killed)
         folders = [task.folder for task in plan.tasks if task.folder not in failed]
         progress(Update("Writing tables", 0, 0))
         self.until_the_end.enter_context(tables_lock(out))
@@ -108,44 +105,3 @@ class Run:
 
     def _outputs(self) -> list[str]:
         return [input_checksum(self.recipe.out / name) for name in (*PUBLISHED, INDEX_FILE, CORRECTIONS)]
-
-    def _write_studies(self, tasks: Sequence[Task], workers: Workers, progress: Progress) -> dict[str, list[Row]]:
-        """Bring each study's folder up to date, and return the rows of those that failed as a whole."""
-        todo = []
-        for done, task in enumerate(tasks):
-            if (rows := kept_rows(task, self.recipe)) is None:
-                todo.append(task)
-            else:
-                progress(Update("Checking results", done, len(tasks), {"finished": rows}))
-        kept, failed = len(tasks) - len(todo), {}
-        if workers.jobs is None and any(task.first.entry.exam for task in todo):
-            workers = replace(workers, jobs=1)  # an exam takes gigabytes
-        finished: list[Row] = []
-
-        def tell(update: Update) -> None:
-            progress(Update("Analysing studies", kept + update.done, len(tasks), {"finished": finished.copy()}))
-            finished.clear()
-
-        # A lone study is worth following view by view, which only this process can do.
-        alone = len(todo) == 1 and not (workers.scheduler or self.journal.was_killed)
-        outcomes = run_tasks(
-            partial(write_study, recipe=self.recipe, **({"progress": progress} if alone else {})),
-            todo,
-            Workers(1) if alone else workers,
-            stage="",
-            progress=tell,
-            seconds_each=self._seconds_a_view() * sum(len(task.inputs) for task in todo) / max(len(todo), 1),
-            isolate=self.journal.was_killed,
-        )
-        for task, outcome in zip(todo, outcomes, strict=True):
-            lost = {"status": outcome.status, "reason": outcome.reason}
-            if not outcome.ok:
-                failed[task.folder] = [each.row() | (lost if each.status == "ok" else {}) for each in task.inputs]
-            finished += outcome.value or map(listed_view, failed[task.folder])
-        tell(Update("", len(todo), len(todo)))
-        return failed
-
-    def _seconds_a_view(self) -> float:
-        settings, model = self.recipe.settings, self.recipe.model
-        occludes = "heatmap" in settings.steps and model and (settings.occlusion or model.card.recipe == "thesis")
-        return _SECONDS_AN_OCCLUSION if occludes else SECONDS_A_VIEW

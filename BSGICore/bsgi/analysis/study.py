@@ -7,14 +7,14 @@ from bsgi.analysis.recipe import Recipe
 from bsgi.analysis.store import STUDIES, Row, StudyRecord
 from bsgi.analysis.summary import REPORT_FILE, listed_view
 from bsgi.cohorts import input_checksum
-from bsgi.files import file_checksum, value_checksum, write_text
+from bsgi.files import file_checksum, value_checksum, whole_file
 from bsgi.progress import Progress, silent
 from bsgi.runs import versions
 
 
 def study_key(task: Task, recipe: Recipe) -> str:
     inputs = [
-        [each.checksum, each.reason, input_checksum(correction_path(recipe.out, each.fingerprint))]
+        [each.checksum, each.reason, each.flags, input_checksum(correction_path(recipe.out, each.fingerprint))]
         for each in task.inputs
     ]
     return value_checksum([bsgi.__version__, recipe.record(), inputs])
@@ -43,7 +43,8 @@ def write_study(task: Task, recipe: Recipe, progress: Progress = silent) -> list
         from bsgi.analysis.gamma import analyze_gamma_task as analyze_task
     page, files = analyze_task(task, recipe, record, progress)
     report = f"{STUDIES}/{task.folder}/{REPORT_FILE}"
-    write_text(out / report, page)
+    with whole_file(out / report) as scratch:  # a file's name may hold bytes that are not text
+        scratch.write_bytes(page.encode(errors="replace"))
     for row in (*record.views, *record.breasts):
         row["report"] = report
     record.files = {name: file_checksum(out / name) for name in (*files, report)}

@@ -2,12 +2,14 @@
 
 import json
 import sqlite3
+import stat
 from pathlib import Path
 from typing import Any, Self
 
 import bsgi
 from bsgi.errors import BSGIError
 from bsgi.files import file_checksum, plain, value_checksum
+from bsgi.reading.limits import MAX_FILE_BYTES
 
 JOURNAL_FILE = ".journal"
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
@@ -70,9 +72,12 @@ def input_checksum(path: Path | None) -> str:
     if path is None:
         return ""
     try:
-        if path.is_dir():
+        found = path.stat()
+        if stat.S_ISDIR(found.st_mode):
             files = sorted(file for file in path.rglob("*") if file.is_file())
-            return value_checksum({file.relative_to(path).as_posix(): file_checksum(file) for file in files})
+            return value_checksum({file.relative_to(path).as_posix(): input_checksum(file) for file in files})
+        if not stat.S_ISREG(found.st_mode) or found.st_size > MAX_FILE_BYTES:
+            return "unreadable"  # no reader takes it, and going through it might never end
         return file_checksum(path)
     except OSError as error:
         return type(error).__name__  # reading the input will say what is wrong with it

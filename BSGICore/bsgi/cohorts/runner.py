@@ -1,6 +1,6 @@
 """The one map over cases that every command uses."""
 
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, TypeVar
 
@@ -24,7 +24,7 @@ def run_tasks(
     journal: Journal | None = None,
     keys: Sequence[Any] = (),
     isolate: bool = False,
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Yield the outcome of `function(task)` for each task, in order. An error or a crash fails its own task alone.
 
     `function` and the tasks are pickled, and paths in them must be absolute. `seconds_each` is a rough cost, which
@@ -40,7 +40,10 @@ def run_tasks(
     # What killed the last run may have been one of these tasks, so it is kept out of this process.
     isolate = isolate or bool(journal and journal.was_killed)
     early: dict[int, Outcome] = {}
-    with closing(_work(function, todo, workers or Workers(), seconds_each, isolate)) as arrivals:
+    # All tasks count, finished or not: a resumed run then has the same threads, and so the same last digits.
+    workers = workers or Workers()
+    processes = workers.jobs or workers.processes(len(tasks), seconds_each)
+    with closing(_work(function, todo, workers.scheduler, processes, isolate)) as arrivals:
         for number in range(len(tasks)):
             while number in todo and number not in early:
                 for finished, outcome in next(arrivals).items():
@@ -53,14 +56,13 @@ def run_tasks(
 
 
 def _work(
-    function: Callable[[Task], Any], tasks: Mapping[int, Task], workers: Workers, seconds_each: float, isolate: bool
+    function: Callable[[Task], Any], tasks: Mapping[int, Task], scheduler: str | None, processes: int, isolate: bool
 ) -> Generator[dict[int, Outcome], None, None]:
-    processes = workers.processes(len(tasks), seconds_each)
-    if workers.scheduler:
+    if scheduler:
         from bsgi.cohorts.cluster import Cluster
 
-        yield from dispatch(Cluster(workers.scheduler), function, tasks)
-    elif processes > 1 or isolate or (workers.jobs or 1) > 1:
+        yield from dispatch(Cluster(scheduler), function, tasks)
+    elif processes > 1 or isolate:
         from bsgi.cohorts.pool import Pool
 
         yield from dispatch(Pool(processes), function, tasks)

@@ -32,7 +32,7 @@ def gamma_page(record: "StudyRecord", findings: Sequence["Findings"], recipe: "R
     acquired = [found.view.acquired for found in findings if found.view.acquired]
     return render(
         "study.html",
-        **_common(record, recipe, recipe.model and recipe.model.card, "Breast gamma study"),
+        **_common(record, recipe, recipe.model.card if recipe.model else None, "Breast gamma study"),
         acquired=min(acquired, default=None),
         cameras=sorted({found.view.camera for found in findings} - {""}),
         simulated=any(found.view.simulated for found in findings),

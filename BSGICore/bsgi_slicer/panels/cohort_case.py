@@ -57,7 +57,7 @@ class OpenCase:
         show_volume(volume, layer)
 
     @property
-    def place(self) -> dict[str, str]:
+    def place(self) -> dict[str, Any]:
         """The arguments that name this view to `correct_outlines`."""
         return read_record(self.segmentation, _PLACE)
 

@@ -1,7 +1,7 @@
 // Only one page of rows is in the document at a time, so ten thousand sort and filter at once.
 const table = document.getElementById("cohort");
 const [filter, previous, next, place] = ["filter", "previous", "next", "place"].map((id) => document.getElementById(id));
-const rows = [...table.tBodies[0].rows].map((element) => ({
+const rows = [...table.tBodies[0].rows, ...document.getElementById("more").content.children].map((element) => ({
   element,
   text: [...element.cells].map((cell) => cell.textContent).join(" ").toLowerCase(),
   cells: [...element.cells].map((cell) => (cell.dataset.value ?? cell.textContent).trim()),
@@ -12,7 +12,6 @@ function show(first) {
   const words = filter.value.toLowerCase().split(/\s+/);
   const matching = rows.filter((row) => words.every((word) => row.text.includes(word)));
   const page = matching.slice(first, first + PAGE_ROWS).map((row) => row.element);
-  page.forEach((element) => (element.hidden = false));
   table.tBodies[0].replaceChildren(...page);
   place.value = page.length ? `${first + 1}–${first + page.length} of ${matching.length}` : "No rows";
   previous.disabled = first === 0;
