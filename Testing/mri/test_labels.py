@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders.mr_dicom import reoriented, write_series
 
 from bsgi.errors import InputError
 from bsgi.mri.learning.cache import Cached, cached_exam
@@ -13,6 +12,7 @@ from bsgi.mri.learning.labels import labeller
 from bsgi.mri.learning.recipes import RECIPES
 from bsgi.tables import read_table
 from bsgi.tables.cases import Case, cases_of
+from builders.mr_dicom import reoriented, write_series
 
 _ = np.nan
 BOTH = Cached("", ("L", "R"), "20200301", False, 1.0, None)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from builders.mr_dicom import reoriented
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -20,6 +19,7 @@ from bsgi.mri.motion import correct_motion
 from bsgi.mri.regions import _opened
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading import Geometry, read_image
+from builders.mr_dicom import reoriented
 
 ORIENTATIONS = [
     (order, flips)

@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from builders.mr_dicom import reoriented
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import save_file
@@ -23,6 +22,7 @@ from bsgi.mri.learning.preparation import CROPPED, prepare
 from bsgi.mri.learning.pretrained import checkpoint_path, load_start
 from bsgi.mri.learning.recipes import OUTPUTS, RECIPES, Jitter, MRISettings, draw_trial, rate_at
 from bsgi.mri.simulation import simulate_exam
+from builders.mr_dicom import reoriented
 
 PUBLISHED, REDUCED = RECIPES["witowski"].design, RECIPES["reduced"].design
 NARROW = replace(PUBLISHED, widths=(16, 16, 32, 32))

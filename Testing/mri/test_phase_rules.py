@@ -3,11 +3,11 @@
 import random
 
 import pytest
-from builders.mr_headers import SAGITTAL, exam_of, score_names, series
 from hypothesis import given
 from hypothesis import strategies as st
 
 from bsgi.mri.names import read_name
+from builders.mr_headers import SAGITTAL, exam_of, score_names, series
 
 
 def keys(exam):

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from builders.mr_dicom import reoriented, write_enhanced, write_series
 
 from bsgi.errors import InputError
-from bsgi.mri.finding import exam_of_case, exam_of_images, exams_in, find_exam
+from bsgi.mri.finding import exam_of_case, exam_of_images, exams_in, find_exam, is_exam_case
 from bsgi.mri.grids import moved, same_grid
 from bsgi.mri.loading import LITTLE_ENHANCEMENT, load_phases
 from bsgi.reading import Image, from_sitk, to_sitk
 from bsgi.tables.cases import read_cases
+from builders.mr_dicom import reoriented, write_enhanced, write_series
 
 
 def save(folder, names, volumes, geometry):
@@ -64,11 +64,28 @@ def test_enhancement_tells_whether_a_run_has_its_own_pre(tmp_path, tiny, own_pre
     assert_read_as(tmp_path, tiny)
 
 
+def test_a_lost_pre_shows_in_the_voxels_when_no_header_tells(tmp_path, tiny):
+    write_series(tmp_path, [tiny.post1, tiny.post2, tiny.post2], tiny.geometry, 3, "dyn")
+    with pytest.raises(InputError, match=r"pre-contrast \(pre\) phase seems to be missing"):
+        load_phases(find_exam(tmp_path))
+
+
 def test_a_truncated_slice_is_named(tmp_path, tiny):
     path = write_series(tmp_path, tiny.volumes, tiny.geometry, 3, "dyn")[30]
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match=path.name):
         load_phases(find_exam(tmp_path))
+
+
+def test_an_exam_can_be_read_from_another_working_folder(tmp_path, tiny, monkeypatch):
+    write_series(tmp_path / "dicom", tiny.volumes, tiny.geometry, 3, "dyn")
+    save(tmp_path / "files", ["pre.nrrd", "post1.nrrd", "post2.nrrd"], tiny.volumes, tiny.geometry)
+    monkeypatch.chdir(tmp_path)
+    exams = {name: find_exam(name) for name in ("dicom", "files")}
+    monkeypatch.chdir(tmp_path.parent)
+    for name, exam in exams.items():
+        assert exam.source == name
+        np.testing.assert_array_equal(load_phases(exam).pre, tiny.pre)
 
 
 def test_two_studies_in_one_folder_are_two_exams(tmp_path, tiny):
@@ -168,12 +185,14 @@ def test_an_exam_past_the_size_limit_is_refused_before_it_is_read(tmp_path, tiny
 
 def test_rows_of_a_cases_table(tmp_path, tiny):
     save(tmp_path / "e", ["x.nrrd", "y.nrrd", "z.nrrd"], tiny.volumes, tiny.geometry)
-    rows = ['e,,,,"x.nrrd,y.nrrd,z.nrrd"', ",e/x.nrrd,e/y.nrrd,e/z.nrrd,", ",e/x.nrrd,e/y.nrrd,,"]
+    save(tmp_path / "f", ["pre.nrrd", "post1.nrrd", "post2.nrrd"], tiny.volumes, tiny.geometry)
+    rows = ["f/post1.nrrd,,,,", 'e,,,,"x.nrrd,y.nrrd,z.nrrd"', ",e/x.nrrd,e/y.nrrd,e/z.nrrd,", ",e/x.nrrd,e/y.nrrd,,"]
     (tmp_path / "cases.csv").write_text("\n".join(["image,pre,post1,post2,phases", *rows]))
     *good, bad = read_cases(tmp_path / "cases.csv")
     for case in good:
+        assert is_exam_case(case)
         np.testing.assert_array_equal(load_phases(exam_of_case(case)).volumes, tiny.volumes)
-    with pytest.raises(InputError, match=r"row 4 names no exam.*lacks post2"):
+    with pytest.raises(InputError, match=r"row 5 names no exam.*lacks post2"):
         exam_of_case(bad)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from bsgi.mri.candidates import why_not_a_phase
 from bsgi.mri.grids import centre_mm, plane, point_mm, steps_mm, width_mm
 from bsgi.mri.phases import ROLE_NAMES, ROLES, Choice
-from bsgi.mri.candidates import why_not_a_phase
 from bsgi.mri.volumes import Volume
 
 BOTH_BREASTS_MM = 240  # no wider field of view is used for one breast

@@ -3,12 +3,14 @@
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bsgi.errors import InputError
 from bsgi.mri.exam import BY_USER, Exam
+from bsgi.mri.names import read_name
 from bsgi.mri.phases import ROLES, Choice, choose_phases
 from bsgi.mri.slices import SeriesHeader, Slice, slices_of
 from bsgi.mri.stacking import stack_slices
@@ -22,17 +24,28 @@ if TYPE_CHECKING:
 
 
 def find_exams(slices: Iterable[Slice], volumes: Iterable[Path] = ()) -> list[Exam]:
-    """An exam for each DICOM study, and for each set of NIfTI or NRRD files that is named as one."""
+    """An exam for each DICOM study, and for each set of NIfTI or NRRD files that is named as one.
+
+    Its `source` is spelt as the files were given. Its paths are absolute, so that any process can read it.
+    """
+    given: dict[Path, Path] = {}
     studies: dict[tuple[str, str], list[Slice]] = defaultdict(list)
     for piece in slices:
-        studies[piece.header.patient, piece.header.study].append(piece)
+        path = piece.path.absolute()
+        given[path] = piece.path
+        studies[piece.header.patient, piece.header.study].append(piece._replace(path=path))
     folders: dict[Path, list[Path]] = defaultdict(list)
     for path in volumes:
-        folders[path.parent].append(path)
+        given[path.absolute()] = path
+        folders[path.absolute().parent].append(path)
     exams = [_dicom_exam(study) for study in studies.values()]
     exams += [_file_exam(*group) for paths in folders.values() for group in group_files(paths)]
-    sources = Counter(exam.source for exam in exams)
-    return [exam if sources[exam.source] == 1 else replace(exam, source=str(_first_file(exam))) for exam in exams]
+    sources = [_common_folder([given[file] for file in exam.files]) for exam in exams]
+    uses = Counter(sources)
+    return [
+        replace(exam, source=source if uses[source] == 1 else str(given[_first_file(exam)]))
+        for exam, source in zip(exams, sources, strict=True)
+    ]
 
 
 def exams_in(paths: Iterable[Path]) -> list[Exam]:
@@ -79,8 +92,12 @@ def exam_of_images(images: Sequence[Image], side: str = "") -> Exam:
 
 
 def is_exam_case(case: "Case") -> bool:
-    """Whether a row names its phases, or has a folder as its image."""
-    return any(case.path(role) for role in ROLES) or bool(case.image and case.image.is_dir())
+    """Whether a row names its phases, or has as its image a folder or one phase's volume."""
+    image = case.image
+    if image and is_volume_file(image) and read_name(image.name).timing and image.is_file():
+        with suppress(InputError):
+            return bool(file_volumes(image))
+    return any(case.path(role) for role in ROLES) or bool(image and image.is_dir())
 
 
 def exam_of_case(case: "Case") -> Exam:
@@ -100,7 +117,9 @@ def _exam_around(path: Path) -> Exam:
     """One phase's file stands for its exam."""
     if path.is_file() and is_volume_file(path):
         beside = find_exams([], filter(is_volume_file, path.parent.iterdir()))
-        if exam := next((exam for exam in beside if any(volume.path == path for volume in exam.volumes)), None):
+        if exam := next(
+            (exam for exam in beside if any(volume.path == path.absolute() for volume in exam.volumes)), None
+        ):
             return exam
     return find_exam(path)
 
@@ -127,18 +146,16 @@ def _dicom_exam(slices: list[Slice]) -> Exam:
     volumes = stack_slices(slices)
     files = tuple(sorted({piece.path for piece in slices}))
     header = slices[0].header
-    return Exam(
-        _source(files), tuple(volumes), choose_phases(volumes), files, header.patient, header.study, header.date
-    )
+    return Exam("", tuple(volumes), choose_phases(volumes), files, header.patient, header.study, header.date)
 
 
 def _file_exam(volumes: list[Volume], files: list[Path]) -> Exam:
     named = any(volume.name.timing or volume.name.position is not None or volume.count > 1 for volume in volumes)
     choice = choose_phases(volumes) if named else Choice(doubt="the file names do not tell which phase each one is")
-    return Exam(_source(files), tuple(volumes), choice, tuple(files))
+    return Exam("", tuple(volumes), choice, tuple(files))
 
 
-def _source(files: Sequence[Path]) -> str:
+def _common_folder(files: Sequence[Path]) -> str:
     try:
         return os.path.commonpath(files) or "."
     except ValueError:  # on two drives, or some relative and some not

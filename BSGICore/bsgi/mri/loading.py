@@ -8,7 +8,7 @@ import numpy as np
 from bsgi.errors import InputError
 from bsgi.mri.exam import BY_USER, Exam
 from bsgi.mri.grids import Upright, block_factors, block_geometry, block_mean, resampled, same_grid
-from bsgi.mri.phases import ROLE_NAMES
+from bsgi.mri.phases import BY_ORDER, ROLE_NAMES
 from bsgi.mri.volumes import Volume
 from bsgi.reading.image import Geometry
 
@@ -59,6 +59,8 @@ def load_phases(exam: Exam) -> Phases:
             flags.append(f"the {ROLE_NAMES[index]} phase was resampled onto the grid of the first post-contrast one")
     phases = Phases(arrays[0], arrays[1], arrays[2], target.geometry, exam.side)
     fault, doubts = _judge_timing(phases.coarse)
+    if LITTLE_ENHANCEMENT in doubts and exam.choice.basis == BY_ORDER:
+        fault = "little enhances after the first volume, so the pre-contrast (pre) phase seems to be missing"
     if fault and exam.choice.basis != BY_USER:
         chosen = ", ".join(volume.label for volume in exam.choice.found)
         raise InputError(f"{exam.source}: {fault}. The phases were taken to be {chosen}; --phases chooses others.")

@@ -7,11 +7,12 @@ from difflib import SequenceMatcher
 import numpy as np
 
 from bsgi.errors import InputError
-from bsgi.mri.grids import block_mean
 from bsgi.mri.candidates import group_runs, quality
+from bsgi.mri.grids import block_mean
 from bsgi.mri.volumes import Volume
 
 ROLES = ("pre", "post1", "post2")
+BY_ORDER = "the order of acquisition"
 ROLE_NAMES = ("pre-contrast", "first post-contrast", "second post-contrast")
 
 
@@ -156,7 +157,7 @@ def _by_order(run: list[Volume]) -> Choice:
     if len(run) < len(ROLES) and not start and phases[:2] == [*run, None][:2]:
         found = f"only {' and '.join(volume.label for volume in run)} could be part of a dynamic run"
         return Choice(doubt=f"a phase is missing, either the pre-contrast (pre) or a post-contrast one: {found}")
-    return Choice(tuple(phases), "the order of acquisition")
+    return Choice(tuple(phases), BY_ORDER)
 
 
 def _is_later(volume: Volume, other: Volume) -> bool:

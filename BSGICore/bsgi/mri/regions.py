@@ -43,7 +43,7 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class Rise:
-    """Enhancement in voxels of about 1.5 mm, smoothed and averaged over both phases so that noise does not pass for it."""
+    """Enhancement in voxels of about 1.5 mm, smoothed and averaged over both phases to quieten the noise."""
 
     factors: tuple[int, ...]
     pre: np.ndarray

@@ -41,7 +41,9 @@ def file_volumes(path: Path) -> list[Volume]:
     direction = np.reshape(reader.GetDirection(), (axes, axes))[:3, :3]
     geometry = Geometry(reader.GetSpacing()[2::-1], reader.GetOrigin()[:3], tuple(direction.ravel().tolist()))
     header = replace(header, simulated=reader.HasMetaDataKey(SIMULATED_KEY))
-    return [Volume(path.name, header, size[2::-1], geometry, index, count, path=path) for index in range(count)]
+    return [
+        Volume(path.name, header, size[2::-1], geometry, index, count, path=path.absolute()) for index in range(count)
+    ]
 
 
 def group_files(paths: Iterable[Path]) -> list[tuple[list[Volume], list[Path]]]:
@@ -75,7 +77,9 @@ def _volumes_or_problem(path: Path) -> list[Volume]:
         return file_volumes(path)
     except InputError:
         header = SeriesHeader(description=_SUFFIX.sub("", path.name))
-        broken = Volume(path.name, header, (2, 2, 2), path=path, problem="the file is damaged or is not a volume")
+        broken = Volume(
+            path.name, header, (2, 2, 2), path=path.absolute(), problem="the file is damaged or is not a volume"
+        )
         return [broken] if broken.name.timing else []
 
 

@@ -82,7 +82,7 @@ def split_examples(examples: Sequence[Example], seed: int) -> dict[str, list[Exa
         if not {0, 1} <= {example.labels[output] for example in part for output in MALIGNANT.values()}:
             raise InputError(
                 f"Of {len(examples)} usable exams, {malignant.sum()} with cancer, the {name} part would lack "
-                "malignant or non-malignant breasts. At least seven patients with each are needed, and hundreds to learn."
+                "malignant or non-malignant breasts. At least seven patients with each are needed."
             )
     return parts
 

@@ -62,7 +62,7 @@ def _from_label_column(table: Table, target: str) -> Labeller:
         if label == UNLABELLED:
             return labels
         sides = [row.side] if row.side else exam.sides
-        if label and len(sides) > 1 and word and not row.text("side").casefold().startswith("b"):
+        if label and len(sides) > 1 and not row.text("side").casefold().startswith("b"):
             raise InputError(f"{row.where} is malignant, and both breasts are imaged. Say which in a `side` column.")
         for side in sides:
             labels[MALIGNANT[side]] = label
@@ -109,7 +109,7 @@ def _date(text: str, where: str) -> date:
 
 
 def _from_boxes(sheet: Table) -> Labeller:
-    """The breast that holds a box's centre is malignant, and the other is not. Pixels count from 1, as in Duke's table."""
+    """The breast that holds a box's centre is malignant, and the other is not. Pixels count from 1."""
     edges = np.array([sheet.numbers(name) for name in _BOX_COLUMNS]).T
     if np.isnan(edges).any():
         index, column = np.argwhere(np.isnan(edges))[0]

@@ -67,7 +67,7 @@ def _read_tensors(path: Path) -> dict[str, torch.Tensor]:
         return {name: tensor for name, tensor in content.items() if isinstance(tensor, torch.Tensor)}
     except Exception as error:  # unpickling raises nearly anything
         raise InputError(
-            f"{path} is damaged, or holds more than tensors. Code in a checkpoint is never run: save just its state_dict."
+            f"{path} is damaged, or holds more than tensors. Code in a checkpoint is never run: save its state_dict."
         ) from error
 
 
