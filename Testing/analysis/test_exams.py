@@ -4,6 +4,7 @@ import SimpleITK as sitk
 
 import bsgi
 from bsgi.mri.simulation import simulate_exam
+from bsgi.reading import find_inputs
 from builders.cohort_studies import rows_of, write_cohort, written_at
 from builders.mr_dicom import write_series
 
@@ -30,6 +31,13 @@ def test_an_exam_is_one_row_beside_the_gamma_views(tmp_path):
     write_cohort(tmp_path / "in", 1, first=1)
     bsgi.analyze(tmp_path / "in", out)
     assert before.items() < written_at(out).items()
+
+
+def test_headers_read_by_several_processes_give_the_same_exam(tmp_path):
+    write_exam(tmp_path)
+    (one,), (two,) = (find_inputs([tmp_path], jobs=jobs) for jobs in (1, 2))
+    assert len(one.paths) > 50
+    assert (one.paths, one.exam.summary()) == (two.paths, two.exam.summary())
 
 
 def test_the_phases_can_be_chosen(tmp_path, bsgi_command):

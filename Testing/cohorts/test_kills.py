@@ -17,7 +17,7 @@ from bsgi.cohorts import Workers, run_tasks
 from bsgi.errors import BSGIError, InputError
 from builders.cohort_studies import tables_of, write_cohort, written_at
 
-PATIENTS = 12
+PATIENTS = 13  # more files than are surveyed in one batch
 PATIENCE_S = 300
 # Dask's processes serve health pages even without a dashboard, so those are kept on loopback too.
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]

@@ -37,6 +37,6 @@ def analyze(
     recipe.check(runs_here=not scheduler)
     # A run that cannot start must leave no folder that would then refuse the corrected command.
     is_new = not (recipe.out / RUN_FILE).exists()
-    entries = find_entries(given, recipe.out, recipe.settings.phases, progress) if is_new else None
+    entries = find_entries(given, recipe.out, recipe.settings.phases, jobs, progress) if is_new else None
     with held_run(recipe, "analyze", list(map(identity, given))) as run:
         return run.analyze(given, workers, progress, entries)

@@ -89,7 +89,7 @@ def require_some(inputs: Sequence[Given]) -> None:
         raise InputError(f"No such file or folder: {', '.join(map(str, inputs))}" if inputs else "No input was given.")
 
 
-def find_entries(inputs: Sequence[Given], out: Path, phases: str, progress: Progress) -> list[Entry]:
+def find_entries(inputs: Sequence[Given], out: Path, phases: str, jobs: int | None, progress: Progress) -> list[Entry]:
     from bsgi.reading.survey import find_inputs
 
     views = [given for given in inputs if isinstance(given, View)]
@@ -97,7 +97,7 @@ def find_entries(inputs: Sequence[Given], out: Path, phases: str, progress: Prog
     held = [_held(replace(view, source=view.source or f"view {number}")) for number, view in enumerate(views, 1)]
     if len({entry.source for entry in held}) < len(held):
         raise InputError("Two of the views have the same `source`, which is what names their rows.")
-    return [*held, *(_with_phases(entry, phases) for entry in find_inputs(paths, [out], progress))]
+    return [*held, *(_with_phases(entry, phases) for entry in find_inputs(paths, [out], progress, jobs))]
 
 
 def _held(view: View) -> Entry:

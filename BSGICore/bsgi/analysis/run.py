@@ -60,7 +60,7 @@ class Run:
         if summary := self._unchanged(inputs, listed, checksums, progress):
             return summary
         if entries is None:
-            entries = find_entries(inputs, out, self.recipe.settings.phases, progress)
+            entries = find_entries(inputs, out, self.recipe.settings.phases, workers.jobs, progress)
         named = [path for entry in entries for path in (*entry.paths, entry.case and entry.case.image) if path]
         elsewhere = sorted({path.absolute() for path in named} - set(listed))
         state = self._state(inputs, [*listed, *elsewhere], checksums, progress)

@@ -20,23 +20,29 @@ from bsgi.tables.cases import Case, read_cases
 from bsgi.tables.cells import is_missing, readings
 
 _CASES_FILE = "cases.csv"
+_BATCH, _SECONDS_A_BATCH = 50, 0.15
 
 
 def find_inputs(
-    inputs: Iterable[str | Path], exclude: Collection[Path] = (), progress: Progress = silent
+    inputs: Iterable[str | Path], exclude: Collection[Path] = (), progress: Progress = silent, jobs: int | None = 1
 ) -> list[Entry]:
     """An entry for each view, in the order given, then one for each DCE exam.
 
     A file that cannot be used is an entry with a `problem`. Only a broken cases table or an empty folder raises.
-    Folders in `exclude` are not searched.
+    Folders in `exclude` are not searched. `jobs` processes read the headers; None is as many as they merit.
     """
+    from bsgi.cohorts import Workers, run_tasks
+
     items = list(_files_and_rows([Path(path) for path in inputs], exclude))
+    batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+    workers = Workers(Workers(jobs).processes(len(batches), _SECONDS_A_BATCH))
+
+    def count(update: Update) -> None:
+        progress(Update(update.stage, min(update.done * _BATCH, len(items)), len(items)))
+
     survey = _Survey()
-    for done, item in enumerate(items):
-        if done % 50 == 0:
-            progress(Update("Finding images", done, len(items)))
-        survey.add(item)
-    progress(Update("Finding images", len(items), len(items)))
+    for outcome in run_tasks(_Survey, batches, workers, stage="Finding images", progress=count):
+        survey.join(outcome.result())
     return survey.entries()
 
 
@@ -78,13 +84,21 @@ def _images_under(folder: Path, exclude: Collection[Path]) -> list[Path]:
 
 
 class _Survey:
-    def __init__(self) -> None:
+    def __init__(self, items: Iterable[Path | Case] = ()) -> None:
         self._files: list[Found] = []
         self._slices: list[Slice] = []
         self._volumes: list[Path] = []
         self._exams: list[Entry] = []
+        for item in items:
+            self._add(item)
 
-    def add(self, item: Path | Case) -> None:
+    def join(self, other: "_Survey") -> None:
+        self._files += other._files
+        self._slices += other._slices
+        self._volumes += other._volumes
+        self._exams += other._exams
+
+    def _add(self, item: Path | Case) -> None:
         case, path = (item, item.image) if isinstance(item, Case) else (None, item)
         entry = Entry(str(path or (case and case.where)), (path.absolute(),) if path else (), case=case)
         try:
