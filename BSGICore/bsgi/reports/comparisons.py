@@ -9,7 +9,7 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from bsgi.reports.figures import NEGATIVE, POSITIVE, Chart, chart
-from bsgi.reports.page import interval, number, p_value
+from bsgi.reports.page import interval, number, p_statement, p_value
 from bsgi.reports.score_charts import wrapped
 from bsgi.reports.sections import Listing, section
 
@@ -57,8 +57,7 @@ def violin_chart(labels: ArrayLike, features: Mapping[str, ArrayLike], rows: Row
             values = np.asarray(features[row["feature"]], dtype=float)
             for place, colour in enumerate((NEGATIVE, POSITIVE)):
                 _violin(axes, values[(truth == place) & np.isfinite(values)], place, colour)
-            p = p_value(row["mann_whitney_p_holm"])
-            axes.set_title(f"{wrapped(row['feature'])}\np {'< ' + p[1:] if '<' in p else '= ' + p}", fontsize=7.5)
+            axes.set_title(f"{wrapped(row['feature'])}\n{p_statement(row['mann_whitney_p_holm'])}", fontsize=7.5)
             axes.set_xticks([0, 1], ["Negative", "Positive"])
             axes.set_xlim(-0.6, 1.6)
             axes.locator_params(axis="y", nbins=4)

@@ -75,6 +75,11 @@ def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and _is_known(value) and value < 0.001 else number(value, 3)
 
 
+def p_statement(value: float | None) -> str:
+    text = p_value(value)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
 def _is_known(value: Any) -> bool:
     return not (value is None or isinstance(value, Undefined) or (isinstance(value, Real) and not math.isfinite(value)))
 

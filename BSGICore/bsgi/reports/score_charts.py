@@ -86,6 +86,8 @@ def distribution_chart(name: str, found: Validation, categories: Sequence[str] =
             label = f"{outcome.replace('_', ' ').capitalize()} ({rows.sum():,})"
             drawn.axes.stairs(tops, edges, baseline=bases[sign], fill=True, color=colour, alpha=alpha, label=label)
             bases[sign] = tops
+        drawn.axes.use_sticky_edges = False
+        drawn.axes.vlines(edges, bases[-1].min(), bases[1].max(), color="white", linewidth=2 if few else 0.4)
         drawn.axes.axhline(0, color="black", linewidth=0.7)
         drawn.axes.locator_params(axis="y", integer=True)
         drawn.axes.yaxis.set_major_formatter(lambda count, _: f"{abs(count):,.0f}")

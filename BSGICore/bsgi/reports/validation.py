@@ -97,7 +97,8 @@ def validation_methods(scores: Sequence[Metrics]) -> str:
     sentences = [
         "The AUROC is empirical, with DeLong's 95% interval (on the logit scale when near 0 or 1).",
         "The precision-recall area is the average precision, and partial areas are standardised as by McClish; their "
-        f"intervals are percentiles of {first['resamples']:,} bootstrap resamples of patients (seed {first['seed']}).",
+        f"intervals are on the logit scale, with standard errors from {first['resamples']:,} bootstrap resamples of "
+        f"patients (seed {first['seed']}). The AUROC's bootstrap interval is their percentiles.",
         "Proportions have exact Clopper-Pearson intervals.",
     ]
     if any(metrics["patients"] < metrics["rows"] for metrics in scores):

@@ -67,6 +67,7 @@ def downgrades(
                 | {"biopsies_avoided": int(lowered[~truth].sum()), "cancers_missed": int(lowered[truth].sum())}
                 | proportion("share_avoided", lowered[~truth], units[~truth])
                 | proportion("share_missed", lowered[truth], units[truth])
+                | proportion("cancer_rate", truth[lowered], units[lowered])
             )
     return found
 

@@ -24,22 +24,20 @@ def bootstrap_auroc(
     labels: ArrayLike, scores: ArrayLike, patients: ArrayLike | None = None, resamples: int = RESAMPLES, seed: int = 0
 ) -> tuple[float, float]:
     """The 95% percentile interval of the AUROC."""
-    return area_intervals(Sample.of(labels, scores, patients), {"auroc": roc_area}, resamples, seed)["auroc"]
+    draws = area_draws(Sample.of(labels, scores, patients), {"auroc": roc_area}, resamples, seed)["auroc"]
+    low, high = percentiles(draws).tolist()
+    return low, high
 
 
-def area_intervals(
-    sample: Sample, statistics: Mapping[str, Statistic], resamples: int, seed: int
-) -> dict[str, tuple[float, float]]:
-    """Intervals of statistics that depend only on the order of the scores, all from the same resamples."""
+def area_draws(sample: Sample, statistics: Mapping[str, Statistic], resamples: int, seed: int) -> dict[str, np.ndarray]:
+    """Statistics that depend only on the order of the scores, each in the same resamples."""
     merged = _merged_levels(*sample.tallies)
     draws = resampled(sample, merged[sample.levels[1]], int(merged[-1]) + 1, statistics, resamples, seed)
     positives, negatives = (np.bincount(merged, counts) for counts in sample.tallies)
-    intervals = {}
     for name, statistic in statistics.items():
-        lost_in_merging = statistic(*sample.tallies) - statistic(positives, negatives)
-        low, high = np.clip(percentiles(draws[name]) + round(float(lost_in_merging), 12), 0, 1).tolist()
-        intervals[name] = low, high
-    return intervals
+        lost_in_merging = round(float(statistic(*sample.tallies) - statistic(positives, negatives)), 12)
+        draws[name] = np.clip(draws[name] + lost_in_merging, 0, 1)
+    return draws
 
 
 def resampled(

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit, logit, stdtrit
 
 from bsgi.files import plain
 from bsgi.statistics import curves
-from bsgi.statistics.bootstrap import RESAMPLES, Statistic, area_intervals
+from bsgi.statistics.bootstrap import RESAMPLES, Statistic, area_draws, percentiles
 from bsgi.statistics.delong import auroc_of
 from bsgi.statistics.probabilities import are_probabilities, calibration
 from bsgi.statistics.proportions import operating_point, outcomes
@@ -77,21 +78,35 @@ def _areas(sample: Sample, above: float, resamples: int, seed: int) -> Figures:
     area = auroc_of(sample)
     statistics: dict[str, Statistic] = {"auroc": curves.roc_area, "auprc": curves.average_precision}
     statistics |= {f"pauc_{focus}": partial(curves.partial_area, focus=focus, above=above) for focus in FOCI}
-    intervals = area_intervals(sample, statistics, resamples, seed)
-    # Where every resample agrees, as with a perfect score, the bootstrap has measured nothing.
-    intervals = {
-        name: (low, high) if high - low > 1e-12 else (np.nan, np.nan) for name, (low, high) in intervals.items()
-    }
+    draws = area_draws(sample, statistics, resamples, seed)
     figures: Figures = {
         "auroc": area.value,
         "auroc_ci95": area.ci95,
         "auroc_variance": area.variance,
         "auroc_delong_ci95": area.delong_ci95,
-        "auroc_bootstrap_ci95": intervals.pop("auroc"),
+        "auroc_bootstrap_ci95": _percentile_interval(draws.pop("auroc")),
     }
-    for name, bounds in intervals.items():
-        figures |= {name: float(statistics[name](*sample.tallies)), f"{name}_ci95": bounds}
+    counts = sample.counts()
+    fewest = min(counts["positive_patients"], counts["negative_patients"])
+    for name, values in draws.items():
+        value, top = float(statistics[name](*sample.tallies)), 1 if name == "auprc" else 1 - above
+        bounds = top * _logit_interval(value / top, values / top, fewest)
+        figures |= {name: value, f"{name}_ci95": bounds}
         if name != "auprc":
-            figures[f"{name}_standardised"] = curves.standardised(figures[name], above)
+            figures[f"{name}_standardised"] = curves.standardised(value, above)
             figures[f"{name}_standardised_ci95"] = [curves.standardised(bound, above) for bound in bounds]
     return figures | {"pauc_above": above, "resamples": resamples, "seed": seed}
+
+
+def _percentile_interval(draws: np.ndarray) -> np.ndarray:
+    """Where every resample agrees, as with a perfect score, the bootstrap has measured nothing."""
+    bounds = percentiles(draws)
+    return bounds if np.ptp(bounds) > 1e-12 else np.full(2, np.nan)
+
+
+def _logit_interval(share: float, draws: np.ndarray, patients: int) -> np.ndarray:
+    """From the bootstrap's standard error. These areas rest on few rows, and percentiles of them cover too seldom."""
+    bounds = _percentile_interval(draws)
+    if np.isnan(bounds).any() or not 1e-9 < share < 1 - 1e-9:
+        return bounds
+    return expit(logit(share) + stdtrit(patients - 1, [0.025, 0.975]) * draws.std() / (share * (1 - share)))

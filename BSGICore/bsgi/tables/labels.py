@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from bsgi.tables.cells import is_missing, readings
 
@@ -43,9 +43,7 @@ def classes(texts: Sequence[str], positive: Words = None, negative: Words = None
     counts = Counter(texts)
     keys = {text: value_key(text) for text in counts}
     named = dict.fromkeys(map(value_key, _listed(negative)), 0) | dict.fromkeys(map(value_key, _listed(positive)), 1)
-    known = dict(named)
-    if all(parse_label(key) in (label, None) for key, label in named.items()):  # not if they reverse the usual sense
-        known = {key: label for key in keys.values() if (label := parse_label(key)) is not None} | named
+    known = _usual_words(keys.values(), named) | named
     if "-" not in named and not any(key.endswith("+") for key in keys.values()) and _has_negative_word(keys, known):
         known.pop("-", None)  # among words, a dash is an empty cell
     others: Counter[str] = Counter()
@@ -60,8 +58,17 @@ def classes(texts: Sequence[str], positive: Words = None, negative: Words = None
     if others:
         text = next(text for text, key in keys.items() if key in others)
         values = ", ".join(repr(text) for text, _ in counts.most_common(8) if not is_missing(text))
-        raise UnknownLabel(text, f"The column holds {values}. Correct the cell, or say which value is positive.")
+        which = "which values are positive and which negative" if named else "which value is positive (--positive)"
+        raise UnknownLabel(text, f"The column holds {values}. Correct the cell, or say {which}.")
     return {text: known.get(key, UNLABELLED) for text, key in keys.items()}
+
+
+def _usual_words(keys: Iterable[str], named: dict[str, int]) -> dict[str, int]:
+    """A class that was named in other terms has no usual words: where 2 is positive, 1 is not."""
+    if any(parse_label(key) == 1 - label for key, label in named.items()):
+        return {}
+    renamed = {label for key, label in named.items() if parse_label(key) is None}
+    return {key: label for key in keys if (label := parse_label(key)) is not None and label not in renamed}
 
 
 def _has_negative_word(keys: dict[str, str], known: dict[str, int]) -> bool:

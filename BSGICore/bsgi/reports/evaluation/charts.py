@@ -13,7 +13,7 @@ from bsgi.statistics.sample import Figures
 
 _DECISION_VIEWS = {
     "opt_in": ("Opt-in: biopsy is the exception. Bands are 95% intervals.", "Standardised net benefit", 1),
-    "opt_out": ("Opt-out: biopsy is the rule, and a low risk spares it.", "Standardised net benefit", 1),
+    "opt_out": ("Opt-out: biopsy is the rule.", "Standardised net benefit", 1),
     "net_avoided_per_1000": ("Net biopsies avoided, against a biopsy for all.", "Net biopsies avoided per 1,000", 1000),
 }
 
@@ -58,14 +58,14 @@ def decision_charts(curves: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str,
                 cuts, style = curve["threshold"], line_style(index)
                 band = curve[f"{view}_ci95_low"], curve[f"{view}_ci95_high"]
                 axes.fill_between(cuts, *band, color=style["color"], alpha=0.15, linewidth=0)
-                axes.plot(cuts, curve[view], label=shortened(name), **style)
+                axes.plot(cuts, curve[view], label=shortened(name, 16), **style)
             everyone, nobody = (
                 (curve["opt_in_all"], 0 * cuts) if view == "opt_in" else (0 * cuts, curve["opt_out_none"])
             )
             axes.plot(cuts, everyone, color=GREY, linewidth=0.9, label="Biopsy all")
             if top == 1:
                 axes.plot(cuts, nobody, "--", color=GREY, linewidth=0.9, label="Biopsy none")
-            axes.legend(loc="upper right" if view == "opt_in" else "upper left", ncols=2, columnspacing=1)
+            axes.figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handlelength=1.5)
     return charts
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bsgi.reports.evaluation.charts import forest_chart, hybrid_chart, reader_roc_chart
 from bsgi.reports.evaluation.parts import Part
 from bsgi.reports.evaluation.scores import subgroup_part
-from bsgi.reports.page import number, p_value, percent
+from bsgi.reports.page import number, p_statement, p_value, percent
 from bsgi.reports.sections import Listing
 from bsgi.reports.validation import estimate
 from bsgi.statistics.evaluation.rows import RATERS, Panel, Rows
@@ -66,7 +66,7 @@ def _accuracy(rows: Rows, panel: Panel, figures: Figures, suffix: str) -> Part:
     if test := comparison.get("random_readers_random_cases"):
         paragraphs.append(
             "Whether the methods differ, for new readers and new cases: "
-            f"F({test['df1']}, {number(test['df2'], 2)}) = {number(test['F'], 2)}, p {p_value(test['p'])}."
+            f"F({test['df1']}, {number(test['df2'], 2)}) = {number(test['F'], 2)}, {p_statement(test['p'])}."
         )
     method_text = (
         "Readers' empirical AUROCs are analysed by Obuchowski and Rockette's method, with covariances from a jackknife "

@@ -83,7 +83,7 @@ def _overview(results: Results, settings: Settings, rows_read: int) -> Markup:
         positive = f", where {' or '.join(settings.positive)} is positive" * bool(settings.positive)
         words.append(f"The truth is in column {rows.label_column}{positive}.")
     if rows.patient_column:
-        words.append(f"Rows with the same {rows.patient_column} are one patient's, and all intervals allow for that.")
+        words.append(f"Intervals and tests treat each value of column {rows.patient_column} as one patient.")
     else:
         words.append("Each row is taken to be a different patient. If not, name the column with --patient.")
     scales = [*rows.scores.values(), *(panel.scale for panel in rows.panels.values()), *filter(None, [rows.birads])]

@@ -113,14 +113,13 @@ def _birads(name: str, figures: Figures, downgrades: list[Figures]) -> Part:
             row["category"],
             "all" if row["score_under"] is None else f"under {row['score_under']:.6g}",
             f"{row['biopsies_avoided']:,} of {row['benign']:,}",
-            estimate(row, "share_avoided", 1, as_percent=True),
             f"{row['cancers_missed']:,} of {row['cancers']:,}",
-            estimate(row, "share_missed", 1, as_percent=True),
+            estimate(row, "cancer_rate", 1, as_percent=True),
         ]
         for row in figures["downgrades"]
     ]
     caption = "The widest downgrade that misses no cancer here" if by_score else "Downgrading a whole category"
-    headings = ["BI-RADS", "Downgraded", "Biopsies avoided", "Share", "Cancers missed", "Share"]
+    headings = ["BI-RADS", "Downgraded", "Biopsies avoided", "Cancers missed", "Cancer among the downgraded"]
     tables = [Listing(headings, rows, caption, 2)]
     paragraphs = [
         "For category 3, what is avoided is a follow-up.",

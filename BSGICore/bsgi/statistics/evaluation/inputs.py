@@ -94,7 +94,9 @@ def _score(table: Table, name: str, settings: Settings) -> Scale:
 
 
 def _raters(table: Table, settings: Settings, labelled: bool) -> Panel:
-    names = [table.column(name) for name in _listed(table, settings.rater)]
+    names = list(dict.fromkeys(map(table.column, _listed(table, settings.rater))))
+    if len(names) < 2:
+        raise InputError("--rater takes two or more columns. Give a single reader's column to --score.")
     scale = read_scale(table, names, settings.order, nominal=not labelled)
     ordered = bool(not scale.categories or scale.is_birads or settings.order)
     return Panel(replace(scale, values=scale.values[None]), names, ordered=ordered)

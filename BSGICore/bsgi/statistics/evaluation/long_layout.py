@@ -59,10 +59,8 @@ def by_case(rows: Rows, settings: Settings) -> Rows:
         for name, column in rows.times.items()
         for index, values in enumerate(spread(column))
     }
-    note = (
-        f"Each row is a reading: column {reader} names {len(readers)} readers, {' and '.join(key)} {shape[2]:,} cases"
-    )
-    note += f", and {method} {len(methods)} methods." if method else "."
+    note = f"Each row is a reading, by one of {len(readers)} readers (column {reader}), of one of {shape[2]:,} cases"
+    note += f" with one of {len(methods)} methods (column {method})." if method else "."
     return replace(merged(replace(rows, scores=of_case), cases, None, note), panels=panels, times=times)
 
 

@@ -55,8 +55,7 @@ def read_scale(table: Table, names: Sequence[str], order: Sequence[str] = (), no
     words = [] if _mostly_numbers(texts) else [text for text in texts if not is_number(text)]
     if order and (words or (texts and {value_key(text) for text in texts} <= set(map(value_key, order)))):
         return _ordered(table, names, order)
-    named_birads = all("birads" in name_key(name) for name in names) and not _mostly_numbers(texts)
-    if any(map(parse_birads, words)) or (named_birads and texts and all(map(parse_birads, texts))):
+    if any(map(parse_birads, words)) or _is_plain_birads(names, texts):
         return read_birads(table, names)
     if words and all(parse_label(text) is not None for text in texts):
         calls = np.array([table.labels(name, both_classes=False) for name in names])
@@ -87,6 +86,16 @@ def read_birads(table: Table, names: Sequence[str]) -> Scale:
     }
     values = [[places.get(parsed[text], math.nan) for text in table.texts(name)] for name in names]
     return Scale(np.array(values, float), categories, [f"{', '.join(names)}: {note}" for note in notes if notes[note]])
+
+
+def _is_plain_birads(names: Sequence[str], texts: set[str]) -> bool:
+    """Whole numbers under a heading that says BI-RADS, or the `category` that `bsgi predict` writes."""
+    if not texts or not all(map(parse_birads, texts)):
+        return False
+    found, keys = set(map(parse_birads, texts)), list(map(name_key, names))
+    if keys == ["category"]:
+        return found <= {"3", "4", "5"}
+    return all("birads" in key for key in keys) and not found <= {"0", "1"}
 
 
 def _mostly_numbers(texts: set[str]) -> bool:

@@ -64,7 +64,6 @@ class Settings:
             "--bands takes two rising scores": len(self.bands) == 2 and self.bands[0] < self.bands[1],
             f"--resamples lies from 100 to {MAX_RESAMPLES:,}": 100 <= self.resamples <= MAX_RESAMPLES,
             "--seed cannot be negative": self.seed >= 0,
-            "--rater takes two or more columns. Give a single reader's column to --score": len(self.rater) != 1,
             "--outline takes two or more columns of mask files": len(self.outline) != 1,
         }
         for rule, kept in rules.items():
