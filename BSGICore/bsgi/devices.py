@@ -1,4 +1,7 @@
-"""Choosing where a network runs."""
+"""Choosing where a network runs, and on how many threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -13,3 +16,17 @@ def choose_device(name: str = "auto") -> torch.device:
         return torch.empty(0, device=name).device
     except (RuntimeError, AssertionError) as error:  # a torch built without CUDA asserts
         raise InputError(f"Device {name!r} cannot be used ({str(error).splitlines()[0]}). Try --device cpu.") from error
+
+
+@contextmanager
+def one_thread() -> Iterator[int]:
+    """Keep torch to one thread, and yield how many it had.
+
+    The order of its sums depends on the threads, so this gives equal digits in a panel, a command and a worker.
+    """
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield threads
+    finally:
+        torch.set_num_threads(threads)

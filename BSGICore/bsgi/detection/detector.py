@@ -14,6 +14,7 @@ from bsgi.detection.occlusion import occlusion_map
 from bsgi.detection.quality import quality_flags
 from bsgi.detection.resampling import Framing
 from bsgi.detection.results import BANDS, Detection, Occlusion
+from bsgi.devices import one_thread
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.models import ModelCard, Prediction
 from bsgi.reading.image import Geometry, View
@@ -53,7 +54,7 @@ class Detector(ABC):
 
     def detect(self, views: Sequence[View]) -> list[Detection]:
         """Score each view, without asking for objections. A view's result never depends on the others."""
-        with torch.inference_mode():
+        with torch.inference_mode(), one_thread():
             return [self._flagged(view, self._detect(view)) for view in views]
 
     def heatmaps(self, view: View, detection: Detection, occlusion: Occlusion | None = None) -> dict[str, np.ndarray]:

@@ -38,7 +38,7 @@ def occlusion_map(
     value = fill * float(image.sum() / image.count_nonzero().clamp(min=1))
     with torch.inference_mode():
         if members := _incremental_members(network, image):
-            drops = np.mean([score_drops(member, image, value, windows) for member in members], axis=0)
+            drops = score_drops(members, image, value, windows)
         else:
             drops = _drops_by_whole_passes(network, image, value, windows)
     return windows.spread(drops)

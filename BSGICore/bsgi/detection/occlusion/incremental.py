@@ -4,6 +4,9 @@ Convolution is linear, so the convolved change is added to the unoccluded result
 there. After a ReLU most channels at a position are zero with or without the window; they are left out of the product.
 """
 
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
@@ -11,32 +14,58 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from bsgi.detection.occlusion.reach import Changes, Step, bags, plan
+from bsgi.detection.occlusion.reach import Changes, Step, Tile, bags, plan
 from bsgi.detection.occlusion.windows import Windows
 from bsgi.detection.thesis_networks import PooledNetwork, convolve, pool
+from bsgi.devices import one_thread
+
+_MOST_THREADS = 4  # more would wait for Python's lock
+_scratch = threading.local()
 
 
-def score_drops(network: PooledNetwork, image: Tensor, fill: float, windows: Windows) -> np.ndarray:
-    """The score less the score with each window set to `fill`, as (window rows, window columns)."""
-    blocks, activations = [], image[None, None]
-    for convolution in network.convolutions:
-        convolved = convolve(convolution, activations)
-        activations = pool(convolved)
-        blocks.append(_Block(convolution, convolved, activations))
-    head = _Head(network, activations)
+def score_drops(networks: Sequence[PooledNetwork], image: Tensor, fill: float, windows: Windows) -> np.ndarray:
+    """The networks' mean score less that with each window set to `fill`, as (window rows, window columns).
 
-    tiles = plan(windows, tuple(block.kernel for block in blocks))
-    sizes = [step.table_rows * block.channels for tile in tiles for step, block in zip(tile.steps, blocks, strict=True)]
-    scratch = image.new_empty(max(sizes))
-    drops = np.empty([len(cover) for cover in windows.covers])
-    for tile in tiles:
-        values, unoccluded, changes = image.new_tensor(fill), image.reshape(-1, 1), tile.pixels
-        for block, step in zip(blocks, tile.steps, strict=True):
+    The products are too small for torch to share among threads, so each thread takes whole tiles instead.
+    """
+    drops = np.zeros([len(cover) for cover in windows.covers])
+    with one_thread() as threads, ThreadPoolExecutor(min(threads, _MOST_THREADS)) as workers:
+        tasks = []
+        for network in networks:
+            unoccluded = _Unoccluded(network, image)
+            tiles = plan(windows, tuple(block.kernel for block in unoccluded.blocks))
+            tasks += [(tile.box, workers.submit(unoccluded.drops, tile, fill)) for tile in tiles]
+        for box, task in tasks:
+            drops[box] += task.result().reshape(drops[box].shape)
+    return drops / len(networks)
+
+
+class _Unoccluded:
+    """One network's pass over the image as it is, with every layer's result."""
+
+    def __init__(self, network: PooledNetwork, image: Tensor) -> None:
+        self.pixels, self.blocks, activations = image.reshape(-1, 1), [], image[None, None]
+        for convolution in network.convolutions:
+            convolved = convolve(convolution, activations)
+            activations = pool(convolved)
+            self.blocks.append(_Block(convolution, convolved, activations))
+        self.head = _Head(network, activations)
+
+    @torch.inference_mode()
+    def drops(self, tile: Tile, fill: float) -> np.ndarray:
+        values, unoccluded, changes = self.pixels.new_tensor(fill), self.pixels, tile.pixels
+        for block, step in zip(self.blocks, tile.steps, strict=True):
             before = unoccluded.index_select(0, torch.from_numpy(changes.position))
-            values = block.apply(step, torch.sub(values, before, out=before), scratch)
+            values = block.apply(step, torch.sub(values, before, out=before))
             unoccluded, changes = block.pooled, step.after
-        drops[tile.box] = head.drops(changes, values).reshape(drops[tile.box].shape)
-    return drops
+        return self.head.drops(changes, values)
+
+
+def _table(rows: int, channels: int) -> Tensor:
+    """Memory that this thread reuses: fresh pages would cost more than the arithmetic done in them."""
+    if not hasattr(_scratch, "memory") or _scratch.memory.numel() < rows * channels:
+        _scratch.memory = torch.empty(2 * rows * channels, dtype=torch.float32)
+    return _scratch.memory[: rows * channels].view(rows, channels)
 
 
 def _by_position(activations: Tensor) -> Tensor:
@@ -45,8 +74,9 @@ def _by_position(activations: Tensor) -> Tensor:
 
 def _multiply(differences: Tensor, busy: np.ndarray, weights: Tensor, out: Tensor) -> None:
     """`differences @ weights`, given which columns of `differences` are not all zero."""
-    channels = torch.from_numpy(busy.nonzero()[0])
-    if len(channels) < 0.9 * len(busy):
+    (kept,) = busy.nonzero()
+    if kept.size < 0.9 * busy.size:
+        channels = torch.from_numpy(kept)
         differences, weights = differences.index_select(1, channels), weights.index_select(0, channels)
     torch.mm(differences, weights, out=out)
 
@@ -61,15 +91,15 @@ class _Block:
         self._by_tap = convolution.weight.flatten(2).permute(1, 2, 0).contiguous()
         self._weights: dict[tuple[int, ...], Tensor] = {}
 
-    def apply(self, step: Step, differences: Tensor, scratch: Tensor) -> Tensor:
+    def apply(self, step: Step, differences: Tensor) -> Tensor:
         """From the differences at this block's input to the new values at `step.after`."""
-        table = scratch[: step.table_rows * self.channels].view(-1, self.channels)
+        table = _table(step.table_rows, self.channels)
         filled = self.convolved.numel()
         table[: len(self.convolved)] = self.convolved
         changed = differences.numpy() != 0
         for run in step.runs:
             weights, count = self._weights_for(run.taps), run.stop - run.start
-            out = scratch.as_strided((count, weights.shape[1]), (weights.shape[1], 1), filled)
+            out = table.as_strided((count, weights.shape[1]), (weights.shape[1], 1), filled)
             _multiply(differences[run.start : run.stop], changed[run.start : run.stop].any(axis=0), weights, out)
             filled += count * weights.shape[1]
         cells = embedding_bag(step.rows, table, step.offsets, mode="sum").view(4, -1, self.channels)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from bsgi.classifiers.folds import assign_folds, patients_per_class
+from bsgi.cohorts import Workers, run_tasks
 from bsgi.detection.detector import load_network, network_arrays
 from bsgi.detection.map_network import MapNetwork
 from bsgi.detection.preparation import MapGrid
@@ -21,7 +22,7 @@ from bsgi.detection.training.thesis_fitting import ThesisFitter, new_ensemble
 from bsgi.devices import choose_device
 from bsgi.errors import BSGIError
 from bsgi.models import ModelCard
-from bsgi.progress import Progress, Update
+from bsgi.progress import Progress, Update, silent
 
 _PLENTY = 4000  # images in a balanced epoch, from which one held-out tenth measures well enough
 _COLLAPSED = 1e-4  # range of scores
@@ -40,6 +41,43 @@ class FoldResult:
     arrays: dict[str, np.ndarray]
     scores: list[float]  # of the test images, before calibration
     marks: list[Mark | None]  # the best of each
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Images with the answers of networks that never saw their patients."""
+
+    samples: list[Sample]
+    scores: np.ndarray  # before calibration
+    marks: list[Mark | None]
+    folds: np.ndarray
+
+
+def cross_validate(
+    samples: Sequence[Sample],
+    settings: TrainingSettings,
+    card: ModelCard,
+    start: dict[str, np.ndarray] | None,
+    checkpoints: Path,
+    workers: Workers,
+    progress: Progress,
+) -> tuple[dict[str, np.ndarray], HeldOut]:
+    """The final network's arrays, and what is known about how well such a network does."""
+    folds = plan_folds(samples, settings)
+    # By default the folds run here in turn, where the loss can be shown and torch uses every core.
+    here = not workers.scheduler and (workers.jobs or 1) == 1
+    trainer = FoldTrainer(samples, settings, card, start, checkpoints, progress if here else silent)
+    if here:
+        results = [trainer(fold) for fold in folds]
+    else:
+        outcomes = run_tasks(trainer, folds, workers, stage="Folds", progress=progress, seconds_each=60)
+        results = [outcome.result() for outcome in outcomes]
+    return results[-1].arrays, HeldOut(
+        [samples[index] for fold in folds for index in fold.test],
+        np.concatenate([result.scores for result in results]),
+        [mark for result in results for mark in result.marks],
+        np.repeat(range(len(folds)), [len(fold.test) for fold in folds]),
+    )
 
 
 def deal(samples: Sequence[Sample], groups: int, rng: np.random.Generator) -> np.ndarray:

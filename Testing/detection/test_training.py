@@ -1,0 +1,204 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import bsgi
+from bsgi.detection.training import TrainingSettings, data, map_fitting, thesis_fitting, train_detector
+from bsgi.detection.training.card import draft_card
+from bsgi.detection.training.data import TrainingData, read_training_data
+from bsgi.detection.training.folds import HeldOut, plan_folds
+from bsgi.detection.training.samples import Sample, balanced_chances, labels_of
+from bsgi.detection.training.validation import validate
+from bsgi.errors import BSGIError, InputError
+from bsgi.files import read_json
+from bsgi.progress import silent
+from bsgi.reading import read_view
+from bsgi.simulation import simulate, simulate_patient
+from bsgi.tables import read_table, write_table
+
+QUICK = TrainingSettings(epochs=1, folds=1, name="site", device="cpu")
+
+
+@pytest.fixture(autouse=True)
+def few_steps(monkeypatch):
+    monkeypatch.setattr(map_fitting, "_FEWEST_STEPS", 2)
+    monkeypatch.setattr(thesis_fitting, "_FEWEST_STEPS", 2)
+    monkeypatch.setattr(thesis_fitting, "_BATCH", 10)
+    monkeypatch.setattr(thesis_fitting, "_WARM_UP_STEPS", 3)
+
+
+@pytest.fixture(scope="module")
+def cases(tmp_path_factory):
+    return simulate(tmp_path_factory.mktemp("Données 乳腺"), 14, seed=41)
+
+
+@pytest.fixture
+def rows(cases):
+    absolute = ("image", "mask")
+    return [row | {key: row[key] and cases.parent / row[key] for key in absolute} for row in read_table(cases).rows()]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(rows, name="cases.csv"):
+        write_table(tmp_path / name, rows)
+        return tmp_path / name
+
+    return write
+
+
+def read(path, sheet=None):
+    return read_training_data(path, sheet, QUICK, silent)
+
+
+def test_the_command_adapts_the_shipped_model_and_validates_by_patient(cases, tmp_path, bsgi_command):
+    out = tmp_path / "site"
+    result = bsgi_command("train", "detector", cases, "--out", out, "--epochs", 1, "--folds", 2)
+    assert (result.exit_code, "simulated" in result.output) == (0, True)
+    model, figures = bsgi.load_model(out), read_json(out / "metrics.json")["label"]
+    assert figures["auroc_ci95"][0] < figures["auroc"] == model.card.performance["auroc"] > 0.85
+    assert model.card.training["started_from"]["name"] == "default"
+    assert model.card.thresholds["bands"][0] <= model.card.thresholds["cut_off"] <= model.card.thresholds["bands"][1]
+    assert "SIM-41" not in (out / "model.json").read_text(encoding="utf-8")
+    assert "False alarms" in (out / "report.html").read_text(encoding="utf-8")
+    assert not (out / "checkpoints").exists()
+    held_out = read_table(out / "held_out.csv").rows()
+    assert (len(held_out), len({(row["patient"], row["fold"]) for row in held_out})) == (56, 14)
+
+    assert bsgi_command("predict", cases, "--model", out, "--out", tmp_path / "scores.csv").exit_code == 0
+    first = read_table(tmp_path / "scores.csv").rows()[0]
+    assert float(first["score"]) == model.detect([read_view(cases.parent / first["image"])])[0].score
+
+    again = bsgi_command("train", "detector", cases, "--out", out, "--epochs", 2, "--folds", 2)
+    assert (again.exit_code, "different epochs" in again.output) == (2, True)
+
+
+@pytest.mark.parametrize("recipe", ["default", "thesis"])
+def test_an_interrupted_run_resumes_to_the_same_weights(cases, tmp_path, recipe):
+    settings = replace(QUICK, recipe=recipe, epochs=2)
+    undisturbed = train_detector(cases, tmp_path / "whole", settings)
+
+    def interrupt(update):
+        if update.detail.get("epoch") == 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train_detector(cases, tmp_path / "broken", settings, progress=interrupt)
+    assert not (tmp_path / "broken" / "model.json").exists()
+    updates = []
+    resumed = train_detector(cases, tmp_path / "broken", settings, progress=updates.append)
+    assert {update.detail["epoch"] for update in updates if "loss" in update.detail} == {2}
+    assert resumed.card.weights_checksum == undisturbed.card.weights_checksum
+
+
+def test_pictures_without_masks_or_size_train_and_a_broken_row_is_named(rows, table, tmp_path, bsgi_command):
+    for number, row in enumerate(rows):
+        head = read_view(row["image"]).heads[0]
+        Image.fromarray((255 * head / head.max()).astype(np.uint8)).save(tmp_path / f"{number}.png")
+        row.update(image=f"{number}.png", mask="", label="Positive" if row["label"] == "1" else "negative")
+    (tmp_path / "3.png").write_bytes(b"broken")
+    result = bsgi_command("train", "detector", table(rows), "--out", tmp_path / "model", "--epochs", 1, "--folds", 1)
+    assert (result.exit_code, "3.png" in result.output) == (1, True)
+    card = bsgi.load_model(tmp_path / "model").card
+    assert (card.training["images"], card.training["images_with_masks"]) == (55, 0)
+    assert card.parameters["grid"]["pixel_mm"] is None
+
+
+@pytest.mark.parametrize(("value", "message"), [(0.0, "collapsed"), (torch.nan, "diverged")])
+def test_a_network_that_learnt_nothing_is_not_saved(cases, tmp_path, monkeypatch, value, message):
+    def ruin(self, rate):
+        self.state.head.weight.data.fill_(value)
+
+    monkeypatch.setattr(map_fitting.MapFitter, "take_step", ruin)
+    with pytest.raises(BSGIError, match=message):
+        train_detector(cases, tmp_path, QUICK)
+    assert not (tmp_path / "model.json").exists()
+
+
+def test_a_model_of_random_labels_says_that_it_is_no_better_than_chance(rows, table, tmp_path):
+    labels = np.random.default_rng(1).integers(0, 2, len(rows))
+    shuffled = table([row | {"label": label, "mask": ""} for row, label in zip(rows, labels, strict=True)])
+    assert "no better than chance" in train_detector(shuffled, tmp_path / "out", replace(QUICK, folds=2)).card.caveat
+
+
+def test_a_repeated_image_counts_once_and_joins_its_patients(rows, table):
+    found = read(table([*rows, rows[0] | {"patient": "other"}, rows[4] | {"patient": "other"}]))
+    assert (len(found.samples), len(found.set_aside)) == (56, 2)
+    assert found.samples[1].patient == found.samples[5].patient != found.samples[8].patient
+
+
+def test_an_image_with_both_labels_and_a_row_with_none_are_left_out(rows, table):
+    found = read(table([*rows[:-1], rows[-1] | {"label": ""}, rows[0] | {"label": 1 - int(rows[0]["label"])}]))
+    assert len(found.samples) == 54
+    assert "both labels" in found.unread[0]
+    assert "no label" in found.set_aside[0]
+
+
+def test_labels_can_come_from_a_sheet_of_breasts(rows, table):
+    breasts = table([{key: row[key] for key in ("patient", "side", "label")} for row in rows[::2]], "breasts.csv")
+    found = read(table([{key: row[key] for key in ("image", "patient", "side")} for row in rows]), breasts)
+    assert labels_of(found.samples).tolist() == [int(row["label"]) for row in rows]
+
+
+def test_too_few_patients_or_too_many_pixels_are_refused(rows, table, monkeypatch):
+    with pytest.raises(InputError, match="training needs 5 of each"):
+        read(table(rows[:12]))
+    with pytest.raises(InputError, match=r"56 rows could not be used.*gone"):
+        read(table([row | {"image": "gone.dcm"} for row in rows]))
+    monkeypatch.setattr(data, "MOST_PIXELS", 50_000)
+    with pytest.raises(InputError, match="over 50,000 pixels"):
+        read(table(rows))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"recipe": "x"}, "no detector recipe"), ({"epochs": 0}, "epochs is 0"), ({"start": "thesis"}, "cannot start")],
+)
+def test_bad_settings_are_refused(cases, tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        train_detector(cases, tmp_path, TrainingSettings(**options))
+
+
+def made_up(cells):
+    view = simulate_patient(0)[0].view
+    labelled = [(camera, label) for (camera, label), count in cells.items() for _ in range(count)]
+    return [Sample(replace(view, camera=camera), label, f"p{n}") for n, (camera, label) in enumerate(labelled)]
+
+
+def test_batches_balance_rare_positives_within_each_camera():
+    samples = made_up({("a", 0): 58, ("a", 1): 2, ("b", 0): 10, ("b", 1): 30})
+    chances = balanced_chances(samples)
+    assert np.add.reduceat(chances, [0, 58, 60, 70]) == pytest.approx([0.3, 0.3, 0.2, 0.2])
+
+
+def test_every_fold_gets_a_rare_positive_and_the_last_trains_on_all():
+    samples = made_up({("a", 0): 95, ("a", 1): 5})
+    *folds, final = plan_folds(samples, TrainingSettings(folds=10))
+    assert [labels_of(samples)[fold.test].sum() for fold in folds] == [1] * 5
+    assert (len(final.train), len(final.test)) == (100, 0)
+
+
+def test_a_camera_with_one_label_and_a_partly_simulated_table_are_on_the_card():
+    samples = made_up({("a", 0): 6, ("b", 1): 6})
+    samples[0] = replace(samples[0], view=replace(samples[0].view, simulated=False))
+    caveat = draft_card("site", TrainingData(samples, [], []), QUICK, None).caveat
+    assert "telling cameras apart" in caveat
+    assert "partly on simulated" in caveat
+
+
+def test_calibration_restores_the_prevalence_that_balanced_batches_hide():
+    samples = made_up({("a", 0): 1800, ("a", 1): 200})
+    logits = np.random.default_rng(0).normal(4 * labels_of(samples) - 2, 2)  # calibrated for equal classes
+    held_out = HeldOut(samples, 1 / (1 + np.exp(-logits)), [None] * 2000, np.arange(2000) % 5)
+    validation = validate(held_out, QUICK)
+    assert validation.calibration["calibration"] == pytest.approx([1, np.log(1 / 9)], abs=0.2)
+    assert validation.scores.mean() == pytest.approx(0.1, abs=0.005)
+
+
+def test_thinned_counts_are_poisson_counts_of_a_shorter_scan():
+    rng = np.random.default_rng(0)
+    thinned = map_fitting.thin(rng.poisson(40, 20_000).astype(np.float32), 0.25, rng)
+    assert (thinned.mean(), thinned.var()) == pytest.approx((10, 10), rel=0.03)
