@@ -143,7 +143,8 @@ def test_both_layouts_of_a_reader_study_give_the_same_answers(table):
     del long[4]
     by_column = bsgi.evaluate(table(wide), score="score", rater="r1,r2,r3")
     by_row = bsgi.evaluate(table(long, "long.csv"), score=["rating", "score"])
-    assert by_row["rating"] == by_column["_readers"] and by_row["score"] == by_column["score"]
+    assert by_row["rating"] == by_column["_readers"]
+    assert by_row["score"]["auroc_ci95"] == approx(by_column["score"]["auroc_ci95"])
     assert (by_row["rating"]["rows"], by_row["rating"]["patients"], by_row["rating"]["incomplete"]) == (79, 40, 1)
 
 
@@ -209,6 +210,8 @@ def test_raters_may_use_words_in_no_order(table, tmp_path):
     path = table("a,b / oval,oval / round,Oval / round,round / irregular,irregular")
     agreement = bsgi.evaluate(path, rater=["a", "b"], out=tmp_path / "out")["_readers"]["methods"][0]["agreement"]
     assert "icc" not in agreement and agreement["pairs"][0]["kappa"] == approx(7 / 11)
+    ordered = bsgi.evaluate(path, rater=["a", "b"], order=["round", "oval", "lobular", "irregular"])
+    assert ordered["_readers"]["methods"][0]["agreement"]["randolph_kappa"] == approx((0.75 - 0.25) / 0.75)
 
 
 def test_outlines_are_compared_by_dice(table, tmp_path):

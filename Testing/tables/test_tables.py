@@ -45,6 +45,9 @@ FORMS = {
     "separator line": "sep=;\n" + SEMICOLONS,
     "empty rows and columns": CLEAN.replace("\n", ",,\n,,,,\n\n"),
     "letter case and spaces": CLEAN.replace("patient,label", " PATIENT ,Label").replace(",", " , "),
+    "totals": CLEAN + "Total,2,-1.25\n",
+    "units": CLEAN.replace("score\n", "score\n,,mm\n"),
+    "no units": CLEAN.replace("score\n", "score\n,,-\n"),
     "repeated header": CLEAN.replace("Zoë", "patient,label,score\nZoë"),
     "typography": CLEAN.replace("-3", "−3").replace("0.25", "25%").replace("1.5", '"1,5"'),
 }
@@ -73,6 +76,14 @@ def test_a_workbook_with_a_cover_sheet_and_titles(tmp_path):
     assert read_table(tmp_path / "book.xlsx", sheet="data").row_numbers == [4, 5, 6]
     with pytest.raises(InputError, match="Its sheets are Sheet, Data"):
         read_table(tmp_path / "book.xlsx", sheet="Scores")
+
+
+def test_a_point_in_a_workbook_typed_with_decimal_commas_is_ambiguous(tmp_path):
+    write_table(tmp_path / "book.xlsx", [{"score": "0,25", "counts": "131.568", "area": 0.125}])
+    table = read_table(tmp_path / "book.xlsx")
+    assert (table.numbers("score")[0], table.numbers("area")[0]) == (0.25, 0.125)
+    with pytest.raises(InputError, match=r"could be 131\.568 or 131568"):
+        table.numbers("counts")
 
 
 def test_the_duke_workbook_has_three_header_rows(shared_data):

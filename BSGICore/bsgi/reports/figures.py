@@ -56,11 +56,11 @@ def chart(
     """Draw on the yielded chart's `axes`: an array of them if there is a `grid`. `labels` go to each `Axes.set`."""
     import warnings
 
-    import matplotlib
+    from matplotlib import rc_context, rcsetup
     from matplotlib.figure import Figure
 
-    style = _STYLE | {"axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS)}
-    with matplotlib.rc_context(style), warnings.catch_warnings():
+    style: Any = _STYLE | {"axes.prop_cycle": rcsetup.cycler(color=COLOURS)}
+    with rc_context(style), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the viewer's fonts draw the text
         figure = Figure((COLUMN_INCHES * (2 if wide else 1), height), layout="constrained")
         drawn = Chart(caption, wide, figure.subplots(*grid, subplot_kw=labels))

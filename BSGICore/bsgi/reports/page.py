@@ -55,7 +55,7 @@ def number(value: Any, decimals: int | None = None) -> str:
         return "yes" if value else "no"
     if not isinstance(value, Real):
         return str(value)
-    if decimals is None and (isinstance(value, Integral) or abs(value) >= 999.5):
+    if decimals is None and (isinstance(value, Integral) or abs(float(value)) >= 999.5):
         decimals = 0
     return format(float(value), "z.3g" if decimals is None else f"z,.{decimals}f").replace("-", "−")
 

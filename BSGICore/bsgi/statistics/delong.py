@@ -51,7 +51,7 @@ def compare_aurocs(
     """The paired test of two scores for the same rows: `difference` (first minus second), its interval, `z` and `p`."""
     one, other = (influence(Sample.of(labels, scores, patients)) for scores in (first, second))
     gaps = one.pulls - other.pulls
-    return z_test(one.value - other.value, gaps @ gaps) | {"covariance": float(one.pulls @ other.pulls)}
+    return z_test(one.value - other.value, float(gaps @ gaps)) | {"covariance": float(one.pulls @ other.pulls)}
 
 
 def compare_subsets(labels: np.ndarray, first: np.ndarray, second: np.ndarray, patients: np.ndarray) -> Figures:
@@ -62,7 +62,7 @@ def compare_subsets(labels: np.ndarray, first: np.ndarray, second: np.ndarray, p
         area = influence(Sample.of(labels[rows], scores[rows], patients[rows]))
         difference += sign * area.value
         gaps[np.unique(patients[rows])] += sign * area.pulls
-    return z_test(difference, gaps @ gaps)
+    return z_test(difference, float(gaps @ gaps))
 
 
 def compare_unpaired_aurocs(first: Auroc, second: Auroc) -> Figures:

@@ -87,7 +87,7 @@ def workbook_grids(path: Path) -> Iterator[tuple[str, Grid]]:
             workbook = calamine.CalamineWorkbook.from_filelike(stream)
         for sheet in workbook.sheets_metadata:
             if sheet.visible == calamine.SheetVisibleEnum.Visible:
-                rows = workbook.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+                rows = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
                 yield sheet.name, (list(map(_as_text, row)) for row in rows)
     except InputError:
         raise

@@ -8,6 +8,7 @@ from itertools import accumulate
 from bsgi.tables.cells import is_missing, is_number, name_key, unguarded
 
 _HEADER_FILL = 0.7  # a row with less than this share of the fullest row's cells is a title
+_FOOTERS = ("total", "totals", "grandtotal", "average", "```")
 
 Rows = Sequence[Sequence[str]]
 
@@ -43,15 +44,23 @@ def _position(rows: Rows, expected: set[str]) -> int:
 
 
 def _is_legend(row: Sequence[str], below: Rows) -> bool:
-    """Whether `row` has no ID and no number, and has words above several columns of numbers."""
+    """Whether `row` has no ID and no number, and has words above several columns of numbers, or units."""
     if row[0] or not all(other[0] for other in below) or any(map(is_number, row)):
         return False
-    worded = (at for at, cell in enumerate(row) if not is_missing(cell))
-    return sum(all(at < len(other) and is_number(other[at]) for other in below[:5]) for at in worded) > 1
+    worded = [at for at, cell in enumerate(row) if not is_missing(cell)]
+    above_numbers = [at for at in worded if all(at < len(other) and is_number(other[at]) for other in below[:5])]
+    return len(above_numbers) > 1 or (worded == above_numbers and bool(worded or "-" in row))
+
+
+def is_footer(row: Sequence[str]) -> bool:
+    """Whether a table's last row is a spreadsheet's totals: a word such as `Total`, and then only numbers."""
+    first, *others = [cell.strip() for cell in row if cell.strip()]
+    return name_key(first).removesuffix(":") in _FOOTERS and all(map(is_number, others))
 
 
 def _names(headings: list[str], groups: Sequence[str], legend: Sequence[str]) -> list[str]:
-    group_of = list(accumulate([*groups, *[""] * len(headings)], lambda before, cell: cell or before))
+    above = [*groups, *[""] * len(headings)]
+    group_of: list[str] = list(accumulate(above, lambda before, cell: cell or before))
     legend = [*legend, *[""] * len(headings)]
     repeats = Counter(headings)
     names = []

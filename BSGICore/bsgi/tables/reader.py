@@ -7,7 +7,7 @@ from pathlib import Path
 from bsgi.errors import InputError
 from bsgi.tables import grids
 from bsgi.tables.cells import is_number, unguarded
-from bsgi.tables.header import find_header
+from bsgi.tables.header import find_header, is_footer
 from bsgi.tables.table import Table
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -77,6 +77,8 @@ def _assemble(path: Path, grid: grids.Grid, expect: Collection[str], delimiter: 
         if row != header_row:  # tables pasted one below the other repeat it
             flat += row
             numbers.append(number)
+    if len(numbers) > 1 and is_footer(flat[-width:]):
+        del flat[-width:], numbers[-1]
     columns = {name: _cleaned(flat[at::width]) for at, name in enumerate(header.names)}
     headings = {
         name: heading

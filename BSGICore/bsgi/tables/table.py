@@ -169,11 +169,12 @@ class Table:
 
     @cached_property
     def _marks(self) -> set[str]:
-        """The decimal marks in use. Workbooks and comma-separated files are taken to have points."""
-        if self.delimiter in ("", ","):
-            return set()
+        """The decimal marks in use. Comma-separated files, and a workbook's true numbers, have points."""
         sample = [text for column in self.cells.values() for text in column[:50]]
-        return decimal_marks(sample) if "," in "".join(sample) else set()
+        if self.delimiter == "," or "," not in "".join(sample):
+            return set()
+        marks = decimal_marks(sample)
+        return marks | {"."} if marks and not self.delimiter else marks
 
     def _number(self, column: str, text: str, marks: set[str]) -> float:
         if is_missing(text):

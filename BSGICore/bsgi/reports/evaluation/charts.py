@@ -51,7 +51,7 @@ def forest_chart(caption: str, groups: Mapping[str, Sequence[tuple[str, Figures]
 def decision_charts(curves: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, Chart]:
     charts = {}
     for view, (caption, label, top) in _DECISION_VIEWS.items():
-        limits = {"xlim": (0, 0.6), "ylim": (-0.1 * top, top)}
+        limits: dict[str, Any] = {"xlim": (0, 0.6), "ylim": (-0.1 * top, top)}
         with chart(caption, xlabel="Risk threshold", ylabel=label, **limits) as charts[f"decision_{view}"]:
             axes = charts[f"decision_{view}"].axes
             for index, (name, curve) in enumerate(curves.items()):

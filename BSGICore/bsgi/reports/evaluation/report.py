@@ -70,7 +70,7 @@ def _overview(results: Results, settings: Settings, rows_read: int) -> Markup:
     scores = {
         "Readers" if name == RATERS else name: found for name, found in results.metrics.items() if "auroc" in found
     }
-    areas = []
+    areas: list[tuple[str, Figures]] = []
     for name, found in scores.items():
         areas += [(f"Mean reader AUROC, {m['method']}".strip(", "), m) for m in found.get("methods", [])] or [
             (f"AUROC of {name}", found)

@@ -159,7 +159,7 @@ def _pooled(rows: Rows, settings: Settings) -> Rows:
     if settings.pool == "breast":
         side = table.column("side", "laterality", "breast")
         sides = [text[:1].upper() if text.casefold() in ("left", "right") else text for text in table.texts(side)]
-        if blank := [index for index in np.flatnonzero(np.isfinite(rows.labels)) if is_missing(sides[index])]:
+        if blank := [index for index in np.flatnonzero(rows.usable()).tolist() if is_missing(sides[index])]:
             raise table.error(blank[0], side, "the side is not known, so the row belongs to no breast.")
         table = replace(table, cells={**table.cells, side: sides})
         key += [side, *filter(None, [table.find("study")])]

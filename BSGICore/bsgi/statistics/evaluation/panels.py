@@ -73,6 +73,8 @@ def _agreement(panel: Panel, ratings: np.ndarray, patients: np.ndarray) -> Figur
     levels = np.unique(panel.scale.values[np.isfinite(panel.scale.values)])
     if (levels % 1).any() or (len(levels) > _MOST_CATEGORIES and not names):
         return found
+    if names and not panel.scale.is_birads:  # Randolph's kappa counts the categories on offer, used or not
+        levels = np.arange(1.0, len(names) + 1)
     steps = np.arange(levels[0], levels[-1] + 1) if np.ptp(levels) < _MOST_CATEGORIES else levels
     found |= fleiss_kappa(rating_counts(ratings.T, levels.tolist()), patients) | {
         "categories": len(levels),

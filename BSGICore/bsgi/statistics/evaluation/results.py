@@ -116,6 +116,6 @@ def _flat(figures: Figures) -> Figures:
     for name, value in figures.items():
         if not isinstance(value, list | tuple | dict):
             cells[name] = value
-        elif name.endswith("_ci95") and np.ndim(value) == 1:
+        elif name.endswith("_ci95") and name != "reader_aurocs_ci95":
             cells[f"{name}_low"], cells[f"{name}_high"] = value
     return cells

@@ -79,7 +79,8 @@ def read_birads(table: Table, names: Sequence[str]) -> Scale:
                 raise table.error(table.texts(name).index(text), name, problem)
     found = set(parsed.values())
     categories = BIRADS if found & {"4a", "4b", "4c"} else _PLAIN_BIRADS
-    places: dict[str | None, float] = {"4": 5} | {category: place for place, category in enumerate(categories, 1)}
+    places: dict[str | None, float] = {category: place for place, category in enumerate(categories, 1)}
+    places.setdefault("4", BIRADS.index("4b") + 1)
     notes = {
         "BI-RADS 0 is an incomplete assessment and counts as no score.": "0" in found,
         "A plain BI-RADS 4 among 4a to 4c is ranked with 4b.": "4" in found and categories == BIRADS,

@@ -49,7 +49,7 @@ def usable_rows(rows: Rows, name: str, values: np.ndarray) -> tuple[np.ndarray, 
     """Which rows have a label and `values`, and how many do not, for each cause. Both classes must remain."""
     usable = rows.usable(values)
     rows.table.require_both_classes(name, np.where(usable, rows.labels, UNLABELLED))
-    unscored = np.flatnonzero(np.isfinite(rows.labels) & ~complete(values))
+    unscored = np.flatnonzero(np.isfinite(rows.labels) & ~complete(values)).tolist()
     left_out = {
         "no_label": int(np.isnan(rows.labels).sum()),
         "no_score": len(unscored),
