@@ -7,6 +7,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from slicer.i18n import tr as _
@@ -20,6 +21,9 @@ from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_o
 from bsgi_slicer.scene.volumes import image_from_node
 from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.result_nodes import store_rows
+
+if TYPE_CHECKING:
+    from bsgi.ultrasound.model import Assessment
 
 ASSESSMENTS = "BSGIAssessments"
 
@@ -57,7 +61,7 @@ def propose_outline(logic: BSGIReceptorLogic, points: Sequence[Sequence[float]])
     return segment_id
 
 
-def _store(segmentation: Node, found: dict, card: ModelCard) -> None:
+def _store(segmentation: Node, found: "dict[str, Assessment | str]", card: ModelCard) -> None:
     rows = [
         {"segment": name, "category": each.category, "score": each.score, **each.findings}
         | {"flags": "; ".join(each.flags), "caveat": card.caveat, "model": card.name, "model_checksum": card.checksum}

@@ -1,0 +1,82 @@
+"""The default recipe: ridge regression on the lexicon's descriptors, taught to ignore scanner and outlining style.
+
+The penalty grows in the directions in which descriptors move when one mass is shown differently. A Gaussian kernel
+beside the linear part lets cysts and other unusual masses be judged by their like.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from bsgi.classifiers.estimators import Affine, Chain, Fill, Mean, Radial, Scale, SoftClip, Step
+from bsgi.classifiers.folds import patient_weights
+from bsgi.classifiers.learner import fit_calibration, quantiles
+from bsgi.ultrasound.categories import Thresholds, choose_thresholds
+from bsgi.ultrasound.lexicon import heading_of
+
+_RIDGE, _INVARIANCE, _KERNEL = 500.0, 12.0, 6.0
+_OUTLINE_WEIGHT = 1.7  # the outline has 16 descriptors, against over a hundred of grey values
+_MOST_CENTRES = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    estimator: Step  # descriptors to a probability
+    thresholds: Thresholds
+    inner_scores: np.ndarray  # of each training row, from a fit without its patient
+
+
+def fit(x: np.ndarray, names: list[str], labels: np.ndarray, aims: np.ndarray, patients: np.ndarray) -> Fitted:
+    """`x` is (masses, versions, descriptors), the given version first. `aims` are the labels, softened or not."""
+    weights = patient_weights(patients)
+    embed = _embedding(x, names, weights)
+    points = embed(x[:, 0])
+    variance = float((points**2).sum(axis=1).mean()) or 1.0
+    centres = points[np.linspace(0, len(points) - 1, min(len(points), _MOST_CENTRES)).astype(int)]
+    radial = Radial(centres, 0.5 / variance)
+    values, vectors = np.linalg.eigh(radial(centres))
+    to_kernel = vectors * np.sqrt(_KERNEL * variance / values.clip(min=1e-6))
+    design = np.hstack([points, radial(points) @ to_kernel])
+    coefficients, offset, inner = ridge(design, aims, weights, patients)
+    linear, curved = np.split(coefficients, [points.shape[1]])
+    calibrate = fit_calibration(inner, labels, weights)
+    # Doubled, because the two parts are joined by their mean.
+    parts = Mean((Affine(2 * linear, 2 * offset), Chain((radial, Affine(2 * to_kernel @ curved)))))
+    scores = calibrate(inner)
+    return Fitted(Chain((embed, parts, calibrate)), choose_thresholds(scores, labels), scores)
+
+
+def standardiser(x: np.ndarray) -> Step:
+    """Fills gaps with the median, and scales each column of (masses, descriptors) to unit spread around it."""
+    median = np.nan_to_num(quantiles(x, [0.5])[0])
+    spread = Fill(median)(x).std(axis=0)
+    return Chain((Fill(median), Scale(median, np.where(spread > 1e-9, spread, 1))))
+
+
+def _embedding(x: np.ndarray, names: list[str], weights: np.ndarray) -> Step:
+    """To coordinates in which the penalty is the plain sum of squares."""
+    scale = Chain((standardiser(x[:, 0]), SoftClip(3.0)))
+    emphasis = np.array([_OUTLINE_WEIGHT if heading_of(name) in ("shape", "orientation") else 1 for name in names])
+    scaled = scale(x) * emphasis
+    moves = ((scaled[:, 1:] - scaled[:, :1]) * np.sqrt(weights)[:, None, None]).reshape(-1, len(names))
+    penalty = _RIDGE * np.eye(len(names)) + _INVARIANCE * moves.T @ moves / (x.shape[1] - 1)
+    whiten = linalg.solve_triangular(np.linalg.cholesky(penalty), np.eye(len(names)), lower=True).T
+    return Chain((scale, Affine(emphasis[:, None] * whiten, -scaled[:, 0].mean(axis=0) @ whiten)))
+
+
+def ridge(
+    design: np.ndarray, aims: np.ndarray, weights: np.ndarray, patients: np.ndarray
+) -> tuple[np.ndarray, float, np.ndarray]:
+    """Coefficients, offset and leave-one-patient-out scores, the last in closed form."""
+    root, centre, mean = np.sqrt(weights), weights @ design / weights.sum(), weights @ aims / weights.sum()
+    left, singular, right = np.linalg.svd((design - centre) * root[:, None], full_matrices=False)
+    aim = (aims - mean) * root
+    # The hat matrix is `half @ half.T`; the last column stands for the offset.
+    half = np.column_stack([left * singular / np.sqrt(singular**2 + 1), root / np.linalg.norm(root)])
+    errors = aim - half @ (half.T @ aim)
+    for patient in np.unique(patients):
+        rows = np.flatnonzero(patients == patient)
+        errors[rows] = np.linalg.solve(np.eye(len(rows)) - half[rows] @ half[rows].T, errors[rows])
+    coefficients = right.T @ (singular / (singular**2 + 1) * (left.T @ aim))
+    return coefficients, float(mean - centre @ coefficients), aims - errors / root

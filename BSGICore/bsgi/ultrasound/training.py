@@ -1,0 +1,155 @@
+"""`bsgi train classifier` for ultrasound: from outlined, labelled masses to a validated model and its report."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bsgi.classifiers.estimators import to_data
+from bsgi.classifiers.folds import patients_per_class
+from bsgi.classifiers.labels import expected_columns, read_labels
+from bsgi.classifiers.learner import quantiles
+from bsgi.classifiers.settings import ClassifierSettings
+from bsgi.cohorts import Workers, input_checksum
+from bsgi.errors import InputError
+from bsgi.features import preset_settings
+from bsgi.files import value_checksum, write_json
+from bsgi.models import ModelCard, save_model
+from bsgi.progress import Progress, Update, silent
+from bsgi.runs import run_folder, versions
+from bsgi.statistics import validate
+from bsgi.tables import UNLABELLED, read_table, write_table
+from bsgi.tables.cases import Case, cases_of
+from bsgi.ultrasound import nested
+from bsgi.ultrasound.dataset import FOLDS, SECOND_OUTLINE, Masses, Trained, measure_masses
+from bsgi.ultrasound.mass import DESCRIPTORS_VERSION
+from bsgi.ultrasound.metrics import category_metrics
+from bsgi.ultrasound.report import write_report
+
+FEWEST_PATIENTS = FOLDS  # of each class
+FEW_CANCERS = 50  # with fewer, not one can be missed at 98%, and the threshold rests on the lowest alone
+_MEANINGS = {
+    "ultrasound": "The probability of malignancy, among masses like those it learnt from.",
+    "interlenghi": "The share of the ensemble that votes malignant. It is not a probability.",
+}
+_HEADLINES = ("auroc", "auroc_ci95", "sensitivity", "sensitivity_ci95", "specificity", "specificity_ci95", "validation")
+
+
+def train_ultrasound(
+    cases: Path,
+    out: Path,
+    settings: ClassifierSettings,
+    *,
+    labels: Path | None = None,
+    workers: Workers | None = None,
+    progress: Progress = silent,
+    provenance: Mapping[str, str] | None = None,
+) -> dict[str, dict[str, Any]]:
+    """Make `out` a model, and return its metrics under the target's name. `provenance` goes into the card."""
+    workers = workers or Workers()
+    target, rows = _labelled_cases(cases, labels, settings)
+    _require_enough(cases, np.array([case.label for case in rows]), [case.patient for case in rows], [])
+    masses = measure_masses(rows, settings.recipe, settings.seed, workers, progress)
+    _require_enough(cases, masses.labels, masses.groups, masses.left_out)
+    files = [path for case in rows for path in (case.image, case.mask, case.path(SECOND_OUTLINE))]
+    record = {name: getattr(settings, name) for name in ("recipe", "repeats", "seed")} | {
+        "cases": input_checksum(cases),
+        "labels": value_checksum([[case.patient, case.label] for case in rows]),
+        "images": value_checksum([input_checksum(path) for path in files]),
+    }
+    with run_folder(out, "train classifier", record) as run:
+        trained = _train(masses, settings, workers, progress)
+        progress(Update("Writing the report", 0, 0))
+        patients = masses.groups.astype(str)
+        validation = validate(masses.labels, trained.scores, patients, calls=trained.categories > 3, seed=settings.seed)
+        metrics = validation.metrics | category_metrics(masses, trained, settings.seed)
+        write_table(out / "held_out.csv", _held_out_rows(masses, trained))
+        write_json(out / "metrics.json", {target: metrics})
+        card = _save(out, masses, trained, metrics, settings, provenance or {})
+        write_report(out / "report.html", card, masses, trained, validation, metrics)
+        run["model"] = card.checksum
+    return {target: metrics}
+
+
+def _train(masses: Masses, settings: ClassifierSettings, workers: Workers, progress: Progress) -> Trained:
+    if settings.recipe == "ultrasound":
+        return nested.train(masses, settings, workers, progress)
+    from bsgi.ultrasound import interlenghi
+
+    return interlenghi.train(masses, settings.seed, workers, progress)
+
+
+def _labelled_cases(cases: Path, sheet: Path | None, settings: ClassifierSettings) -> tuple[str, list[Case]]:
+    table = read_table(cases, expect=expected_columns(settings))
+    if not (table.find("image") and table.find("mask")):
+        raise InputError(f"{cases} needs `image` and `mask` columns: the recipe {settings.recipe} measures images.")
+    labels = read_labels(table, sheet, settings)
+    if len(labels.by_target) > 1:
+        raise InputError(f"The recipe {settings.recipe} has one target, malignancy, not {', '.join(labels.by_target)}.")
+    [(target, values)] = labels.by_target.items()
+    rows = zip(cases_of(table, target=None), labels.patients, values.tolist(), strict=True)
+    return target, [replace(case, patient=patient, label=label) for case, patient, label in rows if label != UNLABELLED]
+
+
+def _require_enough(table: Path, labels: np.ndarray, patients: Any, left_out: list[str]) -> None:
+    benign, malignant = patients_per_class(labels, patients)
+    if min(benign, malignant) < FEWEST_PATIENTS:
+        unused = f" {len(left_out)} rows could not be used. {left_out[0]}" if left_out else ""
+        raise InputError(
+            f"{table} has {malignant} malignant and {benign} benign patients, "
+            f"and each class needs {FEWEST_PATIENTS}.{unused}"
+        )
+
+
+def _held_out_rows(masses: Masses, trained: Trained) -> list[dict[str, Any]]:
+    """Each mass's held-out answer and its features."""
+    return [
+        {"row": case.row, "patient": case.patient, "label": case.label, "score": score, "category": category}
+        | dict(zip(masses.names, values, strict=True))
+        for case, score, category, values in zip(
+            masses.cases, trained.scores.tolist(), trained.categories.tolist(), masses.x[:, 0].tolist(), strict=True
+        )
+    ]
+
+
+def _save(
+    out: Path,
+    masses: Masses,
+    trained: Trained,
+    metrics: dict[str, Any],
+    settings: ClassifierSettings,
+    provenance: Mapping[str, str],
+) -> ModelCard:
+    description, arrays = to_data(trained.estimator, "estimator")
+    arrays |= dict(zip(("low", "typical", "high"), quantiles(masses.x[:, 0], [0, 0.5, 1]), strict=True))
+    cancers, patients = int(masses.labels.sum()), len({case.patient for case in masses.cases})
+    warnings = {
+        "It tells malignant from benign no better than chance.": not metrics["better_than_chance"],
+        f"Its BI-RADS 3 threshold rests on only {cancers} cancers.": cancers < FEW_CANCERS,
+    }
+    card = ModelCard(
+        name=out.name,
+        task="ultrasound",
+        recipe=settings.recipe,
+        score_meaning=_MEANINGS[settings.recipe],
+        input={
+            "modality": "US",
+            "pixel_mm": "not needed",
+            "descriptors_version": DESCRIPTORS_VERSION,
+            "feature_settings": preset_settings("ultrasound").to_record() if settings.recipe == "interlenghi" else None,
+        },
+        thresholds=trained.thresholds._asdict() | {"category_4_ci95": metrics["category_4_threshold_ci95"]},
+        training={
+            "description": f"{len(masses.labels)} masses of {patients} patients, {cancers} of them malignant.",
+            **provenance,
+            "seed": settings.seed,
+            "versions": versions(),
+        },
+        simulated=masses.simulated,
+        performance={name: metrics[name] for name in _HEADLINES},
+        parameters={"features": masses.names, "estimator": description},
+        warnings=[warning for warning, applies in warnings.items() if applies],
+    )
+    return save_model(out, card, arrays)

@@ -1,0 +1,151 @@
+from dataclasses import replace
+
+import numpy as np
+import PIL.Image
+import pytest
+from scipy import ndimage
+from sklearn.linear_model import Ridge
+
+from bsgi import load_model
+from bsgi.classifiers.settings import ClassifierSettings
+from bsgi.cohorts import Workers
+from bsgi.errors import BSGIError, InputError
+from bsgi.files import read_json
+from bsgi.progress import silent
+from bsgi.statistics import auroc
+from bsgi.tables import read_table, write_table
+from bsgi.tables.cases import Case, read_cases
+from bsgi.ultrasound import interlenghi, learner, nested
+from bsgi.ultrasound.categories import Thresholds, choose_thresholds
+from bsgi.ultrasound.dataset import Masses, measure_masses
+from bsgi.ultrasound.phantom import sonogram
+from bsgi.ultrasound.training import train_ultrasound
+
+ALONE = Workers(1)
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    folder, rows = tmp_path_factory.mktemp("sonograms"), []
+    for index in range(24):
+        grey, mask = sonogram(index, malignant=index % 2 == 1)
+        row = {"image": f"{index}.png", "mask": f"{index}_mask.png", "mask2": f"{index}_again.png"}
+        for name, pixels in zip(row.values(), (grey, mask, ndimage.binary_dilation(mask)), strict=True):
+            PIL.Image.fromarray(pixels).save(folder / name)
+        labels = {"label": ("benign", "malignant")[index % 2], "verification": "biopsy" if index > 3 else "follow-up"}
+        rows.append(row | {"patient": f"secret{index}"} | labels)
+    write_table(folder / "cases.csv", rows)
+    write_table(folder / "with_gap.csv", [*rows, rows[0] | {"image": "gone.png"}])
+    return folder
+
+
+@pytest.fixture
+def small_ensembles(monkeypatch):
+    monkeypatch.setattr(interlenghi, "MEMBERS_A_FOLD", 1)
+    monkeypatch.setattr(interlenghi, "ENSEMBLES", 1)
+
+
+def made_up(count=120, signal=0.0, copies=1):
+    """Each patient's `copies` rows are nearly equal, so a split by row would leak."""
+    rng = np.random.default_rng(0)
+    labels, patients = np.arange(count) % 2, np.arange(count).repeat(copies)
+    x = (rng.normal(size=(count, 30)) + signal * labels[:, None])[patients, None]
+    x = x + 0.05 * rng.normal(size=(len(patients), 3, 30))
+    return Masses([Case()] * len(patients), [f"echo_{n}" for n in range(30)], x, labels[patients], patients, [])
+
+
+def test_the_command_reaches_the_default_recipe_by_itself(cohort, tmp_path, bsgi_command):
+    out = tmp_path / "model"
+    result = bsgi_command("train", "classifier", cohort / "with_gap.csv", "--out", out, "--repeats", 1, "--jobs", 1)
+    assert result.exit_code == 1 and "gone.png does not exist" in result.stderr
+    metrics, model = read_json(out / "metrics.json")["label"], load_model(out)
+    assert (model.card.task, model.card.recipe) == ("ultrasound", "ultrasound")
+    assert metrics["auroc"] == 1 and metrics["categories"]["3"]["malignant"] == 0
+    assert metrics["biopsied"]["rows"] == 20 and len(read_table(out / "held_out.csv")) == 24
+    assert "only 12 cancers" in model.card.caveat
+    assert "secret" not in (out / "model.json").read_text(encoding="utf-8")
+    assert "Biopsied masses" in (out / "report.html").read_text(encoding="utf-8")
+    benign, malignant = map(model.predict, read_cases(cohort / "cases.csv")[:2])
+    assert benign.score < 0.5 < malignant.score
+
+
+def test_interlenghi_trains_votes_and_reports(cohort, tmp_path, small_ensembles):
+    settings = ClassifierSettings(recipe="interlenghi")
+    metrics = train_ultrasound(cohort / "cases.csv", tmp_path / "model", settings, workers=ALONE)["label"]
+    assert len(metrics["auroc_by_kind"]) == 3 and metrics["auroc"] > 0.9
+    assert 0 < len(metrics["top_predictors"]) <= 25
+    assert "stable under second outlines" in (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+    model = load_model(tmp_path / "model")
+    assert [model.predict(case).category for case in read_cases(cohort / "cases.csv")[:2]] == ["3", "5"]
+    # Exactly 80% of benign votes is not more than 80%.
+    assert model.thresholds.categories(np.array([59, 60]) / 300).tolist() == [3, 4]
+
+
+def test_without_a_second_outline_perturbed_ones_stand_in(cohort):
+    masses = measure_masses(read_cases(cohort / "cases.csv")[:3], "interlenghi", 0, ALONE, silent)
+    assert masses.repeats_from == "perturbed outlines"
+    assert len(set(masses.x[0, :, masses.names.index("shape_area_px2")])) == 3
+
+
+def test_a_feature_that_changes_with_the_outline_is_never_used(small_ensembles):
+    masses = made_up(60, signal=0.5)
+    masses.x[:, :, 0] = np.column_stack([masses.labels, np.random.default_rng(1).normal(size=(60, 2))])
+    trained = interlenghi.train(masses, 0, ALONE, silent)
+    assert trained.details["stable_features"] == 29 and "echo_0" not in trained.predictors
+    with pytest.raises(BSGIError, match="Only 0 features agree"):
+        interlenghi.train(replace(masses, x=np.random.default_rng(2).normal(size=masses.x.shape)), 0, ALONE, silent)
+
+
+def test_repeated_patients_and_noise_give_chance():
+    masses = made_up(60, copies=3)
+    trained = nested.train(masses, ClassifierSettings(repeats=1), ALONE, silent)
+    assert auroc(masses.labels, trained.scores).value < 0.65
+    assert auroc(masses.labels, trained.threshold_scores).value < 0.65
+
+
+def test_the_default_recipe_ignores_what_a_scanner_changes():
+    masses = made_up(signal=0.3)
+    masses.x[:, 1:, 0] += np.random.default_rng(1).normal(scale=5, size=(120, 2))
+    estimator = learner.fit(masses.x, masses.names, masses.labels, masses.aims, masses.groups).estimator
+    moves = np.abs(estimator(np.eye(30) + 0.15) - estimator(np.full((1, 30), 0.15)))
+    assert moves[0] < np.median(moves) / 3
+
+
+def test_closed_form_ridge_equals_refitting_without_each_patient():
+    rng = np.random.default_rng(0)
+    design, aims, patients = rng.normal(size=(30, 50)), rng.random(30), rng.integers(0, 12, 30)
+    weights = 1 / np.bincount(patients)[patients]
+    coefficients, offset, held_out = learner.ridge(design, aims, weights, patients)
+    assert design @ coefficients + offset == pytest.approx(Ridge().fit(design, aims, weights).predict(design))
+    for patient in np.unique(patients):
+        own = patients == patient
+        assert held_out[own] == pytest.approx(Ridge().fit(design[~own], aims[~own], weights[~own]).predict(design[own]))
+
+
+def test_a_radiologists_category_softens_the_label():
+    cases = [Case(columns={"BI-RADS": text}) for text in ("2", "4C", "", "5")]
+    masses = replace(made_up(4), cases=cases)
+    assert masses.aims.tolist() == [0, 0.925, 0, 1]
+
+
+def test_thresholds_allow_two_percent_of_each_class():
+    scores, labels = np.r_[np.arange(100) + 0.5, np.arange(100) + 40.0] / 200, np.arange(200) // 100
+    categories = choose_thresholds(scores, labels).categories(scores)
+    assert np.sum(categories[labels == 1] == 3) == np.sum(categories[labels == 0] == 5) == 2
+    assert Thresholds(0.1, 0.9).categories(np.array([0.09, 0.1, 0.9])).tolist() == [3, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("rows", "targets", "cause"),
+    [
+        ([{"patient": 1, "label": 1, "area": 2}], (), "needs `image` and `mask`"),
+        ([{"patient": n, "label": n % 2, "image": "a", "mask": "b"} for n in range(9)], (), "each class needs 10"),
+        ([{"patient": n, "label": n % 2, "image": "a", "mask": "b"} for n in range(20)], (), "no row can be used"),
+        ([{"patient": 1, "ER": 1, "PR": 0, "image": "a", "mask": "b"}], ("ER", "PR"), "one target"),
+    ],
+)
+def test_what_cannot_be_trained_leaves_no_folder(tmp_path, rows, targets, cause):
+    write_table(tmp_path / "cases.csv", rows)
+    with pytest.raises(InputError, match=cause):
+        train_ultrasound(tmp_path / "cases.csv", tmp_path / "model", ClassifierSettings(targets, "ultrasound"))
+    assert not (tmp_path / "model").exists()
