@@ -26,8 +26,10 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/store.py
     bsgi/analysis/study.py
     bsgi/analysis/summary.py
+    bsgi/analysis/work.py
     bsgi/classifiers/__init__.py
     bsgi/classifiers/card.py
+    bsgi/classifiers/chance.py
     bsgi/classifiers/copies.py
     bsgi/classifiers/estimators.py
     bsgi/classifiers/explain.py
@@ -38,9 +40,12 @@ slicerMacroBuildScriptedModule(
     bsgi/classifiers/labels.py
     bsgi/classifiers/learner.py
     bsgi/classifiers/lesions.py
+    bsgi/classifiers/metrics.py
     bsgi/classifiers/model.py
     bsgi/classifiers/nested.py
     bsgi/classifiers/provenance.py
+    bsgi/classifiers/report.py
+    bsgi/classifiers/report_charts.py
     bsgi/classifiers/screening.py
     bsgi/classifiers/settings.py
     bsgi/classifiers/simulated_cohort.py
@@ -61,6 +66,7 @@ slicerMacroBuildScriptedModule(
     bsgi/commands/analyze.py
     bsgi/commands/common.py
     bsgi/commands/demo.py
+    bsgi/commands/evaluate.py
     bsgi/commands/features.py
     bsgi/commands/inspect.py
     bsgi/commands/predict.py
@@ -94,9 +100,11 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/training/folds.py
     bsgi/detection/training/job.py
     bsgi/detection/training/map_fitting.py
+    bsgi/detection/training/report.py
     bsgi/detection/training/samples.py
     bsgi/detection/training/settings.py
     bsgi/detection/training/thesis_fitting.py
+    bsgi/detection/training/validation.py
     bsgi/devices.py
     bsgi/errors.py
     bsgi/features/__init__.py
@@ -198,6 +206,12 @@ slicerMacroBuildScriptedModule(
     bsgi/reports/__init__.py
     bsgi/reports/cohort.py
     bsgi/reports/comparisons.py
+    bsgi/reports/evaluation/__init__.py
+    bsgi/reports/evaluation/charts.py
+    bsgi/reports/evaluation/parts.py
+    bsgi/reports/evaluation/readers.py
+    bsgi/reports/evaluation/report.py
+    bsgi/reports/evaluation/scores.py
     bsgi/reports/figures.py
     bsgi/reports/page.py
     bsgi/reports/score_charts.py
@@ -240,14 +254,31 @@ slicerMacroBuildScriptedModule(
     bsgi/simulation/patient.py
     bsgi/simulation/populations.py
     bsgi/statistics/__init__.py
+    bsgi/statistics/agreement.py
+    bsgi/statistics/birads.py
     bsgi/statistics/bootstrap.py
     bsgi/statistics/comparisons.py
     bsgi/statistics/curves.py
+    bsgi/statistics/decisions.py
     bsgi/statistics/delong.py
+    bsgi/statistics/evaluation/__init__.py
+    bsgi/statistics/evaluation/inputs.py
+    bsgi/statistics/evaluation/long_layout.py
+    bsgi/statistics/evaluation/measurements.py
+    bsgi/statistics/evaluation/panels.py
+    bsgi/statistics/evaluation/results.py
+    bsgi/statistics/evaluation/rows.py
+    bsgi/statistics/evaluation/run.py
+    bsgi/statistics/evaluation/scales.py
+    bsgi/statistics/evaluation/scoring.py
+    bsgi/statistics/evaluation/settings.py
     bsgi/statistics/intraclass.py
+    bsgi/statistics/paired.py
     bsgi/statistics/probabilities.py
     bsgi/statistics/proportions.py
+    bsgi/statistics/readers.py
     bsgi/statistics/sample.py
+    bsgi/statistics/subgroups.py
     bsgi/statistics/validation.py
     bsgi/tables/__init__.py
     bsgi/tables/cases.py
@@ -319,11 +350,14 @@ slicerMacroBuildScriptedModule(
     bsgi/models/shipped/default/weights.safetensors
     bsgi/models/shipped/thesis/model.json
     bsgi/models/shipped/thesis/weights.safetensors
+    bsgi/models/shipped/ultrasound/model.json
+    bsgi/models/shipped/ultrasound/weights.safetensors
     bsgi/reports/templates/analysis.css
     bsgi/reports/templates/analysis_parts.html
     bsgi/reports/templates/base.html
     bsgi/reports/templates/cohort.html
     bsgi/reports/templates/cohort.js
+    bsgi/reports/templates/error_gallery.html
     bsgi/reports/templates/mri_exam.html
     bsgi/reports/templates/parts.html
     bsgi/reports/templates/section.html

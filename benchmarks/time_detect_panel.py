@@ -6,6 +6,7 @@ It runs on the test host, so the scene and the slice pipelines are Slicer's own,
 import statistics
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
 from harness import Timing, once, warm
@@ -37,12 +38,21 @@ def row(feature: str, state: str, clicks: list[tuple[float, float]], note: str =
     return Timing(feature, "panel", state, STUDY, seconds, note="; ".join(filter(None, (note, stall))))
 
 
+def beside_the_logic(panel, feature: str, size: str, repeats: int) -> Timing:
+    from bsgi.analysis import analyze_study
+    from bsgi_slicer.scene.views import view_from_node
+
+    views, settings = [view_from_node(node) for node in panel.logic.views()], panel.logic.settings()
+    alone = warm(lambda: list(analyze_study(views, settings)), repeats)
+    clicks = [click(panel.run, panel.run.run_button) for _ in range(repeats + 1)][1:]
+    added = statistics.median(seconds for seconds, _stall in clicks) - alone
+    note = f"the logic alone takes {alone:.2f} s, and the panel adds {added:.2f} s"
+    return replace(row(feature, "warm", clicks, note), input=size)
+
+
 def run() -> Iterator[Timing]:
     with shared_host().active() as host:
         import slicer
-
-        from bsgi.analysis import analyze_study
-        from bsgi_slicer.scene.views import view_from_node
 
         yield Timing("Open BSGIDetect", "panel", "cold", "", once(lambda: host.open("BSGIDetect")))
         panel = host.open("BSGIDetect")
@@ -51,17 +61,9 @@ def run() -> Iterator[Timing]:
         slicer.mrmlScene.Clear(0)
         yield row("Load the demo study", "warm", [click(panel.study, panel.study.demo_button)])
 
-        views = [view_from_node(node) for node in panel.logic.views()]
-        for model, feature, repeats in (
-            ("default", "Scores and lesion maps", 7),
-            ("thesis", "Scores and occlusion", 3),
-        ):
-            panel.run.chooser.choose(model)
-            settings = panel.logic.settings()
-            alone = warm(lambda settings=settings: list(analyze_study(views, settings)), repeats)
-            clicks = [click(panel.run, panel.run.run_button) for _ in range(repeats + 1)][1:]
-            added = statistics.median(seconds for seconds, _stall in clicks) - alone
-            yield row(feature, "warm", clicks, f"the logic alone takes {alone:.2f} s, and the panel adds {added:.2f} s")
-        panel.run.chooser.choose("default")
-        click(panel.run, panel.run.run_button)
+        yield beside_the_logic(panel, "Scores and lesion maps", STUDY, repeats=7)
         yield row("Report", "warm", [click(panel.results, panel.results.report_button) for _ in range(4)][1:])
+        for node in panel.logic.views()[1:]:
+            panel.logic.use(node, False)
+        panel.run.chooser.choose("thesis")
+        yield beside_the_logic(panel, "Scores and occlusion, thesis", "1 dual-head view, simulated", repeats=2)

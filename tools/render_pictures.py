@@ -55,6 +55,8 @@ def main() -> None:
         press(receptor.training, receptor.training.simulate_button)
         press(receptor.training, receptor.training.train_button)
         press(receptor.prediction, receptor.prediction.predict_button)
+        press(receptor.lesions, receptor.lesions.measure_button)
+        receptor.training.box.collapsed = True  # it shows this computer's temporary folder
         save_screenshot(host, "BSGIReceptor")
 
 

@@ -12,7 +12,7 @@ from bsgi.errors import BSGIError, InputError
 from bsgi.models.card import ModelCard, read_card, shipped_names
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import choice, note, row
+from bsgi_slicer.panels.widgets import choice, note, row, tooltip
 
 
 class ModelChooser(Section):
@@ -57,7 +57,8 @@ class ModelChooser(Section):
         self._shown = model
         self.list.blockSignals(True)
         if model and self.list.findData(model) < 0:
-            self.list.addItem(f"{Path(model).name} ({Path(model).parent})", model)
+            self.list.addItem(f"{Path(model).name} ({Path(model).parent.name})", model)
+            self.list.setItemData(self.list.count - 1, tooltip(model), qt.Qt.ToolTipRole)
         self.list.setCurrentIndex(self.list.findData(model))
         self.list.blockSignals(False)
         try:

@@ -8,7 +8,7 @@ import slicer
 
 from bsgi_slicer.scene.outline_views import confine_outlines
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, file_beside, is_planar
+from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, file_beside, image_from_node, is_planar
 
 HEATMAP_COLOURS = "vtkMRMLPETProceduralColorNodePET-Heat"
 CLEAR_BELOW = 0.1  # of the colour range
@@ -25,12 +25,13 @@ MOST_VIEWS = max(_LAYOUTS)
 
 
 def add_heatmap(values: np.ndarray, volume: Node, name: str, legend: str, top: float) -> Node:
-    """A heatmap volume on `volume`'s grid, coloured from 0 to `top`, with a colour bar titled `legend`."""
+    """A heatmap volume on `volume`'s grid, coloured from 0 to `top`, with a bar titled `legend` on the darker side."""
     heatmap = add_volume_like(values.astype(np.float32), volume, name)
     file_beside(heatmap, volume)
     heatmap.GetDisplayNode().SetAndObserveColorNodeID(HEATMAP_COLOURS)
     set_colour_range(heatmap, top)
-    write_record(heatmap, "Legend", legend)
+    halves = np.array_split(image_from_node(volume).pixels, 2, axis=1) if is_planar(volume) else (1, 0)
+    write_record(heatmap, "Legend", {"title": legend, "on_left": bool(np.sum(halves[0]) < np.sum(halves[1]))})
     return heatmap
 
 
@@ -129,10 +130,10 @@ def _add_colour_bar(heatmap: Node) -> None:
     if (legend := read_record(heatmap, "Legend")) and not colours.GetColorLegendDisplayNode(heatmap):
         bar = colours.AddDefaultColorLegendDisplayNode(heatmap)
         with slicer.util.NodeModify(bar):
-            bar.SetTitleText(legend)
+            bar.SetTitleText(legend["title"])
             bar.SetNumberOfLabels(3)
             bar.SetLabelFormat("%.2g")
-            bar.SetPosition(0.98, 0.03)
+            bar.SetPosition(0.02 if legend["on_left"] else 0.98, 0.03)
             bar.SetSize(0.12, 0.4)
             bar.GetLabelTextProperty().SetFontFamilyToArial()
 

@@ -2,6 +2,7 @@
 
 import qt
 import slicer
+import vtk
 
 from slicer_host.standins import exposed, stored
 from slicer_host.standins.ctk_widgets import row_layout
@@ -42,9 +43,15 @@ class qMRMLNodeComboBox(qt.QWidget):
         row_layout(self, self._combo)
 
     def setMRMLScene(self, scene):
+        @vtk.calldata_type(vtk.VTK_OBJECT)
+        def on_node(_scene, _event, node):
+            if node is self._current or (self._current is None and not self.noneEnabled):
+                self._select(self._current)
+
         self._scene = scene
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndBatchProcessEvent):
-            scene.AddObserver(event, lambda *_: self._select(self._current))
+        scene.AddObserver(scene.NodeAddedEvent, on_node)
+        scene.AddObserver(scene.NodeRemovedEvent, on_node)
+        scene.AddObserver(scene.EndBatchProcessEvent, lambda *_: self._select(self._current))
         self._select(None)
 
     def mrmlScene(self):
@@ -81,7 +88,7 @@ class qMRMLNodeComboBox(qt.QWidget):
         )
 
     def _select(self, node):
-        nodes = self._nodes()
+        nodes = self._nodes() if node or not self.noneEnabled else []
         if node not in nodes:
             node = nodes[0] if nodes and not self.noneEnabled else None
         self._combo.clear()
