@@ -61,7 +61,7 @@ class UltrasoundSection(Section):
 
     def _propose(self, points: list[list[float]]) -> None:
         ultrasound_logic.propose_outline(self.logic, points)
-        self.status.say(_("Check the outline and correct it: the category depends on it."))
+        self.status.say(_("Correct the outline first: a proposal misses spikes and corners, which lowers the score."))
 
     def _edit(self) -> None:
         hand_over("BSGISegment", self.logic.volume, self.logic.segmentation)

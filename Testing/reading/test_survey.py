@@ -1,4 +1,5 @@
 import json
+import os
 
 import numpy as np
 import PIL.Image
@@ -148,3 +149,17 @@ def test_a_table_gives_thickness_and_dose(tmp_path):
     given, plain, wrong = find_inputs([tmp_path / "cases.csv"])
     assert [(entry.read().thickness_mm, entry.read().dose_mbq) for entry in (given, plain)] == [(52.5, 300), (40, None)]
     assert "row 4: thickness_mm is '-1'" in wrong.problem
+
+
+def test_a_folder_that_cannot_be_listed_is_reported(tmp_path, monkeypatch):
+    head(tmp_path / "locked" / "a.dcm", 0, "RCC")
+    scandir = os.scandir
+
+    def guarded(path):
+        if str(path).endswith("locked"):
+            raise PermissionError(13, "Permission denied", str(path))
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    (entry,) = find_inputs([tmp_path])
+    assert "locked is a folder that cannot be listed" in entry.problem

@@ -119,3 +119,11 @@ def test_scoring_needs_neither_torch_nor_scikit_learn():
         "print({'torch', 'sklearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_the_features_command_names_calipers_too(tmp_path, bsgi_command):
+    mask = saved(tmp_path / "mask.png", BENIGN[1])
+    images = [saved(tmp_path / "plain.png", BENIGN[0]), saved(tmp_path / "marked.png", with_calipers(*BENIGN))]
+    write_table(tmp_path / "cases.csv", [{"image": image, "mask": mask} for image in images])
+    bsgi_command("features", tmp_path / "cases.csv", "--preset", "ultrasound", "--out", tmp_path / "out.csv")
+    assert ["calipers" in flags for flags in read_table(tmp_path / "out.csv").texts("flags")] == [False, True]

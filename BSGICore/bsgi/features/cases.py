@@ -50,6 +50,8 @@ def image_lesions(image: Image, segments: list[Segment]) -> list[Lesion]:
 
 def lesion_rows(lesions: list[Lesion], preset: Preset) -> list[LesionRow]:
     """As `extract_many`, but a lesion whose binning left it no texture gets an error and no features."""
+    if preset_settings(preset) == preset_settings("ultrasound"):
+        lesions = [_with_calipers_named(lesion) for lesion in lesions]
     rows = []
     for lesion, found in zip(lesions, extract_many(lesions, preset), strict=True):
         if isinstance(found, BSGIError):
@@ -59,6 +61,15 @@ def lesion_rows(lesions: list[Lesion], preset: Preset) -> list[LesionRow]:
         else:
             rows.append(LesionRow(lesion.name, found))
     return rows
+
+
+def _with_calipers_named(lesion: Lesion) -> Lesion:
+    from bsgi.ultrasound.overlays import CALIPERS, clean
+
+    if lesion.image.ndim != 2 or not lesion.mask.any():
+        return lesion
+    found = clean(Image(lesion.image, colour=lesion.colour), lesion.mask != 0).flags
+    return replace(lesion, flags=(*lesion.flags, CALIPERS)) if CALIPERS in found else lesion
 
 
 def case_features(case: Case, preset: Preset) -> list[LesionRow]:

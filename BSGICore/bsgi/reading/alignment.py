@@ -38,7 +38,7 @@ class Alignment:
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         """Flip an array that ends in rows and columns."""
-        return np.ascontiguousarray(np.flip(pixels, [axis - 2 for axis in self.flip]))
+        return np.ascontiguousarray(np.flip(pixels, tuple(axis - 2 for axis in self.flip)))
 
 
 def header_flip(orientations: Sequence[Sequence[float]]) -> Flip | None:
@@ -102,7 +102,7 @@ class _Heads:
         """How much better `best` fits than `other`, in units of the noise."""
         axes = tuple(set(best) ^ set(other))
         pair = np.stack([self.first, np.flip(self.second, best)])
-        odd = (pair - np.flip(pair, [axis + 1 for axis in axes])) / (math.sqrt(2) * self.noise)
+        odd = (pair - np.flip(pair, tuple(axis + 1 for axis in axes))) / (math.sqrt(2) * self.noise)
         if len(axes) == 1:
             odd = _without_small_shift(odd, (pair - odd * self.noise / math.sqrt(2)).mean(axis=0) / self.noise, axes[0])
         # Where neither head stands out from the noise there is no evidence, only more noise.

@@ -18,7 +18,8 @@ def grey_and_colour(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]
         return green * scale if scale != 1 else green.astype(np.float32), None
     channels = [channel.astype(np.float32) * scale for channel in (red, green, blue)]
     grey = channels[0] * _LUMA[0] + channels[1] * _LUMA[1] + channels[2] * _LUMA[2]
-    coloured = sum(_beyond_tint(channels[index] - grey, grey) ** 2 for index in (0, 2)) > _COLOURED**2
+    reddish, bluish = (_beyond_tint(channels[index] - grey, grey) for index in (0, 2))
+    coloured = reddish**2 + bluish**2 > _COLOURED**2
     return grey, coloured if np.any(coloured) else None
 
 

@@ -2,6 +2,7 @@
 
 import struct
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -33,7 +34,8 @@ def stored_pixels(path: Path, dataset: Dataset, frame: int | None = None) -> np.
             raise InputError(f"{path} is compressed as {syntax.name}, and no installed package decodes that.")
         _require_honest_frames(path, dataset, shape, syntax)
         plugin = next((name for name in _SAFER_DECODERS if name in decoder.available_plugins), "")
-    pixels, _ = decoder.as_array(dataset, index=frame, decoding_plugin=plugin, allow_excess_frames=False)
+    options: dict[str, Any] = {"decoding_plugin": plugin, "allow_excess_frames": False}
+    pixels, _ = decoder.as_array(dataset, index=frame, **options)
     colour = (3,) if number(dataset, "SamplesPerPixel") == 3 else ()
     return pixels.reshape(shape[0] if frame is None else 1, *shape[1:], *colour)
 

@@ -1,5 +1,6 @@
 """Telling a file's format from its first bytes, and turning a decoder's failure into a refusal."""
 
+import stat
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,19 +22,19 @@ _SIGNATURES = {
 
 
 def format_of(path: Path) -> str:
+    start = b""
     try:
-        size = path.stat().st_size
-        if not path.is_file():
-            raise InputError(f"{path} is not a file.")
-        with path.open("rb", buffering=0) as stream:
-            start = stream.read(132)
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode):  # reading a pipe or a device might never end
+            with path.open("rb", buffering=0) as stream:
+                start = stream.read(132)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist.") from None
     except (OSError, ValueError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(f"{path} cannot be opened: {error}") from error
-    require_within(path, size, MAX_FILE_BYTES, "bytes")
+    if stat.S_ISDIR(status.st_mode):
+        raise InputError(f"{path} is a folder that cannot be listed, or was given in place of a file.")
+    require_within(path, status.st_size, MAX_FILE_BYTES, "bytes")
     if start[128:] == b"DICM":
         return DICOM
     if path.name.lower().endswith((".nii", ".nii.gz")) and start:

@@ -1,5 +1,6 @@
 """What a planar DICOM file says about its acquisition, without its pixels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -143,7 +144,7 @@ def _require_one_view(path: Path, view_items: list[Dataset], meanings: list[str]
         raise InputError(f"{path} holds different views ({', '.join(meanings)}). Export each as its own file.")
 
 
-def _coded(items: list[Dataset], codes: dict[str, tuple[str, ...]]) -> set[str]:
+def _coded(items: list[Dataset], codes: Mapping[str, tuple[str, ...]]) -> set[str]:
     found = {text(item, "CodeValue") for item in items}
     return {meaning for meaning, known in codes.items() if found.intersection(known)}
 

@@ -138,7 +138,7 @@ def _calibrated(found: Gridded, pixel_mm: float | None) -> Gridded:
         return found
     if not 0 < pixel_mm < math.inf:
         raise InputError(f"{found.source}: a pixel cannot be {pixel_mm:g} mm wide.")
-    between_slices = (found.geometry.spacing_mm or ())[:-2]
+    between_slices: tuple[float, ...] = (found.geometry.spacing_mm or ())[:-2]
     if isinstance(found, Image) and found.pixels.ndim == 3 and not between_slices:
         raise InputError(f"{found.source} gives no slice spacing, so a pixel size alone cannot calibrate it.")
     return replace(found, geometry=replace(found.geometry, spacing_mm=(*between_slices, pixel_mm, pixel_mm)))

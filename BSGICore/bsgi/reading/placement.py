@@ -93,7 +93,7 @@ def _moved(voxels: np.ndarray, to_image: np.ndarray, shape: tuple[int, ...]) -> 
         return None
     spare = iter(np.flatnonzero(sizes == 1))
     order = [int(row.argmax() if row.any() else next(spare)) for row in spans]
-    turned = np.flip(voxels.transpose(*order, 3), np.flatnonzero(whole.sum(axis=1) < 0).tolist())
+    turned = np.flip(voxels.transpose(*order, 3), tuple(np.flatnonzero(whole.sum(axis=1) < 0).tolist()))
     corner = (start.round() + np.minimum(whole @ (sizes - 1), 0)).clip(-(2**31), 2**31).astype(np.int64)
     low, high = np.maximum(corner, 0), np.minimum(corner + turned.shape[:3], shape)
     if (high <= low).any():

@@ -22,7 +22,7 @@ def files_under(folder: Path, exclude: Collection[Path] = ()) -> list[Path]:
     seen = {path.resolve() for path in exclude} | {folder.resolve()}
     found: list[Path] = []
     unlisted: list[OSError] = []
-    for root, folders, names in os.walk(folder, unlisted.append, followlinks=True):
+    for root, folders, names in os.walk(folder, onerror=unlisted.append, followlinks=True):
         found += [Path(root, name) for name in sorted(names) if _may_be_image(name)]
         kept = []
         for name in sorted(folders):

@@ -91,7 +91,7 @@ def _measure(case: Case, repeats_from: str, seed: int) -> _Measured:
     if objection := mass.objection:
         raise InputError(f"{case.image}: {objection}.")
     # Seeded by the mass, so that the order of the rows changes nothing.
-    rng = np.random.default_rng([seed, np.count_nonzero(mass.mask)])
+    rng = np.random.default_rng([seed, int(mass.mask.sum())])
     if repeats_from == "variations":
         versions = [mass.descriptors, *map(describe, variations(mass.patch, rng))]
     elif repeats_from == "perturbed outlines":

@@ -60,7 +60,7 @@ def _posterior(patch: Patch, level: np.ndarray) -> dict[str, float]:
 def _grain(patch: Patch, level: np.ndarray) -> dict[str, float]:
     """Each octave of detail against the next. Speckle has a size of its own, so it looks finer in a larger mass."""
     octaves = [(finer - coarser) ** 2 for finer, coarser in pairwise(blur(level, sigma) for sigma in (0, 1, 2, 4, 8))]
-    found = {}
+    found: dict[str, float] = {}
     for heading, region in (("echo", patch.band(-9, -0.1)), ("tissue", patch.band(0.2, 1.2))):
         power = [math.log(mean_in(octave, region) + 1e-7) for octave in octaves]
         found |= {f"{heading}_grain_{at + 1}": finer - coarser for at, (finer, coarser) in enumerate(pairwise(power))}
@@ -82,7 +82,7 @@ def _structure(patch: Patch, level: np.ndarray) -> dict[str, float]:
         "tissue_{}_sides": patch.band(0.2, 0.8) & patch.sectors["sides"],
         "posterior_{}_back": patch.band(0.2, 0.8) & patch.sectors["back"],
     }
-    found = {}
+    found: dict[str, float] = {}
     for scale, sigmas in _SCALES.items():
         first, second = (_local_structure(patch, blur(level, sigma)) for sigma in sigmas)
         for measure in first:

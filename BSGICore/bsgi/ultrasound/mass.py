@@ -82,7 +82,7 @@ def radiomics(masses: Sequence[Mass], settings: Mapping[str, Any] | None = None)
 
 def _on_square_pixels(mass: Mass) -> tuple[np.ndarray, np.ndarray]:
     spacing = np.array(mass.image.geometry.spacing_mm or (1, 1))
-    if np.isclose(*spacing, rtol=0.01):
+    if spacing.min() > 0.99 * spacing.max():
         return mass.cleaned.grey, mass.mask
     zoom = spacing / spacing.max()
     return ndimage.zoom(mass.cleaned.grey, zoom, order=1), ndimage.zoom(mass.mask, zoom, order=0)

@@ -52,7 +52,7 @@ class Patch:
     @cached_property
     def offsets(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pixel's place below and beside the mass's centre."""
-        rows, columns = np.indices(self.mass.shape, dtype=np.float32)
+        rows, columns = np.mgrid[: self.mass.shape[0], : self.mass.shape[1]].astype(np.float32)
         return (rows - rows[self.mass].mean()) / RADIUS, (columns - columns[self.mass].mean()) / RADIUS
 
     def band(self, near: float, far: float) -> np.ndarray:
@@ -77,11 +77,11 @@ def cut_patch(grey: np.ndarray, mask: np.ndarray, aspect: float = 1.0, hidden: n
         samplers.append(sampler)
         windows.append(window)
         inside.append((places >= -0.5) & (places <= mask.shape[axis] - 0.5))
-    seen, window = np.outer(*inside), tuple(windows)
+    seen, box = np.outer(*inside), tuple(windows)
     down, across = samplers
 
     def sampled(image: np.ndarray) -> np.ndarray:
-        return down @ image[window].astype(np.float32, copy=False) @ across.T
+        return down @ image[box].astype(np.float32, copy=False) @ across.T
 
     return Patch(sampled(grey), seen if hidden is None else seen & (sampled(hidden) < 0.5), sampled(mask) * seen)
 
