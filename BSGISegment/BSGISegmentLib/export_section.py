@@ -17,13 +17,12 @@ class NextSection(Section):
         self.onward = self.button(_("Go on to BSGI Receptor"), tip, self._hand_over)
         self.table = self.button(_("Add table"), _("Put every measurement into a table node."), self._add_table)
         self.add_buttons(self.onward, self.table)
-        panel.measure.followers.append(self._show)
+        panel.measure.followers.append(self.refresh)
 
-    def _show(self) -> None:
+    def refresh(self) -> None:
         results = self.panel.measure.results
         self.onward.enabled = self.table.enabled = bool(results and results.lesions)
-        if self.onward.enabled:
-            self.panel.suggest(self.onward)
+        self.panel.suggest(self.onward if self.onward.enabled else self.panel.outline.all_views)
 
     def _hand_over(self) -> None:
         hand_over("BSGIReceptor", self.logic.volume, self.logic.segmentation)

@@ -42,8 +42,8 @@ def interval(values, patients):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--patients", type=int, default=400)
-    parser.add_argument("--seed", type=int, default=9001)
+    parser.add_argument("--patients", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=9004)
     parser.add_argument("--population", default="thesis")
     parser.add_argument("--model", help="also outline with this detector's lesion map")
     options = parser.parse_args()

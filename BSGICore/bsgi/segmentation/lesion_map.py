@@ -23,10 +23,12 @@ class LesionMapMethod:
     def __init__(self, breast: Breast, settings: Settings, lesion_map: np.ndarray, marks: Sequence[Mark]) -> None:
         self.breast, self.settings, self.map = breast, settings, lesion_map.astype(float)
         self.above = (self.map > MIN_CANDIDATE) & breast.region
-        inside = [mark for mark in marks if mark.score >= MIN_CANDIDATE and self.above[mark.row, mark.column]]
-        self.spots = [self._spot((mark.row, mark.column), mark.score) for mark in inside[:MAX_CANDIDATES]]
+        # Judged by the map itself: a mark's score is calibrated, and so moves with how common lesions are at a site.
+        pixels = [(mark.row, mark.column) for mark in marks if self.above[mark.row, mark.column]]
+        self.spots = [self._spot(pixel) for pixel in sorted(pixels, key=lambda at: -self.map[at])[:MAX_CANDIDATES]]
 
-    def _spot(self, pixel: tuple[int, int], score: float) -> Spot:
+    def _spot(self, pixel: tuple[int, int]) -> Spot:
+        score = float(self.map[pixel])
         sphericity = Shape(self._map_relief(pixel).contour(0.5) * self.breast.grid.mm).sphericity
         return Spot(pixel, score, sphericity, is_lesion=score >= self.settings.min_mark)
 

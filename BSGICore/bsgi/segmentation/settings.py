@@ -27,8 +27,8 @@ class Settings:
     method: str = "default"
     level: float | None = None
     # default
-    min_score: float = 7.0  # a candidate's significance, weighed by its sphericity, for it to be a lesion
-    min_mark: float = 0.22  # the same, as a peak of a detector's lesion map
+    min_score: float = 7.2  # a candidate's significance, weighed by its sphericity, for it to be a lesion
+    min_mark: float = 0.15  # the same, as a peak of a detector's lesion map
     # thesis
     sigma_pixels: float = 3.0
     threshold: float = 0.9  # of the breast's maximum
