@@ -71,7 +71,8 @@ class BSGISegmentTest(SelfTest):
         (out,) = self.folder.glob("outlines*")
         exported = _rows(out / "lesions.csv")[0]
         for name in set(exported) & set(row) - {"source", "paired_source"}:
-            self.assertEqual(exported[name], row[name], name)
+            if exported[name] != row[name]:  # the job's Python may round the last digit otherwise
+                np.testing.assert_allclose(float(exported[name]), float(row[name]), rtol=1e-9, err_msg=name)
         for name in ("outlines.seg.nrrd", "outlines.dcm"):
             export.file.currentPath = str(out / name)
             self.press(export, export.load)
