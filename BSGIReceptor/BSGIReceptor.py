@@ -15,8 +15,10 @@ from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.prediction_section import PredictionSection
 from BSGIReceptorLib.self_test import BSGIReceptorTest
 from BSGIReceptorLib.training_section import TrainingSection
+from BSGIReceptorLib.ultrasound_section import UltrasoundSection
+from BSGIReceptorLib.ultrasound_self_test import BSGIUltrasoundTest
 
-__all__ = ["BSGIReceptor", "BSGIReceptorLogic", "BSGIReceptorTest", "BSGIReceptorWidget"]
+__all__ = ["BSGIReceptor", "BSGIReceptorLogic", "BSGIReceptorTest", "BSGIReceptorWidget", "BSGIUltrasoundTest"]
 
 
 class BSGIReceptor(Module):
@@ -37,6 +39,7 @@ class BSGIReceptorWidget(Panel):
         self.labels = LabelSection(self)
         self.training = TrainingSection(self)
         self.prediction = PredictionSection(self)
+        self.ultrasound = UltrasoundSection(self)
         self.cohort = CohortSection(self, self._cohort_settings)
 
     def enter(self) -> None:

@@ -24,7 +24,7 @@ from BSGIReceptorLib import result_nodes
 
 if TYPE_CHECKING:
     from bsgi.features import FeatureSettings
-    from BSGIReceptorLib.work import Outlined
+    from BSGIReceptorLib.work import Outlined, Simulated
 
 SLICER_RADIOMICS = "slicerradiomics"
 
@@ -127,18 +127,15 @@ class BSGIReceptorLogic(Logic):
 
     def simulate_cohort(self, folder: str | Path) -> Job:
         """Write the simulated cohort, and choose a lesion of one more patient. The result is the cases table's path."""
-        job = start_job("bsgi.classifiers.simulated_cohort:simulate_receptor_cohort", Path(folder))
-        return job.on_done(lambda _cases: self._choose_new_patient())
+        return start_job("BSGIReceptorLib.work:simulate", Path(folder)).then(self._choose_new_patient)
 
-    def _choose_new_patient(self) -> None:
-        from bsgi.classifiers.simulated_cohort import breasts_with_one_cancer
-
-        simulated = next(breasts_with_one_cancer(seed=1))[0]
+    def _choose_new_patient(self, simulated: "Simulated") -> Path:
         volume = add_view(simulated.view, _("Simulated patient"))
         segmentation = add_segmentation(volume, _("Simulated outline"))
         add_segment(segmentation, volume, simulated.mask, _("Lesion"))
         self.choose(volume, segmentation)
         show_volume(volume)
+        return simulated.cases
 
     def _feature_settings(self, outlined: "Outlined") -> "FeatureSettings":
         from bsgi.classifiers.provenance import usual_preset

@@ -21,7 +21,7 @@ def store_features(segmentation: Node, measured: "Measured") -> None:
     from bsgi.features.slicer_radiomics import table_rows
 
     regions = {row.segment: row.features for row in measured.rows if row.features}
-    _store(segmentation, FEATURES, _("{name} features"), table_rows(regions, measured.settings))
+    store_rows(segmentation, FEATURES, _("{name} features"), table_rows(regions, measured.settings))
 
 
 def store_predictions(segmentation: Node, predictions: Sequence["Predicted"], card: ModelCard) -> None:
@@ -31,10 +31,10 @@ def store_predictions(segmentation: Node, predictions: Sequence["Predicted"], ca
         for each in predictions
         for answer in each.answers
     ]
-    _store(segmentation, PREDICTIONS, _("{name} predictions"), rows)
+    store_rows(segmentation, PREDICTIONS, _("{name} predictions"), rows)
 
 
-def _store(segmentation: Node, role: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
+def store_rows(segmentation: Node, role: str, name: str, rows: Sequence[Mapping[str, Any]]) -> None:
     if not slicer.mrmlScene.IsNodePresent(segmentation):
         return
     if (table := segmentation.GetNodeReference(role)) is None:

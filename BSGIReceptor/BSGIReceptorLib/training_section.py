@@ -104,8 +104,8 @@ class TrainingSection(Section):
     def _use(self, model: Path, metrics: dict[str, dict[str, Any]]) -> None:
         rows = [[target, *_summary(figures)] for target, figures in metrics.items()]
         self.parameters.set("Trained", {"folder": str(model), "rows": rows})
-        if read_card(model).task == "classifier":
-            self.panel.prediction.chooser.choose(model)
+        user = self.panel.ultrasound if read_card(model).task == "ultrasound" else self.panel.prediction
+        user.chooser.choose(model)
         left_out = next(iter(metrics.values())).get("left_out")
         unused = _(" {count} labelled rows could not be used: see the report.").format(count=len(left_out or ()))
         self.status.say(_("Saved in {folder}.").format(folder=model) + (unused if left_out else ""))

@@ -3,12 +3,15 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from bsgi.classifiers.model import Answer, Classifier
 from bsgi.errors import BSGIError
 from bsgi.features import FeatureSettings, preset_settings
 from bsgi.features.cases import LesionRow, image_lesions, lesion_rows
 from bsgi.models import load_model
-from bsgi.reading import Image, Segment
+from bsgi.progress import Progress, silent
+from bsgi.reading import Image, Segment, View
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +42,24 @@ class Predicted:
     problem: str = ""
 
 
+@dataclass(frozen=True, eq=False)
+class Simulated:
+    """A simulated cohort's table, and the lesion of one more patient."""
+
+    cases: Path
+    view: View
+    mask: np.ndarray
+
+
 # What to measure with, or what SlicerRadiomics has measured already.
 Source = str | Path | FeatureSettings | Measured
+
+
+def simulate(folder: Path, progress: Progress = silent) -> Simulated:
+    from bsgi.classifiers.simulated_cohort import new_patient, simulate_receptor_cohort
+
+    patient = new_patient()
+    return Simulated(simulate_receptor_cohort(folder, progress=progress), patient.view, patient.mask)
 
 
 def measure(outlined: Outlined, source: Source) -> Measured:

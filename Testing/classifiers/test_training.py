@@ -25,9 +25,12 @@ def trained(tmp_path_factory, bsgi_command):
     """ER has a planted signal, PR is noise with labels missing, and HER2 has three positives."""
     folder = tmp_path_factory.mktemp("Données 乳腺")
     columns = feature_columns(90, shift=2)
-    columns["f5"][::9] = np.nan
+    columns["f5"][::8] = np.nan
     columns["patient"][:3] = ["007", "NA", "=1+1"]
-    columns |= {"PR": ["pos", "neg", ""] * 30, "HER2": (np.arange(90) < 3).astype(int)}
+    columns |= {
+        "PR": np.random.default_rng(1).permutation(["pos", "neg", ""] * 30),
+        "HER2": (np.arange(90) < 3).astype(int),
+    }
     columns["<b>area</b>"] = columns.pop("f0")
     cases = write_columns(folder / "cases.csv", columns)
     result = bsgi_command("train", "classifier", cases, "--out", folder / "model", "--repeats", 2)
@@ -87,7 +90,7 @@ def test_every_prediction_of_a_chance_model_says_so(trained, predict):
 def test_a_new_process_with_shuffled_columns_and_no_scikit_learn_predicts_the_same(trained, predict, tmp_path):
     folder, columns, _ = trained
     cases = write_columns(tmp_path / "shuffled.csv", dict(reversed(columns.items())))
-    program = "import sys; sys.modules['sklearn'] = None; from bsgi.commands import main; main()"
+    program = "import sys; from bsgi.commands import main\ntry: main()\nfinally: assert 'sklearn' not in sys.modules"
     arguments = ["predict", cases, "--model", folder / "model", "--out", tmp_path / "other.csv"]
     subprocess.run([sys.executable, "-c", program, *arguments], check=True)
     assert read_table(tmp_path / "other.csv").texts("score") == predict(columns).texts("score")

@@ -42,7 +42,7 @@ def save_classifier(
         name=out.name,
         task="classifier",
         recipe=settings.recipe,
-        score_meaning=f"The probability that {_in_words(list(trained))} is positive, in lesions like those learnt.",
+        score_meaning=f"The probability that {_in_words(list(trained))} is positive, for lesions as in training.",
         input={
             "modality": survey.modality or (stated.pop() if len(stated) == 1 else ""),
             "pixel_mm": survey.pixel_mm,

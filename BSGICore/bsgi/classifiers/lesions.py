@@ -8,7 +8,7 @@ import numpy as np
 from bsgi.classifiers import screening
 from bsgi.classifiers.copies import join_copies
 from bsgi.classifiers.labels import Labels, read_labels
-from bsgi.classifiers.provenance import table_settings
+from bsgi.classifiers.provenance import NOT_MEASURED, table_settings
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.validation import Dataset
 from bsgi.errors import InputError
@@ -18,7 +18,6 @@ from bsgi.tables import UNLABELLED, Table, parse_label
 
 MAX_ROWS = 20_000
 MAX_FEATURES = 20_000
-NOT_MEASURED = ("refused", "unsuitable", "failed")
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from bsgi.classifiers.estimators import from_data
 from bsgi.classifiers.explain import contributions
-from bsgi.classifiers.provenance import row_settings
+from bsgi.classifiers.provenance import NOT_MEASURED, row_settings
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.features import FeatureSettings, require_same_settings
 from bsgi.features.record import SETTINGS_COLUMN
@@ -122,7 +122,7 @@ class Classifier:
         return {self.features[at]: float(moves[at]) for at in np.argsort(-np.abs(moves), kind="stable")[:count]}
 
     def _read(self, case: Case) -> tuple[np.ndarray, list[str], list[str]]:
-        if case.columns.get("status") in ("refused", "unsuitable", "failed") and case.columns.get("reason"):
+        if case.columns.get("status") in NOT_MEASURED and case.columns.get("reason"):
             raise InputError(f"{case.where} has no features: {case.columns['reason']}")
         made_with = row_settings(case.columns)
         values = self.values_of(_numbers(case, self.features), made_with, case.where)

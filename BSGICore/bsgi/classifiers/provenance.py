@@ -12,6 +12,7 @@ from bsgi.features.settings import differences
 from bsgi.reading.image import Image
 from bsgi.tables import Table
 
+NOT_MEASURED = ("refused", "unsuitable", "failed")  # as the status of a row
 # Where PyRadiomics' own command writes its settings.
 _DIAGNOSTICS = ("diagnostics_Configuration_Settings", "diagnostics_Configuration_EnabledImageTypes")
 

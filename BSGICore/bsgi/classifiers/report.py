@@ -126,10 +126,13 @@ def _comparison(result: Result) -> list[Markup]:
 def _by_status(result: Result, survey: ImageSurvey) -> Markup:
     data, rows = result.data, result.metrics["by_status"]
     table = comparisons.comparison_table(rows, TOP_FEATURES)
-    table = table._replace(caption=f"Medians and quartiles: the best {len(rows)} of {len(data.names)} features")
-    if survey.icc:
-        cells = [[*row, number(survey.icc[row[0]], 2)] for row in table.rows]
-        table = table._replace(headings=[*table.headings, "ICC"], rows=cells)
+    shown = table.headings.index("t-test p")  # the t-tests are in metrics.json; here they would crowd out the ICC
+    icc = survey.icc or {}
+    table = Listing(
+        [*table.headings[:shown], *["ICC"] * bool(icc)],
+        [[*row[:shown], *[number(icc.get(row[0]), 2)] * bool(icc)] for row in table.rows],
+        f"Medians and quartiles: the best {len(rows)} of {len(data.names)} features",
+    )
     violins = comparisons.violin_chart(data.labels, dict(zip(data.names, data.x.T, strict=True)), rows[:VIOLINS])
     return section(f"{data.target}: features by status", tables=[table], charts=[violins])
 

@@ -32,10 +32,10 @@ def simulate_receptor_cohort(
     """
     if not 1 <= patients <= MOST_PATIENTS:
         raise InputError(f"{patients} patients were asked for; the range is 1 to {MOST_PATIENTS:,}.")
-    out, rng = Path(out), np.random.default_rng(seed)
+    out, rng = Path(out), np.random.default_rng([seed, patients])
     rows = []
     with run_folder(out, "simulate receptors", {"patients": patients, "seed": seed}):
-        for done, breast in enumerate(islice(breasts_with_one_cancer(seed), patients), start=1):
+        for done, breast in enumerate(islice(_breasts_with_one_cancer(seed), patients), start=1):
             labels = _invent_labels(breast, rng)
             for simulated in breast:
                 view = simulated.view
@@ -49,7 +49,12 @@ def simulate_receptor_cohort(
     return out / "cases.csv"
 
 
-def breasts_with_one_cancer(seed: int) -> Iterator[list[SimulatedView]]:
+def new_patient(seed: int = 0) -> SimulatedView:
+    """A view of a patient who is not in the cohort of this `seed`."""
+    return next(_breasts_with_one_cancer(seed + 1))[0]
+
+
+def _breasts_with_one_cancer(seed: int) -> Iterator[list[SimulatedView]]:
     """The CC and MLO views of one such breast from each simulated patient who has one."""
     for index in count():
         views = simulate_patient(seed, index, camera=CAMERA)

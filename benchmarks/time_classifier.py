@@ -1,0 +1,90 @@
+"""Training a classifier and predicting with it, beside the same validation written with scikit-learn."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import bsgi
+from bsgi.classifiers import nested
+from bsgi.classifiers.lesions import read_lesions
+from bsgi.classifiers.settings import ClassifierSettings
+from bsgi.classifiers.validation import Dataset
+from bsgi.cohorts import Workers
+from bsgi.tables import read_table
+from harness import DATA, Timing, cold_command, once, warm
+
+TABLE = DATA / "duke_tables" / "pyradiomics_post1_otsu_in_box.csv"
+SHEET = DATA / "duke_tables" / "Clinical_and_Other_Features.xlsx"
+DUKE = "922 patients × 107 features, real"
+SETTINGS = ClassifierSettings(targets=("ER",))
+
+
+def scikit_learn_repeat(data: Dataset) -> None:
+    """One of the five repeats, for the true labels alone, and tuning logistic regression alone."""
+    model = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    search = GridSearchCV(model, {"logisticregression__C": np.geomspace(1e-4, 3, 8)}, scoring="roc_auc")
+    cross_val_score(search, data.x, data.labels, scoring="roc_auc", cv=StratifiedKFold(shuffle=True, random_state=0))
+
+
+def validation() -> Iterator[Timing]:
+    duke = read_lesions(read_table(TABLE), SHEET, SETTINGS).dataset("ER")
+    small = Dataset("ER", duke.names, duke.x[:145], duke.labels[:145], duke.patients[:145])
+    for size, data in (("145 patients × 107 features, real", small), (DUKE, duke)):
+        yield Timing(
+            "Nested cross-validation with 199 permutations",
+            "Python",
+            "warm",
+            size,
+            once(partial(nested.train, data, SETTINGS, Workers(1))),
+            peer="scikit-learn GridSearchCV, with no permutations",
+            peer_seconds=SETTINGS.repeats * once(partial(scikit_learn_repeat, data)),
+            note="One process each. The peer tunes one classifier to our three; one repeat was timed, times five",
+        )
+
+
+def commands(folder: Path) -> Iterator[Timing]:
+    for recipe in ("default", "thesis"):
+        options = ("--labels", SHEET, "--target", "ER", "--recipe", recipe, "--out", folder / recipe)
+        cost = cold_command("train", "classifier", TABLE, *options)
+        yield Timing(f"Train one receptor, {recipe}", "command", "cold", DUKE, *cost)
+    cost = cold_command("predict", TABLE, "--model", folder / "default", "--out", folder / "scores.csv")
+    yield Timing("Predict from a feature table", "command", "cold", DUKE, *cost)
+    model = bsgi.load_model(folder / "default")
+    seconds = warm(lambda: (model.answers(model.typical), model.drivers(model.typical, "ER")))
+    yield Timing("Predict and explain", "Python", "warm", "one lesion, 107 features", seconds)
+
+
+def panel() -> Iterator[Timing]:
+    from slicer_host.host import shared_host
+
+    def press(section, button) -> None:
+        button.click()
+        section.status.job.wait()
+
+    with shared_host().active() as host:
+        module = host.open("BSGIReceptor")
+        training, cohort = module.training, "80 patients, 160 images, simulated"
+        for feature, button in (
+            ("Simulate a cohort", training.simulate_button),
+            ("Train three receptors", training.train_button),
+        ):
+            yield Timing(feature, "panel", "cold", cohort, once(partial(press, training, button)))
+        for feature, section, button in (
+            ("Measure", module.lesions, module.lesions.measure_button),
+            ("Predict three receptors", module.prediction, module.prediction.predict_button),
+        ):
+            yield Timing(feature, "panel", "warm", "one lesion, simulated", warm(partial(press, section, button)))
+
+
+def run() -> Iterable[Timing]:
+    yield from validation()
+    with tempfile.TemporaryDirectory() as folder:
+        yield from commands(Path(folder))
+    yield from panel()
