@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from bsgi.analysis.inputs import Given, find_entries, identity, require_some
+from bsgi.analysis.inputs import Given, identity, require_some
 from bsgi.analysis.recipe import Recipe
 from bsgi.analysis.settings import Settings
 from bsgi.analysis.summary import Summary
@@ -27,16 +27,15 @@ def analyze(
     `changes` replace fields of `settings`, as in `model="thesis"` or `steps=["segment"]`. A bad input ends as a row
     with a status and a reason; only what stops the whole run is raised. Calling again resumes or updates the run.
     """
-    from bsgi.analysis.run import held_run
+    from bsgi.analysis.run import held_run, prepare
     from bsgi.runs import RUN_FILE
 
     given = list(inputs) if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
     workers = Workers(jobs, scheduler)
     require_some(given)
     recipe = Recipe.of(Path(out), (settings or Settings()).changed(**changes))
-    recipe.check(runs_here=not scheduler)
     # A run that cannot start must leave no folder that would then refuse the corrected command.
     is_new = not (recipe.out / RUN_FILE).exists()
-    entries = find_entries(given, recipe.out, recipe.settings.phases, jobs, progress) if is_new else None
+    entries = prepare(given, recipe, workers, progress) if is_new else None
     with held_run(recipe, "analyze", list(map(identity, given))) as run:
         return run.analyze(given, workers, progress, entries)

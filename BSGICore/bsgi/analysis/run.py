@@ -25,6 +25,12 @@ from bsgi.reading import Entry, View
 from bsgi.runs import run_folder
 
 
+def prepare(inputs: Sequence[Given], recipe: Recipe, workers: Workers, progress: Progress) -> list[Entry]:
+    """Raise whatever keeps the run from starting, and else return its entries. It writes nothing."""
+    recipe.check(runs_here=not workers.scheduler)
+    return find_entries(inputs, recipe.out, recipe.settings.phases, workers.jobs, progress)
+
+
 def tables_lock(out: Path) -> FileLock:
     """A correction and the end of a run take turns, so that the tables miss neither."""
     return FileLock(out / ".tables.lock")
@@ -54,13 +60,13 @@ class Run:
     def analyze(
         self, inputs: Sequence[Given], workers: Workers, progress: Progress, entries: Sequence[Entry] | None = None
     ) -> Summary:
-        """`entries` are those of `inputs`, if they have been found already."""
+        """`entries` are those of `inputs`, if `prepare` has been called already."""
         checksums, out = Checksums(), self.recipe.out
         listed = listed_files(inputs, out)
         if summary := self._unchanged(inputs, listed, checksums, progress):
             return summary
         if entries is None:
-            entries = find_entries(inputs, out, self.recipe.settings.phases, workers.jobs, progress)
+            entries = prepare(inputs, self.recipe, workers, progress)
         named = [path for entry in entries for path in (*entry.paths, entry.case and entry.case.image) if path]
         elsewhere = sorted({path.absolute() for path in named} - set(listed))
         state = self._state(inputs, [*listed, *elsewhere], checksums, progress)

@@ -39,8 +39,8 @@ def write_studies(
             cancellations.append(error)
             raise
 
-    workers = _chosen(workers, tasks, recipe)
-    lone = len(tasks) == 1 and not (workers.scheduler or isolate)  # only this process can tell of each view
+    workers = _chosen(workers, todo, recipe)
+    lone = len(todo) == 1 and not (workers.scheduler or isolate)  # only this process can tell of each view
     work = partial(write_study, recipe=recipe, progress=follow if lone else silent)
     outcomes = run_tasks(work, todo, workers, stage=_STAGE, progress=count, isolate=isolate)
     failed = {}
@@ -64,7 +64,6 @@ def _out_of_date(tasks: Sequence[Task], recipe: Recipe, progress: Progress) -> l
 
 
 def _chosen(workers: Workers, tasks: Sequence[Task], recipe: Recipe) -> Workers:
-    """By all the studies, and not by those that are left, so that a resumed run has the same threads and digits."""
     if workers.jobs is None and any(task.first.entry.exam for task in tasks):
         return replace(workers, jobs=1)  # an exam takes gigabytes
     settings, model = recipe.settings, recipe.model

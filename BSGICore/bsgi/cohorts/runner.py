@@ -40,10 +40,7 @@ def run_tasks(
     # What killed the last run may have been one of these tasks, so it is kept out of this process.
     isolate = isolate or bool(journal and journal.was_killed)
     early: dict[int, Outcome] = {}
-    # All tasks count, finished or not: a resumed run then has the same threads, and so the same last digits.
-    workers = workers or Workers()
-    processes = workers.jobs or workers.processes(len(tasks), seconds_each)
-    with closing(_work(function, todo, workers.scheduler, processes, isolate)) as arrivals:
+    with closing(_work(function, todo, workers or Workers(), seconds_each, isolate)) as arrivals:
         for number in range(len(tasks)):
             while number in todo and number not in early:
                 for finished, outcome in next(arrivals).items():
@@ -56,13 +53,14 @@ def run_tasks(
 
 
 def _work(
-    function: Callable[[Task], Any], tasks: Mapping[int, Task], scheduler: str | None, processes: int, isolate: bool
+    function: Callable[[Task], Any], tasks: Mapping[int, Task], workers: Workers, seconds_each: float, isolate: bool
 ) -> Generator[dict[int, Outcome], None, None]:
-    if scheduler:
+    processes = workers.processes(len(tasks), seconds_each)
+    if workers.scheduler:
         from bsgi.cohorts.cluster import Cluster
 
-        yield from dispatch(Cluster(scheduler), function, tasks)
-    elif processes > 1 or isolate:
+        yield from dispatch(Cluster(workers.scheduler), function, tasks)
+    elif processes > 1 or isolate or (workers.jobs or 1) > 1:
         from bsgi.cohorts.pool import Pool
 
         yield from dispatch(Pool(processes), function, tasks)
