@@ -20,12 +20,14 @@ class MRIResults:
     """Adds its rows to `section`. They are hidden while there is no result."""
 
     def __init__(self, section: Section, mri: MRILogic) -> None:
-        self._mri, self._region, self._drawn = mri, 0, None
+        self._mri, self._region = mri, 0
+        self._drawn: object = None
         self.summary = section.add("", note(), _("FTV, functional tumour volume: what enhances by 70% or more."))
         self.table = ResultTable(self._select, most_rows=10)
         section.add("", self.table.widget, _("Enhancing regions, strongest first. Click one to go to it."))
         self.plot = section.add("", qt.QLabel(), _("Mean enhancement of each region, with the chosen one marked."))
         self.plot.minimumWidth = 1
+        self.plot.setFixedHeight(_PLOT[1])
         maps = {
             "kinetics": _("Kinetics: washout red, plateau yellow, persistent blue"),
             "percent_enhancement": _("Percent enhancement"),

@@ -40,7 +40,27 @@ class BSGIDetectMRITest(SelfTest):
         volumes = len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
         self.press(section, section.map_button)
         self.assertEqual(len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")), volumes)
-        self.assertEqual(section.mri.record["regions"][0]["side"], "R")
+        first = section.mri.record["regions"][0]
+        self.assertEqual(first["side"], "R")
+        if manager := slicer.app.layoutManager():
+            axial = manager.sliceWidget("Red").mrmlSliceNode()
+            self.assertAlmostEqual(axial.GetSliceOffset(), first["centre_s_mm"], delta=2)
+
+    def test_a_model_trained_here_gives_scores_and_a_heatmap(self) -> None:
+        self.assertEqual(
+            self.command("simulate", "--modality", "mri", "--patients", 12, "--out", self.folder / "in"), 0
+        )
+        self._save_exam("pre", "post1", "post2")
+        section = self._find()
+        training = section.training
+        training.cases.currentPath = str(self.folder / "in/cases.csv")
+        training.out.currentPath = str(self.folder / "model")
+        training.epochs.value = 1
+        self.press(training, training.train_button)
+        self.press(section, section.map_button)
+        self.assertIn("score", section.results.summary.text.splitlines()[0])
+        self.assertIn("simulated", section.results.summary.text)
+        self.assertGreater(slicer.util.arrayFromVolume(section.mri.node("heatmap")).max(), 0)
 
     def test_volumes_in_the_scene_go_on_to_be_measured(self) -> None:
         phases, section = _simulated().phases, self.open("BSGIDetect").mri

@@ -165,7 +165,7 @@ def _lost_end(volume: Volume, longest: Volume) -> str:
         return ""
     if not np.allclose(steps_mm(volume.geometry), steps_mm(longest.geometry), atol=0.01):
         return ""
-    starts = point_mm([(place, 0, 0) for place in range(lost + 1)], longest.geometry)
+    starts = point_mm(np.outer(range(lost + 1), (1, 0, 0)), longest.geometry)
     if np.linalg.norm(starts - volume.geometry.origin_mm, axis=1).min() > 0.1:
         return ""
     return f"{lost} of the {longest.shape[0]} slices {'is' if lost == 1 else 'are'} missing at the end of the stack"

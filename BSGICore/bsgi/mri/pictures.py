@@ -53,7 +53,7 @@ def _grey(values: np.ndarray, top: float) -> np.ndarray:
 
 
 def _scaled(rgb: np.ndarray, spacing: np.ndarray, smooth: bool = True, zoom: float = 1) -> Image.Image:
-    rows, columns = np.maximum(np.rint(rgb.shape[:2] * spacing * _PIXELS_A_MM * zoom), 1).astype(int).tolist()
+    rows, columns = np.maximum(np.rint(spacing * rgb.shape[:2] * _PIXELS_A_MM * zoom), 1).astype(int).tolist()
     method = Image.Resampling.BILINEAR if smooth else Image.Resampling.NEAREST
     return Image.fromarray(rgb).resize((columns, rows), method)
 

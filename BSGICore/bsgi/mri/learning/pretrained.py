@@ -79,7 +79,7 @@ def _is_safetensors(path: Path) -> bool:
 
 def _our_name(name: str) -> str:
     for pattern, replacement in _RENAMES:
-        name = re.sub(pattern, replacement, name)  # type: ignore[call-overload]
+        name = re.sub(pattern, replacement, name)
     return name
 
 
