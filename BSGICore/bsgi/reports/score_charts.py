@@ -48,7 +48,8 @@ def precision_chart(scores: Mapping[str, Validation]) -> Chart:
     with chart(caption, xlabel="Recall (sensitivity)", ylabel="Precision (PPV)", **UNIT_SQUARE) as drawn:
         for index, (name, found) in enumerate(scores.items()):
             points = points_of(found.sample)
-            recall, precision = np.r_[0, points["sensitivity"]], np.r_[points["precision"][0], points["precision"]]
+            recall, precision = (points[axis][found.sample.tallies[0] > 0] for axis in ("sensitivity", "precision"))
+            recall, precision = np.r_[0, recall], np.r_[precision[0], precision]
             drawn.axes.step(recall, precision, label=_legend(name, found.metrics, "auprc"), **line_style(index))
             drawn.axes.axhline(found.sample.labels.mean(), linestyle=":", color=GREY, linewidth=0.8)
         drawn.axes.legend(loc="lower left" if found.sample.labels.mean() > 0.25 else "upper right")
@@ -72,7 +73,7 @@ def calibration_chart(curves: Mapping[str, Sequence[Mapping[str, Any]]]) -> Char
 def distribution_chart(name: str, found: Validation, categories: Sequence[str] = ()) -> Chart:
     """`categories` names the scores 1, 2, 3... of an ordinal scale."""
     scores, (levels, places) = found.sample.scores, found.sample.levels
-    caption = f"Scores{f' of {name}' if name else ''} by outcome: positives above the line and negatives below."
+    caption = f"Distribution of {name or 'the scores'} by outcome: positives above the line and negatives below."
     if few := len(levels) <= 12:
         scores, edges = len(levels) - 1 - places, np.arange(len(levels) + 1) - 0.5
     else:

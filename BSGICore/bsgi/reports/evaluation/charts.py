@@ -30,7 +30,7 @@ def forest_chart(caption: str, groups: Mapping[str, Sequence[tuple[str, Figures]
         for place, (_, figures) in enumerate(rows):
             if figures and figures["auroc"] is not None:
                 axes.plot(np.array(figures["auroc_ci95"], float), [place, place], color=COLOURS[0], clip_on=False)
-                axes.plot(figures["auroc"], place, "D" if "se" in figures else "s", color=COLOURS[0], clip_on=False)
+                axes.plot(figures["auroc"], place, "D" if "df" in figures else "s", color=COLOURS[0], clip_on=False)
             text = (
                 ""
                 if figures is None
@@ -70,7 +70,7 @@ def decision_charts(curves: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str,
 
 
 def downgrade_chart(name: str, rows: Sequence[Figures]) -> Chart:
-    caption = f"Downgrading the rows of a category with the lowest {name}, as the cut rises."
+    caption = f"Downgrading the rows of a category where {name} is under a cut, as the cut rises."
     with chart(caption, xlabel="Cancers missed", ylabel="Biopsies avoided") as drawn:
         for index, category in enumerate(dict.fromkeys(row["category"] for row in rows)):
             trade = [(row["cancers_missed"], row["biopsies_avoided"]) for row in rows if row["category"] == category]

@@ -123,6 +123,7 @@ def _birads(name: str, figures: Figures, downgrades: list[Figures]) -> Part:
     tables = [Listing(headings, rows, caption, 2)]
     paragraphs = [
         "For category 3, what is avoided is a follow-up.",
+        "Each row counts as a biopsy: if rows are views, use --pool breast." * (figures["patients"] < figures["rows"]),
         "Cuts chosen on these rows will miss more cancers on new ones." * by_score,
     ]
     if bands := figures.get("birads_bands"):
