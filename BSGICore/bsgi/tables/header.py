@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from bsgi.tables.cells import is_missing, is_number, name_key, unguarded
 
@@ -59,16 +58,15 @@ def is_footer(row: Sequence[str]) -> bool:
 
 
 def _names(headings: list[str], groups: Sequence[str], legend: Sequence[str]) -> list[str]:
-    above = [*groups, *[""] * len(headings)]
-    group_of: list[str] = list(accumulate(above, lambda before, cell: cell or before))
     legend = [*legend, *[""] * len(headings)]
     repeats = Counter(headings)
-    names = []
+    names, group = [], ""
     for at, heading in enumerate(headings):
+        group = (at < len(groups) and groups[at]) or group  # a merged cell's text is in its first column
         if not heading:
             names.append(legend[at].partition("\n")[0].strip() or f"column {at + 1}")
         else:
-            names.append(f"{group_of[at]}: {heading}" if repeats[heading] > 1 and group_of[at] else heading)
+            names.append(f"{group}: {heading}" if repeats[heading] > 1 and group else heading)
     while len(repeats := Counter(names)) < len(names):
         names = [f"{name} (column {at + 1})" if repeats[name] > 1 else name for at, name in enumerate(names)]
     return names
