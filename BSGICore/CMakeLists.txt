@@ -27,6 +27,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/study.py
     bsgi/analysis/summary.py
     bsgi/analysis/work.py
+    bsgi/boxes.py
     bsgi/classifiers/__init__.py
     bsgi/classifiers/card.py
     bsgi/classifiers/chance.py

@@ -35,7 +35,7 @@ class qMRMLNodeComboBox(qt.QWidget):
     showChildNodeTypes = stored("showChildNodeTypes", True)
     selectNodeUponCreation = stored("selectNodeUponCreation", True)
     baseName = stored("baseName", "")
-    noneDisplay = stored("noneDisplay", "None")
+    _none_display = "None"
 
     def __init__(self, parent=None):
         super().__init__(parent)
@@ -53,6 +53,15 @@ class qMRMLNodeComboBox(qt.QWidget):
         scene.AddObserver(scene.NodeRemovedEvent, on_node)
         scene.AddObserver(scene.EndBatchProcessEvent, lambda *_: self._select(self._current))
         self._select(None)
+
+    @property
+    def noneDisplay(self):
+        return self._none_display
+
+    @noneDisplay.setter
+    def noneDisplay(self, text):
+        self._none_display = text
+        self._select(self._current)
 
     def mrmlScene(self):
         return self._scene
