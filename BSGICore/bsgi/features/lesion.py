@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from bsgi.boxes import bounds
 from bsgi.errors import InputError
-from bsgi.features.patch import Patch, bounds, require_small_box
+from bsgi.features.patch import Patch, require_small_box
 from bsgi.features.settings import FeatureSettings
 from bsgi.reading import grey_and_colour
 from bsgi.reading.limits import shape_text

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bsgi.boxes import Box, widened
 from bsgi.errors import InputError
 
 MAX_BOX_VOXELS = 30_000_000
-Box = tuple[slice, ...]
 
 
 class Patch(NamedTuple):
@@ -20,25 +20,11 @@ class Patch(NamedTuple):
 
     def window(self, margins: Sequence[int]) -> Box:
         """The box with a margin on each axis, as far as the image goes."""
-        return tuple(
-            slice(max(side.start - margin, 0), min(side.stop + margin, length))
-            for side, margin, length in zip(self.box, margins, self.mask.shape, strict=True)
-        )
+        return widened(self.box, margins, self.mask.shape)
 
     def cropped(self, window: Box) -> "Patch":
         box = tuple(slice(b.start - w.start, b.stop - w.start) for b, w in zip(self.box, window, strict=True))
         return Patch(self.pixels[window], self.mask[window], self.spacing, box)
-
-
-def bounds(mask: np.ndarray) -> Box:
-    """The smallest box round a mask; an empty box for an empty mask."""
-    box = []
-    while True:
-        filled = np.nonzero(mask.any(axis=tuple(range(1, mask.ndim))) if mask.ndim > 1 else mask)[0]
-        box.append(slice(int(filled[0]), int(filled[-1]) + 1) if filled.size else slice(0, 0))
-        if mask.ndim == 1:
-            return tuple(box)
-        mask = np.asarray(mask[box[-1]].any(axis=0))
 
 
 def require_small_box(shape: Sequence[int], when: str = "") -> None:

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bsgi.boxes import bounds
 from bsgi.errors import BSGIError, InputError
 from bsgi.features.binning import grey_levels
 from bsgi.features.catalogue import TBR
 from bsgi.features.filters import filtered_images
 from bsgi.features.lesion import Lesion, checked_patch, in_grey, lesion_flags, require_size
 from bsgi.features.names import ORIGINAL
-from bsgi.features.patch import Patch, bounds
+from bsgi.features.patch import Patch
 from bsgi.features.resampling import resampled
 from bsgi.features.settings import FeatureSettings
 from bsgi.features.spatial import MAX_SPATIAL_VOXELS

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bsgi.boxes import bounds
 from bsgi.features.filters import filter_reach
-from bsgi.features.patch import Patch, bounds, itk_image, require_small_box
+from bsgi.features.patch import Patch, itk_image, require_small_box
 from bsgi.features.settings import FeatureSettings
 
 _SPLINE_REACH = 28  # pixels, beyond which a cubic spline's weights are below rounding error

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bsgi.boxes import bounds
 from bsgi.segmentation.breast import EDGES, Breast
-from bsgi.segmentation.grid import bounds, largest_part
+from bsgi.segmentation.grid import largest_part
 
 SKIN_MM = 10.0
 WALL_MM = 10.0

@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from bsgi.boxes import Box, bounds
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.reading.image import Geometry, View
 from bsgi.segmentation.defects import find_defects
-from bsgi.segmentation.grid import Grid, Point, Window, bounds, difference_variance, fill_holes, largest_part
+from bsgi.segmentation.grid import Grid, Point, difference_variance, fill_holes, largest_part
 
 MIN_SIDE, MAX_SIDE = 8, 2048
 MIN_COUNTS_AVERAGED = 30  # so that noise alone does not fray the skin
@@ -49,7 +50,7 @@ class Breast:
         self.repaired = View(tuple(head.repaired for head in self.defects)).projections()[self.projection]
         if not self.repaired.any():
             raise UnsuitableError(f"{view.source} is blank but for faulty pixels, so there is nothing to outline.")
-        self.field: Window = bounds(self.repaired > 0)
+        self.field: Box = bounds(self.repaired > 0)
         self.in_field = np.zeros(self.grid.shape, bool)
         self.in_field[self.field] = True
         counts_per_mm2 = self.repaired[self.field].mean() / self.gain / self.grid.pixel_area

@@ -7,8 +7,9 @@ from typing import Protocol
 import numpy as np
 from scipy import ndimage
 
+from bsgi.boxes import Box
 from bsgi.segmentation.contours import march
-from bsgi.segmentation.grid import CROSS, Window, fill_holes
+from bsgi.segmentation.grid import CROSS, fill_holes
 
 MAX_CANDIDATES = 6
 
@@ -18,12 +19,12 @@ class Relief:
     """Heights round a seed pixel, scaled so that a contour level applies to them directly."""
 
     heights: np.ndarray
-    window: Window  # where `heights` lie in the image
+    window: Box  # where `heights` lie in the image
     seed: tuple[int, int]
     shape: tuple[int, int]  # of the image
 
     @classmethod
-    def peaking_at(cls, peak: tuple[int, int], heights: np.ndarray, window: Window, shape: tuple[int, int]) -> "Relief":
+    def peaking_at(cls, peak: tuple[int, int], heights: np.ndarray, window: Box, shape: tuple[int, int]) -> "Relief":
         """With its seed given within the window."""
         return cls(heights, window, (peak[0] + window[0].start, peak[1] + window[1].start), shape)
 

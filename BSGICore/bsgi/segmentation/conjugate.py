@@ -7,9 +7,9 @@ from math import exp, expm1, hypot, log, nan, pi, sqrt
 
 import numpy as np
 
+from bsgi.boxes import bounds
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.estimates import Z95, Estimate, Row, with_interval
-from bsgi.segmentation.grid import bounds
 from bsgi.segmentation.uptake import Uptake
 
 ATTENUATION_PER_MM = 0.015  # between fat and water at 140 keV

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from bsgi.segmentation.grid import bounds
+from bsgi.boxes import bounds
 
 _CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])  # clockwise
 _DIRECTIONS = np.stack([np.sin(np.arange(180) * np.pi / 180), np.cos(np.arange(180) * np.pi / 180)])

@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
+from bsgi.boxes import bounds
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.flatten import Flattened
-from bsgi.segmentation.grid import bounds, brightest, overlap
+from bsgi.segmentation.grid import brightest, overlap
 from bsgi.segmentation.settings import Settings
 from bsgi.segmentation.spots import SpotSearch
 

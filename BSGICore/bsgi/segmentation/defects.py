@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
-from bsgi.segmentation.grid import bounds
+from bsgi.boxes import bounds
 
 CHANCE = 1e-6  # that counting noise alone makes a pixel so extreme
 MAX_SPILL = 0.12  # a true spot, however small, raises its neighbours by more than this share of its height

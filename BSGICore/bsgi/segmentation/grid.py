@@ -6,13 +6,13 @@ from functools import lru_cache
 import numpy as np
 from scipy import ndimage
 
+from bsgi.boxes import Box, bounds, widened
+
 Point = tuple[float, float]  # row, column
-Window = tuple[slice, slice]
 Size = float | tuple[float, float]
 CROSS = ndimage.generate_binary_structure(2, 1)
-NOMINAL_FIELD_MM = (
-    240.0  # a breast camera's width; it scales the search in an uncalibrated image, and is never reported
-)
+# A breast camera's width. It scales the search in an uncalibrated image, and is never reported.
+NOMINAL_FIELD_MM = 240.0
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Grid:
         """By what factor a blur lowers the variance of independent pixels."""
         return max(4 * np.pi * sigma_mm**2 / self.pixel_area, 1.0)
 
-    def distance_from(self, point: Point, window: Window = (slice(None), slice(None))) -> np.ndarray:
+    def distance_from(self, point: Point, window: Box = (slice(None), slice(None))) -> np.ndarray:
         rows, columns = (
             (np.arange(size)[part] - at) * mm
             for size, part, at, mm in zip(self.shape, window, point, self.mm, strict=True)
@@ -68,14 +68,10 @@ class Grid:
             grown[window] = self.depth_inside(~mask[window]) <= margin_mm
         return grown
 
-    def around(self, window: Window, margin_mm: float) -> Window:
-        rows, columns = (
-            slice(max(part.start - int(margin_mm / mm) - 1, 0), min(part.stop + int(margin_mm / mm) + 1, size))
-            for part, mm, size in zip(window, self.mm, self.shape, strict=True)
-        )
-        return rows, columns
+    def around(self, window: Box, margin_mm: float) -> Box:
+        return widened(window, [int(margin_mm / mm) + 1 for mm in self.mm], self.shape)
 
-    def near(self, pixel: tuple[int, int], reach_mm: float) -> Window:
+    def near(self, pixel: tuple[int, int], reach_mm: float) -> Box:
         return self.around((slice(pixel[0], pixel[0] + 1), slice(pixel[1], pixel[1] + 1)), reach_mm)
 
     def _kernels(self, shape: tuple[int, ...], sigma_mm: Size) -> list[np.ndarray]:
@@ -91,13 +87,7 @@ def _gaussian(size: int, sigma: float) -> np.ndarray:
     return np.lib.stride_tricks.as_strided((kernel / kernel.sum())[size - 1 :], (size, size), (-8, 8)).copy()
 
 
-def bounds(mask: np.ndarray) -> Window:
-    """The smallest window that holds a mask with at least one pixel."""
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-    return slice(int(rows[0]), int(rows[-1]) + 1), slice(int(columns[0]), int(columns[-1]) + 1)
-
-
-def overlap(window: Window, outer: Window) -> tuple[Window, Window]:
+def overlap(window: Box, outer: Box) -> tuple[Box, Box]:
     """The part of `window` inside `outer`: as a window of the image, and as a window of `outer`."""
     rows, columns = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(window, outer, strict=True))
     top, left = outer[0].start, outer[1].start

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from bsgi.boxes import bounds
 from bsgi.detection.results import Mark
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape
 from bsgi.segmentation.default import DefaultMethod
-from bsgi.segmentation.grid import bounds, brightest
+from bsgi.segmentation.grid import brightest
 from bsgi.segmentation.settings import Settings
 
 MIN_CANDIDATE = 0.05

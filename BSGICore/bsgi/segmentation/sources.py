@@ -3,10 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
+from bsgi.boxes import bounds
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape, mask_contour
-from bsgi.segmentation.grid import bounds, brightest
+from bsgi.segmentation.grid import brightest
 
 MIN_SIGNIFICANCE = 8.0
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from bsgi.boxes import bounds, widened
 from bsgi.reading.image import Image
 
 DOPPLER = "colour Doppler in the lesion"
@@ -29,7 +30,7 @@ class Cleaned:
 def clean(image: Image, mask: np.ndarray) -> Cleaned:
     """Paint out what lies in or around `mask`. Flags name what lies in it or on its edge."""
     radius = math.sqrt(np.count_nonzero(mask) / math.pi)
-    window = _window(mask, round(1.5 * radius) + _LONGEST_ARM)
+    window = widened(bounds(mask), [round(1.5 * radius) + _LONGEST_ARM] * 2, mask.shape)
     grey, inside = image.pixels[window], mask[window]
     colour = np.zeros(grey.shape, bool) if image.colour is None else image.colour[window]
     # Flow comes in blobs, and coloured calipers in thin lines, which count as white.
@@ -81,11 +82,6 @@ def _calipers(bright: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     # Echoes lie in level lines; dots, digits and the crosses' upright arms do not.
     upright = bright - ndimage.grey_opening(bright, size=(1, _WIDEST_LINE + 2)) > _MARK_CONTRAST
     return thin & (bright > 0.85 * ink) & (upright | _grown(crosses, _LONGEST_ARM + 2)), crosses
-
-
-def _window(mask: np.ndarray, margin: int) -> tuple[slice, ...]:
-    marked = (np.flatnonzero(mask.any(axis=axis)) for axis in (1, 0))
-    return tuple(slice(max(places[0] - margin, 0), places[-1] + 1 + margin) for places in marked)
 
 
 def _grown(mask: np.ndarray, pixels: int) -> np.ndarray:
