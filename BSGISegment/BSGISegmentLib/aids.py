@@ -6,25 +6,20 @@ from slicer.i18n import tr as _
 
 from bsgi.segmentation.grid import Point
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.segments import add_segmentation, segmentations_of
+from bsgi_slicer.scene.segments import OUTLINES, add_segmentation, outlines_of
 from bsgi_slicer.scene.volumes import file_beside, unused_name
 from BSGISegmentLib.plane import Plane, moved
 
-_OUTLINES, _BACKGROUND, _NIPPLE = "BSGIOutlines", "BSGIBackground", "BSGINipple"
+_BACKGROUND, _NIPPLE = "BSGIBackground", "BSGINipple"
 _BACKGROUND_COLOUR = (0.3, 0.9, 0.6)
-
-
-def outlines_of(volume: Node) -> Node | None:
-    """The segmentation that was last chosen for the volume, or else the newest that was drawn on it."""
-    return volume.GetNodeReference(_OUTLINES) or next(reversed(segmentations_of(volume)), None)
 
 
 def choose_outlines(volume: Node, segmentation: Node | None = None) -> Node:
     """Make `segmentation` the volume's; without one, keep what it has or make an empty one."""
     name = _("{name} lesions").format(name=volume.GetName())
     segmentation = segmentation or outlines_of(volume) or add_segmentation(volume, unused_name(name))
-    if volume.GetNodeReference(_OUTLINES) is not segmentation:
-        volume.SetNodeReferenceID(_OUTLINES, segmentation.GetID())
+    if volume.GetNodeReference(OUTLINES) is not segmentation:
+        volume.SetNodeReferenceID(OUTLINES, segmentation.GetID())
     return segmentation
 
 

@@ -17,7 +17,7 @@ from bsgi.tables import write_table
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, read_record
-from bsgi_slicer.scene.segments import add_segmentation
+from bsgi_slicer.scene.segments import add_segmentation, outlines_of
 from bsgi_slicer.scene.volumes import file_beside, source_file, unused_name
 from BSGISegmentLib import aids
 from BSGISegmentLib.applying import add_lesion_segment
@@ -45,7 +45,7 @@ class BSGISegmentLogic(Logic):
 
     @property
     def segmentation(self) -> Node | None:
-        return aids.outlines_of(self.volume) if self.volume else None
+        return outlines_of(self.volume) if self.volume else None
 
     def select(self, volume: Node | None, segmentation: Node | None = None) -> None:
         """Work on `volume`, and show it."""
@@ -93,7 +93,7 @@ class BSGISegmentLogic(Logic):
     def export(self, volume: Node, folder: str | Path, dicom: bool = False, keep_identity: bool = False) -> Path:
         """Write outlines and measurements into a new folder inside `folder`, and return it."""
         results = self._require_lesions(volume)
-        measured, origins = results.measured, origins_of(aids.outlines_of(volume))
+        measured, origins = results.measured, origins_of(outlines_of(volume))
         view, segments = measured.view, list(measured.segments.values())
         stem = "outlines" + "".join(f"-{part}" for part in (view.side, view.view) if part.isalnum())
         names = chain([stem], (f"{stem}-{number}" for number in count(2)))
@@ -117,7 +117,7 @@ class BSGISegmentLogic(Logic):
 
     def import_outlines(self, volume: Node, path: str | Path) -> Node:
         """Read a `.seg.nrrd`, a DICOM SEG or another mask file that lies on the volume's grid."""
-        plane = Plane.of(volume, slice_of(aids.outlines_of(volume)))
+        plane = Plane.of(volume, slice_of(outlines_of(volume)))
         segments = read_segments(path, plane.view())
         segmentation = self._empty_segmentation(volume)
         for segment in segments:

@@ -11,6 +11,7 @@ from bsgi.segmentation import Breast, Measurements, measure, relate
 from bsgi.segmentation.estimates import Row
 from bsgi.segmentation.lexicon import CHOICES
 from bsgi_slicer.scene.records import Node, read_record, write_record
+from bsgi_slicer.scene.segments import outlines_of
 from bsgi_slicer.scene.studies import study_key, view_nodes
 from bsgi_slicer.scene.volumes import is_planar
 from BSGISegmentLib import aids
@@ -68,7 +69,7 @@ class Measurer:
                 zip(each.segments.values(), each.measurements.lesions, strict=True), 1
             )
         ]
-        related, segmentation = relate(view_rows, lesion_rows), aids.outlines_of(volume)
+        related, segmentation = relate(view_rows, lesion_rows), outlines_of(volume)
         lesions = {
             segment_id: _with_entries(row, reader_entries(segmentation, segment_id))
             for segment_id, row in zip(here.segments, related.lesions, strict=False)
@@ -81,7 +82,7 @@ class Measurer:
         )
 
     def _measured(self, volume: Node) -> Measured:
-        segmentation = aids.outlines_of(volume)
+        segmentation = outlines_of(volume)
         plane = Plane.of(volume, slice_of(segmentation))
         segments = _segments(plane, segmentation)
         background, nipple = aids.user_background(plane), aids.user_nipple(plane)
@@ -135,7 +136,7 @@ def patient_views(volume: Node) -> list[Node]:
 
 def is_outlined(volume: Node) -> bool:
     """Whether it has outlines, or a search found none. A view that nobody has looked at says nothing of lesions."""
-    segmentation = aids.outlines_of(volume)
+    segmentation = outlines_of(volume)
     return bool(segmentation and (segmentation.GetSegmentation().GetNumberOfSegments() or slice_of(segmentation)))
 
 

@@ -33,7 +33,3 @@ def breast_view(spots=(), seed=0, pixel_mm=2.5, counts=40, wall=1.5, contrast=1.
     geometry = Geometry(tuple(float(mm) for mm in np.broadcast_to(pixel_mm, 2)))
     images = tuple(rng.poisson(expected).astype(np.float32) for _ in range(heads))
     return View(images, geometry, **{"source": "breast", **facts})
-
-
-def dice(first, second):
-    return 2 * (first & second).sum() / (first.sum() + second.sum())

@@ -11,7 +11,8 @@ from scipy.spatial.transform import Rotation
 
 from bsgi.reading import Geometry
 from bsgi.segmentation import Settings, segment
-from builders.breasts import breast_view, dice, disc
+from bsgi.statistics import dice
+from builders.breasts import breast_view, disc
 
 SPOTS = [(20, 60, 18), (-40, 45, 11)]
 VIEW = breast_view(SPOTS)

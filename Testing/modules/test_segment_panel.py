@@ -12,8 +12,9 @@ from bsgi.errors import InputError
 from bsgi.reading import Geometry, Segment
 from bsgi.segmentation import Breast, measure, segment
 from bsgi.segmentation.seg_nrrd import write_seg_nrrd
+from bsgi.statistics import dice
 from bsgi.tables import read_table
-from builders.breasts import breast_view, dice, disc
+from builders.breasts import breast_view, disc
 
 SPOT = (20, 60, 18)
 VIEW = breast_view(

@@ -77,7 +77,6 @@ def test_studies_and_breasts_and_blank_ids(tmp_path):
     studies = group_studies(find_inputs([tmp_path]))
     assert [len(study.items) for study in studies] == [4, 1, 1, 1, 1, 1]
     assert {side: names(views) for side, views in studies[0].breasts.items()} == {"R": [["a0"], ["a1"]], "L": [["a2"]]}
-    assert names(studies[0].unassigned) == [["a3"]]
 
 
 def test_a_cases_table_corrects_the_header_and_keeps_every_row(tmp_path):

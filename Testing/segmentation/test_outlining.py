@@ -14,7 +14,8 @@ from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.reading import Geometry, read_view
 from bsgi.segmentation import Settings, measure, segment
 from bsgi.simulation import simulate_patient
-from builders.breasts import breast_view, dice, disc, expected_counts
+from bsgi.statistics import dice
+from builders.breasts import breast_view, disc, expected_counts
 
 SPOT = (20, 60, 16)
 

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.reading import Geometry, Image, Segment, grey_and_colour
+from bsgi.statistics import dice
 from bsgi.ultrasound import lexicon
 from bsgi.ultrasound.mass import Mass, masses_of, radiomics
 from bsgi.ultrasound.outlining import outline_at_point, outline_in_box
@@ -166,7 +167,7 @@ def test_a_box_or_a_click_outlines_the_mass(malignant):
     grey, mask = sonogram(1, malignant)
     marked, shown = np.argwhere(mask), image(with_calipers(grey, mask))
     for found in (outline_in_box(shown, marked.max(axis=0), marked.min(axis=0)), outline_at_point(shown, (85, 112))):
-        assert 2 * (found & mask).sum() / (found.sum() + mask.sum()) > 0.88
+        assert dice(found, mask) > 0.88
 
 
 @pytest.mark.parametrize(

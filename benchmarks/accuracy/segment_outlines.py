@@ -12,6 +12,7 @@ import numpy as np
 import bsgi
 from bsgi.segmentation import Settings, segment
 from bsgi.simulation import simulate_patient
+from bsgi.statistics import dice
 
 RIGHT_DICE = 0.1
 
@@ -19,7 +20,7 @@ RIGHT_DICE = 0.1
 def first_dice(masks, lesions):
     if not masks:
         return 0.0
-    best = max(2 * (masks[0] & each.mask).sum() / (masks[0].sum() + each.mask.sum()) for each in lesions)
+    best = max(dice(masks[0], each.mask) for each in lesions)
     return best if best > RIGHT_DICE else 0.0
 
 
@@ -68,10 +69,10 @@ def main():
         dices = np.array(found[group]).T[1:]
         print(f"| {group} | {dices.shape[1]} |", *(f"{np.mean(each > 0):.0%}, {each.mean():.2f} |" for each in dices))
     (patients, *dices), (normals, *marks) = np.array(found["All"]).T, np.array(marked, float).T
-    for name, dice, mark in zip(methods, dices, marks, strict=True):
+    for name, overlap, mark in zip(methods, dices, marks, strict=True):
         figures = {
-            "right": (dice > 0, patients),
-            "Dice": (dice, patients),
+            "right": (overlap > 0, patients),
+            "Dice": (overlap, patients),
             f"of {len(mark)} normal views outlined": (mark, normals),
         }
         print(name, *(f"; {key} {np.mean(each[0]):.3f} {interval(*each).round(3)}" for key, each in figures.items()))

@@ -17,7 +17,7 @@ sys.path.extend([str(Path(__file__).parents[1]), str(Path(__file__).parents[2] /
 
 from bsgi import load_model
 from bsgi.reading import Image, Segment, grey_and_colour
-from bsgi.statistics import auroc, operating_point
+from bsgi.statistics import auroc, dice, operating_point
 from bsgi.tables import read_table
 from bsgi.tables.cases import read_cases
 from bsgi.ultrasound import lexicon
@@ -78,7 +78,7 @@ def stability() -> None:
 
 def outlining() -> None:
     """The weights were chosen on the odd rows, so the even rows are reported. Boxes are off by up to 6% a side."""
-    rng, dice = np.random.default_rng(0), defaultdict(list)
+    rng, overlaps = np.random.default_rng(0), defaultdict(list)
     for mass in list(breast_masses())[1::2]:
         marked, depth = np.argwhere(mass.mask), ndimage.distance_transform_edt(mass.mask)
         low, high = marked.min(axis=0), marked.max(axis=0)
@@ -88,8 +88,8 @@ def outlining() -> None:
             "click": outline_at_point(mass.image, rng.choice(np.argwhere(depth > 0.6 * depth.max()))),
         }
         for name, mask in proposals.items():
-            dice[name].append(2 * (mask & mass.mask).sum() / (mask.sum() + mass.mask.sum()))
-    for name, values in dice.items():
+            overlaps[name].append(dice(mask, mass.mask))
+    for name, values in overlaps.items():
         print(f"{name}: Dice mean {np.mean(values):.2f}, median {np.median(values):.2f}, n = {len(values)}")
 
 

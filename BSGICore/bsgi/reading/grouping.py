@@ -28,11 +28,6 @@ class Study(Generic[Item]):
         """The views of each side that has any, right first."""
         return {side: views for side in "RL" if (views := [item for item in self.items if item.side == side])}
 
-    @property
-    def unassigned(self) -> list[Item]:
-        """Views whose side is unknown, which count towards neither breast."""
-        return [item for item in self.items if item.side not in ("L", "R")]
-
 
 def group_studies(items: Iterable[Item]) -> list[Study[Item]]:
     """Studies in order of first appearance. A view with neither a patient ID nor a study UID stands alone."""
