@@ -68,6 +68,8 @@ def test_the_fast_opening_is_scipys(mask, size):
 def test_left_stays_left_in_all_48_orientations():
     left_cancer = simulate_exam(3, shape=(34, 46, 74), findings={"L": "malignant", "R": ""})
     truth = point_mm(ndimage.center_of_mass(left_cancer.lesions["L"]), left_cancer.phases.geometry)
+    upright = map_exam(left_cancer.phases).regions[0].mask(left_cancer.phases.pre.shape)
+    assert upright[left_cancer.lesions["L"]].mean() > 0.9
     for order, flips in ORIENTATIONS:
         phases, turn = reoriented(left_cancer.phases, order, flips)
         np.testing.assert_array_equal(Upright.of(phases.geometry).turn(phases.pre), left_cancer.phases.pre)
@@ -75,7 +77,7 @@ def test_left_stays_left_in_all_48_orientations():
         first = mapped.measurements[0]
         assert first["side"] == "L"
         assert [first[f"centre_{axis}_mm"] for axis in "lps"] == pytest.approx(truth, abs=2.5)
-        assert turn(left_cancer.lesions["L"])[mapped.regions[0].mask(phases.pre.shape)].mean() > 0.9
+        np.testing.assert_array_equal(mapped.regions[0].mask(phases.pre.shape), turn(upright))
 
 
 def test_the_midline_comes_from_the_patient_and_not_the_scanner(left_cancer):
