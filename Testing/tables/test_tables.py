@@ -275,11 +275,10 @@ def test_cases(saved):
     ("text", "message"),
     [
         ("patient,label\n", "no cases"),
-        ("patient,label\na,1\n,0\n", "row 3, column 'patient'"),
         ("patient,label,side\na,1,L\nb,0,up\n", "row 3, column 'side'"),
         ("patient,label,pixel_mm\na,1,1\nb,0,0\n", "row 3, column 'pixel_mm'"),
     ],
 )
-def test_cases_for_training_are_checked(saved, text, message):
+def test_cases_are_checked(saved, text, message):
     with pytest.raises(InputError, match=message):
-        read_cases(saved(text), labelled=True)
+        read_cases(saved(text))

@@ -9,9 +9,8 @@ from typing import Any
 from bsgi.analysis.loading import ChosenModel
 from bsgi.cohorts import Outcome, Workers, input_checksum, run_file, run_tasks
 from bsgi.progress import Progress, silent
-from bsgi.tables import read_table, write_table
+from bsgi.tables import kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
-from bsgi.tables.cells import name_key
 
 COLUMNS = ("status", "reason", "flags", "score", "category")
 _FILE_COLUMNS = ("image", "mask", "pre", "post1", "post2")
@@ -51,7 +50,7 @@ def predict(
         )
         results = list(_results(rows, files, outcomes))
         added = list(dict.fromkeys([*COLUMNS, *(name for result in results for name in result), "model", "caveat"]))
-        names = _free_names(list(rows[0].columns), added)
+        names = kept_apart(list(rows[0].columns), added)
         about = {"model": chosen.card.name, "caveat": chosen.card.caveat}
         scored = (
             {names[name]: text for name, text in case.columns.items()} | result | about
@@ -87,14 +86,3 @@ def _results(
             if first != case.row:
                 result["flags"] = [*result["flags"], f"duplicate of row {first}"]
         yield result
-
-
-def _free_names(given: Sequence[str], added: Sequence[str]) -> dict[str, str]:
-    """The user's own `score` or `category` column is kept, as `input_score`."""
-    ours, theirs = set(map(name_key, added)), set(map(name_key, given))
-    names = {}
-    for name in given:
-        names[name] = name
-        while name_key(names[name]) in (ours if names[name] == name else ours | theirs):
-            names[name] = f"input_{names[name]}"
-    return names

@@ -15,9 +15,8 @@ from bsgi.features.record import SETTINGS_COLUMN, settings_cell
 from bsgi.features.settings import FeatureSettings
 from bsgi.progress import Progress, silent
 from bsgi.reading import Image, Segment, read_case_image, read_segments
-from bsgi.tables import read_table, write_table
+from bsgi.tables import kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
-from bsgi.tables.cells import name_key
 
 RESULT_COLUMNS = ("segment", "status", "reason", "flags")
 _SECONDS_A_CASE = 0.03
@@ -107,7 +106,7 @@ def extract_table(
         )
         results = [o.value if o.ok else [{"status": o.status, "reason": o.reason}] for o in outcomes]
         ours = [*RESULT_COLUMNS, *dict.fromkeys(name for found in results for row in found for name in row)]
-        renamed = _kept_apart(table.columns, [*ours, SETTINGS_COLUMN])
+        renamed = kept_apart(table.columns, [*ours, SETTINGS_COLUMN])
         made_with = {SETTINGS_COLUMN: settings_cell(settings)}
         rows = [
             {renamed[name]: text for name, text in case.columns.items()} | result | made_with
@@ -126,15 +125,3 @@ def _results(case: Case, settings: FeatureSettings) -> list[dict[str, Any]]:
         else {"segment": row.segment, "status": row.error and row.error.status, "reason": str(row.error)}
         for row in case_features(case, settings)
     ]
-
-
-def _kept_apart(columns: list[str], ours: list[str]) -> dict[str, str]:
-    """Names for the user's columns: their own, unless we write one of that name."""
-    taken = set(map(name_key, ours))
-    renamed = {}
-    for column in columns:
-        name = column
-        while name_key(name) in taken or (name != column and name in columns):
-            name = f"input_{name}"
-        renamed[column] = name
-    return renamed

@@ -3,13 +3,14 @@
 from bsgi.tables.labels import UNLABELLED, parse_label
 from bsgi.tables.reader import TABLE_SUFFIXES, is_table, read_table
 from bsgi.tables.table import Table
-from bsgi.tables.writer import stream_table, write_table
+from bsgi.tables.writer import kept_apart, stream_table, write_table
 
 __all__ = [
     "TABLE_SUFFIXES",
     "UNLABELLED",
     "Table",
     "is_table",
+    "kept_apart",
     "parse_label",
     "read_table",
     "stream_table",

@@ -44,25 +44,20 @@ class Case:
         return _resolved(self.table, self.text(column))
 
 
-def read_cases(path: str | Path, target: str | None = "label", positive: Words = None, **options: Any) -> list[Case]:
+def read_cases(path: str | Path, target: str | None = "label", positive: Words = None) -> list[Case]:
     """Read a cases table. The arguments are those of `cases_of`."""
-    return cases_of(read_table(path, expect=(*CASE_COLUMNS, target or "label")), target, positive, **options)
+    return cases_of(read_table(path, expect=(*CASE_COLUMNS, target or "label")), target, positive)
 
 
-def cases_of(
-    table: Table, target: str | None = "label", positive: Words = None, *, labelled: bool = False
-) -> list[Case]:
-    """The rows of `table`, with labels from its `target` column if it has one. With no target, labels are not read.
-
-    `labelled` is for training: the target must then be there and hold both classes, and every row needs a patient.
-    """
+def cases_of(table: Table, target: str | None = "label", positive: Words = None) -> list[Case]:
+    """The rows of `table`, with labels from its `target` column if it has one. With no target, labels are not read."""
     if not len(table):
         raise InputError(f"{table.source} has a header and no cases.")
     fields = {
         "image": [_resolved(table.path, text) for text in _optional(table, "image")],
         "mask": [_resolved(table.path, text) for text in _optional(table, "mask")],
-        "patient": _patients(table, required=labelled),
-        "label": _labels(table, target, positive, required=labelled),
+        "patient": _patients(table),
+        "label": _labels(table, target, positive),
         "side": _sides(table),
         "view": [text.upper() for text in _optional(table, "view")],
         "pixel_mm": _pixel_sizes(table),
@@ -82,22 +77,15 @@ def _optional(table: Table, name: str) -> list[str]:
     return ["" if is_missing(text) else text for text in table.texts(name)] if table.find(name) else [""] * len(table)
 
 
-def _patients(table: Table, required: bool) -> list[str]:
-    column = table.column(*PATIENT_COLUMNS) if required else table.find(*PATIENT_COLUMNS)
-    if column is None:
-        return [""] * len(table)
-    patients = table.identifiers(column)
-    if required and "" in patients:
-        raise table.error(
-            patients.index(""), column, "the cell is empty. Splits are by patient, so each row needs one."
-        )
-    return patients
+def _patients(table: Table) -> list[str]:
+    column = table.find(*PATIENT_COLUMNS)
+    return [""] * len(table) if column is None else table.identifiers(column)
 
 
-def _labels(table: Table, target: str | None, positive: Words, required: bool) -> list[int | None]:
-    if target is None or not (required or table.find(target)):
+def _labels(table: Table, target: str | None, positive: Words) -> list[int | None]:
+    if target is None or not table.find(target):
         return [None] * len(table)
-    labels = table.labels(target, positive, both_classes=required).tolist()
+    labels = table.labels(target, positive, both_classes=False).tolist()
     return [None if label == UNLABELLED else label for label in labels]
 
 

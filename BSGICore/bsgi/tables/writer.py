@@ -12,7 +12,7 @@ from typing import Any
 
 from bsgi.errors import InputError
 from bsgi.files import whole_file
-from bsgi.tables.cells import FORMULA, is_number
+from bsgi.tables.cells import FORMULA, is_number, name_key
 from bsgi.tables.reader import WORKBOOK_SUFFIXES
 
 _NEEDS_QUOTES = re.compile(r'[",;|\t\r\n]|^0[0-9]')
@@ -43,6 +43,17 @@ def stream_table(path: str | Path, rows: Iterable[Mapping[str, Any]], columns: S
         raise InputError(f"{path}: tables are written as .csv, .tsv or .xlsx.")
     else:
         _write_text(path, grid, "\t" if suffix == ".tsv" else ",")
+
+
+def kept_apart(given: Sequence[str], added: Sequence[str]) -> dict[str, str]:
+    """The name for each of the user's columns beside those that we add: their own `score` is kept as `input_score`."""
+    ours, theirs = set(map(name_key, added)), set(map(name_key, given))
+    names = {}
+    for name in given:
+        names[name] = name
+        while name_key(names[name]) in (ours if names[name] == name else ours | theirs):
+            names[name] = f"input_{names[name]}"
+    return names
 
 
 def _write_text(path: Path, grid: Grid, delimiter: str) -> None:
