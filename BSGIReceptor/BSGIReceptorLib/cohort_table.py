@@ -44,8 +44,10 @@ def add_lesions(
         image_cell = _store(path, "image", image.pixels, image.geometry)
         for index, row in zip(outlined.chosen, measured.rows, strict=True):
             mask_cell = _store(path, "mask", outlined.segments[index].mask, image.geometry)
-            cells = {**about, "segment": row.segment, **labels, **facts, "image": image_cell, "mask": mask_cell}
-            cells |= {**(row.features or {}), SETTINGS_COLUMN: settings_cell(measured.settings)}
+            cells: dict[str, Any] = {**about, "segment": row.segment, **labels, **facts}
+            cells |= {"image": image_cell, "mask": mask_cell}
+            cells.update(row.features or {})
+            cells[SETTINGS_COLUMN] = settings_cell(measured.settings)
             if (image_cell, row.segment) not in by_lesion:
                 rows.append(by_lesion.setdefault((image_cell, row.segment), {}))
             by_lesion[image_cell, row.segment] |= {spelling.get(name_key(key), key): cells[key] for key in cells}

@@ -54,8 +54,10 @@ class BSGIReceptorLogic(Logic):
     def segment_names(self) -> dict[str, str]:
         """The segmentation's segments by ID. A repeated name gets a number."""
         names: dict[str, str] = {}
-        segments = self.segmentation.GetSegmentation() if self.segmentation else None
-        for each in segments.GetSegmentIDs() if segments else ():
+        if self.segmentation is None:
+            return names
+        segments = self.segmentation.GetSegmentation()
+        for each in segments.GetSegmentIDs():
             name = segments.GetSegment(each).GetName().strip() or each
             options = (name if number == 1 else f"{name} ({number})" for number in count(1))
             names[each] = next(option for option in options if option not in names.values())

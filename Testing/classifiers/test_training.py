@@ -68,6 +68,7 @@ def test_the_metrics_follow_from_the_held_out_table(trained):
     labels, calls = table.labels("ER"), table.labels("category_ER")
     assert table.texts("patient")[:3] == ["007", "NA", "=1+1"]
     assert figures["auroc"] == pytest.approx(roc_auc_score(labels, table.numbers("score_ER")))
+    assert figures["accuracy_at_half"] == np.mean((table.numbers("probability_ER") > 0.5) == labels)
     assert figures["balanced_accuracy"] == pytest.approx(roc_auc_score(labels, calls))
 
 

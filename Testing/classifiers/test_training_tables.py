@@ -75,6 +75,12 @@ def test_counts_and_a_feature_that_decides_the_label_stay(read):
     assert read(columns).names == [*FEATURES, "age", "voxels"]
 
 
+def test_a_division_by_zero_is_a_missing_value(read):
+    columns = feature_columns()
+    found = read(columns | {"f0": ["inf", "#DIV/0!", *columns["f0"][2:]]})
+    assert np.argwhere(np.isnan(found.x)).tolist() == [[0, 0], [1, 0]]
+
+
 def test_keep_and_drop_overrule_the_screening_except_for_the_target(read):
     columns = feature_columns() | {"menopause": np.arange(60) % 2}
     assert read(columns, keep=["Menopause"], drop=["f0"]).names == [*FEATURES[1:], "menopause"]

@@ -17,7 +17,7 @@ from bsgi.tables import parse_label
 FEW_PATIENTS = 20
 _HEADLINES = (
     *("better_than_chance", "auroc", "auroc_ci95", "balanced_accuracy", "balanced_accuracy_ci95", "permutation_p"),
-    *("accuracy", "commoner_class_accuracy", "positive_patients", "negative_patients", "validation"),
+    *("accuracy_at_half", "commoner_class_accuracy", "positive_patients", "negative_patients", "validation"),
 )
 
 

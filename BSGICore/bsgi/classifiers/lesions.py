@@ -1,6 +1,6 @@
 """The lesions to learn from: a feature table's usable rows and columns, with their labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from bsgi.classifiers import screening
 from bsgi.classifiers.copies import join_copies
 from bsgi.classifiers.labels import Labels, read_labels
-from bsgi.classifiers.provenance import NOT_MEASURED, table_settings
+from bsgi.classifiers.provenance import NOT_MEASURED, UNDEFINED, table_settings
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.validation import Dataset
 from bsgi.errors import InputError
@@ -140,6 +140,8 @@ def _objection_to_column(table: Table, name: str, labels: Labels) -> str:
 
 
 def _numbers(table: Table, name: str) -> np.ndarray:
+    if not UNDEFINED.isdisjoint(texts := table.cells[name]):
+        table = replace(table, cells={**table.cells, name: ["" if text in UNDEFINED else text for text in texts]})
     try:
         return table.numbers(name)
     except InputError as error:

@@ -41,6 +41,8 @@ def assess(data: Dataset, trained: Trained, seed: int) -> Result:
     by_status = compare_features(data.labels, dict(zip(data.names, data.x.T, strict=True)), data.patients)
     figures |= point | trained.details
     figures |= {
+        # The fair rival of the commoner class, since the cut-off above gives up accuracy for balance.
+        "accuracy_at_half": np.mean((held.probabilities > 0.5) == labels),
         "calibration": calibration(labels, held.probabilities, patients),
         "size_only": _size_only(data, trained, chance, seed),
         "by_status": by_status[:TOP_FEATURES],

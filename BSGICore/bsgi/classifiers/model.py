@@ -8,7 +8,7 @@ import numpy as np
 
 from bsgi.classifiers.estimators import from_data
 from bsgi.classifiers.explain import contributions
-from bsgi.classifiers.provenance import NOT_MEASURED, row_settings
+from bsgi.classifiers.provenance import NOT_MEASURED, UNDEFINED, row_settings
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.features import FeatureSettings, require_same_settings
 from bsgi.features.record import SETTINGS_COLUMN
@@ -51,7 +51,7 @@ class Classifier:
         """Score a row by its features, or by its image and mask. `score` is the first target's probability."""
         has_features = SETTINGS_COLUMN in case.columns or all(name in case.columns for name in self.features)
         if case.image and self.settings and not has_features and not row_settings(case.columns):
-            values, flags, objections = self._measure(case)
+            values, flags, objections = self._measure(case, self.settings)
         else:
             values, flags, objections = self._read(case)
         flags += self.judge(values, case.where, objections, allow_unsuitable)
@@ -96,7 +96,8 @@ class Classifier:
     def judge(self, values: np.ndarray, source: str, objections: list[str], allow_unsuitable: bool) -> list[str]:
         """The flags of a case that can be scored. One that cannot raises, unless that is overridden."""
         span = self._high - self._low
-        flags, objections = [], list(objections)
+        flags: list[str] = []
+        objections = list(objections)
         for odd, tolerated, state in (
             (~np.isfinite(values), 0, "empty"),
             ((values < self._low - span / 2) | (values > self._high + span / 2), FLAGGED_SHARE, "far out of range"),
@@ -129,16 +130,16 @@ class Classifier:
         unstated = ["the table does not say how its features were made, as the model's did"]
         return values, [], unstated if self.settings and not made_with else []
 
-    def _measure(self, case: Case) -> tuple[np.ndarray, list[str], list[str]]:
+    def _measure(self, case: Case, settings: FeatureSettings) -> tuple[np.ndarray, list[str], list[str]]:
         from bsgi.classifiers.images import read_lesion
         from bsgi.features.cases import lesion_rows
 
         image, lesion = read_lesion(case)
-        [row] = lesion_rows([lesion], self.settings)
+        [row] = lesion_rows([lesion], settings)
         if row.features is None:
-            raise row.error
+            raise row.error or InputError(f"{case.where} has no features.")
         given = _numbers(case, [name for name in self.features if name not in row.features])
-        values = self.values_of(given | row.features, self.settings, str(case.image))
+        values = self.values_of(given | row.features, settings, str(case.image))
         return values, list(row.features.flags), self.image_objections(image)
 
 
@@ -152,7 +153,7 @@ def _numbers(case: Case, names: list[str]) -> dict[str, float]:
     if any(name not in cells for name in names):
         by_key = {name_key(name): text for name, text in cells.items()}
         cells = {name: by_key[name_key(name)] for name in names if name_key(name) in by_key} | dict(cells)
-    texts = {name: cells[name] for name in names if name in cells}
+    texts = {name: "" if cells[name] in UNDEFINED else cells[name] for name in names if name in cells}
     joined = "".join(texts.values())
     if "," not in joined and "_" not in joined:
         try:

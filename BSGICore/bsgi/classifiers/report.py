@@ -22,6 +22,7 @@ from bsgi.statistics.validation import Validation
 
 VIOLINS = 4
 MOST_LISTED = 30
+_SHARES = ("sensitivity", "specificity", "accuracy")
 
 
 def write_report(
@@ -66,14 +67,14 @@ def _validation(result: Result) -> Markup:
             interval(figures["balanced_accuracy_ci95"], 1, True),
         ),
         (
-            "Accuracy",
-            percent(figures["accuracy"]),
+            "Accuracy of the likelier class",
+            percent(figures["accuracy_at_half"]),
             f"commoner class alone: {percent(figures['commoner_class_accuracy'])}",
         ),
     ]
     rows = [
         ("Called positive above a probability of", percent(figures["threshold"])),
-        *((name.capitalize(), estimate(figures, name, 1, as_percent=True)) for name in ("sensitivity", "specificity")),
+        *((name.capitalize(), estimate(figures, name, 1, as_percent=True)) for name in _SHARES),
         ("Brier score", estimate(fit, "brier")),
         ("Calibration slope (ideally 1)", estimate(fit, "slope", 2)),
         *([(f"AUROC gained over {size['feature']} alone", estimate(size, "gain"))] if size else []),

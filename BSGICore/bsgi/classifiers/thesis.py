@@ -67,7 +67,7 @@ def fit_classifiers(x: np.ndarray, labels: np.ndarray, features: int, seed: int)
     with warnings.catch_warnings(action="ignore"):  # about constant and collinear features, which radiomics has
         strength = np.nan_to_num(f_classif(x, labels)[0], nan=-1)
         best = Columns(np.sort(np.argsort(-strength, kind="stable")[:features]))
-        steps = {}
+        steps: dict[str, Step] = {}
         for name, classifier in classifiers(len(best.kept), len(x), seed).items():
             squash = (Sigmoid(),) if isinstance(classifier, SVC) else ()
             steps[name] = Chain((fill, scale, best, from_sklearn(classifier.fit(best(x), labels)), *squash))
