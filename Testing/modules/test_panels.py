@@ -129,12 +129,12 @@ def test_a_table_keeps_text_as_text_and_reports_its_clicked_row(host):
 
 @pytest.fixture
 def bare_slicer(host, monkeypatch):
-    """Slicer without torch and pandas, whose user is there to answer."""
+    """Slicer without torch and matplotlib, whose user is there to answer."""
     import slicer
 
     from bsgi_slicer.jobs import packages
 
-    state = SimpleNamespace(absent={"torch>=2.4", "pandas>=2.2"}, questions=[], answer=True, pins=None)
+    state = SimpleNamespace(absent={"torch>=2.4", "matplotlib>=3.9"}, questions=[], answer=True, pins=None)
 
     def pip_install(requirements, constraints, requester):
         state.absent -= set(requirements)
@@ -162,14 +162,14 @@ def press_go(form, needs_torch):
 def test_each_missing_package_is_offered_once_with_its_size(form, bare_slicer):
     assert [press_go(form, needs_torch) for needs_torch in (False, False, True, True)] == [-1] * 4
     without_torch, with_torch = bare_slicer.questions
-    assert "pandas: 45 MB" in without_torch and "torch" not in without_torch
-    assert "torch: " in with_torch and "pandas" not in with_torch
+    assert "matplotlib: 60 MB" in without_torch and "torch" not in without_torch
+    assert "torch: " in with_torch and "matplotlib" not in with_torch
 
 
 def test_installing_holds_every_other_package_at_its_version(form, bare_slicer):
     press_go(form, True)
     assert f"numpy=={np.__version__}" in bare_slicer.pins
-    assert not [pin for pin in bare_slicer.pins if pin.startswith(("torch==", "pandas=="))]
+    assert not [pin for pin in bare_slicer.pins if pin.startswith(("torch==", "matplotlib=="))]
 
 
 @pytest.mark.parametrize("testing", [False, True])
@@ -177,7 +177,7 @@ def test_nothing_is_installed_without_consent(host, form, bare_slicer, testing):
     host.app._testing, bare_slicer.answer = testing, testing
     assert press_go(form, True) is None
     assert bare_slicer.pins is None
-    assert "needed: pandas, torch" in form.status.text
+    assert "needed: matplotlib, torch" in form.status.text
 
 
 def test_a_failed_installation_is_explained(form, bare_slicer):
