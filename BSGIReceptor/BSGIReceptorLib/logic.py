@@ -91,6 +91,8 @@ class BSGIReceptorLogic(Logic):
             raise InputError(_("Choose a segmentation with at least one segment. BSGI Segment can draw one."))
         image = replace(image_from_node(volume), simulated=view_record(volume).get("simulated", False))
         masks = [mask for _name, mask in segment_masks(self.segmentation, volume)]
+        if not any(mask.any() for mask in masks):
+            _require_overlap(self.segmentation, volume, names[self.chosen_ids()[0]])
         segments = [Segment(name, mask) for name, mask in zip(names.values(), masks, strict=True)]
         return Outlined(image, segments, [list(names).index(each) for each in self.chosen_ids()])
 
@@ -167,3 +169,17 @@ class BSGIReceptorLogic(Logic):
         from BSGIReceptorLib.radiomics_extension import extract
 
         return extract(self.volume, outlined, settings, start)
+
+
+def _require_overlap(segmentation: Node, volume: Node, segment: str) -> None:
+    """Outlines that were drawn on another image are empty on this one's grid, and that is not the cause to report."""
+    theirs, ours = [0.0] * 6, [0.0] * 6
+    segmentation.GetRASBounds(theirs)
+    volume.GetRASBounds(ours)
+    is_drawn = theirs[0] < theirs[1]
+    if is_drawn and any(theirs[low] > ours[low + 1] or theirs[low + 1] < ours[low] for low in (0, 2, 4)):
+        spans = [
+            "R {:.0f} to {:.0f}, A {:.0f} to {:.0f}, S {:.0f} to {:.0f} mm".format(*each) for each in (theirs, ours)
+        ]
+        message = _("Segment {segment!r} lies outside {image}: the outlines span {0}, and the image {1}.")
+        raise InputError(message.format(*spans, segment=segment, image=volume.GetName()))
