@@ -18,7 +18,7 @@ from bsgi.commands import common
 @click.option(
     "--start", metavar="MODEL", help="The model to adapt, or 'none'.  [default: the shipped one; none for thesis]"
 )
-@click.option("--epochs", type=int, help="[default: 10; 15 for thesis]")
+@click.option("--epochs", type=int, help="[default: 12; 15 for thesis]")
 @click.option("--folds", type=int, help="Of cross-validation; 1 holds out one group.  [default: 5; 1 for thesis]")
 @click.option("--name", help="For the model card.  [default: the folder's]")
 @common.seed

@@ -26,7 +26,6 @@ from bsgi.progress import Progress, Update, silent
 
 _PLENTY = 4000  # images in a balanced epoch, from which one held-out tenth measures well enough
 _COLLAPSED = 1e-4  # range of scores
-_FRESH_RATE, _ADAPTING_RATE = 4e-3, 1.5e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,8 +137,8 @@ class FoldTrainer:
         if settings.recipe == "default":
             arrays = (self.start or network_arrays(MapNetwork())) | {"calibration": np.float32([1, 0])}
             network = load_network(MapNetwork, arrays, choose_device(settings.device))
-            rate = _ADAPTING_RATE if self.start else _FRESH_RATE
-            return MapFitter(network, samples, MapGrid(**self.card.parameters["grid"]), settings.epoch_count, rate)
+            grid = MapGrid(**self.card.parameters["grid"])
+            return MapFitter(network, samples, grid, settings.epoch_count, fresh=not self.start)
         groups = deal(samples, 16 if epoch_size(samples) >= _PLENTY else 6, rng)
         train, validation = ([samples[index] for index in np.flatnonzero(part)] for part in (groups != 0, groups == 0))
         arrays = self.start or network_arrays(new_ensemble(train, rng))

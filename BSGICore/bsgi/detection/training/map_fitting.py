@@ -14,7 +14,9 @@ from bsgi.detection.training.fitting import Fitter
 from bsgi.detection.training.samples import Sample, balanced_chances, epoch_size
 
 _BATCH = 16
-_FEWEST_STEPS = 20
+_FRESH_RATE, _ADAPTING_RATE = 4e-3, 3e-3
+_FEWEST_STEPS = 16
+_SOFTENING = 2  # image labels alone are noisy, and would make a confident network lurch
 _SORTED_BATCHES = 8  # drawn together and sorted by shape, so that little of a batch is padding
 _LESION_PIXELS = 30  # of a typical lesion; puts the summed pixel loss on the scale of the image loss
 
@@ -29,8 +31,11 @@ class _Example:
 class MapFitter(Fitter):
     state: MapNetwork
 
-    def __init__(self, network: MapNetwork, samples: Sequence[Sample], grid: MapGrid, epochs: int, rate: float) -> None:
-        self.state, self.samples, self.grid, self.epochs, self.rate = network, samples, grid, epochs, rate
+    def __init__(self, network: MapNetwork, samples: Sequence[Sample], grid: MapGrid, epochs: int, fresh: bool) -> None:
+        self.state, self.samples, self.grid, self.epochs = network, samples, grid, epochs
+        self.rate = _FRESH_RATE if fresh else _ADAPTING_RATE
+        # A site's images lie one way up, which is worth learning. A model for every site must take any.
+        self.row_steps = (1, -1) if fresh else (1,)
         self.steps = max(round(epoch_size(samples) / _BATCH), _FEWEST_STEPS)
         self.device = next(network.parameters()).device
         self.optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02)
@@ -61,7 +66,7 @@ class MapFitter(Fitter):
         framing = self.grid.framing(heads.sum(axis=0), sample.view.geometry.spacing_mm, zoom=rng.uniform(0.92, 1.08))
         if rng.random() < 0.25:
             heads = thin(heads, rng.uniform(0.25, 1), rng)
-        flips = (..., slice(None, None, rng.choice((1, -1))), slice(None, None, rng.choice((1, -1))))
+        flips = (..., slice(None, None, rng.choice(self.row_steps)), slice(None, None, rng.choice((1, -1))))
         mask = sample.mask if sample.label else np.zeros(framing.source)
         target = None if mask is None else framing.forward(mask)[flips]
         return _Example(map_input(heads, framing)[flips], target, sample.label)
@@ -78,13 +83,13 @@ class MapFitter(Fitter):
         outlined = tensor.new_tensor([example.target is not None for example in batch])
 
         logits, targets = self.state.map_logits(tensor[:, :2]), tensor[:, 2]
-        image_loss = cross_entropy(strongest(logits), labels)
         if not any(example.label and example.target is not None for example in batch):
-            return image_loss  # empty masks alone would only teach the map to stay dark
+            # Empty masks alone would only teach the map to stay dark.
+            return cross_entropy(strongest(logits) / _SOFTENING, labels)
         pixel_loss = cross_entropy(logits, targets, reduction="none").sum(dim=(1, 2)) / _LESION_PIXELS
         marked = logits.sigmoid()
         dice = 2 * (marked * targets).sum(dim=(1, 2)) / ((marked + targets).sum(dim=(1, 2)) + 1e-6)
-        return image_loss + (outlined * (pixel_loss + 2 * labels * (1 - dice))).mean()
+        return cross_entropy(strongest(logits), labels) + (outlined * (pixel_loss + 2 * labels * (1 - dice))).mean()
 
 
 def thin(counts: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

@@ -36,4 +36,4 @@ class TrainingSettings:
 
     @property
     def epoch_count(self) -> int:
-        return self.epochs or (15 if self.recipe == "thesis" else 10)
+        return self.epochs or (15 if self.recipe == "thesis" else 12)
