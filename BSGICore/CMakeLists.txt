@@ -284,6 +284,7 @@ slicerMacroBuildScriptedModule(
     bsgi/tables/__init__.py
     bsgi/tables/cases.py
     bsgi/tables/cells.py
+    bsgi/tables/extending.py
     bsgi/tables/grids.py
     bsgi/tables/header.py
     bsgi/tables/labels.py
@@ -342,6 +343,7 @@ slicerMacroBuildScriptedModule(
     bsgi_slicer/scene/records.py
     bsgi_slicer/scene/segments.py
     bsgi_slicer/scene/studies.py
+    bsgi_slicer/scene/tables.py
     bsgi_slicer/scene/views.py
     bsgi_slicer/scene/volumes.py
     bsgi_slicer/self_test.py

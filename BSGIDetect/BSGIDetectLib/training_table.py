@@ -11,8 +11,9 @@ import numpy as np
 from bsgi.errors import InputError
 from bsgi.files import value_checksum
 from bsgi.reading import View, read_view, write_nrrd
-from bsgi.tables import Table, read_table, write_table
+from bsgi.tables import Table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, cases_of
+from bsgi.tables.extending import held_table
 from bsgi.tables.table import PATIENT_COLUMNS
 
 
@@ -26,14 +27,8 @@ class NewCase:
 
 def add_cases(path: Path, cases: Sequence[NewCase]) -> int:
     """Add a row for each case, or bring its row up to date, and return the number of rows. Other cells are kept."""
-    from filelock import FileLock
-
-    if path.suffix.lower() != ".csv":
-        raise InputError(f"{path}: cases are added to .csv tables only, as a workbook would lose its other content.")
     path = path.absolute()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        table = read_table(path, expect=CASE_COLUMNS) if path.exists() else None
+    with held_table(path, CASE_COLUMNS) as table:
         rows, by_image = _existing_rows(table)
         for case in cases:
             image = _image_file(case, path)
@@ -49,8 +44,6 @@ def _existing_rows(table: Table | None) -> tuple[list[dict[str, Any]], dict[Path
     if table is None:
         return [], {}
     table.column("image")  # any other table is not ours to rewrite
-    if table.delimiter != "," or (len(table) and table.row_numbers[0] != 2):
-        raise InputError(f"{table.path} is not plain CSV, with commas and one header row. Add to another table.")
     rows = table.rows()
     cases = cases_of(table, target=None) if rows else []
     return rows, {case.image.resolve(): row for case, row in zip(cases, rows, strict=True) if case.image}

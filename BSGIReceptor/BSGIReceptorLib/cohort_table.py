@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
 from bsgi.classifiers.provenance import table_settings
 from bsgi.errors import InputError
@@ -14,8 +13,9 @@ from bsgi.features import FeatureSettings
 from bsgi.features.record import SETTINGS_COLUMN, settings_cell
 from bsgi.features.settings import differences
 from bsgi.reading import Geometry, write_nrrd
-from bsgi.tables import read_table, write_table
+from bsgi.tables import Table, write_table
 from bsgi.tables.cells import name_key
+from bsgi.tables.extending import held_table
 from BSGIReceptorLib.work import Outlined, Source, measure
 
 
@@ -26,8 +26,6 @@ def add_lesions(
 
     `about` is the patient, side and view. A segment of the same image and name has its row brought up to date.
     """
-    if path.suffix.lower() != ".csv":
-        raise InputError(f"{path}: lesions are added to .csv tables only, as a workbook would lose its other content.")
     image, measured = outlined.image, measure(outlined, source)
     if failed := [row.error for row in measured.rows if row.error]:
         raise InputError(f"Nothing was added. {failed[0]}")
@@ -36,9 +34,8 @@ def add_lesions(
     taken = set(map(name_key, (*ours, *(measured.rows[0].features or ()))))
     if clashes := [name for name in labels if name_key(name) in taken]:
         raise InputError(f"A label cannot be called {clashes[0]!r}: the table uses that name.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock")):
-        rows, columns = _existing_rows(path, measured.settings)
+    with held_table(path, [SETTINGS_COLUMN]) as table:
+        rows, columns = _existing_rows(table, measured.settings)
         before, spelling = len(rows), {name_key(name): name for name in columns}
         by_lesion = {(row.get("image"), row.get("segment")): row for row in rows}
         image_cell = _store(path, "image", image.pixels, image.geometry)
@@ -55,14 +52,12 @@ def add_lesions(
     return len(rows) - before, len(rows)
 
 
-def _existing_rows(path: Path, settings: FeatureSettings) -> tuple[list[dict[str, Any]], list[str]]:
-    if not path.exists():
+def _existing_rows(table: Table | None, settings: FeatureSettings) -> tuple[list[dict[str, Any]], list[str]]:
+    if table is None:
         return [], []
-    table = read_table(path, expect=[SETTINGS_COLUMN])
+    path = table.path
     if not table.find(SETTINGS_COLUMN):
         raise InputError(f"{path} is not a table of features made by BSGI. Add to a new file.")
-    if table.delimiter != "," or (len(table) and table.row_numbers[0] != 2):
-        raise InputError(f"{path} is not plain CSV, with commas and one header row. Add to a new file.")
     if (earlier := table_settings(table)) and (changed := differences(earlier, settings)):
         raise InputError(f"{path} has features that were made in another way (now {changed}). Choose the same ones.")
     return table.rows(), table.columns

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 
 from bsgi.models.card import ModelCard
 from bsgi_slicer.scene.records import Node
-from bsgi_slicer.scene.volumes import file_beside
+from bsgi_slicer.scene.tables import add_table, fill_table
 
 if TYPE_CHECKING:
     from BSGIReceptorLib.work import Measured, Predicted
@@ -38,14 +38,6 @@ def store_rows(segmentation: Node, role: str, name: str, rows: Sequence[Mapping[
     if not slicer.mrmlScene.IsNodePresent(segmentation):
         return
     if (table := segmentation.GetNodeReference(role)) is None:
-        table = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", name.format(name=segmentation.GetName()))
+        table = add_table(name.format(name=segmentation.GetName()), segmentation)
         segmentation.SetNodeReferenceID(role, table.GetID())
-        file_beside(table, segmentation)
-    with slicer.util.NodeModify(table):
-        table.RemoveAllColumns()
-        for heading in rows[0] if rows else ():
-            column = table.AddColumn()  # of text: a column of numbers is saved with six digits
-            column.SetName(heading)
-            column.SetNumberOfValues(len(rows))
-            for index, row in enumerate(rows):
-                column.SetValue(index, str(row[heading]))
+    fill_table(table, rows)

@@ -3,8 +3,6 @@
 from itertools import chain, count
 from pathlib import Path
 
-import slicer
-import vtk
 from slicer.i18n import tr as _
 
 import bsgi
@@ -18,7 +16,8 @@ from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, read_record
 from bsgi_slicer.scene.segments import add_segmentation, outlines_of
-from bsgi_slicer.scene.volumes import file_beside, source_file, unused_name
+from bsgi_slicer.scene.tables import add_table, fill_table
+from bsgi_slicer.scene.volumes import source_file, unused_name
 from BSGISegmentLib import aids
 from BSGISegmentLib.applying import add_lesion_segment
 from BSGISegmentLib.plane import Plane
@@ -79,15 +78,8 @@ class BSGISegmentLogic(Logic):
         """The lesions' measurements as a table node, a row each."""
         rows = list(self._require_lesions(volume).lesions.values())
         name = unused_name(_("{name} measurements").format(name=volume.GetName()))
-        table = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTableNode", name)
-        with slicer.util.NodeModify(table):
-            for heading in rows[0]:
-                column = vtk.vtkStringArray()  # text, because Slicer saves numbers with only six digits
-                column.SetName(heading)
-                for row in rows:
-                    column.InsertNextValue("" if row[heading] is None else str(row[heading]))
-                table.AddColumn(column)
-        file_beside(table, volume)
+        table = add_table(name, volume)
+        fill_table(table, rows)
         return table
 
     def export(self, volume: Node, folder: str | Path, dicom: bool = False, keep_identity: bool = False) -> Path:
