@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from bsgi import extract_features
+from bsgi.classifiers.provenance import table_settings
 from bsgi.errors import InputError
 from bsgi.features import PRESETS, FeatureSettings, preset_for, preset_settings, require_same_settings
 from bsgi.features import slicer_radiomics as slicer
 from bsgi.features.parameter_file import from_parameters, to_parameters
-from bsgi.features.record import SETTINGS_COLUMN, read_settings, settings_cell
-from bsgi.tables import write_table
+from bsgi.features.record import SETTINGS_COLUMN, settings_cell
+from bsgi.tables import read_table, write_table
 from builders.textured_lesions import textured_lesion
 
 ANSWERS = json.loads(Path(__file__).with_name("pyradiomics_answers.json").read_bytes())
@@ -109,13 +110,13 @@ def test_bad_settings_are_refused(changes, message):
 def test_a_table_says_how_it_was_made(tmp_path):
     path, cells = tmp_path / "features.csv", [settings_cell(PRESETS[name]) for name in ("bsgi", "mri")]
     write_table(path, [{"patient": "a", "x": 1}])
-    assert read_settings(path) is None
+    assert table_settings(read_table(path)) is None
     write_table(path, [{"x": 1, SETTINGS_COLUMN: cell} for cell in (cells[0], "", cells[0])])
-    assert read_settings(path) == PRESETS["bsgi"].to_record()
+    assert table_settings(read_table(path)) == PRESETS["bsgi"]
     for second, message in ((cells[1], "row 3.*bin_count is 32, not 16"), ("16 bins", "row 3.*not a record")):
         write_table(path, [{"x": 1, SETTINGS_COLUMN: cell} for cell in (cells[0], second)])
         with pytest.raises(InputError, match=message):
-            read_settings(path)
+            table_settings(read_table(path))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -10,8 +10,8 @@ from PIL import Image as Picture
 from PIL import ImageFilter
 
 from bsgi import extract_features
+from bsgi.classifiers.provenance import table_settings
 from bsgi.features import PRESETS, cases, is_feature
-from bsgi.features.record import read_settings
 from bsgi.reading import Geometry, write_nrrd
 from bsgi.tables import read_table, write_table
 from builders.textured_lesions import gamma_lesion, textured_lesion
@@ -55,7 +55,7 @@ def test_the_command_and_python_give_equal_values(run, folder):
     assert (result.exit_code, row["status"], row["ER"]) == (0, "ok", "positive")
     assert "For research use" in result.output
     assert values(row) == extract_features(image, mask, (2.46, 2.46), "bsgi")
-    assert read_settings(folder / "features.csv") == PRESETS["bsgi"].to_record()
+    assert table_settings(read_table(folder / "features.csv")) == PRESETS["bsgi"]
     assert json.loads((folder / "features.csv.run" / "run.json").read_bytes())["lesions"] == {"ok": 1}
 
 

@@ -173,7 +173,8 @@ class FakeRadiomics:
 def test_slicerradiomics_is_the_extractor_where_it_is_installed(panel, tmp_path, monkeypatch):
     import slicer
 
-    from bsgi.features.record import read_settings
+    from bsgi.classifiers.provenance import table_settings
+    from bsgi.tables import read_table
 
     outline(panel, ("dot", disc(5, 5, 0)), ("a", disc(30, 20, 10)))
     assert not panel.lesions.extractor.enabled
@@ -190,7 +191,7 @@ def test_slicerradiomics_is_the_extractor_where_it_is_installed(panel, tmp_path,
 
     panel.logic.choose(panel.logic.volume, segment_id=panel.logic.chosen_ids()[1])
     panel.logic.add_to_cohort(tmp_path / "cohort.csv", {"ER": "positive"}, "007").wait()
-    assert read_settings(tmp_path / "cohort.csv")["extractor"] == "slicerradiomics"
+    assert table_settings(read_table(tmp_path / "cohort.csv")).extractor == "slicerradiomics"
 
 
 def test_training_can_be_cancelled_and_leaves_no_model(panel, tmp_path):

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from bsgi.boxes import bounds, widened
 from bsgi.statistics import icc
 
 STABLE_ICC = 0.75
@@ -13,14 +14,13 @@ def perturb_outline(mask: np.ndarray, rng: np.random.Generator, spacing: tuple[f
 
     The edge of a small mask moves by about half a pixel, since less would change nothing.
     """
-    boxes = ndimage.find_objects(mask.astype(np.uint8))
-    if not boxes:
+    if not mask.any():
         return mask.copy()
     step = np.divide(spacing, min(spacing)) if spacing else np.ones(mask.ndim)
     radius = (mask.sum() * step.prod() / (np.pi if mask.ndim == 2 else 4 * np.pi / 3)) ** (1 / mask.ndim)
     reach = max(0.1 * radius, 0.5)
     margins = np.ceil(3 * reach / step).astype(int) + 1
-    box = tuple(slice(max(s.start - m, 0), s.stop + m) for s, m in zip(boxes[0], margins, strict=True))
+    box = widened(bounds(mask), margins.tolist(), mask.shape)
     inside = mask[box].astype(bool)
     distance = ndimage.distance_transform_edt
     # Padded, so that a mask that fills its box or meets the image's border still has an outside.
