@@ -1,5 +1,6 @@
 """The base of the modules' self-tests, which run alike in desktop Slicer and on the test host."""
 
+import csv
 import shutil
 import tempfile
 from pathlib import Path
@@ -52,6 +53,11 @@ class SelfTest(ScriptedLoadableModuleTest):
     def command(self, *arguments: object) -> int:
         """Run `bsgi ARGUMENTS` in the job process, and return its exit status."""
         return start_job("bsgi_slicer.jobs.command:run_command", [str(each) for each in arguments]).wait()
+
+    def rows(self, table: Path) -> list[dict[str, str]]:
+        """A CSV file as another program would read it."""
+        with table.open(encoding="utf-8-sig", newline="") as stream:
+            return list(csv.DictReader(stream))
 
     def load_dicom(self, folder: Path) -> None:
         """Import a folder and load it as the DICOM browser does. The user's own database is left alone."""

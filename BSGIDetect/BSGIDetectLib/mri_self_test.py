@@ -1,6 +1,5 @@
 """Self-test of the DCE-MRI section, on a simulated exam."""
 
-import csv
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,7 @@ class BSGIDetectMRITest(SelfTest):
         self.assertEqual([box.currentData for box in section.series], ["pre.nrrd", "post1.nrrd", "post2.nrrd"])
         self.press(section, section.map_button)
         self.assertEqual(self.command("analyze", self.folder / "exam", "--out", self.folder / "out"), 0)
-        by_command = next(csv.DictReader((self.folder / "out/lesions.csv").read_text("utf-8-sig").splitlines()))
+        by_command = self.rows(self.folder / "out/lesions.csv")[0]
         self.save_and_reload()
         mri = section.mri
         self.assertEqual(section.results.table.rows[0][:2], ["1", "R"])

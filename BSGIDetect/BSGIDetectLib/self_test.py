@@ -1,6 +1,5 @@
 """BSGIDetect's self-tests. They drive the real panel, in desktop Slicer or on the test host."""
 
-import csv
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -33,11 +32,11 @@ class BSGIDetectTest(SelfTest):
         self.assertEqual([node.GetName() for node in nodes], NAMES)
         self.assertEqual(self.command("analyze", study, "--out", out, "--steps", "detect,heatmap"), 0)
 
-        views = {f"{row['side']} {row['view']}": row for row in _rows(out / "views.csv")}
+        views = {f"{row['side']} {row['view']}": row for row in self.rows(out / "views.csv")}
         for node in nodes:
             row, result = views[node.GetName()], result_of(node) or {}
             self.assertAlmostEqual(result["score"], float(row["score"]), places=6)
-            projections = [each for each in _rows(out / "projections.csv") if each["source"] == row["source"]]
+            projections = [each for each in self.rows(out / "projections.csv") if each["source"] == row["source"]]
             self.assertEqual(len(projections), 4)
             for each in projections:
                 self.assertAlmostEqual(result["projection_scores"][each["projection"]], float(each["score"]), places=6)
@@ -45,7 +44,7 @@ class BSGIDetectTest(SelfTest):
                 np.testing.assert_allclose(image_from_node(ours).pixels, image_from_node(theirs).pixels, atol=1e-6)
                 self.assertEqual(geometry_of(ours), geometry_of(theirs))
                 self.assertEqual(geometry_of(ours), read_view(row["source"]).geometry)
-        breasts = {row["side"]: float(row["score"]) for row in _rows(out / "breasts.csv")}
+        breasts = {row["side"]: float(row["score"]) for row in self.rows(out / "breasts.csv")}
         np.testing.assert_allclose([row.score for row in self.panel.results.rows], [breasts["R"], breasts["L"]], 1e-6)
         self.assertIn("simulated", self.panel.results.caveat.text)
         self._assert_shown([(node, heatmap_of(node)) for node in nodes])
@@ -100,7 +99,7 @@ class BSGIDetectTest(SelfTest):
         self.press(self.panel.results, self.panel.results.report_button)
         (report,) = self.opened
         self.assertIn("research use", report.read_text(encoding="utf-8"))
-        breasts = {row["side"]: float(row["score"]) for row in _rows(report.with_name("breasts.csv"))}
+        breasts = {row["side"]: float(row["score"]) for row in self.rows(report.with_name("breasts.csv"))}
         np.testing.assert_allclose([row.score for row in self.panel.results.rows], [breasts["R"], breasts["L"]], 1e-6)
 
     def test_any_2d_volume_gets_a_heatmap_on_its_own_grid_or_a_reason(self) -> None:
@@ -134,7 +133,7 @@ class BSGIDetectTest(SelfTest):
                 _choose(section.table.control(node, "Label"), label)
             self.press(section, section.add_button)
 
-        positive, negative = sorted(_rows(table), key=lambda row: row["label"], reverse=True)
+        positive, negative = sorted(self.rows(table), key=lambda row: row["label"], reverse=True)
         self.assertEqual((positive["label"], negative["label"], negative["mask"]), ("1", "0", ""))
         image = read_image(table.parent / positive["image"])
         np.testing.assert_array_equal(image.pixels, image_from_node(nodes[0]).pixels)
@@ -175,11 +174,6 @@ class BSGIDetectTest(SelfTest):
         shown = [(each.GetBackgroundVolumeID(), each.GetForegroundVolumeID()) for each in views]
         self.assertEqual(shown, [(volume.GetID(), heatmap.GetID()) for volume, heatmap in layers])
         self.assertEqual({each.GetForegroundOpacity() for each in views}, {opacity})
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8-sig", newline="") as stream:
-        return list(csv.DictReader(stream))
 
 
 def _choose(box: Any, value: str) -> None:

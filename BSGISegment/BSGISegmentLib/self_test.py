@@ -1,6 +1,5 @@
 """BSGISegment's self-tests. They drive the real effect and panel, in desktop Slicer or on the test host."""
 
-import csv
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +68,7 @@ class BSGISegmentTest(SelfTest):
         export.folder.currentPath, export.dicom.checked = str(self.folder), True
         self.press(export, export.export)
         (out,) = self.folder.glob("outlines*")
-        exported = _rows(out / "lesions.csv")[0]
+        exported = self.rows(out / "lesions.csv")[0]
         for name in set(exported) & set(row) - {"source", "paired_source"}:
             if exported[name] != row[name]:  # the job's Python may round the last digit otherwise
                 np.testing.assert_allclose(float(exported[name]), float(row[name]), rtol=1e-9, err_msg=name)
@@ -87,7 +86,7 @@ class BSGISegmentTest(SelfTest):
         study, out = self.folder / "study", self.folder / "command"
         self.assertEqual(self.command("simulate", "--patients", 3, "--seed", 3, "--out", study), 0)
         self.assertEqual(self.command("analyze", study / "cases.csv", "--out", out, "--steps", "segment"), 0)
-        firsts = [each for each in _rows(out / "lesions.csv") if each["rank"] == "1"]
+        firsts = [each for each in self.rows(out / "lesions.csv") if each["rank"] == "1"]
         row = max(firsts, key=lambda each: float(each["tbr_mean"]))
         path = next(study.rglob(Path(row["source"]).name))
         view = read_view(path)
@@ -98,8 +97,3 @@ class BSGISegmentTest(SelfTest):
 
     def _masks(self, volume: Any) -> list[np.ndarray]:
         return [mask for _name, mask in segment_masks(self.panel.logic.segmentation, volume)]
-
-
-def _rows(path: Path) -> list[dict[str, str]]:
-    with path.open(encoding="utf-8-sig", newline="") as stream:
-        return list(csv.DictReader(stream))
