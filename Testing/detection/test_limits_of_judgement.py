@@ -7,9 +7,10 @@ import pytest
 from scipy import ndimage
 
 from bsgi.detection.quality import quality_flags
+from bsgi.detection.results import Occlusion
 from bsgi.detection.suitability import objection
 from bsgi.detection.tissue import Tissue
-from bsgi.models import read_card
+from bsgi.models import load_model, read_card
 from bsgi.reading import read_view
 from bsgi.reading.image import Geometry, View
 from bsgi.simulation import simulate_patient
@@ -33,8 +34,7 @@ def test_no_real_phantom_is_scored_even_without_its_header(ranges, shared_data):
     assert len(paths) == 15
     views = [read_view(path) for path in paths]
     assert all(objection(View(view.heads, view.geometry), ranges) for view in views)
-    # With no pixel size either, one flood image and its two re-encodings pass for a breast.
-    assert sum(not objection(View(view.heads, are_counts=False), ranges) for view in views) <= 3
+    assert all(objection(View(view.heads, are_counts=False), ranges) for view in views)
 
 
 def test_simulated_views_are_scored_odd_ones_included(ranges):
@@ -53,6 +53,32 @@ def test_a_breast_drawn_another_way_is_scored(ranges, expected):
 
 
 @pytest.mark.parametrize(
+    "expected",
+    [BREAST + 15, BREAST + 40, 40 + 30 * np.exp(-COLUMNS / 12) + 0 * ROWS],
+    ids=["scatter", "more", "no air"],
+)
+def test_a_breast_without_dark_air_is_scored_if_its_size_is_known(ranges, expected):
+    assert objection(counted(expected), ranges) == ""
+    assert "give its pixel size" in objection(counted(expected + 5, geometry=Geometry()), ranges)
+
+
+@pytest.mark.parametrize("zoom", [2, 5])
+def test_an_enlarged_picture_of_a_breast_is_scored(ranges, zoom):
+    picture = ndimage.zoom(counted(BREAST).heads[0], zoom, order=1)
+    assert objection(View((picture,), are_counts=False), ranges) == ""
+
+
+@pytest.mark.parametrize("occlusion", [None, Occlusion(24, 24)])
+def test_a_placeholder_size_of_1_mm_is_scored_as_unknown_and_flagged(occlusion):
+    model = load_model()
+    views = [counted(BREAST, geometry=Geometry(spacing)) for spacing in ((1.0, 1.0), None)]
+    placeholder, unknown = found = model.detect(views)
+    assert (model.objection(views[0]), placeholder.score) == ("", unknown.score)
+    assert ["placeholder" in " ".join(each.flags) for each in found] == [True, False]
+    assert np.array_equal(*(model.heatmaps(*pair, occlusion)["single"] for pair in zip(views, found, strict=True)))
+
+
+@pytest.mark.parametrize(
     ("view", "reason"),
     [
         (View((70 - counted(BREAST).heads[0],), PIXEL), "inverted"),
@@ -65,6 +91,7 @@ def test_a_breast_drawn_another_way_is_scored(ranges, expected):
         (counted(BREAST, geometry=Geometry((0.5, 0.5))), "pixels are 0.5 mm"),
         (counted(BREAST / 300), "counts per cm²"),
         (counted(np.full((96, 96), 40)), "nearly uniform"),
+        (counted(np.full((96, 96), 2)), "nearly uniform"),
         (counted(0.3 + 40 * ((ROWS - 48) ** 2 + (COLUMNS - 48) ** 2 < 18**2)), "floats in the field"),
         (counted(40 * ((ROWS - 48) ** 2 + (COLUMNS - 48) ** 2 < 45**2), geometry=Geometry()), "straight side"),
     ],

@@ -5,7 +5,7 @@ nobody knows what real breast cameras write in them.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -16,6 +16,10 @@ from bsgi.reading.image import View
 
 _SMALLEST_SIDE = 16
 _GAMMA_MODALITIES = ("", "NM", "OT")
+_SHORTEST_FIELD_MM = 150  # of a breast camera's longer side
+_AIR = 0.25  # of the tissue's level; where nothing is darker, the air is full of scatter or the breast fills the field
+_FULL_FIELD = 0.88  # of it that is uptake; a breast that shows its whole outline leaves more empty
+_EVEN = 0.07  # a camera's own unevenness stays below this coefficient of variation
 
 
 @dataclass(frozen=True)
@@ -43,17 +47,28 @@ _TRAITS = {
 }
 
 
+def without_placeholder_size(view: View) -> View:
+    """Programs write 1 mm for a pixel size that they were not told. In so small a matrix it cannot be the true one."""
+    if view.geometry.spacing_mm == (1, 1) and max(view.heads[0].shape) < _SHORTEST_FIELD_MM:
+        return replace(view, geometry=replace(view.geometry, spacing_mm=None))
+    return view
+
+
+def _field(view: View) -> Tissue:
+    pixels = view.projections()[view.main_projection]
+    return Tissue(pixels[field_of(pixels)])
+
+
 def measure_traits(view: View) -> dict[str, float]:
     """Those in millimetres or counts are left out where they are not known."""
-    pixels = view.projections()[view.main_projection]
-    tissue = Tissue(pixels[field_of(pixels)])
+    pixels, tissue = view.projections()[view.main_projection], _field(view)
     area = tissue.mask.sum()
     traits = {
         "noise_growth": _noise_growth(Tissue(pixels)),
         "tissue_share": tissue.mask.mean(),
         # These two are near zero for most breasts, where a margin by a factor would be none. Hence their floors.
         "gap": max(_gap(tissue.mask), 0.2),
-        "flatness": max(np.percentile(tissue.smooth, 2) / tissue.level, 0.25),
+        "flatness": max(np.percentile(tissue.smooth, 6) / tissue.level, _AIR),
         "outline": _edge(tissue.mask).sum() / np.sqrt(4 * np.pi * area),
     }
     if spacing := view.geometry.spacing_mm:
@@ -66,7 +81,8 @@ def measure_traits(view: View) -> dict[str, float]:
         }
         if view.are_counts:
             traits["counts_per_cm2"] = tissue.level / pixel_cm2
-    traits |= {"elongation": max(pixels.shape) / min(pixels.shape), "straight_side": _straight_side(tissue.mask)}
+    traits["elongation"] = max(pixels.shape) / min(pixels.shape)
+    traits["straight_side"] = min(_straight_side(tissue.mask), 0.5)  # half is enough, however long those in training
     return {name: float(value) for name, value in traits.items()}
 
 
@@ -101,11 +117,16 @@ def objection(view: View, ranges: Mapping[str, list[float | None]]) -> str:
     """Why a model with these ranges cannot judge this image; blank if it can."""
     if reason := basic_objection(view):
         return reason
-    traits = measure_traits(view)
-    if "pixel_mm" in traits and "pixel_mm" in ranges:
-        # Shape stands in for size where that is unknown. Where it is known, a breast may lie any odd way.
+    traits, reasons = measure_traits(view), []
+    if traits["tissue_share"] > _FULL_FIELD and _variation(_field(view)) < _EVEN:
+        reasons.append("it is nearly uniform, as a flood source is")
+        del traits["flatness"]
+    elif "pixel_mm" in traits and "pixel_mm" in ranges:
+        # Shape stands in for size where that is unknown. Where it is known, a breast may lie any odd way, or show no
+        # outline against the air at all.
         del traits["elongation"], traits["straight_side"]
-    reasons = []
+        if traits["flatness"] > _AIR:
+            del traits["flatness"], traits["outline"], traits["tissue_cm2"]
     for name, trait in _TRAITS.items():
         if name in traits and name in ranges:
             low, high = ranges[name]
@@ -113,7 +134,8 @@ def objection(view: View, ranges: Mapping[str, list[float | None]]) -> str:
                 reasons.append(f"{trait.phrase.format(_rounded(traits[name]))} (the least is {_rounded(low)})")
             elif high is not None and traits[name] > high:
                 reasons.append(f"{trait.phrase.format(_rounded(traits[name]))} (the most is {_rounded(high)})")
-    return "; ".join(reasons[:3])
+    unsized = bool(reasons) and "pixel_mm" in ranges and "pixel_mm" not in traits
+    return "; ".join(reasons[:3]) + ". If it is a breast view, give its pixel size as pixel_mm" * unsized
 
 
 def _rounded(value: float) -> str:
@@ -127,6 +149,15 @@ def _noise_growth(tissue: Tissue) -> float:
         return 1.0
     least = 1e-3 * tissue.level
     return min((np.median(tissue.roughness[bright]) + least) / (np.median(tissue.roughness[~bright]) + least), 2.0)
+
+
+def _variation(tissue: Tissue) -> float:
+    """The coefficient of variation away from the edges, beyond what noise explains."""
+    inner = ndimage.minimum_filter(tissue.mask, 2 * tissue.smoothing_width + 1)
+    if not inner.any():
+        return np.inf
+    noise = np.mean(tissue.roughness[inner] ** 2) / tissue.smoothing_width**2
+    return float(np.sqrt(max(tissue.smooth[inner].var() - noise, 0)) / tissue.level)
 
 
 def _gap(mask: np.ndarray) -> float:
@@ -143,4 +174,4 @@ def _straight_side(mask: np.ndarray) -> float:
     angles = np.linspace(0, 2 * np.pi, 72, endpoint=False)
     reach = np.argwhere(_edge(mask)) @ np.stack([np.cos(angles), np.sin(angles)])
     span = np.ptp(reach, axis=0).max() + 1
-    return float((reach >= reach.max(axis=0) - max(0.012 * span, 0.9)).sum(axis=0).max() / span / max(0.012 * span, 1))
+    return float((reach >= reach.max(axis=0) - max(0.012 * span, 0.9)).sum(axis=0).max() / span)

@@ -11,10 +11,13 @@ from scipy import ndimage
 class Tissue:
     pixels: np.ndarray
 
+    @property
+    def smoothing_width(self) -> int:
+        return 2 * round(max(self.pixels.shape) / 50) + 1
+
     @cached_property
     def smooth(self) -> np.ndarray:
-        width = 2 * round(max(self.pixels.shape) / 50) + 1
-        return ndimage.uniform_filter(self.pixels.clip(min=0).astype(np.float32), width).clip(min=0)
+        return ndimage.uniform_filter(self.pixels.clip(min=0).astype(np.float32), self.smoothing_width).clip(min=0)
 
     @cached_property
     def level(self) -> float:
