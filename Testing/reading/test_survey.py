@@ -7,7 +7,7 @@ import pytest
 
 from bsgi.errors import InputError
 from bsgi.reading import find_duplicates, find_inputs, group_studies, read_view
-from builders.nm_dicom import breast, write_nm
+from builders.nm_dicom import breast, item, write_nm
 
 
 def head(path, seed, text, **elements):
@@ -25,6 +25,7 @@ def names(entries):
         ("Detector 1", "Detector 2", {}),
         ("L CC top", "L CC bottom", {}),
         ("L CC", "L CC", {"DetectorVector": [2]}),
+        ("L CC", "L CC", {"DetectorVector": [2], "AcquisitionTime": None}),
         ("L CC D1", "L CC D2", {"AcquisitionTime": None}),
     ],
 )
@@ -108,6 +109,37 @@ def test_documents_masks_and_earlier_results_in_a_folder_are_not_inputs(tmp_path
     (tmp_path / "cases.csv").write_text("image,mask\nview.dcm,mask.png\n")
     (tmp_path / "out" / "run.json").write_text('{"command": "analyze"}')
     assert names(find_inputs([tmp_path, tmp_path / "view.dcm"], exclude=[tmp_path / "skip"])) == [["view.dcm"]]
+
+
+def test_a_results_folder_gives_its_images_and_not_its_heatmaps(tmp_path):
+    head(tmp_path / "images" / "a", 0, "LCC")
+    head(tmp_path / "studies" / "heatmap", 1, "LCC")
+    assert len(find_inputs([tmp_path])) == 2
+    (tmp_path / "run.json").write_text(json.dumps({"command": "demo"}))
+    assert names(find_inputs([tmp_path])) == [["a"]]
+
+
+@pytest.mark.parametrize(
+    ("patient", "studies"), [("Anonymous", 2), ("ANON", 2), ("(removed)", 2), ("ANON7", 1), ("NA", 1)]
+)
+def test_an_anonymisers_placeholder_does_not_merge_patients(tmp_path, patient, studies):
+    for seed in range(2):
+        head(tmp_path / str(seed), seed, "LCC", PatientID=patient, StudyInstanceUID=None)
+    entries = find_inputs([tmp_path])
+    assert len(group_studies(entries)) == len(group_studies(entry.read() for entry in entries)) == studies
+
+
+def test_a_sparse_header_still_gives_heads_side_and_view(tmp_path):
+    sparse = {"DetectorVector": None, "NumberOfDetectors": None, "DetectorInformationSequence": [item(), item()]}
+    view = read_view(write_nm(tmp_path / "a", [breast(0), breast(1)], ViewPosition="LMLO", **sparse))
+    assert (len(view.heads), view.side, view.view) == (2, "L", "MLO")
+
+
+def test_a_table_may_word_side_and_view_as_an_operator_would(tmp_path):
+    head(tmp_path / "a", 0, "")
+    (tmp_path / "t.csv").write_text("image,side,view\na,Lt,cranio-caudal\na,,RMLO\na,right breast,axilla\n")
+    views = [entry.read() for entry in find_inputs([tmp_path / "t.csv"])]
+    assert [(view.side, view.view) for view in views] == [("L", "CC"), ("R", "MLO"), ("R", "AXILLA")]
 
 
 def test_nothing_to_read_is_an_error(tmp_path, bsgi_command):

@@ -66,13 +66,13 @@ def read_header(path: Path, dataset: Dataset) -> Header:
         _require_one_view(path, view_items, meanings)
     side, view, flags = _side_and_view(dataset, view_items, texts)
     vector = set(numbers(dataset, "DetectorVector"))
-    count = len(vector) or int(number(dataset, "NumberOfDetectors") or 1)
+    count = len(vector) or int(number(dataset, "NumberOfDetectors") or min(len(detectors), shape[0]) or 1)
     named_heads = {2} if vector == {2} else set().union(*map(wording.heads_in, texts))
     manufacturer = text(dataset, "Manufacturer")
     model = text(dataset, "ManufacturerModelName")
     return Header(
         modality="NM" if is_gamma(dataset) else text(dataset, "Modality"),
-        patient=text(dataset, "PatientID"),
+        patient=wording.patient_id(text(dataset, "PatientID")),
         study=text(dataset, "StudyInstanceUID"),
         series=text(dataset, "SeriesInstanceUID"),
         instance=text(dataset, "SOPInstanceUID"),
@@ -108,11 +108,12 @@ def injection(dataset: Dataset, acquired: datetime | None) -> tuple[float | None
 
 def _side_and_view(dataset: Dataset, view_items: list[Dataset], texts: list[str]) -> tuple[str, str, tuple[str, ...]]:
     laterality = {text(dataset, "ImageLaterality")} & {"L", "R"} or {text(dataset, "Laterality")} & {"L", "R"}
-    coded_views = _coded(view_items, _VIEW_CODES) or wording.views_in(text(dataset, "ViewPosition"))
+    position = text(dataset, "ViewPosition")
+    coded_views = _coded(view_items, _VIEW_CODES) or wording.views_in(position)
     # A protocol or a comment may be about the whole study, so it counts only if it names both side and view.
     remarks = [text(dataset, "ImageComments"), text(dataset, "ProtocolName")]
     remarks = [remark for remark in remarks if remark and wording.sides_in(remark) and wording.views_in(remark)]
-    sides = set().union(*map(wording.sides_in, texts)) or set().union(*map(wording.sides_in, remarks))
+    sides = set().union(*map(wording.sides_in, [*texts, position])) or set().union(*map(wording.sides_in, remarks))
     views = set().union(*map(wording.views_in, texts)) or set().union(*map(wording.views_in, remarks))
     side, side_flags = _settle("side", laterality or _anatomy_sides(dataset), sides)
     view, view_flags = _settle("view", coded_views, views)

@@ -63,7 +63,7 @@ def _same_acquisition(entry: Entry, first: "Header", second: "Header") -> bool:
     if first.acquired and second.acquired:
         together = abs((first.acquired - second.acquired).total_seconds()) <= _SAME_START_S
         return together and (same_text or bool(entry.side and entry.view))
-    return first.head == 1 and same_text and bool(entry.patient or entry.study)
+    return bool(first.head == 1 or (entry.side and entry.view)) and same_text and bool(entry.patient or entry.study)
 
 
 def _with_companions(views: list[Found]) -> list[Entry]:

@@ -15,6 +15,7 @@ from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.loading import frame_of
 from bsgi.reading.pairing import Found, join_heads
 from bsgi.reading.walk import files_under
+from bsgi.reading.wording import patient_id, sides_in, views_in
 from bsgi.tables import is_table
 from bsgi.tables.cases import Case, read_cases
 from bsgi.tables.cells import is_missing, readings
@@ -148,7 +149,7 @@ class _Survey:
             if modality == "MR" and not entry.case:
                 self._slices += slices_of(path, dataset)
                 return
-            patient, study = text(dataset, "PatientID"), text(dataset, "StudyInstanceUID")
+            patient, study = patient_id(text(dataset, "PatientID")), text(dataset, "StudyInstanceUID")
             entry = replace(entry, modality=modality, patient=entry.patient or patient, study=entry.study or study)
             try:
                 header = read_header(path, dataset)
@@ -164,17 +165,23 @@ class _Survey:
 
 
 def _corrected(entry: Entry, case: Case) -> Entry:
-    given = {"patient": case.patient, "side": case.side, "view": case.view}
+    # A view is often written as the camera shows it: LCC, or mediolateral oblique.
+    side = case.side or _only(sides_in(case.view))
+    given = {"patient": case.patient, "side": side, "view": _only(views_in(case.view)) or case.view}
     amounts = {column: _amount(case, column) for column in ("thickness_mm", "dose_mbq")}
     corrections = {**given, **amounts, "pixel_mm": case.pixel_mm, "frame": frame_of(case)}
     return replace(
         entry,
         patient=case.patient,
         study=case.text("study"),
-        side=case.side,
-        view=case.view,
+        side=given["side"],
+        view=given["view"],
         corrections={name: value for name, value in corrections.items() if value not in ("", None)},
     )
+
+
+def _only(found: set[str]) -> str:
+    return "".join(found) if len(found) == 1 else ""
 
 
 def _amount(case: Case, column: str) -> float | None:

@@ -12,6 +12,7 @@ _NOT_IMAGES = (
     *(".seg.nrrd", ".safetensors", "dicomdir", "thumbs.db", "readme", "license", "version", "lockfile"),
 )
 _RESULT_COMMANDS = ("analyze", "demo")
+_RESULT_FOLDERS = ("studies", "corrections")
 
 
 def files_under(folder: Path, exclude: Collection[Path] = ()) -> list[Path]:
@@ -20,6 +21,8 @@ def files_under(folder: Path, exclude: Collection[Path] = ()) -> list[Path]:
     A folder that cannot be listed is returned as if it were a file, so that it is reported and not lost.
     """
     seen = {path.resolve() for path in exclude} | {folder.resolve()}
+    if _holds_results(folder):
+        seen |= {(folder / name).resolve() for name in _RESULT_FOLDERS}
     found: list[Path] = []
     unlisted: list[OSError] = []
     for root, folders, names in os.walk(folder, onerror=unlisted.append, followlinks=True):

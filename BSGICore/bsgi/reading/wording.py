@@ -28,6 +28,14 @@ _HEAD_PLACES = {"TOP": 1, "UPPER": 1, "BOTTOM": 2, "LOWER": 2}
 _HEAD_PLACE = re.compile(
     rf"\b({'|'.join(_HEAD_PLACES)})\b(?! (?:OUTER|INNER|QUADRANT|SCATTER|WINDOW))(?: HEAD| DETECTOR)?"
 )
+_NO_ID = re.compile(
+    r"\W*(?:ANON(?:YM(?:OUS|I[SZ]ED)?)?|DE\W?IDENTIFIED|REDACTED|REMOVED|UNKNOWN|NONE|NULL|N/A)?\W*", re.I
+)
+
+
+def patient_id(text: str) -> str:
+    """Blank for what an anonymiser writes in every file, which would make one patient of them all."""
+    return "" if _NO_ID.fullmatch(text) else text
 
 
 @lru_cache(maxsize=1024)

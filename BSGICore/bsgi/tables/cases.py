@@ -58,7 +58,7 @@ def cases_of(table: Table, target: str | None = "label", positive: Words = None)
         "mask": [_resolved(table.path, text) for text in _optional(table, "mask")],
         "patient": _patients(table),
         "label": _labels(table, target, positive),
-        "side": _sides(table),
+        "side": sides_of(table),
         "view": [text.upper() for text in _optional(table, "view")],
         "pixel_mm": _pixel_sizes(table),
         "row": table.row_numbers,
@@ -89,12 +89,25 @@ def _labels(table: Table, target: str | None, positive: Words) -> list[int | Non
     return [None if label == UNLABELLED else label for label in labels]
 
 
-def _sides(table: Table) -> list[str]:
-    texts = _optional(table, "side")
+def sides_of(table: Table) -> list[str]:
+    """L or R for each row, and blank for neither or both."""
+    texts, sides = _optional(table, "side"), {"": ""}
     for index, text in enumerate(texts):
-        if text and text.casefold() not in _SIDES:
+        if text in sides:
+            continue
+        if (side := _side(text)) is None:
             raise table.error(index, table.column("side"), f"{text!r} is not a side. Write L or R, or leave it empty.")
-    return [_SIDES.get(text.casefold(), "") for text in texts]
+        sides[text] = side
+    return [sides[text] for text in texts]
+
+
+def _side(text: str) -> str | None:
+    if text.casefold() in _SIDES:
+        return _SIDES[text.casefold()]
+    from bsgi.reading.wording import sides_in
+
+    found = sides_in(text)
+    return found.pop() if len(found) == 1 else None
 
 
 def _pixel_sizes(table: Table) -> list[float | None]:
