@@ -75,6 +75,9 @@ def test_the_command_adapts_the_shipped_model_and_validates_by_patient(cases, tm
     again = bsgi_command("train", "detector", cases, "--out", out, "--epochs", 2, "--folds", 2)
     assert (again.exit_code, "different epochs" in again.output) == (2, True)
 
+    leaky = bsgi_command("train", "detector", cases, "--out", tmp_path / "leaky", "--start", out)
+    assert (leaky.exit_code, "already learnt from at least 56" in leaky.output) == (2, True)
+
 
 @pytest.mark.parametrize("recipe", ["default", "thesis"])
 def test_an_interrupted_run_resumes_to_the_same_weights(cases, tmp_path, recipe):
@@ -105,6 +108,7 @@ def test_pictures_without_masks_or_size_train_and_a_broken_row_is_named(rows, ta
     card = bsgi.load_model(tmp_path / "model").card
     assert (card.training["images"], card.training["images_with_masks"]) == (55, 0)
     assert card.parameters["grid"]["pixel_mm"] is None
+    assert "real" not in card.training["description"]
 
 
 @pytest.mark.parametrize(("value", "message"), [(0.0, "collapsed"), (torch.nan, "diverged")])
@@ -141,6 +145,22 @@ def test_labels_can_come_from_a_sheet_of_breasts(rows, table):
     breasts = table([{key: row[key] for key in ("patient", "side", "label")} for row in rows[::2]], "breasts.csv")
     found = read(table([{key: row[key] for key in ("image", "patient", "side")} for row in rows]), breasts)
     assert labels_of(found.samples).tolist() == [int(row["label"]) for row in rows]
+
+
+def test_a_sheet_that_lists_one_breast_does_not_label_the_other(rows, table, monkeypatch):
+    monkeypatch.setattr(data, "FEWEST_PATIENTS", 1)
+    left = [{"patient": row["patient"], "side": "Lt", "label": row["label"]} for row in rows if row["side"] == "L"]
+    listed = [{key: row[key] for key in ("image", "patient")} for row in rows]
+    found = read(table(listed), table(left, "breasts.csv"))
+    assert [(sample.view.side, sample.label) for sample in found.samples] == [("L", int(row["label"])) for row in left]
+
+
+def test_a_frame_column_chooses_the_page_of_a_picture(rows, table, tmp_path):
+    pages = [read_view(row["image"]).heads[0] for row in rows]
+    first, *others = map(Image.fromarray, pages)
+    first.save(tmp_path / "all.tif", save_all=True, append_images=others)
+    found = read(table([row | {"image": "all.tif", "mask": "", "frame": n} for n, row in enumerate(rows, 1)]))
+    assert all(np.array_equal(sample.view.heads[0], page) for sample, page in zip(found.samples, pages, strict=True))
 
 
 def test_too_few_patients_or_too_many_pixels_are_refused(rows, table, monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 from bsgi.classifiers.settings import RECEPTORS, ClassifierSettings
 from bsgi.errors import InputError
 from bsgi.tables import UNLABELLED, Table, read_table
+from bsgi.tables.cases import sides_of
 from bsgi.tables.labels import value_key
 from bsgi.tables.table import PATIENT_COLUMNS
 
@@ -118,10 +119,7 @@ def _match_rows(table: Table, id_column: str, sheet: Table, sheet_id_column: str
 
 
 def _details(table: Table, name: str) -> list[str]:
-    keys = map(value_key, table.texts(name))
-    if name != "side":
-        return list(keys)
-    return [key[0] if key in ("l", "left", "r", "right") else "" for key in keys]
+    return sides_of(table) if name == "side" else list(map(value_key, table.texts(name)))
 
 
 def _agreed(sheet: Table, target: str, rows: list[int], parsed: dict[int, int]) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from bsgi.detection.preparation import THESIS_SHAPE, MapGrid
 from bsgi.detection.recipes import DETECTORS
 from bsgi.detection.suitability import learn_ranges
-from bsgi.detection.training.data import TrainingData
+from bsgi.detection.training.data import TrainingData, learnt_images
 from bsgi.detection.training.samples import Sample
 from bsgi.detection.training.settings import TrainingSettings
 from bsgi.detection.training.validation import Validation
@@ -16,7 +16,8 @@ from bsgi.models import ModelCard
 from bsgi.reading.image import View
 from bsgi.runs import versions
 
-_UNCALIBRATED_SIDES = (64, 176)  # pictures larger than this were enlarged from a camera's matrix
+_UNCALIBRATED_SIDES = (64, 128)  # a gamma camera resolves no more along its field, and more pixels cost time
+_MOST_DIGESTS = 500
 
 
 def draft_card(name: str, data: TrainingData, settings: TrainingSettings, start: ModelCard | None) -> ModelCard:
@@ -29,7 +30,7 @@ def draft_card(name: str, data: TrainingData, settings: TrainingSettings, start:
         "images_with_masks": sum(sample.mask is not None for sample in data.samples),
         "simulated_images": simulated,
     }
-    kind = "simulated " if simulated == len(views) else "" if simulated else "real "
+    kind = "simulated " * (simulated == len(views))  # a picture of a simulation bears no mark, so none is called real
     description = (
         f"{len(views):,} {kind}images of {counts['patients']:,} patients, {counts['positive_images']:,} positive"
     )
@@ -50,6 +51,8 @@ def draft_card(name: str, data: TrainingData, settings: TrainingSettings, start:
             "epochs": settings.epoch_count,
             "seed": settings.seed,
             "data_checksum": data.checksum,
+            # Digests are as good as random, so the lowest are a fair sample by which to know these images again.
+            "image_digests": " ".join(sorted(data.image_digests | learnt_images(start))[:_MOST_DIGESTS]),
         },
         simulated=simulated == len(views),
         performance={},

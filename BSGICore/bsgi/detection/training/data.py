@@ -13,18 +13,20 @@ from bsgi.classifiers.labels import read_labels
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.cohorts import attempt
 from bsgi.detection.cases import read_case_view
-from bsgi.detection.suitability import basic_objection
+from bsgi.detection.suitability import basic_objection, without_placeholder_size
 from bsgi.detection.training.samples import Sample, labels_of
 from bsgi.detection.training.settings import TrainingSettings
 from bsgi.errors import InputError
 from bsgi.files import value_checksum
+from bsgi.models import ModelCard
 from bsgi.progress import Progress, Update
 from bsgi.reading import read_mask
-from bsgi.tables import UNLABELLED, read_table
+from bsgi.tables import UNLABELLED, Table, read_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 
 FEWEST_PATIENTS = 5  # of each label: enough to train on some, choose on others and test on the rest
 MOST_PIXELS = 2_000_000_000  # in all images together; they are held in memory, at 4 bytes each
+_DIGEST_LENGTH = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,10 @@ class TrainingData:
     samples: list[Sample]
     unread: list[str]  # rows that should have been used and could not be, each with its reason
     set_aside: list[str]  # rows without a label, and repeats
+
+    @property
+    def image_digests(self) -> set[str]:
+        return {sample.view.fingerprint[:_DIGEST_LENGTH] for sample in self.samples}
 
     @property
     def checksum(self) -> str:
@@ -46,6 +52,8 @@ class TrainingData:
 def read_training_data(cases: Path, sheet: Path | None, settings: TrainingSettings, progress: Progress) -> TrainingData:
     table = read_table(cases, expect=(*CASE_COLUMNS, settings.target))
     table.column("image")
+    if sheet:
+        table = _with_sides(table)
     labelling = read_labels(table, sheet, ClassifierSettings((settings.target,), positive=settings.positive or ()))
     (labels,) = labelling.by_target.values()
     labelled = labels != UNLABELLED
@@ -69,6 +77,21 @@ def read_training_data(cases: Path, sheet: Path | None, settings: TrainingSettin
     return TrainingData(samples, unread, set_aside + repeats)
 
 
+def learnt_images(card: ModelCard | None) -> set[str]:
+    """Digests of images that a model, or one that it started from, has learnt from."""
+    return set(card.training.get("image_digests", "").split()) if card else set()
+
+
+def _with_sides(table: Table) -> Table:
+    """A sheet may label each breast, and the side of an image is often in its header alone."""
+    sides = [
+        case.side or (outcome.value.side if (outcome := attempt(read_case_view, case)).ok else "")
+        for case in cases_of(table, None)
+    ]
+    column = table.find("side") or "side"
+    return replace(table, cells={**table.cells, column: sides}, headings={column: column, **table.headings})
+
+
 def _read_sample(case: Case, label: int, patient: str) -> Sample:
     view = replace(read_case_view(case), time_frames=None)
     if reason := basic_objection(view):
@@ -78,7 +101,9 @@ def _read_sample(case: Case, label: int, patient: str) -> Sample:
     # A negative image's mask, such as a benign lesion's, outlines nothing that the network should mark.
     mask = read_mask(case.mask, view) if case.mask and label else None
     outlined = mask is not None and mask.any()
-    return Sample(view, label, patient, mask if outlined else None, case.text("pathology").casefold())
+    return Sample(
+        without_placeholder_size(view), label, patient, mask if outlined else None, case.text("pathology").casefold()
+    )
 
 
 def _without_repeats(samples: list[Sample]) -> tuple[list[Sample], list[str], list[str]]:

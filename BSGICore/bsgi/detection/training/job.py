@@ -34,12 +34,18 @@ def train_detector(
     `labels` is a sheet of labels by patient or by breast, for a table that has none.
     """
     from bsgi.cohorts import Workers
-    from bsgi.detection.training.data import read_training_data
+    from bsgi.detection.training.data import learnt_images, read_training_data
     from bsgi.runs import run_folder
 
     settings, out = settings or TrainingSettings(), Path(out).resolve()
     start = _starting_card(settings)
     data = read_training_data(Path(cases), Path(labels) if labels else None, settings, progress)
+    if seen := data.image_digests & learnt_images(start):
+        raise InputError(
+            f"The model {settings.starting_model} has already learnt from at least {len(seen):,} of the images in "
+            f"{cases}, so validating on them would flatter it. Give it new patients only, or train on all of them "
+            "from another start."
+        )
     decisive = asdict(settings) | {"data": data.checksum, "start": start and start.checksum}
     del decisive["device"]  # a run begun on a GPU may end on a CPU
     with run_folder(out, "train detector", decisive) as record:
