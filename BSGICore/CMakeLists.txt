@@ -236,6 +236,7 @@ slicerMacroBuildScriptedModule(
     bsgi/segmentation/grid.py
     bsgi/segmentation/lesion_map.py
     bsgi/segmentation/lexicon.py
+    bsgi/segmentation/masks.py
     bsgi/segmentation/measurements.py
     bsgi/segmentation/outlining.py
     bsgi/segmentation/relations.py

@@ -11,7 +11,7 @@ from slicer.i18n import tr as _
 from bsgi.errors import BSGIError
 from bsgi.segmentation import COLUMN_HELP
 from bsgi.segmentation.estimates import Row
-from bsgi.segmentation.grid import centre
+from bsgi.segmentation.masks import centre
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable, cell_text
 from bsgi_slicer.scene.records import Node

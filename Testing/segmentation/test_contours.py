@@ -8,7 +8,8 @@ from scipy.spatial import ConvexHull
 from skimage.measure import find_contours, points_in_poly
 
 from bsgi.segmentation.contours import Shape, march, mask_contour
-from bsgi.segmentation.grid import Grid, fill_holes
+from bsgi.segmentation.grid import Grid
+from bsgi.segmentation.masks import fill_holes
 
 masks = arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))).filter(np.any)
 

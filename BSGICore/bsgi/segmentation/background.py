@@ -4,7 +4,7 @@ import numpy as np
 
 from bsgi.boxes import bounds
 from bsgi.segmentation.breast import EDGES, Breast
-from bsgi.segmentation.grid import largest_part
+from bsgi.segmentation.masks import largest_part
 
 SKIN_MM = 10.0
 WALL_MM = 10.0

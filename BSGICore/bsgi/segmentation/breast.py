@@ -8,7 +8,8 @@ from bsgi.boxes import Box, bounds
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.reading.image import Geometry, View
 from bsgi.segmentation.defects import find_defects
-from bsgi.segmentation.grid import Grid, Point, difference_variance, fill_holes, largest_part
+from bsgi.segmentation.grid import Grid, Point, difference_variance
+from bsgi.segmentation.masks import fill_holes, largest_part
 
 MIN_SIDE, MAX_SIDE = 8, 2048
 MIN_COUNTS_AVERAGED = 30  # so that noise alone does not fray the skin

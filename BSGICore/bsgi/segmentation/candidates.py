@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from bsgi.boxes import Box
 from bsgi.segmentation.contours import march
-from bsgi.segmentation.grid import CROSS, fill_holes
+from bsgi.segmentation.masks import CROSS, fill_holes
 
 MAX_CANDIDATES = 6
 

@@ -8,7 +8,8 @@ from bsgi.boxes import bounds
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.flatten import Flattened
-from bsgi.segmentation.grid import brightest, overlap
+from bsgi.segmentation.grid import overlap
+from bsgi.segmentation.masks import brightest
 from bsgi.segmentation.settings import Settings
 from bsgi.segmentation.spots import SpotSearch
 

@@ -10,7 +10,6 @@ from bsgi.boxes import Box, bounds, widened
 
 Point = tuple[float, float]  # row, column
 Size = float | tuple[float, float]
-CROSS = ndimage.generate_binary_structure(2, 1)
 # A breast camera's width. It scales the search in an uncalibrated image, and is never reported.
 NOMINAL_FIELD_MM = 240.0
 
@@ -92,28 +91,6 @@ def overlap(window: Box, outer: Box) -> tuple[Box, Box]:
     rows, columns = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(window, outer, strict=True))
     top, left = outer[0].start, outer[1].start
     return (rows, columns), (slice(rows.start - top, rows.stop - top), slice(columns.start - left, columns.stop - left))
-
-
-def centre(mask: np.ndarray) -> Point:
-    rows, columns = np.nonzero(mask)
-    return float(rows.mean()), float(columns.mean())
-
-
-def brightest(image: np.ndarray, within: np.ndarray) -> tuple[int, int]:
-    row, column = divmod(int(np.where(within, image, -np.inf).argmax()), image.shape[1])
-    return row, column
-
-
-def largest_part(mask: np.ndarray) -> np.ndarray:
-    labels, count = ndimage.label(mask, CROSS)
-    return labels == np.bincount(labels[mask]).argmax() if count > 1 else mask
-
-
-def fill_holes(mask: np.ndarray) -> np.ndarray:
-    """As SciPy's `binary_fill_holes`, in one labelling instead of a dilation for each pixel of distance."""
-    outside = np.ones((mask.shape[0] + 2, mask.shape[1] + 2), bool)
-    outside[1:-1, 1:-1] = ~mask
-    return ndimage.label(outside, CROSS)[0][1:-1, 1:-1] != 1
 
 
 def difference_variance(ratio: float) -> float:

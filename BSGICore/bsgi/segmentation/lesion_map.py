@@ -11,7 +11,7 @@ from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape
 from bsgi.segmentation.default import DefaultMethod
-from bsgi.segmentation.grid import brightest
+from bsgi.segmentation.masks import brightest
 from bsgi.segmentation.settings import Settings
 
 MIN_CANDIDATE = 0.05

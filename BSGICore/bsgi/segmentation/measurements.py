@@ -12,7 +12,8 @@ from bsgi.segmentation.breast import EDGES, Breast
 from bsgi.segmentation.conjugate import conjugate_view
 from bsgi.segmentation.contours import Shape, mask_contour
 from bsgi.segmentation.estimates import Row, known
-from bsgi.segmentation.grid import Point, centre
+from bsgi.segmentation.grid import Point
+from bsgi.segmentation.masks import centre
 from bsgi.segmentation.uptake import Uptake, checked_mask
 
 

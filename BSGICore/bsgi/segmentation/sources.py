@@ -7,7 +7,7 @@ from bsgi.boxes import bounds
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape, mask_contour
-from bsgi.segmentation.grid import brightest
+from bsgi.segmentation.masks import brightest
 
 MIN_SIGNIFICANCE = 8.0
 

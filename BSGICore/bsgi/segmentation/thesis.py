@@ -6,7 +6,7 @@ from scipy import ndimage
 from bsgi.segmentation.breast import Breast
 from bsgi.segmentation.candidates import Relief, Spot
 from bsgi.segmentation.contours import Shape, mask_contour
-from bsgi.segmentation.grid import brightest
+from bsgi.segmentation.masks import brightest
 from bsgi.segmentation.settings import Settings
 
 
