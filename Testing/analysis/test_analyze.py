@@ -22,7 +22,7 @@ from bsgi.errors import InputError
 from bsgi.features import is_feature
 from bsgi.models import read_card, save_model
 from bsgi.models.card import SIMULATED_CAVEAT, model_folder, read_arrays
-from bsgi.reading import Geometry, write_nrrd
+from bsgi.reading import Geometry, read_view, write_nrrd
 from bsgi.segmentation import COLUMN_HELP
 from bsgi.tables import read_table
 from builders.cohort_studies import TABLES, rows_of, write_rows
@@ -347,3 +347,10 @@ def test_a_view_that_breaks_the_network_fails_alone(demo, monkeypatch):
     scores = score_study(views)
     assert [each.status for each in scores.views] == ["failed", "ok", "ok", "ok"]
     assert scores.breasts[1]["flags"] == ["1 of 2 views not scored"]
+
+
+def test_a_breast_that_may_mix_two_visits_is_flagged(lesion_file):
+    view = read_view(lesion_file)
+    for study, flagged in ((view.study, False), ("", True)):
+        (breast,) = score_study([replace(view, study=study) for _ in range(2)]).breasts
+        assert ("different visits" in " ".join(breast["flags"])) == flagged

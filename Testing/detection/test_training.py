@@ -155,6 +155,12 @@ def test_a_sheet_that_lists_one_breast_does_not_label_the_other(rows, table, mon
     assert [(sample.view.side, sample.label) for sample in found.samples] == [("L", int(row["label"])) for row in left]
 
 
+def test_the_positive_label_can_be_named(rows, table):
+    worded = table([row | {"label": "hot spot" if row["label"] == "1" else "clear"} for row in rows])
+    found = read_training_data(worded, None, replace(QUICK, positive="hot spot"), silent)
+    assert labels_of(found.samples).tolist() == [int(row["label"]) for row in rows]
+
+
 def test_a_frame_column_chooses_the_page_of_a_picture(rows, table, tmp_path):
     pages = [read_view(row["image"]).heads[0] for row in rows]
     first, *others = map(Image.fromarray, pages)

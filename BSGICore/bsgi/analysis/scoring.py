@@ -109,7 +109,9 @@ def _breast(views: dict[View, ScoredView], detector: Any) -> dict[str, Any]:
     detections = [each.detection for each in views.values() if each.detection]
     score = detector.breast_score(detections) if detections else None
     overridden = any(flag.startswith(OVERRIDDEN) for each in views.values() for flag in each.flags)
+    undated = [view.view for view in views if view.view and not view.study]
     flags = {
+        "a view is repeated: if these are different visits, give each a `study`": len(set(undated)) < len(undated),
         f"{OVERRIDDEN}: a view was scored on request only": overridden,
         f"{len(views) - len(detections)} of {len(views)} views not scored": len(detections) < len(views),
         "views disagree": {"low", "high"} <= {each.band for each in views.values()},

@@ -54,7 +54,8 @@ def read_training_data(cases: Path, sheet: Path | None, settings: TrainingSettin
     table.column("image")
     if sheet:
         table = _with_sides(table)
-    labelling = read_labels(table, sheet, ClassifierSettings((settings.target,), positive=settings.positive or ()))
+    positive = (settings.positive,) if settings.positive else ()
+    labelling = read_labels(table, sheet, ClassifierSettings((settings.target,), positive=positive))
     (labels,) = labelling.by_target.values()
     labelled = labels != UNLABELLED
     _require_enough(cases, labels[labelled], np.array(labelling.patients)[labelled].tolist(), [])
