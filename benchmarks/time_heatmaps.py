@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import torch
 from captum.attr import Occlusion
-from harness import Timing, cold_command, once, warm
 
 import bsgi
 from bsgi.simulation import simulate, simulate_patient
+from harness import Timing, cold_command, once, warm
 
 SEED = 9100
 FORMATS = {"channels last": torch.channels_last, "contiguous": torch.contiguous_format}

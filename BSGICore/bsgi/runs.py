@@ -16,7 +16,7 @@ from bsgi.files import plain, read_json, write_json
 RUN_FORMAT = 1
 RUN_FILE = "run.json"
 NOTICE = "For research use. Not for diagnosis or treatment."
-_LIBRARIES = ("numpy", "scipy", "skimage", "sklearn", "torch", "pydicom", "SimpleITK", "pandas")
+_LIBRARIES = ("numpy", "scipy", "sklearn", "torch", "pydicom", "SimpleITK")
 
 
 def versions() -> dict[str, str]:

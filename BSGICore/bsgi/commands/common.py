@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from bsgi.models.card import ModelCard
 from bsgi.progress import Progress, Update
 
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -52,3 +53,14 @@ def progress_bar() -> Iterator[Progress]:
         yield show
     finally:
         close()
+
+
+def finish_training(card: ModelCard, left_out: list[str], out: Path) -> None:
+    """Say how a network did, and exit with status 1 if rows were left out."""
+    for reason in left_out:
+        click.echo(f"Left out: {reason}", err=True)
+    figures = card.performance
+    low, high = figures["auroc_ci95"]
+    click.echo(f"AUROC {figures['auroc']:.3f} (95% CI {low:.3f} to {high:.3f}), {figures['validation']}.")
+    click.echo(f"{card.caveat}\nModel and report: {out}")
+    click.get_current_context().exit(1 if left_out else 0)

@@ -36,10 +36,4 @@ def command(
         trained = train_detector(
             cases, out, TrainingSettings(**options), labels=labels, workers=Workers(jobs, scheduler), progress=progress
         )
-    for reason in trained.unread:
-        click.echo(f"Left out: {reason}", err=True)
-    figures = trained.card.performance
-    low, high = figures["auroc_ci95"]
-    click.echo(f"AUROC {figures['auroc']:.3f} (95% CI {low:.3f} to {high:.3f}), {figures['validation']}.")
-    click.echo(f"{trained.card.caveat}\nModel and report: {out}")
-    click.get_current_context().exit(1 if trained.unread else 0)
+    common.finish_training(trained.card, trained.unread, out)

@@ -52,10 +52,4 @@ def command(cases: Path, out: Path, jobs: int | None, scheduler: str | None, **o
     with common.progress_bar() as progress:
         settings, workers = MRISettings(**options), Workers(jobs, scheduler)
         trained = train_mri(cases, out, settings, **where, workers=workers, progress=progress)
-    for reason in trained.left_out:
-        click.echo(f"Left out: {reason}", err=True)
-    figures = trained.card.performance
-    low, high = figures["auroc_ci95"]
-    click.echo(f"AUROC {figures['auroc']:.3f} (95% CI {low:.3f} to {high:.3f}), {figures['validation']}.")
-    click.echo(f"{trained.card.caveat}\nModel and report: {out}")
-    click.get_current_context().exit(1 if trained.left_out else 0)
+    common.finish_training(trained.card, trained.left_out, out)

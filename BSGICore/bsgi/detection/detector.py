@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 import numpy as np
 import torch
@@ -22,6 +22,7 @@ from bsgi.reading.image import Geometry, View
 if TYPE_CHECKING:
     from bsgi.tables.cases import Case
 
+Network = TypeVar("Network", bound=nn.Module)
 DISAGREEMENT = 0.4  # a spread of scores that is worth a flag
 
 
@@ -110,7 +111,7 @@ class Detector(ABC):
     def _detect(self, view: View) -> Detection: ...
 
 
-def load_network(network_type: type[nn.Module], arrays: Mapping[str, np.ndarray], device: torch.device) -> nn.Module:
+def load_network(network_type: type[Network], arrays: Mapping[str, np.ndarray], device: torch.device) -> Network:
     with torch.random.fork_rng(devices=[]):  # building draws starting weights, which must not move the user's seed
         network = network_type()
     network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})

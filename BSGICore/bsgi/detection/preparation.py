@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsgi.detection.resampling import Framing, field_of, resize
+from bsgi.detection.resampling import Framing, field_of, resize, whole
 from bsgi.detection.tissue import Tissue
 from bsgi.reading.image import View
 
@@ -14,7 +14,7 @@ _SIDE_RANGE = (8, 384)  # bounds the work for any input that a user insists on s
 
 
 def thesis_framing(shape: tuple[int, ...]) -> Framing:
-    return Framing(shape, (slice(0, shape[0]), slice(0, shape[1])), THESIS_SHAPE)
+    return Framing(shape, whole(shape), THESIS_SHAPE)
 
 
 def thesis_input(counts: np.ndarray) -> np.ndarray:

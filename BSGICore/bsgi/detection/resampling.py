@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from bsgi.boxes import Box, bounds
+
 Shape = tuple[int, int]
 
 
@@ -14,12 +16,13 @@ def resize(image: np.ndarray, shape: Shape) -> np.ndarray:
     return np.array(picture.resize(shape[::-1], Image.Resampling.BILINEAR))
 
 
-def field_of(image: np.ndarray) -> tuple[slice, slice]:
+def field_of(image: np.ndarray) -> Box:
     """The smallest box that holds every non-zero pixel: the camera's field without its padding."""
-    rows, columns = np.flatnonzero(image.any(axis=1)), np.flatnonzero(image.any(axis=0))
-    if not rows.size:
-        return slice(0, image.shape[0]), slice(0, image.shape[1])
-    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return bounds(image != 0) if image.any() else whole(image.shape)
+
+
+def whole(shape: tuple[int, ...]) -> Box:
+    return tuple(slice(0, length) for length in shape)
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Framing:
     """The part of a source image that a network sees, and the size that it is given."""
 
     source: tuple[int, ...]
-    box: tuple[slice, slice]
+    box: Box
     shape: Shape
 
     def forward(self, image: np.ndarray) -> np.ndarray:

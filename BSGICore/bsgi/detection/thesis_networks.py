@@ -1,5 +1,7 @@
 """The three networks of Willemse's thesis, and their average."""
 
+from typing import cast
+
 import torch
 from torch import Tensor, nn
 
@@ -23,8 +25,12 @@ class PooledNetwork(nn.Module):
         )
         self.hidden, self.output = nn.Linear(inputs[-1], hidden), nn.Linear(hidden, 2)
 
+    @property
+    def layers(self) -> list[nn.Conv2d]:
+        return cast(list[nn.Conv2d], list(self.convolutions))
+
     def forward(self, images: Tensor) -> Tensor:
-        for convolution in self.convolutions:
+        for convolution in self.layers:
             images = pool(convolve(convolution, images))
         return self.decide(self.hidden(images.amax(dim=(2, 3))))
 
@@ -33,7 +39,7 @@ class PooledNetwork(nn.Module):
         return self.output(hidden.relu_()).softmax(dim=1)[:, 1]
 
 
-def convolve(convolution: nn.Module, images: Tensor) -> Tensor:
+def convolve(convolution: nn.Conv2d, images: Tensor) -> Tensor:
     """With "same" padding, which for an even kernel lies below and to the right."""
     result = convolution(images)
     return result[..., -images.shape[2] :, -images.shape[3] :]
@@ -50,6 +56,10 @@ class ThesisEnsemble(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.members = nn.ModuleList(PooledNetwork(*layout) for layout in _LAYOUTS)
+
+    @property
+    def networks(self) -> list[PooledNetwork]:
+        return cast(list[PooledNetwork], list(self.members))
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.stack([member(images) for member in self.members]).mean(dim=0)

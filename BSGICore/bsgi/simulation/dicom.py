@@ -17,7 +17,8 @@ _VIEW_CODES = {"CC": ("399162004", "cranio-caudal"), "MLO": ("399368009", "medio
 
 def _item(**elements: Any) -> Dataset:
     dataset = Dataset()
-    dataset.update(elements)
+    for keyword, value in elements.items():
+        setattr(dataset, keyword, value)
     return dataset
 
 

@@ -47,8 +47,10 @@ def occlusion_map(
 def _incremental_members(network: Network, image: Tensor) -> list[PooledNetwork]:
     if image.device.type != "cpu" or image.dtype != torch.float32:
         return []
-    members = list(network.members) if type(network) is ThesisEnsemble else [network]
-    return members if all(type(member) is PooledNetwork for member in members) else []  # type: ignore[return-value]
+    # Exact types only: a subclass may compute something else.
+    if type(network) is ThesisEnsemble:
+        return network.networks
+    return [network] if type(network) is PooledNetwork else []
 
 
 def _drops_by_whole_passes(network: Network, image: Tensor, value: float, windows: Windows) -> np.ndarray:

@@ -45,7 +45,7 @@ class _Unoccluded:
 
     def __init__(self, network: PooledNetwork, image: Tensor) -> None:
         self.pixels, self.blocks, activations = image.reshape(-1, 1), [], image[None, None]
-        for convolution in network.convolutions:
+        for convolution in network.layers:
             convolved = convolve(convolution, activations)
             activations = pool(convolved)
             self.blocks.append(_Block(convolution, convolved, activations))
@@ -100,7 +100,9 @@ class _Block:
         for run in step.runs:
             weights, count = self._weights_for(run.taps), run.stop - run.start
             out = table.as_strided((count, weights.shape[1]), (weights.shape[1], 1), filled)
-            _multiply(differences[run.start : run.stop], changed[run.start : run.stop].any(axis=0), weights, out)
+            _multiply(
+                differences[run.start : run.stop], np.logical_or.reduce(changed[run.start : run.stop]), weights, out
+            )
             filled += count * weights.shape[1]
         cells = embedding_bag(step.rows, table, step.offsets, mode="sum").view(4, -1, self.channels)
         pairs = cells[:2].clamp_(min=cells[2:])
@@ -131,7 +133,7 @@ class _Head:
         rows, offsets = _rivals(changes)
         differences = embedding_bag(rows, torch.cat([self.margins, values]), offsets, mode="max").sub_(self.features)
         hidden = differences.new_empty(len(differences), self.weights.shape[1])
-        _multiply(differences, differences.numpy().any(axis=0), self.weights, hidden)
+        _multiply(differences, np.logical_or.reduce(differences.numpy() != 0), self.weights, hidden)
         return (self.score - self.network.decide(hidden.add_(self.hidden))).numpy()
 
 

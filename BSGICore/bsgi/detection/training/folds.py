@@ -14,6 +14,7 @@ from bsgi.detection.map_network import MapNetwork
 from bsgi.detection.preparation import MapGrid
 from bsgi.detection.recipes import DETECTORS
 from bsgi.detection.results import Mark
+from bsgi.detection.thesis_networks import ThesisEnsemble
 from bsgi.detection.training.fitting import Fitter
 from bsgi.detection.training.map_fitting import MapFitter
 from bsgi.detection.training.samples import Sample, epoch_size, labels_of
@@ -132,15 +133,13 @@ class FoldTrainer:
         return FoldResult(network_arrays(network), scores, marks)
 
     def _fitter(self, samples: list[Sample]) -> Fitter:
-        settings, rng = self.settings, np.random.default_rng(self.settings.seed)
-        network_type = DETECTORS[settings.recipe].network_type
-        if settings.recipe == "default":
-            arrays = (self.start or network_arrays(MapNetwork())) | {"calibration": np.float32([1, 0])}
-            network = load_network(MapNetwork, arrays, choose_device(settings.device))
+        device, epochs = choose_device(self.settings.device), self.settings.epoch_count
+        if self.settings.recipe == "default":
+            arrays = (self.start or network_arrays(MapNetwork())) | {"calibration": np.array([1, 0], np.float32)}
             grid = MapGrid(**self.card.parameters["grid"])
-            return MapFitter(network, samples, grid, settings.epoch_count, fresh=not self.start)
+            return MapFitter(load_network(MapNetwork, arrays, device), samples, grid, epochs, fresh=not self.start)
+        rng = np.random.default_rng(self.settings.seed)
         groups = deal(samples, 16 if epoch_size(samples) >= _PLENTY else 6, rng)
         train, validation = ([samples[index] for index in np.flatnonzero(part)] for part in (groups != 0, groups == 0))
         arrays = self.start or network_arrays(new_ensemble(train, rng))
-        network = load_network(network_type, arrays, choose_device(settings.device))
-        return ThesisFitter(network, train, validation, settings.epoch_count)
+        return ThesisFitter(load_network(ThesisEnsemble, arrays, device), train, validation, epochs)

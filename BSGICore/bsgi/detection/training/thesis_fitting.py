@@ -83,7 +83,7 @@ def new_ensemble(samples: Sequence[Sample], rng: np.random.Generator) -> ThesisE
     chosen = rng.choice(len(samples), _BATCH, p=balanced_chances(samples))
     images = torch.from_numpy(np.stack([thesis_input(_any_projection(samples[index], rng)) for index in chosen]))
     network = ThesisEnsemble()
-    for member in network.members:
+    for member in network.networks:
         _initialise(member, images[:, None])
     return network
 
@@ -92,18 +92,18 @@ def new_ensemble(samples: Sequence[Sample], rng: np.random.Generator) -> ThesisE
 def _initialise(network: PooledNetwork, images: Tensor) -> None:
     smoothing = torch.tensor([[1, 2, 1], [2, 4, 2], [1, 2, 1]]) / 15
     spot = torch.tensor([[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]]) / 8
-    for layer in (*network.convolutions, network.hidden):
-        nn.init.kaiming_normal_(layer.weight, a=0.5)
-    first, *following = network.convolutions[:3]
+    for weight in (*(layer.weight for layer in network.layers), network.hidden.weight):
+        nn.init.kaiming_normal_(weight, a=0.5)
+    first, *following = network.layers[:3]
     first.weight.mul_(0.3).add_(smoothing * torch.randn(first.out_channels, 1, 1, 1).sign())
     for layer in following:
         layer.weight.mul_(0.3).add_(spot * torch.randn(*layer.weight.shape[:2], 1, 1) * (2 / layer.in_channels) ** 0.5)
-    for layer in network.convolutions:
+    for layer in network.layers:
         deviation, mean = torch.std_mean(convolve(layer, images), dim=(0, 2, 3))
-        layer.weight /= deviation[:, None, None, None] + 1e-6
-        layer.bias.sub_(mean).div_(deviation + 1e-6)
+        layer.weight.div_(deviation[:, None, None, None] + 1e-6)
+        layer.get_parameter("bias").sub_(mean).div_(deviation + 1e-6)
         images = pool(convolve(layer, images))
-    network.hidden.bias -= network.hidden(images.amax(dim=(2, 3))).mean(dim=0)
+    network.hidden.bias.sub_(network.hidden(images.amax(dim=(2, 3))).mean(dim=0))
     for parameter in network.output.parameters():
         parameter.zero_()
 
