@@ -75,6 +75,7 @@ class BSGISegmentWidget(Panel):
         self.measure.update()
 
     def cleanup(self) -> None:
+        self.outline.stop()
         self.measure.stop()
         super().cleanup()
 

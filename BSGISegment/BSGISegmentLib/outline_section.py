@@ -35,6 +35,9 @@ class OutlineSection(Section):
         self.editor.setMRMLSegmentEditorNode(_editor_node())  # before the scene, as the widget asks
         self.editor.setMRMLScene(slicer.mrmlScene)
         self.add("", self.editor, "")
+        # As Slicer's home module, this panel is built before start-up ends, which is when the effect is registered.
+        self._factory = slicer.qSlicerSegmentEditorEffectFactory.instance()
+        self._factory.connect("effectRegistered(QString)", self._on_new_effect)
         self.edited: Node | None = None  # a segmentation that the editor has in place of the lesions'
 
         for selector, choose in ((self.volume, self._on_volume), (self.segmentation, self._on_segmentation)):
@@ -71,6 +74,12 @@ class OutlineSection(Section):
         """Lend the editor to another segmentation; None gives it back to the lesions."""
         self.edited = segmentation
         self.panel.refresh()
+
+    def stop(self) -> None:
+        self._factory.disconnect("effectRegistered(QString)", self._on_new_effect)
+
+    def _on_new_effect(self) -> None:
+        self.editor.updateEffectList()
 
     def _on_volume(self, volume: Node | None) -> None:
         if not self.parameters.scene_is_changing:

@@ -35,6 +35,7 @@ def form(host):
             form.opacity = form.add("Opacity:", widgets.slider(0.5, 0, 1, 0.05), "tip", "Opacity")
             form.flip = form.add("", qt.QCheckBox("Flip"), "tip", "Flip")
             form.folder = form.advanced().add("Folder:", widgets.folder_picker(), "tip", "Folder")
+            form.table = form.add("Table:", widgets.file_picker(["Tables (*.csv)"]), "tip", "Table")
             form.chooser = ModelChooser(form, ["mri"])
             form.go = form.button("Go", "tip", lambda: form.action())
             form.add_buttons(form.go)
@@ -67,6 +68,23 @@ def test_settings_are_saved_with_the_scene_and_reset_by_closing_it(form, tmp_pat
 def test_a_script_that_sets_a_parameter_moves_the_control(form):
     form.parameters.set("Bins", 8)
     assert form.bins.value == 8
+
+
+@pytest.mark.parametrize("typed", ["", "/data/CASES.CSV", '"/data/copied from Explorer.csv"'])
+def test_a_path_that_is_cleared_or_fits_no_filter_is_not_replaced_by_the_one_before(form, typed):
+    form.table.currentPath = "/data/cases.csv"
+    form.table.currentPath = typed
+    form.panel.refresh()
+    assert form.table.currentPath == form.parameters.get("Table") == typed
+
+
+def test_clearing_the_jobs_python_goes_back_to_slicers_own(form, monkeypatch):
+    from bsgi_slicer.jobs.python import VARIABLE, other_python
+
+    monkeypatch.delenv(VARIABLE, raising=False)
+    for typed in ("/opt/python", ""):
+        form.panel.settings.python.currentPath = typed
+        assert other_python() == typed
 
 
 def test_settings_from_a_later_version_are_refused(form):

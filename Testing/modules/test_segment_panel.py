@@ -258,3 +258,18 @@ def test_removing_the_image_or_closing_the_scene_leaves_a_quiet_panel(panel):
     slicer.app.processEvents()
     assert panel.outline.editor.activeEffect() is None
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+
+
+def test_as_the_home_module_the_panel_gets_the_effect_that_is_registered_after_it(host, monkeypatch):
+    import slicer
+
+    from BSGISegment import BSGISegmentWidget
+
+    monkeypatch.setattr(slicer.qSlicerSegmentEditorEffectFactory.instance(), "_effects", {})
+    early = BSGISegmentWidget()
+    try:
+        assert early.outline.editor.effectByName("BSGI lesion") is None
+        slicer.modules.BSGISegmentInstance._register_effect()
+        assert early.outline.tool.options.settings().method == "default"
+    finally:
+        early.cleanup()

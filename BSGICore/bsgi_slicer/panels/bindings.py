@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bsgi_slicer.panels.widgets import Widget
+from bsgi_slicer.panels.widgets import Widget, text_box
 from bsgi_slicer.scene.records import Parameters
 
 # Each kind of control: the property that holds its value, and the signal that it has changed.
@@ -12,7 +12,6 @@ _KINDS = {
     "QDoubleSpinBox": ("value", "valueChanged(double)"),
     "QLineEdit": ("text", "textChanged(QString)"),
     "QSpinBox": ("value", "valueChanged(int)"),
-    "ctkPathLineEdit": ("currentPath", "currentPathChanged(QString)"),
     "ctkSliderWidget": ("value", "valueChanged(double)"),
     "qMRMLNodeComboBox": ("currentNodeID", "currentNodeChanged(vtkMRMLNode*)"),
 }
@@ -22,6 +21,8 @@ class Binding:
     """Ties one control to one key. The value that the control has now is the default, which a new scene restores."""
 
     def __init__(self, parameters: Parameters, key: str, widget: Widget) -> None:
+        if widget.className() == "ctkPathLineEdit":
+            widget = text_box(widget)
         self._parameters, self._key, self._widget = parameters, key, widget
         self._property, signal = _KINDS[widget.className()]
         self._default = self._value()

@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.python import VARIABLE, other_python, set_other_python
 from bsgi_slicer.panels.section import Section
-from bsgi_slicer.panels.widgets import file_picker
+from bsgi_slicer.panels.widgets import file_picker, text_box
 
 if TYPE_CHECKING:
     from bsgi_slicer.panels.panel import Panel
@@ -21,7 +21,8 @@ class SettingsSection(Section):
             "Blank: Slicer's own. Or any Python 3.11 or later with BSGI's packages, such as one with a GPU's torch."
         )
         self.python = self.add(_("Job Python:"), file_picker(), tip)
-        self.python.connect("currentPathChanged(QString)", lambda path: set_other_python(path.strip()))
+        self._typed = text_box(self.python)
+        self._typed.connect("textChanged(QString)", lambda path: set_other_python(path.strip()))
         self.install_button = self.button(
             _("Install packages…"), _("Offer now all that would be offered on first use."), self._install
         )
@@ -30,9 +31,9 @@ class SettingsSection(Section):
     def refresh(self) -> None:
         self.python.enabled = not os.environ.get(VARIABLE)
         if self.python.currentPath.strip() != other_python():
-            self.python.blockSignals(True)
+            self._typed.blockSignals(True)
             self.python.currentPath = other_python()
-            self.python.blockSignals(False)
+            self._typed.blockSignals(False)
 
     def _install(self) -> None:
         if other_python():

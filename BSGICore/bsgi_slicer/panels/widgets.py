@@ -89,6 +89,14 @@ def _path_picker(filters: int) -> Widget:
     return picker
 
 
+def text_box(picker: Widget) -> Widget:
+    """The line edit inside a path picker, which reports every change.
+
+    The picker's own signal is silent when it is cleared, and for a path that fits no name filter, such as "A.CSV".
+    """
+    return slicer.util.findChildren(picker, className="QLineEdit")[0]
+
+
 def open_file(path: Path) -> None:
     """Show a report or a folder in the system's own program."""
     qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(path)))

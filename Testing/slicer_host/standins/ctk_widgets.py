@@ -1,5 +1,7 @@
 """CTK's widgets (commontk/CTK, Libs/Widgets), and the parts of Qt that would leave the test."""
 
+import re
+
 import qt
 
 from slicer_host.standins import exposed, forwarded, stored
@@ -83,7 +85,7 @@ class ctkSliderWidget(qt.QWidget):
 
 @exposed("ctk")
 class ctkPathLineEdit(qt.QWidget):
-    """Like the real one, it reports every keystroke, so its slots see paths that are half typed."""
+    """Like the real one, it reports paths that are half typed, but not a blank or one that no name filter fits."""
 
     _SIGNALS = ("currentPathChanged(QString)",)
     Dirs, Files, Drives, Readable, Writable, NoDotAndDotDot = 0x1, 0x2, 0x4, 0x10, 0x20, 0x1000
@@ -101,10 +103,15 @@ class ctkPathLineEdit(qt.QWidget):
         self._edit, browse = qt.QLineEdit(), qt.QToolButton()
         browse.text = "..."
         row_layout(self, self._edit, browse)
-        self._edit.connect("textChanged(QString)", lambda path: self._emit("currentPathChanged(QString)", path))
+        self._edit.connect("textChanged(QString)", self._typed)
 
     def setCurrentPath(self, path):
         self.currentPath = path
+
+    def _typed(self, path):
+        endings = re.findall(r"\*(\.\w+)", " ".join(self.nameFilters))
+        if path and path.endswith(tuple(endings) or ""):
+            self._emit("currentPathChanged(QString)", path)
 
 
 @exposed("qt")

@@ -11,6 +11,7 @@ from slicer_host.standins import exposed, stored
 
 @exposed("slicer")
 class qSlicerSegmentEditorEffectFactory(qt.QObject):
+    _SIGNALS = ("effectRegistered(QString)",)
     _instance = None
 
     def __init__(self):
@@ -23,7 +24,10 @@ class qSlicerSegmentEditorEffectFactory(qt.QObject):
         return cls._instance
 
     def registerEffect(self, effect):
-        return self._effects.setdefault(effect.name, effect) is effect
+        if is_new := effect.name not in self._effects:
+            self._effects[effect.name] = effect
+            self._emit("effectRegistered(QString)", effect.name)
+        return is_new
 
 
 @exposed("slicer")

@@ -35,15 +35,23 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
         self._summary = qt.QLabel()
         layout.addWidget(self._summary)
         for name in _SLICERS_EFFECTS:
-            self._effects[name] = qSlicerSegmentEditorAbstractEffect()
-            self._effects[name].name = name
+            effect = qSlicerSegmentEditorAbstractEffect()
+            effect.name = name
+            self._add(effect)
+        self.updateEffectList()
+
+    def updateEffectList(self):
+        """The widget does not notice by itself an effect that is registered after it was made."""
         for name, registered in qSlicerSegmentEditorEffectFactory.instance()._effects.items():
-            self._effects[name] = registered._call("clone")
-        for effect in self._effects.values():
-            effect._logic = self._logic
-            effect._call("icon"), effect._call("helpText"), effect._call("setupOptionsFrame")
-            layout.addWidget(effect.optionsFrame())
-            effect.optionsFrame().hide()
+            if name not in self._effects:
+                self._add(registered._call("clone"))
+
+    def _add(self, effect):
+        self._effects[effect.name] = effect
+        effect._logic, effect._node = self._logic, self._node
+        effect._call("icon"), effect._call("helpText"), effect._call("setupOptionsFrame")
+        self.layout().addWidget(effect.optionsFrame())
+        effect.optionsFrame().hide()
 
     def setMRMLScene(self, scene):
         super().setMRMLScene(scene)
@@ -89,7 +97,8 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
         self._node.SetSelectedSegmentID(segment_id)
 
     def setEffectNameOrder(self, names):
-        assert set(names) <= set(self._effects), f"Not all of {names} are effects"
+        has_started = bool(qSlicerSegmentEditorEffectFactory.instance()._effects)
+        assert set(names) <= set(self._effects) or not has_started, f"Not all of {names} are effects"
 
     def effectByName(self, name):
         return self._effects.get(name)
