@@ -22,7 +22,7 @@ from bsgi.errors import InputError
 from bsgi.features import is_feature
 from bsgi.models import read_card, save_model
 from bsgi.models.card import SIMULATED_CAVEAT, model_folder, read_arrays
-from bsgi.reading import Geometry, read_view, write_nrrd
+from bsgi.reading import Geometry, read_mask, read_view, write_nrrd
 from bsgi.segmentation import COLUMN_HELP
 from bsgi.tables import read_table
 from builders.cohort_studies import TABLES, rows_of, write_rows
@@ -354,3 +354,17 @@ def test_a_breast_that_may_mix_two_visits_is_flagged(lesion_file):
     for study, flagged in ((view.study, False), ("", True)):
         (breast,) = score_study([replace(view, study=study) for _ in range(2)]).breasts
         assert ("different visits" in " ".join(breast["flags"])) == flagged
+
+
+def test_outlines_are_written_as_dicom_seg_without_identity(demo, tmp_path, bsgi_command):
+    result = bsgi_command("analyze", demo / "images", "--out", tmp_path, "--steps", "segment", "--dicom-seg")
+    assert result.exit_code == 0, result.output
+    lesions = read_table(tmp_path / "lesions.csv")
+    masks = [tmp_path / name for name in lesions.texts("mask")]
+    assert len(list(tmp_path.rglob("outlines.dcm"))) == len(set(lesions.texts("source"))) > 0
+    stem = masks[0].name.partition("-lesion-")[0]
+    path, view = masks[0].parent / f"{stem}-dicom" / "outlines.dcm", read_view(lesions.texts("source")[0])
+    expected = np.any([read_mask(mask, view) for mask in masks if mask.name.startswith(stem)], axis=0)
+    assert np.array_equal(read_mask(path, view), expected)
+    seg = pydicom.dcmread(path)
+    assert not seg.PatientID and not seg.PatientName and seg.SegmentSequence[0].SegmentAlgorithmType == "AUTOMATIC"

@@ -1,6 +1,7 @@
 """A study of planar gamma views: every step, its files and its rows."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from bsgi.analysis.steps import Findings, run_steps
 from bsgi.analysis.store import STUDIES, Row, StudyRecord
 from bsgi.cohorts import attempt
 from bsgi.progress import Progress, Update
-from bsgi.reading import View, group_studies, write_nrrd
+from bsgi.reading import Segment, View, group_studies, write_nrrd
 from bsgi.reports.study import gamma_page
 from bsgi.reports.view_pictures import write_thumbnail
 from bsgi.segmentation import relate
@@ -35,7 +36,10 @@ def analyze_gamma_task(task: Task, recipe: Recipe, record: StudyRecord, progress
         view = views[each.fingerprint]
         found = _findings(each, view, scored[view], recipe)
         name = "-".join(filter(None, (view.side, slug(view.view), each.fingerprint[:8])))
-        files += _write_view(found, f"{STUDIES}/{task.folder}/{name}", meaning, recipe, record)
+        stem = f"{STUDIES}/{task.folder}/{name}"
+        files += _write_view(found, stem, meaning, recipe, record)
+        if recipe.settings.dicom_seg and found.masks:
+            files += _write_seg(found, each.entry.paths, f"{stem}-dicom", recipe.out)
         findings.append(found)
     unread = {(each.patient, each.study, each.side) for each in task.inputs if not each.fingerprint}
     for row in breasts:
@@ -109,4 +113,18 @@ def _write_view(found: Findings, stem: str, meaning: str, recipe: Recipe, record
         files.append(f"{stem}-lesion-{row['rank']}.nrrd")
         write_nrrd(recipe.out / files[-1], mask, view.geometry, {"BSGI_caveat": "For research use."})
         record.lesions.append(row | {"mask": files[-1]} | whose)
+    return files
+
+
+def _write_seg(found: Findings, sources: Sequence[Path], folder: str, out: Path) -> list[str]:
+    from bsgi.segmentation.dicom_seg import IMAGE_NAME, SEG_NAME, write_dicom_seg
+
+    files = [f"{folder}/{name}" for name in (IMAGE_NAME, SEG_NAME)]
+    for left_by_a_kill in files:
+        (out / left_by_a_kill).unlink(missing_ok=True)
+    segments = [Segment(f"Lesion {rank}", mask) for rank, mask in enumerate(found.masks, 1)]
+    automatic = found.row["outline"] == "automatic"
+    write_dicom_seg(
+        out / folder, found.view, segments, sources=sources, projection=found.projection, automatic=automatic
+    )
     return files

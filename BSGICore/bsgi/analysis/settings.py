@@ -31,6 +31,7 @@ class Settings:
     outline: Mapping[str, float] = field(default_factory=dict)  # the method's constants, such as `level`
     projection: str = "mean"  # that is outlined and measured, where there are two heads
     preset: str = "bsgi"
+    dicom_seg: bool = False
     correct_motion: bool = False
     phases: str = ""
     device: str = "auto"
@@ -39,7 +40,7 @@ class Settings:
         object.__setattr__(self, "steps", _ordered(self.steps))
         object.__setattr__(self, "model", str(self.model))
         object.__setattr__(self, "preset", str(self.preset))
-        for name in ("allow_unsuitable", "correct_motion", "method", "phases", "device"):
+        for name in ("allow_unsuitable", "dicom_seg", "correct_motion", "method", "phases", "device"):
             kind = type(getattr(Settings, name))
             if not isinstance(getattr(self, name), kind):
                 raise InputError(f"The setting {name} is {getattr(self, name)!r}; it must be of type {kind.__name__}.")

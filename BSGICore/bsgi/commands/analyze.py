@@ -29,6 +29,7 @@ model = click.option("--model", metavar="M", help="A shipped model's name, or a 
 @click.option("--window", type=int, help="The side of the occluding square, in pixels.  [default: 2]")
 @click.option("--stride", type=int, help="Its step.  [default: 1]")
 @click.option("--fill", type=float, help="Its value, as a share of the mean non-zero pixel.  [default: 0.7]")
+@click.option("--dicom-seg", is_flag=True, help="Write the outlines of planar views as DICOM SEG too.")
 @click.option("--correct-motion", is_flag=True, help="DCE-MRI: register the phases first.")
 @click.option("--phases", metavar="PRE,POST1,POST2", help="DCE-MRI: the series to use, as bsgi inspect numbers them.")
 @click.option("--settings", "saved", type=common.EXISTING_FILE, help="Settings saved in a panel, or a run.json.")

@@ -41,11 +41,13 @@ def write_dicom_seg(
     sources: Sequence[str | Path] | None = None,
     projection: str | None = None,
     keep_identity: bool = False,
+    automatic: bool = False,
 ) -> tuple[Path, Path]:
     """Write the projection and its SEG into `folder`, and return their paths.
 
     `sources` are the view's files, by default its `source`. Without `keep_identity` the patient is blank and the study
-    is new; with it, an archive files both under the original study.
+    is new; with it, an archive files both under the original study. `automatic` says that no person had a hand in
+    the outlines.
     """
     image_path, seg_path = Path(folder) / IMAGE_NAME, Path(folder) / SEG_NAME
     layers = stacked(seg_path, segments)
@@ -59,7 +61,7 @@ def write_dicom_seg(
         raise InputError(f"{view.source} has no DICOM file at hand, so there is no identity to keep.")
     with warnings.catch_warnings(action="ignore"):  # highdicom warns of blank and one-word names
         image = _derived_image(view, projection or view.main_projection, originals, keep_identity)
-        seg = _segmentation(image, layers, [segment.name for segment in segments])
+        seg = _segmentation(image, layers, [segment.name for segment in segments], automatic)
         with whole_file(image_path) as image_scratch, whole_file(seg_path) as seg_scratch:
             image.save_as(image_scratch, enforce_file_format=True)
             seg.save_as(seg_scratch, enforce_file_format=True)
@@ -128,11 +130,12 @@ def _as_integers(pixels: np.ndarray) -> tuple[np.ndarray, float, float]:
     return np.rint(values / slope).astype(np.uint16), slope, intercept
 
 
-def _segmentation(image: Dataset, layers: np.ndarray, names: list[str]) -> Dataset:
+def _segmentation(image: Dataset, layers: np.ndarray, names: list[str], automatic: bool) -> Dataset:
+    kind = "AUTOMATIC" if automatic else "SEMIAUTOMATIC"
     algorithm = hd.AlgorithmIdentificationSequence("BSGI", _FAMILY, bsgi.__version__)
     labels = [" ".join(name.replace("\\", "/").split()).encode()[:64].decode(errors="ignore") for name in names]
     descriptions = [
-        hd.seg.SegmentDescription(number, label or "Lesion", _ALTERED, _LESION, "SEMIAUTOMATIC", algorithm)
+        hd.seg.SegmentDescription(number, label or "Lesion", _ALTERED, _LESION, kind, algorithm)
         for number, label in enumerate(labels, 1)
     ]
     seg = hd.seg.Segmentation(
