@@ -60,11 +60,13 @@ class TrainingSection(Section):
         }
         tip = _("The column of patient IDs, if it has an unusual name.")
         self.patient = more.add(_("Patient column:"), qt.QLineEdit(), tip, "PatientColumn")
+        tip = _("Outer folds of cross-validation by patient.")
+        self.folds = more.add(_("Folds:"), number(0, 0, LIMITS["folds"][1]), tip, "folds")
+        self.folds.specialValueText = _("Automatic")
         usual = ClassifierSettings()
         self.numbers = {
             name: more.add(label, number(getattr(usual, name), LIMITS[name][0], min(LIMITS[name][1], 10**9)), tip, name)
             for name, label, tip in (
-                ("folds", _("Folds:"), _("Outer folds of cross-validation by patient.")),
                 ("repeats", _("Repeats:"), _("How often the cross-validation is repeated with new folds.")),
                 ("permutations", _("Permutations:"), _("Shuffles of the labels for the test against chance.")),
                 ("seed", _("Seed:"), _("Seed of the random choices.")),
@@ -96,6 +98,7 @@ class TrainingSection(Section):
             "recipe": self.recipe.currentData,
             "preset": get("ParameterFile", "") if get("Preset") == "file" else get("Preset", ""),
             "patient": self.patient.text.strip(),
+            "folds": self.folds.value or None,
             **{name: _listed(edit) for name, edit in self.words.items()},
             **{name: box.value for name, box in self.numbers.items()},
         }

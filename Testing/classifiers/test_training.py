@@ -117,6 +117,17 @@ def test_features_unlike_any_in_training_get_no_score_unless_allowed(trained, pr
     assert all("unsuitable" in flags for flags in predict(columns, "--allow-unsuitable").texts("flags"))
 
 
+def test_a_row_without_the_feature_that_decides_it_gets_no_score(trained, predict):
+    scored = predict(trained[1] | {"f1": [np.nan, *trained[1]["f1"][1:]]})
+    assert scored.texts("status")[:2] == ["unsuitable", "ok"] and scored.texts("score")[0] == ""
+    assert "ER rests on are empty, such as f1" in scored.texts("reason")[0]
+
+
+def test_a_lesion_that_the_model_learnt_from_is_flagged(trained, predict):
+    flags = predict(trained[1] | {"f2": [0.123, *trained[1]["f2"][1:]]}).texts("flags")
+    assert "trained on this lesion" not in flags[0] and "trained on this lesion" in flags[-1]
+
+
 def test_the_planted_feature_drives_the_prediction(trained):
     model = bsgi.load_model(trained[0] / "model")
     values = model.typical + 0.5

@@ -149,3 +149,12 @@ def test_what_cannot_be_trained_leaves_no_folder(tmp_path, rows, targets, cause)
     with pytest.raises(InputError, match=cause):
         train_ultrasound(tmp_path / "cases.csv", tmp_path / "model", ClassifierSettings(targets, "ultrasound"))
     assert not (tmp_path / "model").exists()
+
+
+def test_the_folds_asked_for_are_used_or_refused():
+    trained = nested.train(made_up(30), ClassifierSettings(recipe="ultrasound", folds=3, repeats=1), ALONE, silent)
+    usual = nested.train(made_up(30), ClassifierSettings(recipe="ultrasound", repeats=1), ALONE, silent)
+    assert "3-fold" in trained.validation and "10-fold" in usual.validation
+    assert not np.allclose(trained.scores, usual.scores)
+    with pytest.raises(InputError, match="folds that were published"):
+        ClassifierSettings(recipe="interlenghi", folds=3)

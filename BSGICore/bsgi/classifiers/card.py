@@ -1,14 +1,17 @@
 """Saving trained classifiers as a model, with a card that says what they can and cannot do."""
 
 from dataclasses import asdict
+from itertools import compress
 from pathlib import Path
+
+import numpy as np
 
 from bsgi.classifiers.estimators import to_data
 from bsgi.classifiers.images import ImageSurvey
 from bsgi.classifiers.learner import quantiles
 from bsgi.classifiers.lesions import Lesions
 from bsgi.classifiers.metrics import Result
-from bsgi.classifiers.model import chance_warning
+from bsgi.classifiers.model import chance_warning, row_digest
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.models import ModelCard, save_model
 from bsgi.runs import versions
@@ -30,6 +33,7 @@ def save_classifier(
 ) -> ModelCard:
     trained = {result.data.target: result.trained for result in results}
     arrays = dict(zip(("low", "typical", "high"), quantiles(lesions.x, [0, 0.5, 1]), strict=True))
+    arrays["seen"] = np.unique([row_digest(row) for row in lesions.x])
     targets = []
     for number, (target, result) in enumerate(trained.items()):
         description, own_arrays = to_data(result.estimator, f"target{number}")
@@ -38,6 +42,7 @@ def save_classifier(
     simulated = max(survey.simulated_share, _share_marked_simulated(lesions))
     patients = len(set(lesions.patients))
     stated = set(lesions.table.cells.get("modality", ())) - {""}
+    sometimes_empty = list(compress(lesions.names, ~np.isfinite(lesions.x).all(axis=0)))
     card = ModelCard(
         name=out.name,
         task="classifier",
@@ -57,7 +62,7 @@ def save_classifier(
         },
         simulated=simulated == 1,
         performance={each.data.target: {name: each.metrics[name] for name in _HEADLINES} for each in results},
-        parameters={"features": lesions.names, "targets": targets},
+        parameters={"features": lesions.names, "sometimes_empty": sometimes_empty, "targets": targets},
         warnings=["Some training images were simulated."] * (0 < simulated < 1) + _warnings(results),
     )
     return save_model(out, card, arrays)

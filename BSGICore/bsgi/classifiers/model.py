@@ -1,7 +1,9 @@
 """A trained classifier of lesion features, with a probability for each of its targets."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 # Shares of the features that may be missing or far outside the training range before a case is flagged or refused.
 FLAGGED_SHARE, UNSUITABLE_SHARE = 0.1, 0.5
 PIXEL_TOLERANCE = 1.4
+MOST_WEIGHT_EMPTY = 0.25  # the share of a target's weight that may lie on features with unforeseen gaps
+SEEN_IN_TRAINING = "the model was trained on this lesion, so its score is no test"
 
 
 @dataclass(frozen=True)
@@ -38,12 +42,19 @@ def chance_warning(target: str) -> str:
     return f"{target} is predicted no better than chance"
 
 
+def row_digest(values: np.ndarray) -> int:
+    """Tells one lesion's features from another's. Six digits hide the rounding of a spreadsheet."""
+    text = " ".join(f"{value:.6g}" for value in np.where(np.isfinite(values), values + 0.0, np.nan).tolist())
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:7])
+
+
 class Classifier:
     def __init__(self, card: ModelCard, arrays: Mapping[str, np.ndarray]) -> None:
         self.card = card
         self.features: list[str] = card.parameters["features"]
         self.estimators = {each["target"]: from_data(each["estimator"], arrays) for each in card.parameters["targets"]}
         self.typical, self._low, self._high = (arrays[name] for name in ("typical", "low", "high"))
+        self._seen = frozenset(arrays["seen"].tolist())
         record = card.input["feature_settings"]
         self.settings = FeatureSettings.from_record(record) if record else None
 
@@ -96,8 +107,8 @@ class Classifier:
     def judge(self, values: np.ndarray, source: str, objections: list[str], allow_unsuitable: bool) -> list[str]:
         """The flags of a case that can be scored. One that cannot raises, unless that is overridden."""
         span = self._high - self._low
-        flags: list[str] = []
-        objections = list(objections)
+        flags = [SEEN_IN_TRAINING] if row_digest(values) in self._seen else []
+        objections = [*objections, *self._gap_objections(values)]
         for odd, tolerated, state in (
             (~np.isfinite(values), 0, "empty"),
             ((values < self._low - span / 2) | (values > self._high + span / 2), FLAGGED_SHARE, "far out of range"),
@@ -121,6 +132,26 @@ class Classifier:
         """The features that moved this case's log-odds most from a typical lesion's, the strongest first."""
         moves = contributions(self.estimators[target], values, self.typical)
         return {self.features[at]: float(moves[at]) for at in np.argsort(-np.abs(moves), kind="stable")[:count]}
+
+    @cached_property
+    def _weights(self) -> dict[str, np.ndarray]:
+        """For each target, how far each feature moves the log-odds across its range in training."""
+        ends = (self._low, self._high)
+        return {
+            target: np.sum([np.abs(contributions(estimator, end, self.typical)) for end in ends], axis=0)
+            for target, estimator in self.estimators.items()
+        }
+
+    def _gap_objections(self, values: np.ndarray) -> list[str]:
+        """A gap is filled with a typical value, and validation vouches for that only where training had gaps too."""
+        if (filled := np.isfinite(values)).all():
+            return []
+        unforeseen = ~filled & ~np.isin(self.features, self.card.parameters["sometimes_empty"])
+        return [
+            f"features that {target} rests on are empty, such as {self.features[(weights * unforeseen).argmax()]}"
+            for target, weights in (self._weights.items() if unforeseen.any() else ())
+            if weights[unforeseen].sum() > MOST_WEIGHT_EMPTY * weights.sum()
+        ]
 
     def _read(self, case: Case) -> tuple[np.ndarray, list[str], list[str]]:
         if case.columns.get("status") in NOT_MEASURED and case.columns.get("reason"):

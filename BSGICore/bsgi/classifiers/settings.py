@@ -8,6 +8,7 @@ RECEPTORS = ("ER", "PR", "HER2")
 TABLE_RECIPES = ("default", "thesis")
 ULTRASOUND_RECIPES = ("ultrasound", "interlenghi")
 RECIPES = TABLE_RECIPES + ULTRASOUND_RECIPES
+_PUBLISHED_RECIPES = ("thesis", "interlenghi")
 LIMITS = {"folds": (2, 20), "repeats": (1, 50), "permutations": (39, 1999), "seed": (0, 2**32 - 1)}
 
 
@@ -21,7 +22,7 @@ class ClassifierSettings:
     patient: str = ""  # the column of patient IDs, where it has an unusual name
     keep: tuple[str, ...] = ()  # columns to use though they look like identifiers or labels
     drop: tuple[str, ...] = ()
-    folds: int = 5
+    folds: int | None = None  # by default, the recipe's own
     repeats: int = 5
     permutations: int = 199
     seed: int = 0
@@ -33,5 +34,7 @@ class ClassifierSettings:
         if self.recipe not in RECIPES:
             raise InputError(f"There is no recipe {self.recipe!r}. Choose from {', '.join(RECIPES)}.")
         for name, (least, most) in LIMITS.items():
-            if not least <= getattr(self, name) <= most:
-                raise InputError(f"The setting {name} is {getattr(self, name)}; it must be from {least} to {most}.")
+            if (value := getattr(self, name)) is not None and not least <= value <= most:
+                raise InputError(f"The setting {name} is {value}; it must be from {least} to {most}.")
+        if self.folds and self.recipe in _PUBLISHED_RECIPES:
+            raise InputError(f"The recipe {self.recipe} has the folds that were published. Leave the folds unset.")

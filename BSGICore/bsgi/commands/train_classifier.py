@@ -25,7 +25,7 @@ from bsgi.commands import common
 @click.option("--patient", default="", metavar="COL", help="The column of patient IDs, if it has an unusual name.")
 @click.option("--keep", multiple=True, metavar="COL", help="A feature that looks like an identifier or a label.")
 @click.option("--drop", multiple=True, metavar="COL", help="A column that must not become a feature.")
-@click.option("--folds", default=ClassifierSettings.folds, show_default=True, help="Outer folds; ultrasound has 10.")
+@click.option("--folds", type=int, help="Outer folds.  [default: 5, or 10 for ultrasound]")
 @click.option("--repeats", default=ClassifierSettings.repeats, show_default=True, help="Of the cross-validation.")
 @click.option("--permutations", default=ClassifierSettings.permutations, show_default=True, help="To test for chance.")
 @common.seed

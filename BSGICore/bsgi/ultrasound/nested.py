@@ -15,7 +15,8 @@ from bsgi.ultrasound.learner import Fitted, fit
 def train(masses: Masses, settings: ClassifierSettings, workers: Workers, progress: Progress) -> Trained:
     """A mass's held-out score is its mean over the repeats, and its category the median, the higher if tied."""
     rng, count = np.random.default_rng(settings.seed), len(masses.labels)
-    splits = patient_splits(masses.labels, masses.groups, FOLDS, rng, settings.repeats)
+    folds = settings.folds or FOLDS
+    splits = patient_splits(masses.labels, masses.groups, folds, rng, settings.repeats)
     stage, seconds = "Validating", count / 2000
     outcomes = run_tasks(
         partial(_held_out, masses), splits, workers, stage=stage, progress=progress, seconds_each=seconds
@@ -30,7 +31,7 @@ def train(masses: Masses, settings: ClassifierSettings, workers: Workers, progre
         scores=scores.mean(axis=0),
         categories=np.quantile(categories, 0.5, axis=0, method="higher").astype(int),
         threshold_scores=whole.inner_scores,
-        validation=f"{settings.repeats} x {FOLDS}-fold by patient, with leave-one-patient-out inside each fold",
+        validation=f"{settings.repeats} x {folds}-fold by patient, with leave-one-patient-out inside each fold",
     )
 
 

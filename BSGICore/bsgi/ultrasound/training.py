@@ -54,7 +54,7 @@ def train_ultrasound(
     masses = measure_masses(rows, settings.recipe, settings.seed, workers, progress)
     _require_enough(cases, masses.labels, masses.groups, masses.left_out)
     files = [path for case in rows for path in (case.image, case.mask, case.path(SECOND_OUTLINE))]
-    record = {name: getattr(settings, name) for name in ("recipe", "repeats", "seed")} | {
+    record = {name: getattr(settings, name) for name in ("recipe", "folds", "repeats", "seed")} | {
         "cases": input_checksum(cases),
         "labels": value_checksum([[case.patient, case.label] for case in rows]),
         "images": value_checksum([input_checksum(path) for path in files]),
