@@ -36,10 +36,10 @@ def command(
     settings = preset_settings(preset, **{name: value for name, value in binning.items() if value is not None})
     with common.progress_bar() as progress:
         rows = extract_table(cases, out, settings, jobs=jobs, scheduler=scheduler, progress=progress)
-    problems = [row for row in rows if row["status"] != "ok"]
+    problems = [(number, row) for number, row in enumerate(rows, 2) if row["status"] != "ok"]
     click.echo(f"{len(rows) - len(problems)} of {len(rows)} rows have features: {out}\n{NOTICE}")
-    for row in problems[:_PROBLEMS_SHOWN]:
-        click.echo(f"{row['status']}: {row['reason']}", err=True)
+    for number, row in problems[:_PROBLEMS_SHOWN]:
+        click.echo(f"{out.name}, row {number}: {row['status']}: {row['reason']}", err=True)
     if len(problems) > _PROBLEMS_SHOWN:
         click.echo(f"The reason column lists {len(problems) - _PROBLEMS_SHOWN} more.", err=True)
     if problems:
