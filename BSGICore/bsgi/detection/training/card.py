@@ -52,7 +52,7 @@ def draft_card(name: str, data: TrainingData, settings: TrainingSettings, start:
             "seed": settings.seed,
             "data_checksum": data.checksum,
             # Digests are as good as random, so the lowest are a fair sample by which to know these images again.
-            "image_digests": " ".join(sorted(data.image_digests | learnt_images(start))[:_MOST_DIGESTS]),
+            "image_digests": " ".join(sorted({*sorted(data.image_digests)[:_MOST_DIGESTS], *learnt_images(start)})),
         },
         simulated=simulated == len(views),
         performance={},
