@@ -15,7 +15,7 @@ from torch import Tensor
 from bsgi.detection.occlusion.windows import Windows
 
 _TILE = 16  # windows a side
-_WORTH_A_PRODUCT = 24  # changes at a position, from which it pays to leave out the channels that are idle there
+_WORTH_A_PRODUCT = 70  # changes at a position, from which it pays to leave out the channels that are idle there
 
 
 @dataclass(frozen=True, eq=False)
