@@ -7,11 +7,13 @@ from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import bsgi
+from bsgi.detection.detector import load_network
+from bsgi.detection.map_network import MapNetwork
 from bsgi.detection.resampling import resize
 from bsgi.detection.results import Detection, Occlusion
 from bsgi.detection.thesis_networks import ThesisEnsemble
 from bsgi.errors import InputError
-from bsgi.models.card import SHIPPED
+from bsgi.models.card import SHIPPED, read_arrays
 from bsgi.reading.image import Geometry, View
 from bsgi.simulation import simulate_patient
 
@@ -83,6 +85,13 @@ def test_the_thesis_score_is_the_network_on_the_image_and_its_mirror_whatever_th
     expected = thesis.network(torch.stack([image, image.flip(1)])[:, None]).mean()
     assert image.shape == (80, 80)
     assert thesis.detect([view])[0].score == pytest.approx(float(expected), abs=1e-5)
+
+
+def test_folding_the_normalisation_changes_no_score(models, obvious):
+    default = models["default"]
+    trained = load_network(MapNetwork, read_arrays("default", default.card), default.device).eval()
+    image = default.prepare(obvious.view.heads[0], obvious.view.geometry.spacing_mm)[None, None]
+    torch.testing.assert_close(default.network.map_logits(image), trained.map_logits(image), atol=1e-4, rtol=0)
 
 
 def test_the_default_network_takes_a_prepared_image(models, obvious):

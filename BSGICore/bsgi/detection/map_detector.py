@@ -5,10 +5,11 @@ import torch
 from scipy import ndimage, special
 
 from bsgi.detection.detector import Detector
-from bsgi.detection.map_network import MapNetwork, strongest
+from bsgi.detection.map_network import MapNetwork, folded, strongest
 from bsgi.detection.preparation import MapGrid, head_counts, map_input
 from bsgi.detection.resampling import Framing
 from bsgi.detection.results import Detection, Mark, Occlusion
+from bsgi.models import ModelCard
 from bsgi.reading.image import View
 
 _FAINTEST_MARK = 0.02  # of the lesion map
@@ -19,6 +20,9 @@ class MapDetector(Detector):
     network: MapNetwork
     network_type = MapNetwork
     ignored_traits = ("matrix_mm",)  # padding is cut away
+
+    def __init__(self, card: ModelCard, network: MapNetwork) -> None:
+        super().__init__(card, folded(network))
 
     def heatmap_meaning(self, occlusion: Occlusion | None = None) -> str:
         if occlusion is None:
