@@ -28,7 +28,7 @@ def print_timing(row: Timing) -> None:
 
 
 def run_area(area: str) -> None:
-    print(f"\n## {area.replace('_', ' ').removeprefix('time ').capitalize()}\n")
+    print(f"\n## {area.replace('_', ' ').removeprefix('time ').capitalize().replace('Mri', 'MRI')}\n")
     print_row(*HEADER)
     print_row(*["---"] * len(HEADER))
     for timing in import_module(area).run():

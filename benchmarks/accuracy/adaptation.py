@@ -1,7 +1,7 @@
 """100 simulated patients of a camera and population that the shipped models never saw.
 
 `python benchmarks/accuracy/adaptation.py FOLDER` trains both recipes there with `bsgi train detector`'s defaults, but
-gives `thesis` twice its epochs to choose from, and tests on 150 other patients.
+gives `thesis` twice its epochs to choose from, and tests on 500 other patients.
 """
 
 import sys
@@ -24,7 +24,7 @@ def main(folder: Path) -> None:
         train_detector(cases, folder / name, settings)
         print(f"{name}: trained and validated in {time.perf_counter() - start:.0f} s", flush=True)
 
-    simulated = [view for index in range(150) for view in simulate_patient(9003, index, **SITE)]
+    simulated = [view for index in range(500) for view in simulate_patient(9003, index, **SITE)]
     views, labels = [view.view for view in simulated], [bool(view.lesions) for view in simulated]
     models = {"adapted": folder / "adapted", "thesis from 100": folder / "thesis", "shipped default": "default"}
     scores = {name: [found.score for found in bsgi.load_model(model).detect(views)] for name, model in models.items()}

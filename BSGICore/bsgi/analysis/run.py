@@ -1,6 +1,7 @@
 """One run over a results folder: what is already there and current is kept, and the rest is worked out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,8 @@ from bsgi.files import value_checksum
 from bsgi.progress import Progress, Update
 from bsgi.reading import Entry, View
 from bsgi.runs import run_folder
+
+_CHECKING_THREADS, _CHECKED_AT_ONCE = 4, 200
 
 
 def prepare(inputs: Sequence[Given], recipe: Recipe, workers: Workers, progress: Progress) -> list[Entry]:
@@ -95,19 +98,26 @@ class Run:
             return None
         if last["state"] != self._state(inputs, [*listed, *map(Path, last["elsewhere"])], checksums, progress):
             return None
-        for folder in Index.load(out).folders:
-            if not (record := StudyRecord.load(out, folder)) or record.changed_files(out):
-                return None
+        if not all(_checked(self._is_intact, Index.load(out).folders, "Checking results", progress)):
+            return None
         self.record.update(last["record"])
         return Summary(**last["summary"] | {"out": out})
 
+    def _is_intact(self, folder: str) -> bool:
+        record = StudyRecord.load(self.recipe.out, folder)
+        return record is not None and not record.changed_files(self.recipe.out)
+
     def _state(self, inputs: Sequence[Given], files: list[Path], checksums: Checksums, progress: Progress) -> str:
-        found = []
-        for done, file in enumerate(files):
-            if done % 200 == 0:
-                progress(Update("Checking files", done, len(files)))
-            found.append((file, checksums[file]))
+        found = list(zip(files, _checked(checksums.__getitem__, files, "Checking files", progress), strict=True))
         return value_checksum([[identity(each) if isinstance(each, View) else str(each) for each in inputs], found])
 
     def _outputs(self) -> list[str]:
         return [input_checksum(self.recipe.out / name) for name in (*PUBLISHED, INDEX_FILE, CORRECTIONS)]
+
+
+def _checked(check: Callable[[Any], Any], items: Sequence[Any], stage: str, progress: Progress) -> Iterator[Any]:
+    """`check` of each item, in order. Reading and hashing release Python's lock, so threads overlap them."""
+    with ThreadPoolExecutor(_CHECKING_THREADS) as threads:
+        for done in range(0, len(items), _CHECKED_AT_ONCE):
+            progress(Update(stage, done, len(items)))
+            yield from threads.map(check, items[done : done + _CHECKED_AT_ONCE])
