@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from slicer.i18n import tr as _
 
 from bsgi_slicer.panels.section import Section, chosen_path
-from bsgi_slicer.panels.widgets import choice, file_picker, folder_picker, number, open_file
+from bsgi_slicer.panels.widgets import choice, file_picker, folder_picker, number, open_file, table_picker
 from BSGIDetectLib.loss_plot import LossPlot
 
 if TYPE_CHECKING:
@@ -17,11 +17,10 @@ class MRITraining(Section):
     def __init__(self, section: "MRISection") -> None:
         super().__init__(section.panel, _("Train an MRI model"), collapsed=True, inside=section)
         self._section = section
-        tables = [_("Tables (*.csv *.tsv *.xlsx *.xls)")]
         tip = _("A table with the columns image (an exam's folder), patient, side and label.")
-        self.cases = self.add(_("Cases:"), file_picker(tables), tip, "MRICases")
+        self.cases = self.add(_("Cases:"), table_picker(), tip, "MRICases")
         tip = _("Optional: dated pathology results, or boxes drawn on tumours, to take the labels from.")
-        self.labels = self.add(_("Labels:"), file_picker(tables), tip, "MRILabels")
+        self.labels = self.add(_("Labels:"), table_picker(), tip, "MRILabels")
         tip = _("A new or empty folder, which becomes the model. Choosing it again resumes a run that was stopped.")
         self.out = self.add(_("Save model in:"), folder_picker(), tip, "MRIModelFolder")
         recipes = choice({"reduced": _("Reduced: for a CPU"), "witowski": _("Witowski: needs a GPU")})

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path
-from bsgi_slicer.panels.widgets import choice, file_picker, folder_picker, number, open_file
+from bsgi_slicer.panels.widgets import choice, file_picker, folder_picker, number, open_file, table_picker
 from bsgi_slicer.scene.records import Node, read_record
 from bsgi_slicer.scene.segments import outlines_of
 from bsgi_slicer.scene.views import view_record
@@ -74,7 +74,7 @@ class TrainingSection(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Train a detector"), collapsed=True)
         tip = _("A table with the columns image, patient and label, and perhaps mask, side, view and pixel_mm.")
-        self.cases = self.add(_("Cases:"), file_picker([_("Tables (*.csv *.tsv *.xlsx *.xls)")]), tip, "Cases")
+        self.cases = self.add(_("Cases:"), table_picker(), tip, "Cases")
         tip = _("A new or empty folder, which becomes the model. Choosing it again resumes a run that was stopped.")
         self.out = self.add(_("Save model in:"), folder_picker(), tip, "ModelFolder")
 

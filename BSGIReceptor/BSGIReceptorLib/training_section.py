@@ -14,17 +14,16 @@ from bsgi.models.card import read_card
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import Widget, choice, file_picker, folder_picker, number, open_file
+from bsgi_slicer.panels.widgets import Widget, choice, folder_picker, number, open_file, table_picker
 
 
 class TrainingSection(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Train a classifier"))
-        tables = [_("Tables (*.csv *.tsv *.xlsx *.xls)")]
         tip = _("A cohort gathered above, any feature table, or a table with the columns image, mask and patient.")
-        self.cases = self.add(_("Cases:"), file_picker(tables), tip, "Cases")
+        self.cases = self.add(_("Cases:"), table_picker(), tip, "Cases")
         tip = _("A table of labels by patient, if they are not among the cases' own columns.")
-        self.sheet = self.add(_("Label sheet:"), file_picker(tables), tip, "LabelSheet")
+        self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "LabelSheet")
         tip = _("The two-class columns to predict, separated by commas.")
         self.targets = self.add(_("Predict:"), qt.QLineEdit(), tip, "Targets")
         self.targets.placeholderText = _("label, or ER, PR, HER2")

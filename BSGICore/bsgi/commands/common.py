@@ -1,6 +1,6 @@
 """Options and the progress bar that the subcommands share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,6 +19,8 @@ seed = click.option("--seed", default=0, show_default=True, type=click.IntRange(
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 jobs = click.option("--jobs", type=click.IntRange(min=1), help="Processes to use.  [default: as the work merits]")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+label_sheet = click.option("--labels", type=EXISTING_FILE, help="A sheet of labels by patient, or by patient and side.")
+target = click.option("--target", default="label", show_default=True, metavar="COL", help="The column of labels.")
 allow_unsuitable = click.option(
     "--allow-unsuitable", is_flag=True, help="Score inputs that the model cannot judge, and mark their rows."
 )
@@ -55,10 +57,14 @@ def progress_bar() -> Iterator[Progress]:
         close()
 
 
+def say_left_out(reasons: Iterable[str]) -> None:
+    for reason in reasons:
+        click.echo(f"Left out: {reason}", err=True)
+
+
 def finish_training(card: ModelCard, left_out: list[str], out: Path) -> None:
     """Say how a network did, and exit with status 1 if rows were left out."""
-    for reason in left_out:
-        click.echo(f"Left out: {reason}", err=True)
+    say_left_out(left_out)
     figures = card.performance
     low, high = figures["auroc_ci95"]
     click.echo(f"AUROC {figures['auroc']:.3f} (95% CI {low:.3f} to {high:.3f}), {figures['validation']}.")

@@ -15,7 +15,7 @@ from bsgi.commands import common
 @click.option(
     "--target", "targets", multiple=True, metavar="COL", help="Repeat for several.  [default: label, or ER, PR, HER2]"
 )
-@click.option("--labels", type=common.EXISTING_FILE, help="A sheet of labels by patient, or by patient and side.")
+@common.label_sheet
 @click.option("--recipe", type=click.Choice(RECIPES), default="default", show_default=True)
 @click.option(
     "--preset", default="", metavar="P", help="For images: a preset or PyRadiomics file.  [default: by modality]"
@@ -49,8 +49,7 @@ def command(
             progress=progress,
         )
     shared = next(iter(metrics.values()))
-    for reason in shared.get("left_out", ()):
-        click.echo(f"Left out: {reason}", err=True)
+    common.say_left_out(shared.get("left_out", ()))
     if set_aside := list(shared.get("set_aside", ())):
         more = f" and {len(set_aside) - 12} more" if len(set_aside) > 12 else ""
         click.echo(f"{len(shared['features'])} features. Not used as features: {', '.join(set_aside[:12])}{more}.")

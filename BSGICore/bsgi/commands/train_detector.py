@@ -6,15 +6,16 @@ from typing import Any
 import click
 
 from bsgi.commands import common
+from bsgi.detection.training.settings import RECIPES
 
 
 @click.command("detector")
 @click.argument("cases", type=common.EXISTING_FILE)
 @common.out_folder
-@click.option("--recipe", type=click.Choice(["default", "thesis"]), default="default", show_default=True)
-@click.option("--target", default="label", show_default=True, metavar="COL", help="The column of labels.")
+@click.option("--recipe", type=click.Choice(RECIPES), default="default", show_default=True)
+@common.target
 @click.option("--positive", metavar="VALUE", help="The label that means a lesion, if it is not a usual word.")
-@click.option("--labels", type=common.EXISTING_FILE, help="A sheet of labels by patient, or by patient and side.")
+@common.label_sheet
 @click.option(
     "--start", metavar="MODEL", help="The model to adapt, or 'none'.  [default: the shipped one; none for thesis]"
 )

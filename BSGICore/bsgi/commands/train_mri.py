@@ -20,7 +20,7 @@ _COUNT = click.IntRange(min=1)
     show_default=True,
     help="reduced trains on a CPU; witowski is the published network, and needs a GPU.",
 )
-@click.option("--target", default="label", show_default=True, metavar="COL", help="The column of labels.")
+@common.target
 @click.option(
     "--labels", type=common.EXISTING_FILE, help="Dated pathology results, or boxes as in the Duke collection."
 )

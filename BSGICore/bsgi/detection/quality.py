@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bsgi.detection.resampling import field_of
-from bsgi.detection.tissue import Tissue
+from bsgi.detection.tissue import field_tissue
 from bsgi.reading.image import View
 
 LOW_COUNTS_PER_CM2 = 150  # in tissue, for one head: about a third of the thesis's dual-head images
@@ -12,9 +11,7 @@ _NOISE_MULTIPLE = 4.5  # a shift must also exceed this many of its standard erro
 
 
 def quality_flags(view: View) -> tuple[str, ...]:
-    pixels = view.projections()[view.main_projection]
-    field = field_of(pixels)
-    tissue = Tissue(pixels[field])
+    tissue = field_tissue(view)
     flags = []
     if (spacing := view.geometry.spacing_mm) and view.are_counts:
         density = 100 * tissue.level / np.prod(spacing)

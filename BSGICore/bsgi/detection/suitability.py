@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from bsgi.detection.resampling import field_of
-from bsgi.detection.tissue import Tissue
+from bsgi.detection.tissue import Tissue, field_tissue
 from bsgi.reading.image import View
 
 _SMALLEST_SIDE = 16
@@ -54,14 +54,9 @@ def without_placeholder_size(view: View) -> View:
     return view
 
 
-def _field(view: View) -> Tissue:
-    pixels = view.projections()[view.main_projection]
-    return Tissue(pixels[field_of(pixels)])
-
-
-def measure_traits(view: View) -> dict[str, float]:
+def _measure_traits(view: View, tissue: Tissue) -> dict[str, float]:
     """Those in millimetres or counts are left out where they are not known."""
-    pixels, tissue = view.projections()[view.main_projection], _field(view)
+    pixels = view.projections()[view.main_projection]
     area = tissue.mask.sum()
     traits = {
         "noise_growth": _noise_growth(Tissue(pixels)),
@@ -88,7 +83,7 @@ def measure_traits(view: View) -> dict[str, float]:
 
 def learn_ranges(views: Iterable[View], without: Iterable[str] = ()) -> dict[str, list[float | None]]:
     """For each trait, the lowest and highest value to accept; None where there is no limit."""
-    measured = [measure_traits(view) for view in views]
+    measured = [_measure_traits(view, field_tissue(view)) for view in views]
     ranges = {}
     for name, trait in _TRAITS.items():
         values = [traits[name] for traits in measured if name in traits]
@@ -117,8 +112,9 @@ def objection(view: View, ranges: Mapping[str, list[float | None]]) -> str:
     """Why a model with these ranges cannot judge this image; blank if it can."""
     if reason := basic_objection(view):
         return reason
-    traits, reasons = measure_traits(view), []
-    if traits["tissue_share"] > _FULL_FIELD and _variation(_field(view)) < _EVEN:
+    tissue = field_tissue(view)
+    traits, reasons = _measure_traits(view, tissue), []
+    if traits["tissue_share"] > _FULL_FIELD and _variation(tissue) < _EVEN:
         reasons.append("it is nearly uniform, as a flood source is")
         del traits["flatness"]
     elif "pixel_mm" in traits and "pixel_mm" in ranges:

@@ -6,6 +6,9 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from bsgi.detection.resampling import field_of
+from bsgi.reading.image import View
+
 
 @dataclass(frozen=True, eq=False)
 class Tissue:
@@ -44,3 +47,9 @@ class Tissue:
         deviation = 1.4826 * np.median(self.roughness[self.mask] / np.sqrt(self.smooth[self.mask]))
         most = 1000 / self.level  # a smoothed picture would otherwise claim any number of counts
         return float(1 / max(deviation**2, 1 / most))
+
+
+def field_tissue(view: View) -> Tissue:
+    """Of the view's main projection, without the padding round the camera's field."""
+    pixels = view.projections()[view.main_projection]
+    return Tissue(pixels[field_of(pixels)])

@@ -8,6 +8,7 @@ from typing import Any
 import ctk
 import qt
 import slicer
+from slicer.i18n import tr as _
 
 Widget = Any  # PythonQt's classes carry no types
 
@@ -79,6 +80,10 @@ def file_picker(name_filters: Sequence[str] = (), may_be_new: bool = False) -> W
     picker = _path_picker(ctk.ctkPathLineEdit.Files | (ctk.ctkPathLineEdit.Writable if may_be_new else 0))
     picker.nameFilters = list(name_filters)
     return picker
+
+
+def table_picker() -> Widget:
+    return file_picker([_("Tables (*.csv *.tsv *.xlsx *.xls)")])
 
 
 def _path_picker(filters: int) -> Widget:

@@ -14,7 +14,7 @@ from bsgi.errors import InputError
 
 __all__ = ["occlusion_map"]
 
-_BATCH_PIXELS = {"cpu": 100_000}  # small batches stay in the cache
+_CPU_BATCH_PIXELS = 100_000  # small batches stay in the cache
 _ACCELERATOR_BATCH_PIXELS = 4_000_000
 
 Network = Callable[[Tensor], Tensor]
@@ -60,7 +60,8 @@ def _drops_by_whole_passes(network: Network, image: Tensor, value: float, window
     if base.numel() != 1:
         raise InputError(f"Occlusion needs one score an image, and the network gave the shape {tuple(base.shape)}.")
     rows, columns = (torch.from_numpy(cover).to(image.device) for cover in windows.covers)
-    size = max(_BATCH_PIXELS.get(image.device.type, _ACCELERATOR_BATCH_PIXELS) // image.numel(), 1)
+    batch_pixels = _CPU_BATCH_PIXELS if image.device.type == "cpu" else _ACCELERATOR_BATCH_PIXELS
+    size = max(batch_pixels // image.numel(), 1)
     scores = []
     for batch in torch.arange(len(rows) * len(columns), device=image.device).split(size):
         covered = rows[batch // len(columns), :, None] & columns[batch % len(columns), None, :]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,7 @@ class TrainingData:
     def image_digests(self) -> set[str]:
         return {sample.view.fingerprint[:_DIGEST_LENGTH] for sample in self.samples}
 
-    @property
+    @cached_property
     def checksum(self) -> str:
         return value_checksum(
             [
