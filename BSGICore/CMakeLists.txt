@@ -7,8 +7,27 @@ slicerMacroBuildScriptedModule(
     bsgi/__main__.py
     bsgi/analysis/__init__.py
     bsgi/analysis/api.py
+    bsgi/analysis/catalogue.py
+    bsgi/analysis/cohort_page.py
     bsgi/analysis/corrections.py
     bsgi/analysis/demo.py
+    bsgi/analysis/evaluation/__init__.py
+    bsgi/analysis/evaluation/inputs.py
+    bsgi/analysis/evaluation/long_layout.py
+    bsgi/analysis/evaluation/measurements.py
+    bsgi/analysis/evaluation/panels.py
+    bsgi/analysis/evaluation/report/__init__.py
+    bsgi/analysis/evaluation/report/charts.py
+    bsgi/analysis/evaluation/report/page.py
+    bsgi/analysis/evaluation/report/parts.py
+    bsgi/analysis/evaluation/report/readers.py
+    bsgi/analysis/evaluation/report/scores.py
+    bsgi/analysis/evaluation/results.py
+    bsgi/analysis/evaluation/rows.py
+    bsgi/analysis/evaluation/run.py
+    bsgi/analysis/evaluation/scales.py
+    bsgi/analysis/evaluation/scoring.py
+    bsgi/analysis/evaluation/settings.py
     bsgi/analysis/exam.py
     bsgi/analysis/gamma.py
     bsgi/analysis/index.py
@@ -25,10 +44,9 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/steps.py
     bsgi/analysis/store.py
     bsgi/analysis/study.py
+    bsgi/analysis/study_page.py
     bsgi/analysis/summary.py
     bsgi/analysis/work.py
-    bsgi/boxes.py
-    bsgi/checkpoints.py
     bsgi/classifiers/__init__.py
     bsgi/classifiers/card.py
     bsgi/classifiers/chance.py
@@ -37,7 +55,6 @@ slicerMacroBuildScriptedModule(
     bsgi/classifiers/experience.py
     bsgi/classifiers/explain.py
     bsgi/classifiers/families.py
-    bsgi/classifiers/folds.py
     bsgi/classifiers/from_sklearn.py
     bsgi/classifiers/images.py
     bsgi/classifiers/labels.py
@@ -80,6 +97,16 @@ slicerMacroBuildScriptedModule(
     bsgi/commands/train_classifier.py
     bsgi/commands/train_detector.py
     bsgi/commands/train_mri.py
+    bsgi/core/__init__.py
+    bsgi/core/boxes.py
+    bsgi/core/files.py
+    bsgi/core/flags.py
+    bsgi/core/image.py
+    bsgi/core/intervals.py
+    bsgi/core/lazy.py
+    bsgi/core/progress.py
+    bsgi/core/registry.py
+    bsgi/core/wording.py
     bsgi/detection/__init__.py
     bsgi/detection/detector.py
     bsgi/detection/map_detector.py
@@ -109,7 +136,6 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/training/settings.py
     bsgi/detection/training/thesis_fitting.py
     bsgi/detection/training/validation.py
-    bsgi/devices.py
     bsgi/errors.py
     bsgi/features/__init__.py
     bsgi/features/batch.py
@@ -141,19 +167,27 @@ slicerMacroBuildScriptedModule(
     bsgi/features/texture/emphasis.py
     bsgi/features/texture/grid.py
     bsgi/features/texture/tone_difference.py
-    bsgi/files.py
-    bsgi/lazy.py
+    bsgi/features/uptake/__init__.py
+    bsgi/features/uptake/background.py
+    bsgi/features/uptake/blurring.py
+    bsgi/features/uptake/breast.py
+    bsgi/features/uptake/defects.py
+    bsgi/features/uptake/estimates.py
+    bsgi/features/uptake/grid.py
+    bsgi/features/uptake/masks.py
+    bsgi/features/uptake/ratios.py
+    bsgi/learning/__init__.py
+    bsgi/learning/checkpoints.py
+    bsgi/learning/folds.py
     bsgi/models/__init__.py
     bsgi/models/card.py
+    bsgi/models/detection.py
+    bsgi/models/devices.py
     bsgi/mri/__init__.py
     bsgi/mri/analysis.py
     bsgi/mri/anatomy.py
-    bsgi/mri/candidates.py
-    bsgi/mri/dicom_slices.py
-    bsgi/mri/exam.py
     bsgi/mri/examination.py
     bsgi/mri/finding.py
-    bsgi/mri/grids.py
     bsgi/mri/learning/__init__.py
     bsgi/mri/learning/augmentation.py
     bsgi/mri/learning/cache.py
@@ -172,22 +206,27 @@ slicerMacroBuildScriptedModule(
     bsgi/mri/maps.py
     bsgi/mri/model.py
     bsgi/mri/motion.py
-    bsgi/mri/names.py
-    bsgi/mri/phases.py
     bsgi/mri/pictures.py
     bsgi/mri/regions.py
     bsgi/mri/report.py
-    bsgi/mri/series.py
     bsgi/mri/simulation.py
-    bsgi/mri/slices.py
-    bsgi/mri/stacking.py
-    bsgi/mri/volume_files.py
-    bsgi/mri/volumes.py
-    bsgi/progress.py
     bsgi/reading/__init__.py
     bsgi/reading/alignment.py
     bsgi/reading/calibration.py
     bsgi/reading/colour.py
+    bsgi/reading/dce/__init__.py
+    bsgi/reading/dce/candidates.py
+    bsgi/reading/dce/dicom_slices.py
+    bsgi/reading/dce/exam.py
+    bsgi/reading/dce/finding.py
+    bsgi/reading/dce/grids.py
+    bsgi/reading/dce/names.py
+    bsgi/reading/dce/phases.py
+    bsgi/reading/dce/series.py
+    bsgi/reading/dce/slices.py
+    bsgi/reading/dce/stacking.py
+    bsgi/reading/dce/volume_files.py
+    bsgi/reading/dce/volumes.py
     bsgi/reading/dicom_file.py
     bsgi/reading/dicom_frame.py
     bsgi/reading/dicom_pixels.py
@@ -199,11 +238,11 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/gamma.py
     bsgi/reading/grouping.py
     bsgi/reading/header.py
-    bsgi/reading/image.py
     bsgi/reading/inspection.py
     bsgi/reading/limits.py
     bsgi/reading/loading.py
     bsgi/reading/masks.py
+    bsgi/reading/overlays.py
     bsgi/reading/pairing.py
     bsgi/reading/pictures.py
     bsgi/reading/placement.py
@@ -211,41 +250,25 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/volumes.py
     bsgi/reading/walk.py
     bsgi/reading/windows.py
-    bsgi/reading/wording.py
     bsgi/reports/__init__.py
-    bsgi/reports/cohort.py
     bsgi/reports/comparisons.py
-    bsgi/reports/evaluation/__init__.py
-    bsgi/reports/evaluation/charts.py
-    bsgi/reports/evaluation/parts.py
-    bsgi/reports/evaluation/readers.py
-    bsgi/reports/evaluation/report.py
-    bsgi/reports/evaluation/scores.py
     bsgi/reports/figures.py
     bsgi/reports/page.py
     bsgi/reports/score_charts.py
     bsgi/reports/sections.py
-    bsgi/reports/study.py
     bsgi/reports/validation.py
     bsgi/reports/view_pictures.py
     bsgi/runs.py
     bsgi/segmentation/__init__.py
-    bsgi/segmentation/background.py
-    bsgi/segmentation/blurring.py
-    bsgi/segmentation/breast.py
     bsgi/segmentation/candidates.py
     bsgi/segmentation/columns.py
     bsgi/segmentation/conjugate.py
     bsgi/segmentation/contours.py
     bsgi/segmentation/default.py
-    bsgi/segmentation/defects.py
     bsgi/segmentation/dicom_seg.py
-    bsgi/segmentation/estimates.py
     bsgi/segmentation/flatten.py
-    bsgi/segmentation/grid.py
     bsgi/segmentation/lesion_map.py
     bsgi/segmentation/lexicon.py
-    bsgi/segmentation/masks.py
     bsgi/segmentation/measurements.py
     bsgi/segmentation/outlining.py
     bsgi/segmentation/relations.py
@@ -254,7 +277,6 @@ slicerMacroBuildScriptedModule(
     bsgi/segmentation/sources.py
     bsgi/segmentation/spots.py
     bsgi/segmentation/thesis.py
-    bsgi/segmentation/uptake.py
     bsgi/simulation/__init__.py
     bsgi/simulation/acquisition.py
     bsgi/simulation/anatomy.py
@@ -272,17 +294,6 @@ slicerMacroBuildScriptedModule(
     bsgi/statistics/curves.py
     bsgi/statistics/decisions.py
     bsgi/statistics/delong.py
-    bsgi/statistics/evaluation/__init__.py
-    bsgi/statistics/evaluation/inputs.py
-    bsgi/statistics/evaluation/long_layout.py
-    bsgi/statistics/evaluation/measurements.py
-    bsgi/statistics/evaluation/panels.py
-    bsgi/statistics/evaluation/results.py
-    bsgi/statistics/evaluation/rows.py
-    bsgi/statistics/evaluation/run.py
-    bsgi/statistics/evaluation/scales.py
-    bsgi/statistics/evaluation/scoring.py
-    bsgi/statistics/evaluation/settings.py
     bsgi/statistics/intraclass.py
     bsgi/statistics/logistic.py
     bsgi/statistics/paired.py
@@ -317,7 +328,6 @@ slicerMacroBuildScriptedModule(
     bsgi/ultrasound/model.py
     bsgi/ultrasound/nested.py
     bsgi/ultrasound/outlining.py
-    bsgi/ultrasound/overlays.py
     bsgi/ultrasound/patch.py
     bsgi/ultrasound/phantom.py
     bsgi/ultrasound/report.py

@@ -9,7 +9,7 @@ import torch
 from captum.attr import Occlusion
 
 import bsgi
-from bsgi.devices import exact_convolutions
+from bsgi.models.devices import exact_convolutions
 from bsgi.simulation import simulate, simulate_patient
 from harness import Timing, cold_command, once, warm
 

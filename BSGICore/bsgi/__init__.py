@@ -1,19 +1,19 @@
 """Detection, outlining, radiomics and validation statistics for breast imaging. For research use."""
 
-from bsgi.lazy import lazy_names
+from typing import TYPE_CHECKING
+
+from bsgi.analysis import catalogue
+from bsgi.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bsgi.analysis.api import analyze
+    from bsgi.analysis.evaluation.run import evaluate
+    from bsgi.detection.occlusion import occlusion_map
+    from bsgi.errors import BSGIError
+    from bsgi.features import extract_features
+    from bsgi.models import load_model
+    from bsgi.reading import read_view
+    from bsgi.segmentation import segment
 
 __version__ = "0.2.0"
-
-# Resolved on first use, so that importing the package loads nothing heavy.
-_PUBLIC = {
-    "BSGIError": "errors",
-    "analyze": "analysis",
-    "evaluate": "statistics",
-    "extract_features": "features",
-    "load_model": "models",
-    "occlusion_map": "detection.occlusion",
-    "read_view": "reading",
-    "segment": "segmentation",
-}
-__all__ = list(_PUBLIC)
-__getattr__ = lazy_names(__name__, _PUBLIC)
+__getattr__ = lazy_names(__name__, __file__)

@@ -10,8 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 import bsgi
+from bsgi.core.files import plain, read_json, write_json
 from bsgi.errors import InputError
-from bsgi.files import plain, read_json, write_json
 
 RUN_FORMAT = 1
 RUN_FILE = "run.json"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from bsgi.analysis.loading import ChosenModel
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.models.card import ModelCard
-from bsgi.mri.exam import Exam
 from bsgi.mri.examination import compact, examine
 from bsgi.mri.finding import find_exam
 from bsgi.mri.loading import load_phases
-from bsgi.progress import Progress, Update, silent
 from bsgi.reading import Geometry
+from bsgi.reading.dce.exam import Exam
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ from bsgi_slicer.scene.segments import add_segment, add_segmentation
 from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, file_beside, image_from_node, remove_node
 
 if TYPE_CHECKING:
-    from bsgi.mri.exam import Exam
+    from bsgi.reading.dce.exam import Exam
     from BSGIDetectLib.mri_jobs import MappedExam
 
 # The colour bar's title and top, for the maps that are laid over the first post-contrast phase.
@@ -114,7 +114,7 @@ class MRILogic:
 
 
 def _exam_of_nodes(nodes: Sequence[Node]) -> "Exam":
-    from bsgi.mri.finding import exam_of_images
+    from bsgi.reading.dce.finding import exam_of_images
 
     if None in nodes or len(set(nodes)) != 3:
         raise InputError(_("Choose three different volumes: one from before contrast and the first two from after."))

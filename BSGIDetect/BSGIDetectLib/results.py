@@ -9,8 +9,8 @@ from slicer.i18n import tr as _
 
 from bsgi.analysis import Heatmaps, Settings, StudyScores
 from bsgi.analysis.scoring import heatmap_top
-from bsgi.detection.results import Detection
-from bsgi.files import value_checksum
+from bsgi.core.files import value_checksum
+from bsgi.models.detection import Detection
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, set_colour_range
 from bsgi_slicer.scene.records import Node, read_record, write_record

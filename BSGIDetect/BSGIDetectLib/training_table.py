@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from bsgi.core.files import value_checksum
 from bsgi.errors import InputError
-from bsgi.files import value_checksum
 from bsgi.reading import View, read_view, write_nrrd
 from bsgi.tables import Table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, cases_of

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from bsgi.files import read_json
+from bsgi.core.files import read_json
 from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.scene.loading import load_views
 from bsgi_slicer.self_test import SelfTest

@@ -8,12 +8,12 @@ import numpy as np
 
 from bsgi.classifiers import provenance
 from bsgi.classifiers.model import Answer, Classifier, chance_warning
+from bsgi.core.progress import Progress, silent
 from bsgi.errors import BSGIError, InputError
 from bsgi.features import FeatureSettings, preset_settings
 from bsgi.features.cases import LesionRow, image_lesions, lesion_rows
 from bsgi.models import load_model
 from bsgi.models.card import ModelCard
-from bsgi.progress import Progress, silent
 from bsgi.reading import Image, Segment, View
 from bsgi.tables import read_table
 

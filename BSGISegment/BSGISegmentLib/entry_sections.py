@@ -6,8 +6,8 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from bsgi.features.uptake.estimates import Row
 from bsgi.segmentation import COLUMN_HELP
-from bsgi.segmentation.estimates import Row
 from bsgi.segmentation.lexicon import CHOICES
 from bsgi_slicer.panels import widgets
 from bsgi_slicer.panels.section import Section

@@ -6,8 +6,8 @@ from pathlib import Path
 from slicer.i18n import tr as _
 
 import bsgi
+from bsgi.core.files import write_json
 from bsgi.errors import InputError
-from bsgi.files import write_json
 from bsgi.reading import read_segments
 from bsgi.segmentation import Settings
 from bsgi.segmentation.seg_nrrd import write_seg_nrrd

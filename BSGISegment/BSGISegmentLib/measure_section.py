@@ -9,9 +9,9 @@ import vtk
 from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError
+from bsgi.features.uptake.estimates import Row
+from bsgi.features.uptake.masks import centre
 from bsgi.segmentation import COLUMN_HELP
-from bsgi.segmentation.estimates import Row
-from bsgi.segmentation.masks import centre
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable, cell_text
 from bsgi_slicer.scene.records import Node

@@ -6,9 +6,9 @@ import numpy as np
 import vtk
 
 from bsgi.errors import BSGIError
+from bsgi.features.uptake.estimates import Row
 from bsgi.reading import Segment, View
 from bsgi.segmentation import Breast, Measurements, measure, relate
-from bsgi.segmentation.estimates import Row
 from bsgi.segmentation.lexicon import CHOICES
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import outlines_of

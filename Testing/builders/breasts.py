@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from bsgi.reading.image import Geometry, View
+from bsgi.core.image import Geometry, View
 
 FIELD_MM = (230, 170)
 

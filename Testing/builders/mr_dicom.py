@@ -4,10 +4,10 @@ import numpy as np
 from pydicom import Dataset
 from pydicom.uid import EnhancedMRImageStorage, ExplicitVRLittleEndian, MRImageStorage, generate_uid
 
+from bsgi.core.image import Geometry
 from bsgi.mri.finding import find_exam
-from bsgi.mri.grids import moved, point_mm, steps_mm
 from bsgi.mri.loading import Phases, load_phases
-from bsgi.reading.image import Geometry
+from bsgi.reading.dce.grids import moved, point_mm, steps_mm
 
 
 def reoriented(phases, order, flips):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bsgi.classifiers.folds import assign_folds, patient_splits, patient_weights, permute_labels
+from bsgi.learning.folds import assign_folds, patient_splits, patient_weights, permute_labels
 
 cohorts = st.lists(st.tuples(st.integers(0, 1), st.integers(1, 4)), min_size=6, max_size=40)
 

@@ -11,10 +11,10 @@ import bsgi
 from bsgi.classifiers.provenance import usual_preset
 from bsgi.classifiers.simulated_cohort import simulate_receptor_cohort
 from bsgi.classifiers.stability import feature_icc, perturb_outline
+from bsgi.core.files import read_json
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.features import PRESETS
 from bsgi.features.slicer_radiomics import slicer_settings, write_slicer_table
-from bsgi.files import read_json
 from bsgi.reading import Geometry, Image, read_case_image, read_mask, write_nrrd
 from bsgi.tables import read_table, write_table
 from bsgi.tables.cases import read_cases

@@ -9,11 +9,11 @@ from sklearn.preprocessing import KernelCenterer
 
 from bsgi.classifiers import families, nested
 from bsgi.classifiers.estimators import Sigmoid
-from bsgi.classifiers.folds import patient_splits, permute_labels
 from bsgi.classifiers.learner import fit_blend, fit_calibration
 from bsgi.classifiers.scaling import quantiles
 from bsgi.classifiers.validation import Dataset
 from bsgi.cohorts import Workers
+from bsgi.learning.folds import patient_splits, permute_labels
 
 
 def noise(rows, columns, seed=0):

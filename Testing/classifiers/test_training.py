@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 import bsgi
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.training import train_classifier
-from bsgi.files import read_json
+from bsgi.core.files import read_json
 from bsgi.tables import read_table
 from builders.feature_tables import QUICK, feature_columns, near_copies, write_columns
 

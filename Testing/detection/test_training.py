@@ -6,6 +6,8 @@ import torch
 from PIL import Image
 
 import bsgi
+from bsgi.core.files import read_json
+from bsgi.core.progress import silent
 from bsgi.detection.training import TrainingSettings, data, map_fitting, thesis_fitting, train_detector
 from bsgi.detection.training.card import draft_card
 from bsgi.detection.training.data import TrainingData, read_training_data
@@ -13,8 +15,6 @@ from bsgi.detection.training.folds import HeldOut, plan_folds
 from bsgi.detection.training.samples import Sample, balanced_chances, labels_of
 from bsgi.detection.training.validation import validate
 from bsgi.errors import BSGIError, InputError
-from bsgi.files import read_json
-from bsgi.progress import silent
 from bsgi.reading import read_view
 from bsgi.simulation import simulate, simulate_patient
 from bsgi.tables import read_table, write_table

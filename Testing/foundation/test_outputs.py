@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
+from bsgi.core.files import read_json, whole_file
 from bsgi.errors import InputError
-from bsgi.files import read_json, whole_file
 from bsgi.runs import run_folder
 
 

@@ -9,8 +9,8 @@ import SimpleITK as sitk
 from PIL import Image as Picture
 from scipy.spatial.transform import Rotation
 
+from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
-from bsgi.reading.image import Geometry, View
 
 
 def two_head_view():

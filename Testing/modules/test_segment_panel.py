@@ -8,8 +8,8 @@ import numpy as np
 import pydicom
 import pytest
 
-from bsgi.detection.results import Detection, Mark
 from bsgi.errors import InputError
+from bsgi.models.detection import Detection, Mark
 from bsgi.reading import Geometry, Segment
 from bsgi.segmentation import Breast, measure, segment
 from bsgi.segmentation.seg_nrrd import write_seg_nrrd

@@ -12,13 +12,13 @@ from scipy import ndimage
 
 from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE
 from bsgi.mri.finding import find_exam
-from bsgi.mri.grids import Upright, point_mm
 from bsgi.mri.loading import Phases, load_phases
 from bsgi.mri.mapping import map_exam
 from bsgi.mri.motion import correct_motion
 from bsgi.mri.regions import _opened
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading import Geometry, read_image
+from bsgi.reading.dce.grids import Upright, point_mm
 from builders.mr_dicom import reoriented
 
 ORIENTATIONS = [

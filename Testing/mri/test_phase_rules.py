@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bsgi.mri.names import read_name
+from bsgi.reading.dce.names import read_name
 from builders.mr_headers import SAGITTAL, exam_of, score_names, series
 
 

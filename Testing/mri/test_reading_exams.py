@@ -8,10 +8,11 @@ import pytest
 import SimpleITK as sitk
 
 from bsgi.errors import InputError
-from bsgi.mri.finding import exam_of_case, exam_of_images, exams_in, find_exam, is_exam_case
-from bsgi.mri.grids import moved, same_grid
+from bsgi.mri.finding import find_exam
 from bsgi.mri.loading import LITTLE_ENHANCEMENT, load_phases
 from bsgi.reading import Image, from_sitk, to_sitk
+from bsgi.reading.dce.finding import exam_of_case, exam_of_images, exams_in, is_exam_case
+from bsgi.reading.dce.grids import moved, same_grid
 from bsgi.tables.cases import read_cases
 from builders.mr_dicom import reoriented, write_enhanced, write_series
 

@@ -7,8 +7,9 @@ import pytest
 import SimpleITK as sitk
 
 from bsgi.errors import InputError
-from bsgi.mri.finding import exam_of_phases, find_exam
+from bsgi.mri.finding import find_exam
 from bsgi.reading import Geometry, find_inputs, from_sitk, read_image, read_mask, write_nrrd
+from bsgi.reading.dce.finding import exam_of_phases
 from builders.mr_dicom import write_series
 
 VOLUMES = np.random.default_rng(0).integers(0, 900, (3, 5, 8, 6))

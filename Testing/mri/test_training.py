@@ -12,8 +12,8 @@ from scipy import ndimage
 
 import bsgi
 from bsgi.cohorts import Workers
+from bsgi.core.progress import silent
 from bsgi.errors import BSGIError, InputError, UnsuitableError
-from bsgi.mri.grids import moved
 from bsgi.mri.learning import training
 from bsgi.mri.learning.dataset import load_examples
 from bsgi.mri.learning.fitting import Search, fit_run
@@ -22,9 +22,9 @@ from bsgi.mri.learning.recipes import RECIPES, MRISettings
 from bsgi.mri.learning.training import train_mri
 from bsgi.mri.loading import Phases
 from bsgi.mri.simulation import simulate_exam
-from bsgi.mri.volume_files import SIMULATED_KEY
-from bsgi.progress import silent
 from bsgi.reading import read_image, write_nrrd
+from bsgi.reading.dce.grids import moved
+from bsgi.reading.dce.volume_files import SIMULATED_KEY
 from bsgi.tables import read_table
 from bsgi.tables.cases import cases_of
 from builders.mr_dicom import reoriented

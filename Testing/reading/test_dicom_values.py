@@ -5,8 +5,8 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from bsgi.mri.dicom_slices import SLICE_TAGS, slices_of
 from bsgi.reading import Geometry, dicom_values
+from bsgi.reading.dce.dicom_slices import SLICE_TAGS, slices_of
 from bsgi.reading.dicom_file import opened_dicom
 from bsgi.reading.dicom_pixels import stored_pixels
 from bsgi.reading.dicom_values import items, numbers, text

@@ -7,11 +7,11 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from skimage.measure import find_contours, points_in_poly
 
-from bsgi.segmentation.blurring import mirrored_gaussian
+from bsgi.features.uptake.blurring import mirrored_gaussian
+from bsgi.features.uptake.grid import Grid
+from bsgi.features.uptake.masks import brightest, fill_holes, largest_part, parts
 from bsgi.segmentation.contours import Shape, march, mask_contour
 from bsgi.segmentation.flatten import MAX_BULGE, _bounded_median
-from bsgi.segmentation.grid import Grid
-from bsgi.segmentation.masks import brightest, fill_holes, largest_part, parts
 
 masks = arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))).filter(np.any)
 

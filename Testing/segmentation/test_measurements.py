@@ -7,9 +7,9 @@ import pytest
 from scipy import integrate
 
 from bsgi.errors import InputError
+from bsgi.features.uptake.breast import given_view
 from bsgi.reading import Geometry, View, read_view, write_nrrd
 from bsgi.segmentation import COLUMN_HELP, Breast, Settings, measure, measure_uptake, relate, segment
-from bsgi.segmentation.breast import given_view
 from bsgi.simulation import simulate_patient
 from builders.breasts import breast_view, disc, expected_counts, positions
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
-from bsgi.detection.results import Detection, Mark
 from bsgi.errors import BSGIError, InputError, UnsuitableError
+from bsgi.models.detection import Detection, Mark
 from bsgi.reading import Geometry, read_view
 from bsgi.segmentation import Settings, measure, segment
 from bsgi.simulation import simulate_patient

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import time
 
-from bsgi.progress import Update
+from bsgi.core.progress import Update
 
 
 def count(steps, progress):

@@ -12,13 +12,14 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import bsgi
+from bsgi.analysis.evaluation.inputs import read_rows
+from bsgi.analysis.evaluation.settings import Settings
 from bsgi.classifiers.experience import SEEN_IN_TRAINING
+from bsgi.core.files import read_json
 from bsgi.errors import InputError
-from bsgi.files import read_json
 from bsgi.reports.page import interval, number, p_value, percent, write_page
+from bsgi.reports.validation import validation_section
 from bsgi.statistics import auroc, validate
-from bsgi.statistics.evaluation.inputs import read_rows
-from bsgi.statistics.evaluation.settings import Settings
 from bsgi.tables import read_table, write_table
 
 HOSTILE = "<b>$x$</b>/../=1"
@@ -283,7 +284,7 @@ def test_a_training_report_gets_the_same_figures(table):
     rows = cohort()
     found = validate(*(column(rows, name) for name in ("label", "score", "patient")))
     assert found.metrics.items() <= bsgi.evaluate(table(rows))["score"].items()
-    section = found.section("<Held out>")
+    section = validation_section(found, "<Held out>")
     assert (
         "&lt;Held out&gt;" in section
         and section.count("<figure") == 4

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 import bsgi
-from bsgi.files import read_json
+from bsgi.core.files import read_json
 from bsgi.statistics import decision_curve, exact_interval, fitted_risks, fleiss_kappa
 
 

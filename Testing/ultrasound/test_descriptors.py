@@ -6,11 +6,11 @@ from scipy import ndimage
 
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.reading import Geometry, Image, Segment, grey_and_colour
+from bsgi.reading.overlays import CALIPERS, DOPPLER, _swept
 from bsgi.statistics import dice
 from bsgi.ultrasound import lexicon
 from bsgi.ultrasound.mass import Mass, masses_of, radiomics
 from bsgi.ultrasound.outlining import outline_at_point, outline_in_box
-from bsgi.ultrasound.overlays import CALIPERS, DOPPLER, _swept
 from bsgi.ultrasound.phantom import sonogram
 from builders.sonograms import with_calipers, with_doppler
 

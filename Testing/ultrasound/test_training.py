@@ -11,9 +11,9 @@ from bsgi.classifiers.experience import SEEN_IN_TRAINING
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.training import _suited_to_images
 from bsgi.cohorts import Workers
+from bsgi.core.files import read_json
+from bsgi.core.progress import silent
 from bsgi.errors import BSGIError, InputError
-from bsgi.files import read_json
-from bsgi.progress import silent
 from bsgi.reading import Image
 from bsgi.statistics import auroc
 from bsgi.tables import read_table, write_table

@@ -1,18 +1,13 @@
-"""The main job: views in; scores, heatmaps, outlines, features and reports out."""
+"""The workflows: analyze, predict, train and evaluate."""
 
-from bsgi.analysis.api import analyze
-from bsgi.analysis.scoring import Heatmaps, ScoredView, StudyScores, analyze_study, score_study
-from bsgi.analysis.settings import STEPS, Settings
-from bsgi.analysis.summary import Summary
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "STEPS",
-    "Heatmaps",
-    "ScoredView",
-    "Settings",
-    "StudyScores",
-    "Summary",
-    "analyze",
-    "analyze_study",
-    "score_study",
-]
+from bsgi.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bsgi.analysis.api import analyze
+    from bsgi.analysis.scoring import Heatmaps, ScoredView, StudyScores, analyze_study, score_study
+    from bsgi.analysis.settings import STEPS, Settings
+    from bsgi.analysis.summary import Summary
+
+__getattr__ = lazy_names(__name__, __file__)

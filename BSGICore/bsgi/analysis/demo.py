@@ -6,7 +6,7 @@ from bsgi.analysis.recipe import Recipe
 from bsgi.analysis.settings import Settings
 from bsgi.analysis.summary import Summary
 from bsgi.cohorts import Workers
-from bsgi.progress import Progress, silent
+from bsgi.core.progress import Progress, silent
 
 _SEED, _PATIENT, _CAMERA = 2, 61, "ge"
 

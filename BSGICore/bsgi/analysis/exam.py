@@ -3,9 +3,9 @@
 from bsgi.analysis.plan import Task
 from bsgi.analysis.recipe import NO_MODEL_CAVEAT, Recipe
 from bsgi.analysis.store import STUDIES, StudyRecord
+from bsgi.analysis.study_page import exam_page
+from bsgi.core.progress import Progress
 from bsgi.mri.analysis import analyze_exam
-from bsgi.progress import Progress
-from bsgi.reports.study import exam_page
 
 
 def analyze_exam_task(task: Task, recipe: Recipe, record: StudyRecord, progress: Progress) -> tuple[str, list[str]]:

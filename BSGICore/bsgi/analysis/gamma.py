@@ -11,10 +11,10 @@ from bsgi.analysis.recipe import Recipe
 from bsgi.analysis.scoring import ScoredView, heatmap_top, score_views
 from bsgi.analysis.steps import Findings, run_steps
 from bsgi.analysis.store import STUDIES, Row, StudyRecord
+from bsgi.analysis.study_page import gamma_page
 from bsgi.cohorts import attempt
-from bsgi.progress import Progress, Update
+from bsgi.core.progress import Progress, Update
 from bsgi.reading import Segment, View, group_studies, write_nrrd
-from bsgi.reports.study import gamma_page
 from bsgi.reports.view_pictures import write_thumbnail
 from bsgi.segmentation import relate
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Self
 
 from bsgi.analysis.store import STUDIES, STUDY_FORMAT, Row, StudyRecord
+from bsgi.core.files import read_json, write_text
 from bsgi.errors import BSGIError
-from bsgi.files import read_json, write_text
 
 INDEX_FILE = f"{STUDIES}/index.json"
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from bsgi.cohorts import input_checksum
+from bsgi.core.files import plain, value_checksum
+from bsgi.core.progress import Progress
 from bsgi.errors import InputError
-from bsgi.files import plain, value_checksum
-from bsgi.progress import Progress
 from bsgi.reading import Entry, View, files_under
 
 Given = str | Path | View

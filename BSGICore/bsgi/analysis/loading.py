@@ -25,7 +25,7 @@ class ChosenModel:
         """Raise now what would otherwise fail every case."""
         read_arrays(self.location, self.card)
         if runs_here and self.device not in ("auto", "cpu"):
-            from bsgi.devices import choose_device
+            from bsgi.models.devices import choose_device
 
             choose_device(self.device)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from bsgi.analysis.inputs import Checksums, Input
 from bsgi.cohorts import Journal, Workers, run_tasks
-from bsgi.files import value_checksum
-from bsgi.progress import Progress
+from bsgi.core.files import value_checksum
+from bsgi.core.progress import Progress
 from bsgi.reading import Entry, find_duplicates, group_studies
 
 SECONDS_A_VIEW = 0.05

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from bsgi.analysis.cohort_page import CHANGE_CELLS, write_cohort_page
 from bsgi.analysis.corrections import CORRECTIONS, correction_path, set_aside
 from bsgi.analysis.index import Index
 from bsgi.analysis.recipe import NO_MODEL_CAVEAT, Recipe
 from bsgi.analysis.store import STUDIES, TABLES, Row, StudyRecord
 from bsgi.analysis.summary import REPORT_FILE, Summary, listed_view
 from bsgi.cohorts import Journal
-from bsgi.files import file_checksum, whole_file
-from bsgi.reports.cohort import CHANGE_CELLS, write_cohort_page
+from bsgi.core.files import file_checksum, whole_file
 from bsgi.tables import stream_table
 
 PUBLISHED = (*(f"{table}.csv" for table in TABLES), REPORT_FILE)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 from bsgi.analysis.loading import ChosenModel
 from bsgi.analysis.settings import Settings
+from bsgi.core.files import file_checksum
 from bsgi.errors import InputError
-from bsgi.files import file_checksum
 
 if TYPE_CHECKING:
     from bsgi.features import FeatureSettings

@@ -16,8 +16,8 @@ from bsgi.analysis.settings import Settings
 from bsgi.analysis.store import STUDIES, Row, StudyRecord
 from bsgi.analysis.study import write_study
 from bsgi.analysis.summary import listed_view
+from bsgi.core.files import plain, read_json
 from bsgi.errors import InputError
-from bsgi.files import plain, read_json
 from bsgi.reading import View, read_image, read_mask
 from bsgi.runs import RUN_FILE
 

@@ -20,8 +20,8 @@ from bsgi.analysis.summary import Summary
 from bsgi.analysis.work import write_studies
 from bsgi.cohorts import Journal, Workers, input_checksum
 from bsgi.cohorts.journal import JOURNAL_FILE
-from bsgi.files import value_checksum
-from bsgi.progress import Progress, Update
+from bsgi.core.files import value_checksum
+from bsgi.core.progress import Progress, Update
 from bsgi.reading import Entry, View
 from bsgi.runs import run_folder
 

@@ -9,10 +9,11 @@ import numpy as np
 from bsgi.analysis.loading import ChosenModel
 from bsgi.analysis.settings import Settings
 from bsgi.cohorts import attempt
-from bsgi.detection.results import Detection, Occlusion
+from bsgi.core.progress import Progress, Update, silent
+from bsgi.detection.results import Occlusion
 from bsgi.errors import UnsuitableError
 from bsgi.models import ModelCard
-from bsgi.progress import Progress, Update, silent
+from bsgi.models.detection import Detection
 from bsgi.reading import View, group_studies
 
 OVERRIDDEN = "unsuitable"  # begins the flag of a score that was given on request only

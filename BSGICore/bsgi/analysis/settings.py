@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from bsgi.core.files import read_json, write_json
 from bsgi.detection.results import Occlusion
 from bsgi.errors import InputError
-from bsgi.files import read_json, write_json
 from bsgi.models.card import model_folder, shipped_names
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from bsgi.cohorts import input_checksum
+from bsgi.core.files import plain, read_json, write_text
 from bsgi.errors import InputError
-from bsgi.files import plain, read_json, write_text
 
 STUDY_FORMAT = 1
 STUDIES = "studies"

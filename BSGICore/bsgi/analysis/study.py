@@ -7,8 +7,8 @@ from bsgi.analysis.recipe import Recipe
 from bsgi.analysis.store import STUDIES, Row, StudyRecord
 from bsgi.analysis.summary import REPORT_FILE, listed_view
 from bsgi.cohorts import input_checksum
-from bsgi.files import file_checksum, value_checksum, whole_file
-from bsgi.progress import Progress, silent
+from bsgi.core.files import file_checksum, value_checksum, whole_file
+from bsgi.core.progress import Progress, silent
 from bsgi.runs import versions
 
 

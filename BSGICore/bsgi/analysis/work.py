@@ -11,7 +11,7 @@ from bsgi.analysis.store import Row
 from bsgi.analysis.study import kept_rows, write_study
 from bsgi.analysis.summary import listed_view
 from bsgi.cohorts import Workers, run_tasks
-from bsgi.progress import Progress, Update, silent
+from bsgi.core.progress import Progress, Update, silent
 
 _STAGE = "Analysing studies"
 _SECONDS_AN_OCCLUSION = 2.0  # for the projections of one view

@@ -7,8 +7,8 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from bsgi.classifiers.estimators import squared_distances
-from bsgi.classifiers.folds import patient_codes
 from bsgi.classifiers.scaling import fit_scaler
+from bsgi.learning.folds import patient_codes
 
 # Shares of the typical distance between rows, tried in turn until the groups are small enough to be copies.
 CLOSENESS = (0.25, 0.1, 0.03, 1e-6)

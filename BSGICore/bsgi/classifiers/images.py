@@ -10,11 +10,11 @@ import numpy as np
 from bsgi.classifiers.provenance import usual_preset
 from bsgi.classifiers.stability import feature_icc, perturb_outline
 from bsgi.cohorts import Workers, attempt, run_tasks
+from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, Lesion, extract_many
 from bsgi.features.cases import image_lesions, seconds_a_case
 from bsgi.features.presets import modality_of
-from bsgi.progress import Progress, silent
 from bsgi.reading import Image, read_case_image, read_segments
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.tables.cases import Case

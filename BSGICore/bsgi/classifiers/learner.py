@@ -9,8 +9,8 @@ import numpy as np
 
 from bsgi.classifiers.estimators import Chain, Mean, Sigmoid, Step
 from bsgi.classifiers.families import Family, Path, all_families
-from bsgi.classifiers.folds import patient_splits, patient_weights
 from bsgi.classifiers.scaling import fit_scaler
+from bsgi.learning.folds import patient_splits, patient_weights
 from bsgi.statistics.logistic import fit_logistic
 
 INNER_FOLDS = 5

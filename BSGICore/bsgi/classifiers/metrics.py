@@ -7,11 +7,11 @@ import numpy as np
 
 from bsgi.classifiers import nested
 from bsgi.classifiers.chance import Chance, chance_of
-from bsgi.classifiers.folds import patients_per_class
 from bsgi.classifiers.screening import is_radiomic, size_column
 from bsgi.classifiers.validation import Dataset, Trained
 from bsgi.cohorts import Workers
-from bsgi.files import plain
+from bsgi.core.files import plain
+from bsgi.learning.folds import patients_per_class
 from bsgi.statistics import auroc, calibration, compare_aurocs, compare_features, operating_point
 
 TOP_FEATURES = 15

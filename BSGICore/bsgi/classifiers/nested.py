@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
-from bsgi.classifiers.folds import Split, patient_splits, permute_labels
 from bsgi.classifiers.learner import INNER_FOLDS, fit_blend
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.validation import Dataset, HeldOut, Trained
 from bsgi.cohorts import Workers, run_tasks
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
-from bsgi.progress import Progress, silent
+from bsgi.core.progress import Progress, silent
+from bsgi.learning.folds import Split, patient_splits, permute_labels
 
 _LABELLINGS_AT_ONCE = 200  # bounds the memory
 

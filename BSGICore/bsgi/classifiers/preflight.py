@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.classifiers.folds import patients_per_class
 from bsgi.classifiers.settings import FEWEST_PATIENTS, ClassifierSettings
 from bsgi.cohorts import input_checksum
+from bsgi.core.files import value_checksum
 from bsgi.errors import InputError
-from bsgi.files import value_checksum
+from bsgi.learning.folds import patients_per_class
 
 COMMAND = "train classifier"
 

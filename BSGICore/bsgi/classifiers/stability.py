@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from bsgi.boxes import bounds, widened
+from bsgi.core.boxes import bounds, widened
 from bsgi.statistics import icc
 
 STABLE_ICC = 0.75

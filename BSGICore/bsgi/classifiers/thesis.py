@@ -17,7 +17,6 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
 from bsgi.classifiers.estimators import Above, Chain, Columns, Fill, Mean, Scale, Sigmoid, Step
-from bsgi.classifiers.folds import Split, assign_folds, patient_splits, patient_weights, permute_labels
 from bsgi.classifiers.from_sklearn import from_sklearn, unchecked
 from bsgi.classifiers.learner import fit_calibration
 from bsgi.classifiers.scaling import quantiles
@@ -25,7 +24,8 @@ from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.validation import Dataset, HeldOut, Trained
 from bsgi.cohorts import Workers, run_tasks
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
-from bsgi.progress import Progress, silent
+from bsgi.core.progress import Progress, silent
+from bsgi.learning.folds import Split, assign_folds, patient_splits, patient_weights, permute_labels
 
 FEATURE_COUNTS = (15, 25)
 FOLD_COUNTS = (3, 5, 10, 15)

@@ -16,12 +16,12 @@ from bsgi.classifiers.provenance import names_images, row_a_lesion
 from bsgi.classifiers.screening import names_malignancy
 from bsgi.classifiers.settings import ULTRASOUND_RECIPES, ClassifierSettings
 from bsgi.cohorts import Workers
+from bsgi.core.files import write_json
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import say_ignored
 from bsgi.features import preset_settings
 from bsgi.features.cases import extract_table
 from bsgi.features.slicer_radiomics import KEY_COLUMNS
-from bsgi.files import write_json
-from bsgi.progress import Progress, Update, silent
 from bsgi.runs import run_folder
 from bsgi.tables import Table, read_table, write_table
 from bsgi.tables.cases import Case, cases_of

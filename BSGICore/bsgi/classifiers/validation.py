@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from bsgi.classifiers.estimators import Step
-from bsgi.classifiers.folds import Split, patient_weights
+from bsgi.learning.folds import Split, patient_weights
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Any, Self
 
 import bsgi
+from bsgi.core.files import MAX_FILE_BYTES, file_checksum, plain, value_checksum
 from bsgi.errors import BSGIError
-from bsgi.files import file_checksum, plain, value_checksum
-from bsgi.reading.limits import MAX_FILE_BYTES
 
 JOURNAL_FILE = ".journal"
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)

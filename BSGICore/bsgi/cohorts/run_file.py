@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from bsgi.cohorts.journal import JOURNAL_FILE, Journal
+from bsgi.core.files import file_checksum, whole_file
 from bsgi.errors import InputError
-from bsgi.files import file_checksum, whole_file
 
 
 @dataclass(frozen=True)

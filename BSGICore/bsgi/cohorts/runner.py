@@ -8,7 +8,7 @@ from bsgi.cohorts.dispatch import dispatch
 from bsgi.cohorts.journal import Journal
 from bsgi.cohorts.outcome import Outcome, attempt
 from bsgi.cohorts.workers import SECONDS_TO_START, Workers
-from bsgi.progress import Progress, Update, silent
+from bsgi.core.progress import Progress, Update, silent
 
 Task = TypeVar("Task")
 

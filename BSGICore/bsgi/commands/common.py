@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
+from bsgi.core.progress import Progress, Update
 from bsgi.models.card import ModelCard
-from bsgi.progress import Progress, Update
 
 MOST_LINES = 10  # of one kind on the screen; the files hold the rest
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)

@@ -68,9 +68,9 @@ def _column(name: str, text: str) -> Any:
 @common.seed
 def command(table: Path, out: Path, **options: Any) -> None:
     """Turn a table of scores into a paper's statistics and figures."""
+    from bsgi.analysis.evaluation.run import evaluate
     from bsgi.reports.validation import cautions, estimate
     from bsgi.runs import NOTICE
-    from bsgi.statistics.evaluation.run import evaluate
 
     metrics = evaluate(table, out=out, **{name: value for name, value in options.items() if value is not None})
     warnings = []

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from bsgi.commands import common
-from bsgi.files import plain
+from bsgi.core.files import plain
 
 
 @click.command("inspect")

@@ -9,15 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bsgi.core.image import Geometry, View
 from bsgi.detection import suitability
 from bsgi.detection.occlusion import occlusion_map
 from bsgi.detection.quality import quality_flags
 from bsgi.detection.resampling import Framing
-from bsgi.detection.results import BANDS, Detection, Occlusion
-from bsgi.devices import exact_convolutions, one_thread
+from bsgi.detection.results import BANDS, Occlusion
 from bsgi.errors import InputError
 from bsgi.models import ModelCard
-from bsgi.reading.image import Geometry, View
+from bsgi.models.detection import Detection
+from bsgi.models.devices import exact_convolutions, one_thread
 
 Network = TypeVar("Network", bound=nn.Module)
 DISAGREEMENT = 0.4  # a spread of scores that is worth a flag

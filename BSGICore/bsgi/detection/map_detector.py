@@ -4,13 +4,14 @@ import numpy as np
 import torch
 from scipy import ndimage, special
 
+from bsgi.core.image import View
 from bsgi.detection.detector import Detector
 from bsgi.detection.map_network import MapNetwork, folded, strongest
 from bsgi.detection.preparation import MapGrid, head_counts, map_input
 from bsgi.detection.resampling import Framing
-from bsgi.detection.results import Detection, Mark, Occlusion
+from bsgi.detection.results import Occlusion
 from bsgi.models import ModelCard
-from bsgi.reading.image import View
+from bsgi.models.detection import Detection, Mark
 
 _FAINTEST_MARK = 0.02  # of the lesion map
 _MOST_MARKS = 10

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bsgi.core.image import View
 from bsgi.detection.resampling import Framing, field_of, resize, whole
 from bsgi.detection.tissue import Tissue
-from bsgi.reading.image import View
 
 THESIS_SHAPE = (80, 80)
 _BRIGHTEST = 6.0  # times the tissue's level; keeps a faulty pixel from swamping the network

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bsgi.core.image import View
 from bsgi.detection.tissue import field_tissue
-from bsgi.reading.image import View
 
 LOW_COUNTS_PER_CM2 = 150  # in tissue, for one head: about a third of the thesis's dual-head images
 MOTION_MM = 2.0

@@ -7,9 +7,9 @@ import numpy as np
 from bsgi.detection.detector import Detector, load_network
 from bsgi.detection.map_detector import MapDetector
 from bsgi.detection.thesis_detector import ThesisDetector
-from bsgi.devices import choose_device
 from bsgi.errors import InputError
 from bsgi.models import ModelCard
+from bsgi.models.devices import choose_device
 
 DETECTORS: dict[str, type[Detector]] = {"default": MapDetector, "thesis": ThesisDetector}
 

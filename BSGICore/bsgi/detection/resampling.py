@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from bsgi.boxes import Box, bounds
+from bsgi.core.boxes import Box, bounds
 
 Shape = tuple[int, int]
 

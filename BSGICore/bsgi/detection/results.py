@@ -1,8 +1,6 @@
-"""What a detector is asked for and what it answers. Imports no torch, so Slicer's own process can use it."""
+"""What a detector is asked for. Imports no torch, so Slicer's own process can use it."""
 
-from dataclasses import dataclass, field
-
-import numpy as np
+from dataclasses import dataclass
 
 from bsgi.errors import InputError
 
@@ -22,26 +20,3 @@ class Occlusion:
             raise InputError(f"The occlusion stride is {self.stride}; it must be from 1 to the window, {self.window}.")
         if not 0 <= self.fill < float("inf"):
             raise InputError(f"The occlusion fill is {self.fill}; it must be a share of the mean pixel, 0 or more.")
-
-
-@dataclass(frozen=True)
-class Mark:
-    """A peak of the lesion map, on the source image's grid."""
-
-    row: int
-    column: int
-    score: float
-
-
-@dataclass(frozen=True, eq=False)
-class Detection:
-    """A detector's answer for one view."""
-
-    score: float
-    projection_scores: dict[str, float]
-    projection_spread: float  # highest minus lowest projection score
-    flip_spread: float  # the largest change of a projection's score when it is mirrored
-    flags: tuple[str, ...] = ()
-    # Only networks that mark lesions fill these: per projection a map of 0 to 1 on the source grid; marks best first.
-    lesion_maps: dict[str, np.ndarray] = field(default_factory=dict)
-    marks: tuple[Mark, ...] = ()

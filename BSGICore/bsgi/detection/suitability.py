@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from bsgi.core.image import View
 from bsgi.detection.resampling import field_of
 from bsgi.detection.tissue import Tissue, field_tissue
 from bsgi.reading.calibration import GAMMA_MODALITIES
-from bsgi.reading.image import View
 
 _SMALLEST_SIDE = 16
 _AIR = 0.25  # of the tissue's level; where nothing is darker, the air is full of scatter or the breast fills the field

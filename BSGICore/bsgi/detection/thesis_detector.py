@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from bsgi.core.image import View
 from bsgi.detection.detector import Detector
 from bsgi.detection.preparation import thesis_framing, thesis_input
 from bsgi.detection.resampling import Framing
-from bsgi.detection.results import Detection
 from bsgi.detection.thesis_networks import ThesisEnsemble
-from bsgi.reading.image import View
+from bsgi.models.detection import Detection
 
 
 class ThesisDetector(Detector):

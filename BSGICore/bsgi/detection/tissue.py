@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from bsgi.core.image import View
 from bsgi.detection.resampling import field_of
-from bsgi.reading.image import View
 
 
 @dataclass(frozen=True, eq=False)

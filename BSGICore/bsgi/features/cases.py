@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
+from bsgi.core.progress import Progress, silent
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.features.batch import Features
 from bsgi.features.extraction import extract_many, lesions_of
@@ -14,7 +15,6 @@ from bsgi.features.lesion import Lesion
 from bsgi.features.presets import Preset, modality_of, preset_settings
 from bsgi.features.record import SETTINGS_COLUMN, settings_cell
 from bsgi.features.settings import FeatureSettings
-from bsgi.progress import Progress, silent
 from bsgi.reading import Image, Segment, read_case_image, read_segments
 from bsgi.tables import kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
@@ -63,7 +63,7 @@ def lesion_rows(lesions: list[Lesion], preset: Preset) -> list[LesionRow]:
 
 
 def _with_calipers_named(lesion: Lesion) -> Lesion:
-    from bsgi.ultrasound.overlays import CALIPERS, has_calipers
+    from bsgi.reading.overlays import CALIPERS, has_calipers
 
     if lesion.image.ndim != 2 or not lesion.mask.any():
         return lesion

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.boxes import bounds
+from bsgi.core.boxes import bounds
 from bsgi.errors import InputError
 from bsgi.features.patch import Patch, require_small_box
 from bsgi.features.settings import FeatureSettings

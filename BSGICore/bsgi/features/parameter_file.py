@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from bsgi.core.files import plain
 from bsgi.errors import InputError
 from bsgi.features.names import ALL_FAMILIES
 from bsgi.features.presets import PRESETS
 from bsgi.features.settings import FeatureSettings
-from bsgi.files import plain
 
 MAX_BYTES = 1_000_000
 _RENAMED = {

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsgi.boxes import Box, widened
+from bsgi.core.boxes import Box, widened
 from bsgi.errors import InputError
 
 MAX_BOX_VOXELS = 30_000_000

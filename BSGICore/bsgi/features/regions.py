@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsgi.boxes import bounds
+from bsgi.core.boxes import bounds
 from bsgi.errors import BSGIError, InputError
 from bsgi.features.binning import grey_levels
 from bsgi.features.catalogue import TBR
@@ -138,7 +138,7 @@ def _ratios(whole: Patch, lesion: Lesion) -> tuple[dict[str, float], tuple[str, 
     """The TBRs, and a flag if there are none. An image without a background still has its other features."""
     uptake, cause = lesion.uptake, "No background was found round the lesion."
     if uptake is None:
-        from bsgi.segmentation import measure_uptake
+        from bsgi.features.uptake.ratios import measure_uptake
 
         others = None if lesion.others is None else np.asarray(lesion.others, bool).reshape(whole.mask.shape)
         try:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsgi.boxes import bounds
+from bsgi.core.boxes import bounds
 from bsgi.features.filters import filter_reach
 from bsgi.features.patch import Patch, itk_image, require_small_box
 from bsgi.features.settings import FeatureSettings

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from bsgi.core.files import plain
 from bsgi.errors import InputError
 from bsgi.features.names import FAMILIES, STANDARD_FAMILIES, selectable
-from bsgi.files import plain
 
 SETTINGS_FORMAT = 1
 MAX_LEVELS = 2048

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bsgi.core.files import file_checksum, read_json, value_checksum, whole_file, write_json
 from bsgi.errors import InputError
-from bsgi.files import file_checksum, read_json, value_checksum, whole_file, write_json
 
 if TYPE_CHECKING:
     import numpy as np

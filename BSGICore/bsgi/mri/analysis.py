@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bsgi.core.files import plain, whole_file
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import BSGIError, UnsuitableError
-from bsgi.files import plain, whole_file
-from bsgi.mri.exam import Exam
 from bsgi.mri.examination import Examination, compact, examine
-from bsgi.mri.grids import plane
 from bsgi.mri.loading import load_phases
 from bsgi.mri.mapping import Mapped
 from bsgi.mri.pictures import pictures
-from bsgi.progress import Progress, Update, silent
 from bsgi.reading import write_nrrd
+from bsgi.reading.dce.exam import Exam
+from bsgi.reading.dce.grids import plane
 
 if TYPE_CHECKING:
     from bsgi.mri.model import MRIModel

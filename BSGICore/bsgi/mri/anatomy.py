@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from bsgi.mri.exam import BOTH_BREASTS_MM
-from bsgi.mri.grids import point_mm
 from bsgi.mri.loading import Phases
+from bsgi.reading.dce.exam import BOTH_BREASTS_MM
+from bsgi.reading.dce.grids import point_mm
 
 NO_OUTLINE = "no breast outline was found, so the chest could not be left out"
 UNKNOWN_SIDE = "one breast is imaged and its side is unknown: give it in a `side` column"

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import UnsuitableError
 from bsgi.mri import motion
 from bsgi.mri.loading import Phases
 from bsgi.mri.mapping import Mapped, map_exam
-from bsgi.progress import Progress, Update, silent
 
 if TYPE_CHECKING:
     from bsgi.mri.model import MRIModel

@@ -5,12 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
+from bsgi.core.image import Geometry
 from bsgi.errors import InputError
-from bsgi.mri.exam import BY_USER, Exam
-from bsgi.mri.grids import Upright, block_factors, block_geometry, block_mean, resampled, same_grid
-from bsgi.mri.phases import BY_ORDER, ROLE_NAMES
-from bsgi.mri.volumes import Volume
-from bsgi.reading.image import Geometry
+from bsgi.reading.dce.exam import BY_USER, Exam
+from bsgi.reading.dce.grids import Upright, block_factors, block_geometry, block_mean, resampled, same_grid
+from bsgi.reading.dce.phases import BY_ORDER, ROLE_NAMES
+from bsgi.reading.dce.volumes import Volume
 
 COARSE_MM = 3.0
 LITTLE_ENHANCEMENT = "little enhances: the injection may have failed, or the pre-contrast phase is not one"

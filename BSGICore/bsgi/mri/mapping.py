@@ -8,10 +8,10 @@ import numpy as np
 from scipy import ndimage
 
 from bsgi.mri.anatomy import Anatomy, find_anatomy
-from bsgi.mri.grids import Upright, enlarged, point_mm
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps
 from bsgi.mri.regions import Region, Rise, find_regions, measure_region
+from bsgi.reading.dce.grids import Upright, enlarged, point_mm
 
 MOST_REGIONS = 5  # in each breast
 _LEAST_RISE = 0.3  # of the tissue's signal

@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 
+from bsgi.core.progress import Progress, silent
 from bsgi.errors import UnsuitableError
 from bsgi.models import ModelCard, Prediction
 from bsgi.mri.anatomy import Anatomy, find_anatomy
-from bsgi.mri.finding import exam_of_case
-from bsgi.mri.grids import moved, resampled
 from bsgi.mri.learning.network import BreastResNet, trained_network
 from bsgi.mri.learning.preparation import Prepared, objections, prepare
 from bsgi.mri.learning.recipes import MALIGNANT, Design
 from bsgi.mri.learning.scoring import ensemble_scores, evidence
 from bsgi.mri.loading import Phases, load_phases
-from bsgi.progress import Progress, silent
+from bsgi.reading.dce.finding import exam_of_case
+from bsgi.reading.dce.grids import moved, resampled
 
 if TYPE_CHECKING:
     from bsgi.tables.cases import Case

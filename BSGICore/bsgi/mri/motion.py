@@ -12,9 +12,9 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import ndimage
 
-from bsgi.mri.grids import block_geometry, block_mean, moved, steps_mm
 from bsgi.mri.loading import Phases
 from bsgi.reading import Geometry, to_sitk
+from bsgi.reading.dce.grids import block_geometry, block_mean, moved, steps_mm
 
 _BLOCK = 4  # coarse voxels between the points at which the shift is fitted
 _WINDOW_BLOCKS = 1.5

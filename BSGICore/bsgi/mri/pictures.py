@@ -6,8 +6,8 @@ import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageFont
 
 from bsgi.mri.examination import Examination
-from bsgi.mri.grids import Upright
 from bsgi.mri.maps import KINETIC_COLOURS
+from bsgi.reading.dce.grids import Upright
 
 _PIXELS_A_MM = 2
 _OUTLINE = (0, 229, 255)

@@ -8,10 +8,10 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
-from bsgi.boxes import Box, widened
-from bsgi.mri.grids import block_factors, block_mean, enlarged, point_mm, steps_mm
+from bsgi.core.boxes import Box, widened
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import KINETICS, LEAST_ENHANCEMENT, enhancement_ratio, kinetic_class
+from bsgi.reading.dce.grids import block_factors, block_mean, enlarged, point_mm, steps_mm
 
 FTV_ENHANCEMENT = 70  # percent, as in the I-SPY trials
 _WORKING_MM = 1.5

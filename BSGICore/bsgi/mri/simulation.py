@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from bsgi.core.image import Geometry
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import InputError
-from bsgi.mri.grids import enlarged
 from bsgi.mri.loading import Phases
-from bsgi.mri.phases import ROLES
-from bsgi.mri.volume_files import SIMULATED_KEY
-from bsgi.progress import Progress, Update, silent
-from bsgi.reading.image import Geometry
+from bsgi.reading.dce.grids import enlarged
+from bsgi.reading.dce.phases import ROLES
+from bsgi.reading.dce.volume_files import SIMULATED_KEY
 
 FIELD_MM = (150.0, 200.0, 330.0)
 SHAPE = (50, 80, 132)

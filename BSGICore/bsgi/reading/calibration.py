@@ -4,8 +4,8 @@ import math
 from dataclasses import replace
 from typing import TypeVar
 
+from bsgi.core.image import Image, View
 from bsgi.errors import InputError
-from bsgi.reading.image import Image, View
 
 Gridded = TypeVar("Gridded", View, Image)
 

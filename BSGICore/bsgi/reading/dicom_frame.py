@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from pydicom.pixels import apply_color_lut
 
+from bsgi.core.image import Geometry, Image
 from bsgi.reading.colour import grey_and_colour
 from bsgi.reading.dicom_file import DicomFile
 from bsgi.reading.dicom_pixels import rescale, stored_pixels
 from bsgi.reading.dicom_values import Elements, frames_shape, items, number, pixel_spacing, text
-from bsgi.reading.image import Geometry, Image
 from bsgi.reading.pictures import frame_index
 
 _CENTIMETRES = 3  # a region's physical unit

@@ -5,10 +5,10 @@ from pathlib import Path
 import highdicom as hd
 import numpy as np
 
+from bsgi.core.image import Geometry
 from bsgi.errors import InputError
 from bsgi.reading.dicom_file import opened_dicom
 from bsgi.reading.dicom_values import frames_shape, text
-from bsgi.reading.image import Geometry
 from bsgi.reading.limits import MAX_SEGMENTS, require_shape, require_within
 from bsgi.reading.volumes import Volume
 

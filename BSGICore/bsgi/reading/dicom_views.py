@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from bsgi.core.image import SCREENSHOT, Image, View
 from bsgi.errors import InputError
 from bsgi.reading.alignment import FLIP_NAMES, Flip, align, header_flip
 from bsgi.reading.dicom_file import opened_dicom
 from bsgi.reading.dicom_frame import read_frame
 from bsgi.reading.gamma import Stored, is_screenshot, read_gamma
 from bsgi.reading.header import Header, read_header
-from bsgi.reading.image import SCREENSHOT, Image, View
 
 _SCREEN_MODALITIES = ("", "OT", "SC")
 

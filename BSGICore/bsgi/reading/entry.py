@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bsgi.core.image import View
 from bsgi.errors import InputError
-from bsgi.reading.image import View
 from bsgi.reading.loading import read_view
 
 if TYPE_CHECKING:
-    from bsgi.mri.exam import Exam
+    from bsgi.reading.dce.exam import Exam
     from bsgi.tables.cases import Case
 
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from bsgi.core.files import MAX_FILE_BYTES
 from bsgi.errors import BSGIError, InputError
-from bsgi.reading.limits import MAX_FILE_BYTES, require_within
+from bsgi.reading.limits import require_within
 
 DICOM, NRRD, NIFTI = "DICOM", "NRRD", "NIfTI"
 VOLUME_FORMATS = (NRRD, NIFTI)

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from pydicom import uid
 
+from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
 from bsgi.reading.dicom_file import DicomFile
 from bsgi.reading.dicom_pixels import is_lossy, rescale, stored_pixels
 from bsgi.reading.dicom_values import Elements, items, number, numbers, positive, text, values
 from bsgi.reading.header import Header, injection
-from bsgi.reading.image import Geometry, View
 from bsgi.reading.limits import MAX_GAMMA_VALUES, require_shape
 from bsgi.reading.windows import energy_windows, photopeak
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from pydicom import uid
 from pydicom.valuerep import DT
 
+from bsgi.core import wording
 from bsgi.errors import InputError
-from bsgi.reading import wording
 from bsgi.reading.dicom_values import (
     Elements,
     frames_shape,

@@ -6,8 +6,8 @@ from typing import Any
 
 from bsgi.cohorts import Workers, run_tasks
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
+from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
-from bsgi.progress import Progress, silent
 from bsgi.reading.entry import Entry
 from bsgi.reading.grouping import find_duplicates
 from bsgi.reading.survey import find_inputs

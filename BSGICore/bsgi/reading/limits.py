@@ -5,7 +5,6 @@ from pathlib import Path
 
 from bsgi.errors import InputError
 
-MAX_FILE_BYTES = 2**31
 MAX_PLANE_PIXELS = 2**25  # a mammogram has about half of this
 MAX_FRAMES = 4096
 MAX_VOLUME_VALUES = 2**28  # 512 x 512 x 1024

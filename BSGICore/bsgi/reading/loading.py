@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bsgi.core.image import SCREENSHOT, Image, View
 from bsgi.errors import InputError
 from bsgi.reading.calibration import calibrated
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
-from bsgi.reading.image import SCREENSHOT, Image, View
 from bsgi.reading.limits import shape_text
 from bsgi.reading.pictures import read_picture
 from bsgi.reading.volumes import read_volume_image
@@ -68,7 +68,7 @@ def read_image(path: str | Path, pixel_mm: float | None = None, frame: int | Non
     """
     path = Path(path)
     if path.is_dir():
-        from bsgi.mri.series import read_series
+        from bsgi.reading.dce.series import read_series
 
         image = read_series(path, frame)
     elif (file_format := format_of(path)) == DICOM:

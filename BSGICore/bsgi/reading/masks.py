@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bsgi.core.image import Image, View
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
-from bsgi.reading.image import Image, View
 from bsgi.reading.limits import MAX_SEGMENTS, MAX_VOLUME_VALUES, require_within, shape_text
 from bsgi.reading.pictures import picture_array
 from bsgi.reading.placement import Grid, place

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from bsgi.core.image import Geometry, Image
 from bsgi.errors import InputError
 from bsgi.reading.colour import grey_and_colour
 from bsgi.reading.formats import refusing
-from bsgi.reading.image import Geometry, Image
 from bsgi.reading.limits import MAX_FRAMES, MAX_PLANE_PIXELS, require_shape, require_within
 
 _GREY_MODES = ("1", "L", "I", "F", "I;16", "I;16L", "I;16B")

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from bsgi.core.image import Geometry
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
-from bsgi.reading.image import Geometry
 from bsgi.reading.limits import shape_text
 from bsgi.reading.volumes import Volume, geometry_of, read_volume_image, volume_reader
 

@@ -8,21 +8,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bsgi.core.progress import Progress, Update, silent
+from bsgi.core.wording import only, patient_id, sides_in, views_in
 from bsgi.errors import InputError
-from bsgi.mri.slices import Slice
-from bsgi.progress import Progress, Update, silent
+from bsgi.reading.dce.slices import Slice
 from bsgi.reading.entry import Entry
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.loading import frame_of
 from bsgi.reading.pairing import Found, view_of_each
 from bsgi.reading.walk import files_under
-from bsgi.reading.wording import only, patient_id, sides_in, views_in
 from bsgi.tables import is_table
 from bsgi.tables.cases import Case, read_cases
 from bsgi.tables.cells import is_missing, readings
 
 if TYPE_CHECKING:
-    from bsgi.mri.exam import Exam
+    from bsgi.reading.dce.exam import Exam
 
 _CASES_FILE = "cases.csv"
 _VISIT_COLUMNS = ("visit", "study_date", "exam_date", "date")
@@ -87,7 +87,7 @@ def _name(path: Path) -> str:
 
 
 def _rows(table: Path) -> list[Case]:
-    from bsgi.mri.finding import is_exam_case
+    from bsgi.reading.dce.finding import is_exam_case
 
     rows = read_cases(table, target=None)
     if not any(row.image or is_exam_case(row) for row in rows):
@@ -126,7 +126,7 @@ class _Survey:
     def entries(self) -> list[Entry]:
         exams = [file.entry for file in self.files if file.entry.exam]
         if self._slices or self._volumes:
-            from bsgi.mri.finding import find_exams
+            from bsgi.reading.dce.finding import find_exams
 
             exams += map(_exam_entry, find_exams(self._slices, self._volumes))
         claimed = {path for exam in exams for path in exam.paths}
@@ -149,7 +149,7 @@ class _Survey:
         entry = Entry(str(path or (case and case.where)), (path.absolute(),) if path else (), case=case)
         try:
             if case:
-                from bsgi.mri.finding import exam_of_case, is_exam_case
+                from bsgi.reading.dce.finding import exam_of_case, is_exam_case
 
                 entry = _corrected(entry, case)
                 if is_exam_case(case):
@@ -165,7 +165,7 @@ class _Survey:
         return Found(entry)
 
     def _look_at_dicom(self, path: Path, entry: Entry) -> Found | None:
-        from bsgi.mri.dicom_slices import SLICE_TAGS, slices_of
+        from bsgi.reading.dce.dicom_slices import SLICE_TAGS, slices_of
         from bsgi.reading.dicom_file import opened_dicom
         from bsgi.reading.dicom_values import text
         from bsgi.reading.gamma import require_planar

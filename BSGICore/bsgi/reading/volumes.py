@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
+from bsgi.core.files import whole_file
+from bsgi.core.image import Geometry, Image
 from bsgi.errors import InputError
-from bsgi.files import whole_file
 from bsgi.reading.formats import NIFTI, NRRD, refusing
-from bsgi.reading.image import Geometry, Image
 from bsgi.reading.limits import require_shape, shape_text
 from bsgi.reading.pictures import grey_image
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from bsgi.files import read_json
+from bsgi.core.files import read_json
 
 _NOT_IMAGES = (
     *(".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".json", ".xml", ".yaml", ".yml", ".ini", ".inf", ".log"),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bsgi.files import write_text
+from bsgi.core.files import write_text
 from bsgi.reports.page import data_uri
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

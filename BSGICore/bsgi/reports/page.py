@@ -13,7 +13,7 @@ from jinja2 import Environment, FileSystemLoader, Undefined
 from markupsafe import Markup
 
 import bsgi
-from bsgi.files import whole_file
+from bsgi.core.files import whole_file
 from bsgi.runs import NOTICE
 
 if TYPE_CHECKING:

@@ -27,7 +27,8 @@ _CALIBRATION = {
 _FEW_PATIENTS = 10
 
 
-def validation_section(found: Validation, heading: str, paragraphs: Sequence[str]) -> Markup:
+def validation_section(found: Validation, heading: str = "Validation", *paragraphs: str) -> Markup:
+    """The figures, curves and methods as a part of a report."""
     metrics = found.metrics
     charts = [score_charts.roc_chart({"": found}), score_charts.precision_chart({"": found})]
     charts.append(score_charts.distribution_chart("", found))

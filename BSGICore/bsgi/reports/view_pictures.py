@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from bsgi.files import whole_file
+from bsgi.core.files import whole_file
 
 LARGEST_SIDE = 384
 THUMBNAIL_SIDE = 64

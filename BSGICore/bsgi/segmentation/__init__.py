@@ -1,12 +1,12 @@
 """Outlining and measuring lesions in planar gamma images, with NumPy and SciPy alone."""
 
-from bsgi.segmentation.breast import Breast
+from bsgi.features.uptake.breast import Breast
+from bsgi.features.uptake.ratios import measure_uptake
 from bsgi.segmentation.columns import COLUMN_HELP
 from bsgi.segmentation.measurements import Measurements, measure
 from bsgi.segmentation.outlining import Segmentation, segment
 from bsgi.segmentation.relations import Related, relate
 from bsgi.segmentation.settings import METHODS, Settings
-from bsgi.segmentation.uptake import measure_uptake
 
 __all__ = [
     "COLUMN_HELP",

@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from bsgi.boxes import Box
+from bsgi.core.boxes import Box
+from bsgi.features.uptake.masks import fill_holes, part_at
 from bsgi.segmentation.contours import march
-from bsgi.segmentation.masks import fill_holes, part_at
 
 MAX_CANDIDATES = 6
 

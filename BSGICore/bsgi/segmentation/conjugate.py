@@ -7,11 +7,11 @@ from math import exp, expm1, hypot, log, nan, pi, sqrt
 
 import numpy as np
 
-from bsgi.boxes import bounds
-from bsgi.segmentation.breast import Breast
-from bsgi.segmentation.estimates import Estimate, Row, with_interval
-from bsgi.segmentation.uptake import Uptake
-from bsgi.statistics.sample import Z95
+from bsgi.core.boxes import bounds
+from bsgi.core.intervals import Z95
+from bsgi.features.uptake.breast import Breast
+from bsgi.features.uptake.estimates import Estimate, Row, with_interval
+from bsgi.features.uptake.ratios import Uptake
 
 ATTENUATION_PER_MM = 0.015  # between fat and water at 140 keV
 SPILL_MM = 5.0  # beyond the outline, within which blurred counts still belong to the lesion

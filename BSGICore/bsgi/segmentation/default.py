@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bsgi.boxes import bounds
-from bsgi.segmentation.breast import Breast
+from bsgi.core.boxes import bounds
+from bsgi.features.uptake.breast import Breast
+from bsgi.features.uptake.grid import overlap
+from bsgi.features.uptake.masks import brightest
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.flatten import Flattened
-from bsgi.segmentation.grid import overlap
-from bsgi.segmentation.masks import brightest
 from bsgi.segmentation.settings import Settings
 from bsgi.segmentation.spots import SpotSearch
 

@@ -16,8 +16,8 @@ from pydicom.uid import generate_uid
 from pydicom.valuerep import format_number_as_ds
 
 import bsgi
+from bsgi.core.files import whole_file
 from bsgi.errors import InputError
-from bsgi.files import whole_file
 from bsgi.reading import Segment, View
 from bsgi.reading.dicom_file import opened_dicom
 from bsgi.reading.dicom_values import text

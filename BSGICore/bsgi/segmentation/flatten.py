@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from bsgi.boxes import bounds
-from bsgi.segmentation.breast import EDGES, Breast
+from bsgi.core.boxes import bounds
+from bsgi.features.uptake.breast import EDGES, Breast
 
 SKIN_MM = 4.0  # too thin, and too uncertain, to search in
 FALL_OFF_MM = 20.0

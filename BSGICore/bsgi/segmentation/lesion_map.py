@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from bsgi.boxes import bounds
-from bsgi.detection.results import Mark
-from bsgi.segmentation.breast import Breast
+from bsgi.core.boxes import bounds
+from bsgi.features.uptake.breast import Breast
+from bsgi.features.uptake.masks import brightest
+from bsgi.models.detection import Mark
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape
 from bsgi.segmentation.default import DefaultMethod
-from bsgi.segmentation.masks import brightest
 from bsgi.segmentation.settings import Settings
 
 MIN_CANDIDATE = 0.05

@@ -4,9 +4,9 @@ from bisect import bisect_right
 
 import numpy as np
 
-from bsgi.segmentation.background import MIN_PIXELS, SKIN_MM
-from bsgi.segmentation.estimates import Estimate, Row
-from bsgi.segmentation.uptake import Uptake
+from bsgi.features.uptake.background import MIN_PIXELS, SKIN_MM
+from bsgi.features.uptake.estimates import Estimate, Row
+from bsgi.features.uptake.ratios import Uptake
 
 GRADES = ("photopenic", "minimal-mild", "moderate", "marked")
 INTENSITIES = ("photopenic", "mild", "moderate", "marked")

@@ -6,15 +6,15 @@ from math import nan
 
 import numpy as np
 
+from bsgi.features.uptake.background import background_region
+from bsgi.features.uptake.breast import EDGES, Breast
+from bsgi.features.uptake.estimates import Row, known
+from bsgi.features.uptake.grid import Point
+from bsgi.features.uptake.masks import centre
+from bsgi.features.uptake.ratios import Uptake, checked_mask
 from bsgi.segmentation import lexicon
-from bsgi.segmentation.background import background_region
-from bsgi.segmentation.breast import EDGES, Breast
 from bsgi.segmentation.conjugate import conjugate_view
 from bsgi.segmentation.contours import Shape, mask_contour
-from bsgi.segmentation.estimates import Row, known
-from bsgi.segmentation.grid import Point
-from bsgi.segmentation.masks import centre
-from bsgi.segmentation.uptake import Uptake, checked_mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bsgi.detection.results import Detection
+from bsgi.core.image import View
 from bsgi.errors import InputError
-from bsgi.reading.image import View
-from bsgi.segmentation.breast import Breast, given_view
+from bsgi.features.uptake.breast import Breast, given_view
+from bsgi.models.detection import Detection
 from bsgi.segmentation.candidates import Candidate, Method
 from bsgi.segmentation.default import DefaultMethod, heatmap_prior
 from bsgi.segmentation.lesion_map import LesionMapMethod

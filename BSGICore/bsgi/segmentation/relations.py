@@ -9,9 +9,9 @@ from math import hypot, inf, log
 
 import numpy as np
 
+from bsgi.features.uptake.estimates import Estimate, Row, known
+from bsgi.features.uptake.ratios import DECAY_PER_S
 from bsgi.segmentation import lexicon
-from bsgi.segmentation.estimates import Estimate, Row, known
-from bsgi.segmentation.uptake import DECAY_PER_S
 
 BreastKey = tuple[str, str, str]  # patient, study, side
 PAIR_MM = 20.0  # by which a lesion's distance from the nipple may differ between CC and MLO

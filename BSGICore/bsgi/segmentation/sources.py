@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from bsgi.boxes import bounds
-from bsgi.segmentation.breast import Breast
+from bsgi.core.boxes import bounds
+from bsgi.features.uptake.breast import Breast
+from bsgi.features.uptake.masks import brightest
 from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
 from bsgi.segmentation.contours import Shape, mask_contour
-from bsgi.segmentation.masks import brightest
 
 MIN_SIGNIFICANCE = 8.0
 

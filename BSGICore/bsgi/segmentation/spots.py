@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from bsgi.features.uptake.grid import difference_variance
 from bsgi.segmentation.candidates import Relief
 from bsgi.segmentation.contours import Shape
 from bsgi.segmentation.flatten import Flattened
-from bsgi.segmentation.grid import difference_variance
 
 SIZES_MM = np.array([2.5, 3.8, 5.7, 9.0])  # Gaussians that fit lesions about four times as wide
 SURROUND = 1.7  # how much wider the Gaussian is that a spot must rise above

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bsgi.boxes import bounds
-from bsgi.segmentation.blurring import mirrored_gaussian
-from bsgi.segmentation.breast import Breast
+from bsgi.core.boxes import bounds
+from bsgi.features.uptake.blurring import mirrored_gaussian
+from bsgi.features.uptake.breast import Breast
+from bsgi.features.uptake.masks import brightest, parts
 from bsgi.segmentation.candidates import Relief, Spot
 from bsgi.segmentation.contours import Shape, mask_contour
-from bsgi.segmentation.masks import brightest, parts
 from bsgi.segmentation.settings import Settings
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
-from bsgi.progress import Progress, silent
 from bsgi.simulation.patient import LesionTruth, SimulatedView, require_known, simulate_patient
 
 MOST_PATIENTS = 100_000

@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 from pydicom.dataset import FileMetaDataset
 from pydicom.tag import Tag
 
-from bsgi.files import whole_file
+from bsgi.core.files import whole_file
 from bsgi.simulation.patient import SimulatedView
 
 MANUFACTURER = "BSGI simulator"

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
-from bsgi.reading.image import Geometry, View
 from bsgi.simulation import acquisition
 from bsgi.simulation.anatomy import Body, draw_body, draw_pose, draw_tissue, log_normal
 from bsgi.simulation.cameras import CAMERAS, Camera, random_camera

@@ -1,26 +1,24 @@
 """Validation statistics. Wherever `patients` is given, intervals and tests allow for a patient's rows being alike."""
 
-from bsgi.lazy import lazy_names
+from typing import TYPE_CHECKING
 
-# Resolved on first use, so that an AUROC needs nothing but NumPy.
-_MODULES = {
-    "agreement": ("category_kappas", "cohen_kappa", "fleiss_kappa", "rating_counts"),
-    "birads": ("bands_against_birads", "downgrades"),
-    "bootstrap": ("bootstrap_auroc",),
-    "comparisons": ("compare_features", "holm"),
-    "curves": ("curve_points", "partial_auc"),
-    "decisions": ("decision_curve",),
-    "delong": ("Auroc", "auroc", "compare_aurocs", "compare_unpaired_aurocs"),
-    "evaluation.run": ("evaluate",),
-    "intraclass": ("icc", "icc_table"),
-    "paired": ("dice", "dice_summary", "paired_times"),
-    "probabilities": ("calibration", "fitted_risks"),
-    "proportions": ("exact_interval", "operating_point"),
-    "readers": ("hybrids", "model_against_readers", "obuchowski_rockette", "reader_average"),
-    "sample": ("pool",),
-    "subgroups": ("subgroup_aurocs",),
-    "validation": ("Validation", "validate"),
-}
-_PUBLIC = {name: module for module, names in _MODULES.items() for name in names}
-__all__ = list(_PUBLIC)
-__getattr__ = lazy_names(__name__, _PUBLIC)
+from bsgi.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bsgi.statistics.agreement import category_kappas, cohen_kappa, fleiss_kappa, rating_counts
+    from bsgi.statistics.birads import bands_against_birads, downgrades
+    from bsgi.statistics.bootstrap import bootstrap_auroc
+    from bsgi.statistics.comparisons import compare_features, holm
+    from bsgi.statistics.curves import curve_points, partial_auc
+    from bsgi.statistics.decisions import decision_curve
+    from bsgi.statistics.delong import Auroc, auroc, compare_aurocs, compare_unpaired_aurocs
+    from bsgi.statistics.intraclass import icc, icc_table
+    from bsgi.statistics.paired import dice, dice_summary, paired_times
+    from bsgi.statistics.probabilities import calibration, fitted_risks
+    from bsgi.statistics.proportions import exact_interval, operating_point
+    from bsgi.statistics.readers import hybrids, model_against_readers, obuchowski_rockette, reader_average
+    from bsgi.statistics.sample import pool
+    from bsgi.statistics.subgroups import subgroup_aurocs
+    from bsgi.statistics.validation import Validation, validate
+
+__getattr__ = lazy_names(__name__, __file__)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bsgi.statistics.sample import Z95, Figures, Sample
+from bsgi.core.intervals import Z95
+from bsgi.statistics.sample import Figures, Sample
 
 # Nearer to 0 or 1 than this many standard errors, an estimate is too skewed for a symmetric interval.
 _SYMMETRIC_BEYOND = 3.5

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from bsgi.errors import InputError
 
 Figures = dict[str, Any]  # named results, as metrics.json holds them
-Z95 = 1.959963984540054
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,22 +2,18 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, logit, stdtrit
 
-from bsgi.files import plain
+from bsgi.core.files import plain
 from bsgi.statistics import curves
 from bsgi.statistics.bootstrap import RESAMPLES, Statistic, area_draws, percentiles
 from bsgi.statistics.delong import auroc_of
 from bsgi.statistics.probabilities import are_probabilities, calibration
 from bsgi.statistics.proportions import operating_point, outcomes
 from bsgi.statistics.sample import Figures, Sample
-
-if TYPE_CHECKING:
-    from markupsafe import Markup
 
 FOCI = ("sensitivity", "specificity")
 
@@ -27,12 +23,6 @@ class Validation:
     sample: Sample
     calls: np.ndarray
     metrics: Figures  # ready for JSON: what cannot be computed is None
-
-    def section(self, heading: str = "Validation", *paragraphs: str) -> "Markup":
-        """The figures, curves and methods as a part of a report."""
-        from bsgi.reports.validation import validation_section
-
-        return validation_section(self, heading, paragraphs)
 
 
 def validate(

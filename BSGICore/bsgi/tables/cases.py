@@ -104,7 +104,7 @@ def sides_of(table: Table) -> list[str]:
 def _side(text: str) -> str | None:
     if text.casefold() in _SIDES:
         return _SIDES[text.casefold()]
-    from bsgi.reading.wording import only, sides_in
+    from bsgi.core.wording import only, sides_in
 
     return only(sides_in(text)) or None
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
+from bsgi.core.files import whole_file
 from bsgi.errors import InputError
-from bsgi.files import whole_file
 from bsgi.tables.cells import FORMULA, is_number, name_key
 from bsgi.tables.reader import WORKBOOK_SUFFIXES
 

@@ -12,8 +12,8 @@ from bsgi.classifiers.estimators import Step
 from bsgi.classifiers.stability import perturb_outline
 from bsgi.cohorts import Workers, run_tasks
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
+from bsgi.core.progress import Progress
 from bsgi.errors import InputError
-from bsgi.progress import Progress
 from bsgi.tables.cases import Case
 from bsgi.tables.cells import is_missing
 from bsgi.ultrasound.categories import Thresholds

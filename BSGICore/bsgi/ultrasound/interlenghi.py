@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from bsgi.classifiers.estimators import Chain, Columns, Mean, Step
-from bsgi.classifiers.folds import Split, assign_folds, patient_splits
 from bsgi.classifiers.scaling import fit_standardiser
 from bsgi.classifiers.stability import STABLE_ICC, feature_icc
 from bsgi.cohorts import Workers, run_tasks
+from bsgi.core.progress import Progress
 from bsgi.errors import InputError
-from bsgi.progress import Progress
+from bsgi.learning.folds import Split, assign_folds, patient_splits
 from bsgi.ultrasound.categories import choose_thresholds
 from bsgi.ultrasound.dataset import Masses, Trained
 from bsgi.ultrasound.members import KINDS, Member, Rows, fit_members

@@ -10,9 +10,9 @@ import numpy as np
 from scipy import linalg
 
 from bsgi.classifiers.estimators import Affine, Chain, Mean, Radial, SoftClip, Step
-from bsgi.classifiers.folds import patient_weights
 from bsgi.classifiers.learner import fit_calibration
 from bsgi.classifiers.scaling import CLIP_AT_SD, fit_standardiser
+from bsgi.learning.folds import patient_weights
 from bsgi.ultrasound.categories import Thresholds, choose_thresholds
 from bsgi.ultrasound.lexicon import heading_of
 

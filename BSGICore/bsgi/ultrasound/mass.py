@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from bsgi.boxes import bounds
 from bsgi.classifiers.experience import digest
+from bsgi.core.boxes import bounds
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.reading import Image, Segment, read_case_image, read_segments
 from bsgi.reading.limits import shape_text
+from bsgi.reading.overlays import Cleaned, clean
 from bsgi.tables.cases import Case
 from bsgi.ultrasound.echoes import echo_descriptors
-from bsgi.ultrasound.overlays import Cleaned, clean
 from bsgi.ultrasound.patch import Patch, cut_patch
 from bsgi.ultrasound.shape import shape_descriptors
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.classifiers.folds import patient_codes
+from bsgi.learning.folds import patient_codes
 from bsgi.statistics import auroc, operating_point
 from bsgi.ultrasound.categories import CATEGORIES, sensitive_threshold
 from bsgi.ultrasound.dataset import Masses, Trained

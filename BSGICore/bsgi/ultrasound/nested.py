@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from bsgi.classifiers.folds import Split, patient_splits
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.cohorts import Workers, run_tasks
-from bsgi.progress import Progress
+from bsgi.core.progress import Progress
+from bsgi.learning.folds import Split, patient_splits
 from bsgi.ultrasound.dataset import Masses, Trained
 from bsgi.ultrasound.learner import Fitted, fit
 

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from bsgi.core.image import Image
 from bsgi.errors import InputError
-from bsgi.reading.image import Image
-from bsgi.ultrasound.overlays import clean
+from bsgi.reading.overlays import clean
 from bsgi.ultrasound.patch import blur, resampler
 
 _RAYS = 64

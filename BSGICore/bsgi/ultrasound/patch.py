@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from bsgi.boxes import bounds, widened
+from bsgi.core.boxes import bounds, widened
 
 RADIUS = 24  # pixels of the patch in the radius of a disc with the mass's area
 _MARGINS = ((1.4, 2.0), (1.6, 1.6))  # radii above and below, and to each side

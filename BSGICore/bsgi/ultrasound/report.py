@@ -12,7 +12,7 @@ from bsgi.reports.comparisons import comparison_section
 from bsgi.reports.figures import GREY, NEGATIVE, POSITIVE, Chart, chart
 from bsgi.reports.page import interval, number, percent
 from bsgi.reports.sections import Listing, section, write_sections
-from bsgi.reports.validation import estimate
+from bsgi.reports.validation import estimate, validation_section
 from bsgi.statistics import compare_features
 from bsgi.statistics.validation import FOCI, Validation
 from bsgi.ultrasound.categories import CATEGORIES, SENSITIVITY
@@ -39,7 +39,7 @@ def _sections(
         tables=[_category_table(metrics), _population_table(metrics)],
         charts=[_threshold_chart(masses, trained, metrics)],
     )
-    yield validation.section("Validation", "BI-RADS 4 and 5 count as positive.", masses.joined_note)
+    yield validation_section(validation, "Validation", "BI-RADS 4 and 5 count as positive.", masses.joined_note)
     if trained.rivals:
         yield _ensemble_section(masses, trained, metrics)
     # Holm's correction is over every feature, not only those shown.

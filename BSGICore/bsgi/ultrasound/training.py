@@ -13,11 +13,11 @@ from bsgi.classifiers.labels import expected_columns, read_labels
 from bsgi.classifiers.preflight import COMMAND, run_record, shortfalls
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.cohorts import Workers
+from bsgi.core.files import write_json
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import InputError
 from bsgi.features import preset_settings
-from bsgi.files import write_json
 from bsgi.models import ModelCard, save_model
-from bsgi.progress import Progress, Update, silent
 from bsgi.runs import require_same_run, run_folder, versions
 from bsgi.statistics import validate
 from bsgi.tables import UNLABELLED, read_table, write_table

@@ -8,8 +8,8 @@ from typing import Any, Self
 import slicer
 from slicer.i18n import tr as _
 
+from bsgi.core.progress import Progress
 from bsgi.errors import BSGIError
-from bsgi.progress import Progress
 
 
 class Cancelled(BSGIError):

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import InputError
-from bsgi.progress import Progress, Update, silent
 from bsgi.reading import Entry, View
 
 MOST_VIEWS = 48

@@ -12,8 +12,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from bsgi.core.progress import Update
 from bsgi.errors import BSGIError
-from bsgi.progress import Update
 from bsgi_slicer.jobs.channel import cancel_file, end_process_tree, receive, reply_file, request_file, send
 
 LOOK_AGAIN_S = 0.2

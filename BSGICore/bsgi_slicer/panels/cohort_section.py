@@ -10,8 +10,8 @@ from slicer.i18n import tr as _
 
 from bsgi.analysis import Settings, Summary
 from bsgi.analysis.summary import REPORT_FILE, tally
+from bsgi.core.progress import Update
 from bsgi.errors import InputError
-from bsgi.progress import Update
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels import widgets

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import qt
 from slicer.i18n import tr as _
 
+from bsgi.core.progress import Update
 from bsgi.errors import BSGIError
-from bsgi.progress import Update
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.job import Cancelled, Job
 from bsgi_slicer.panels.widgets import note, row

@@ -7,8 +7,8 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
+from bsgi.core.files import plain
 from bsgi.errors import InputError
-from bsgi.files import plain
 
 SCENE_FORMAT = 1
 Node = Any  # Slicer's classes carry no types

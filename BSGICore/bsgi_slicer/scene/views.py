@@ -12,8 +12,8 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi.detection.results import Detection, Mark
-from bsgi.files import plain
+from bsgi.core.files import plain
+from bsgi.models.detection import Detection, Mark
 from bsgi.reading import View, as_view, corrected_view
 from bsgi_slicer.scene.outline_views import PART_OF
 from bsgi_slicer.scene.records import Node, read_record, referenced, write_record

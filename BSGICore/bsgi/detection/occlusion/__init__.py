@@ -11,8 +11,8 @@ from bsgi.detection.occlusion.reach import TILE_SIDES
 from bsgi.detection.occlusion.windows import Windows
 from bsgi.detection.results import Occlusion
 from bsgi.detection.thesis_networks import PooledNetwork, ThesisEnsemble
-from bsgi.devices import exact_convolutions
 from bsgi.errors import InputError
+from bsgi.models.devices import exact_convolutions
 
 __all__ = ["occlusion_map"]
 

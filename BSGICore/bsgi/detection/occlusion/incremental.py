@@ -17,7 +17,7 @@ from torch.nn.functional import embedding_bag
 from bsgi.detection.occlusion.reach import Changes, Step, Tile, bags, plan
 from bsgi.detection.occlusion.windows import Windows
 from bsgi.detection.thesis_networks import PooledNetwork, convolve, pool
-from bsgi.devices import one_thread
+from bsgi.models.devices import one_thread
 
 _MOST_THREADS = 4  # more would wait for Python's lock
 _scratch = threading.local()

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
+from bsgi.core.image import View
 from bsgi.detection.preparation import THESIS_SHAPE, MapGrid
 from bsgi.detection.recipes import DETECTORS
 from bsgi.detection.suitability import learn_ranges
@@ -13,7 +14,6 @@ from bsgi.detection.training.samples import Sample
 from bsgi.detection.training.settings import TrainingSettings
 from bsgi.detection.training.validation import Validation
 from bsgi.models import ModelCard
-from bsgi.reading.image import View
 from bsgi.runs import versions
 
 _UNCALIBRATED_SIDES = (64, 128)  # a gamma camera resolves no more along its field, and more pixels cost time

@@ -11,17 +11,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from bsgi.classifiers.folds import patients_per_class
 from bsgi.classifiers.labels import read_labels
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.cohorts import Workers, run_tasks
+from bsgi.core.files import value_checksum
+from bsgi.core.progress import Progress
 from bsgi.detection.suitability import basic_objection
 from bsgi.detection.training.samples import Sample, labels_of
 from bsgi.detection.training.settings import TrainingSettings
 from bsgi.errors import InputError
-from bsgi.files import value_checksum
+from bsgi.learning.folds import patients_per_class
 from bsgi.models import ModelCard
-from bsgi.progress import Progress
 from bsgi.reading import Entry, View, entries_of_rows, read_mask
 from bsgi.reading.alignment import FLIP_NAMES
 from bsgi.tables import UNLABELLED, Table, read_table

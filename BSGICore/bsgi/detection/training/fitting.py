@@ -9,9 +9,9 @@ import torch
 from safetensors.torch import load
 from torch import nn
 
-from bsgi.checkpoints import restore_state, save_tensors, state_tensors
+from bsgi.core.progress import Progress, Update
 from bsgi.errors import BSGIError
-from bsgi.progress import Progress, Update
+from bsgi.learning.checkpoints import restore_state, save_tensors, state_tensors
 
 _PREFIXES = ("state/", "optimizer/")
 

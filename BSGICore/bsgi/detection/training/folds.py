@@ -7,23 +7,23 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from bsgi.classifiers.folds import assign_folds, patients_per_class
 from bsgi.cohorts import Workers, run_tasks
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.detection.detector import load_network, network_arrays
 from bsgi.detection.map_network import MapNetwork
 from bsgi.detection.preparation import MapGrid
 from bsgi.detection.recipes import DETECTORS
-from bsgi.detection.results import Mark
 from bsgi.detection.thesis_networks import ThesisEnsemble
 from bsgi.detection.training.fitting import Fitter
 from bsgi.detection.training.map_fitting import MapFitter
 from bsgi.detection.training.samples import Sample, is_plenty, labels_of
 from bsgi.detection.training.settings import TrainingSettings
 from bsgi.detection.training.thesis_fitting import ThesisFitter, new_ensemble
-from bsgi.devices import choose_device, exact_convolutions
 from bsgi.errors import BSGIError
+from bsgi.learning.folds import assign_folds, patients_per_class
 from bsgi.models import ModelCard
-from bsgi.progress import Progress, Update, silent
+from bsgi.models.detection import Mark
+from bsgi.models.devices import choose_device, exact_convolutions
 
 _COLLAPSED = 1e-4  # range of scores
 

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bsgi.core.progress import Progress, silent
 from bsgi.detection.training.settings import TrainingSettings
 from bsgi.errors import InputError
 from bsgi.models.card import CARD_FILE, ModelCard, read_arrays, read_card, save_model
-from bsgi.progress import Progress, silent
 
 if TYPE_CHECKING:
     from bsgi.cohorts import Workers

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from bsgi.core.files import write_json
 from bsgi.detection.training.data import TrainingData
 from bsgi.detection.training.validation import Validation
-from bsgi.files import write_json
 from bsgi.models import ModelCard
 from bsgi.reports.page import number, picture_uri, render
 from bsgi.reports.sections import Listing, section, write_sections
-from bsgi.reports.validation import estimate
+from bsgi.reports.validation import estimate, validation_section
 from bsgi.reports.view_pictures import grey_picture, outline_path
 from bsgi.tables import write_table
 
@@ -36,7 +36,9 @@ def write_report(out: Path, card: ModelCard, validation: Validation, data: Train
     subsets = [(name, f["images"], estimate(f, "auroc")) for name, f in card.performance["subsets"].items()]
     sections = [
         _model_section(card),
-        validation.found.section("Validation", f"Measured on {source} images, {card.performance['validation']}."),
+        validation_section(
+            validation.found, "Validation", f"Measured on {source} images, {card.performance['validation']}."
+        ),
         section("Subsets", tables=[Listing(("Subset", "Images", "AUROC (95% interval)"), subsets)])
         if subsets
         else Markup(),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsgi.reading.image import View
+from bsgi.core.image import View
 
 _PLENTY = 4000  # images in a balanced epoch
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from bsgi.core.files import file_checksum, read_json, value_checksum, whole_file, write_json
 from bsgi.errors import UnsuitableError
-from bsgi.files import file_checksum, read_json, value_checksum, whole_file, write_json
 from bsgi.mri.anatomy import find_anatomy
-from bsgi.mri.exam import Exam
-from bsgi.mri.finding import exam_of_case
-from bsgi.mri.grids import steps_mm
 from bsgi.mri.learning.preparation import objections, prepare
 from bsgi.mri.learning.recipes import Design
 from bsgi.mri.loading import load_phases
+from bsgi.reading.dce.exam import Exam
+from bsgi.reading.dce.finding import exam_of_case
+from bsgi.reading.dce.grids import steps_mm
 from bsgi.tables.cases import Case
 
 _PREPARATION = 1  # goes up when the same exam would be prepared differently

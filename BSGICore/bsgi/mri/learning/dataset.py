@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.classifiers.folds import assign_folds
 from bsgi.cohorts import Workers, run_tasks
+from bsgi.core.progress import Progress
 from bsgi.errors import InputError
+from bsgi.learning.folds import assign_folds
 from bsgi.mri.learning.cache import Cached, cached_exam
 from bsgi.mri.learning.labels import Labeller
 from bsgi.mri.learning.recipes import MALIGNANT, Design
-from bsgi.mri.phases import ROLES
-from bsgi.progress import Progress
+from bsgi.reading.dce.phases import ROLES
 from bsgi.tables.cases import Case
 
 # Of twenty folds, 60%, 15% and 25%. Patients are dealt to the folds in turn, so each part's are spread out.

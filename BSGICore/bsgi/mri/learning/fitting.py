@@ -12,16 +12,16 @@ from safetensors import safe_open
 from safetensors.torch import load
 from torch.nn import functional
 
-from bsgi.checkpoints import restore_state, save_tensors, state_tensors
-from bsgi.devices import choose_device
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import BSGIError
+from bsgi.learning.checkpoints import restore_state, save_tensors, state_tensors
+from bsgi.models.devices import choose_device
 from bsgi.mri.learning.augmentation import augmented, swapped
 from bsgi.mri.learning.dataset import Example, breast_rows
 from bsgi.mri.learning.network import BreastResNet, as_batch, placed
 from bsgi.mri.learning.pretrained import load_start
 from bsgi.mri.learning.recipes import MRISettings, Trial, draw_trial, rate_at
 from bsgi.mri.learning.scoring import ensemble_scores
-from bsgi.progress import Progress, Update, silent
 from bsgi.statistics import auroc
 
 _PREFIXES = ("network/", "")

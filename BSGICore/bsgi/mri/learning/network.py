@@ -7,7 +7,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from bsgi.devices import choose_device
+from bsgi.models.devices import choose_device
 from bsgi.mri.learning.recipes import OUTPUTS, Design
 
 _BLOCKS_A_STAGE = 2

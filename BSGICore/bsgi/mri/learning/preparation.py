@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bsgi.core.image import Geometry
 from bsgi.errors import UnsuitableError
 from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE, Anatomy
-from bsgi.mri.grids import block_geometry, block_mean, point_mm, resampled
 from bsgi.mri.learning.recipes import Design
 from bsgi.mri.loading import LITTLE_ENHANCEMENT, Phases
-from bsgi.reading.image import Geometry
+from bsgi.reading.dce.grids import block_geometry, block_mean, point_mm, resampled
 
 _AIR_IN_FRONT_MM = 12
 _BRIGHTEST = 8.0  # times the tissue's signal

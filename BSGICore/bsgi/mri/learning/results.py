@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from bsgi.files import write_json
+from bsgi.core.files import write_json
 from bsgi.models import ModelCard
 from bsgi.mri.learning.dataset import Example
 from bsgi.mri.learning.fitting import best_epoch
 from bsgi.mri.learning.recipes import MRISettings, draw_trial
 from bsgi.reports.figures import GREY, POSITIVE, chart
 from bsgi.reports.sections import Listing, section, write_sections
+from bsgi.reports.validation import validation_section
 from bsgi.runs import NOTICE, versions
 from bsgi.statistics import Validation, validate
 from bsgi.statistics.curves import youden_threshold
@@ -40,8 +41,8 @@ class Results:
 
     @cached_property
     def tested(self) -> Validation:
-        columns = _columns(self.test, "label", "score", "patient")
-        return validate(*columns, threshold=self.cutoff, seed=self.settings.seed)
+        labels, scores, patients = _columns(self.test, "label", "score", "patient")
+        return validate(labels, scores, patients, self.cutoff, seed=self.settings.seed)
 
     def run_rows(self) -> list[dict[str, Any]]:
         rows = []
@@ -87,7 +88,8 @@ def write_results(out: Path, card: ModelCard, results: Results) -> None:
     about = {"notice": NOTICE, "runs": results.run_rows(), "left_out": results.left_out}
     write_json(out / "metrics.json", {results.settings.target: results.tested.metrics | about})
     write_table(out / "test_scores.csv", results.test)
-    tested = results.tested.section(
+    tested = validation_section(
+        results.tested,
         "Test",
         "Each breast's malignant output, for patients who were used neither to train nor to choose epochs, runs or the "
         "cut-off. Intervals allow for a patient's two breasts being alike.",

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from bsgi.devices import exact_convolutions
+from bsgi.core.progress import Progress, Update, silent
+from bsgi.models.devices import exact_convolutions
 from bsgi.mri.learning.augmentation import augmented, swapped
 from bsgi.mri.learning.network import BreastResNet, as_batch
 from bsgi.mri.learning.recipes import MALIGNANT, Jitter
-from bsgi.progress import Progress, Update, silent
 
 _TEST_SHIFT_VOXELS = 10
 _LONGEST_TEST_SHIFT_MM = 10  # ten voxels of a coarse grid would carry a lesion across the midline

@@ -11,11 +11,12 @@ import numpy as np
 from safetensors.torch import load_file
 
 from bsgi.cohorts import Workers, run_tasks
-from bsgi.devices import choose_device
+from bsgi.core.files import file_checksum, value_checksum
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import BSGIError, InputError
-from bsgi.files import file_checksum, value_checksum
 from bsgi.models import ModelCard, read_card, save_model
 from bsgi.models.card import CARD_FILE
+from bsgi.models.devices import choose_device
 from bsgi.mri.learning.dataset import Example, breast_rows, load_examples, split_examples
 from bsgi.mri.learning.fitting import Search, best_epoch, fit_run
 from bsgi.mri.learning.labels import labeller
@@ -24,7 +25,6 @@ from bsgi.mri.learning.pretrained import checkpoint_path, load_start
 from bsgi.mri.learning.recipes import MRISettings
 from bsgi.mri.learning.results import Results, model_card, write_results
 from bsgi.mri.learning.scoring import ensemble_scores
-from bsgi.progress import Progress, Update, silent
 from bsgi.runs import run_folder
 from bsgi.tables import read_table
 from bsgi.tables.cases import CASE_COLUMNS, cases_of

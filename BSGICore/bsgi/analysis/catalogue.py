@@ -1,0 +1,1 @@
+"""Every modality and recipe. A new one is a line here."""

@@ -1,0 +1,101 @@
+"""A reader study with a row for each reading, turned into a row for each case."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bsgi.analysis.evaluation.rows import Panel, Rows, merged, units_of
+from bsgi.analysis.evaluation.settings import NO_COLUMN, Settings
+from bsgi.errors import InputError
+from bsgi.statistics.sample import pool
+from bsgi.statistics.subgroups import natural_order
+from bsgi.tables import Table
+
+CASE_COLUMNS = ("case", "case_id")
+_READER_COLUMNS = ("reader", "reader_id", "rater", "radiologist", "observer")
+_METHOD_COLUMNS = ("method", "treatment", "modality", "modality_id", "treatment_id")
+_MAX_READINGS = 500  # readers times methods
+
+
+def by_case(rows: Rows, settings: Settings) -> Rows:
+    """`rows` as they are, unless a column names readers who read the same cases."""
+    table = rows.table
+    if settings.reader == NO_COLUMN or settings.rater:
+        return rows
+    asked = bool(settings.reader or settings.method)
+    reader = table.column(settings.reader) if settings.reader else table.find(*_READER_COLUMNS)
+    key = _case_key(rows, settings.case)
+    if not (reader and key):
+        if asked:
+            raise InputError(f"{table.source}: name the columns of readers and cases with --reader and --case.")
+        return rows
+    method = table.column(settings.method) if settings.method else table.find(*_METHOD_COLUMNS)
+    cases, (readers, who), (methods, how) = units_of(table, key), _coded(table, reader), _coded(table, method)
+    readers_a_case = np.bincount(np.unique(cases * len(readers) + who) // len(readers))
+    if np.median(readers_a_case) < 2:  # the column only says who happened to read each case
+        if asked:
+            raise InputError(f"{table.source}: most cases ({', '.join(key)}) have one reader. Use --subgroup {reader}.")
+        return rows
+    if not settings.method and len(np.unique(cases * len(methods) + how)) == cases.max() + 1:
+        method, (methods, how) = None, _coded(table, None)  # it describes the case, not the reading
+    if len(readers) * len(methods) > _MAX_READINGS:
+        raise InputError(f"{table.source}: {len(readers)} readers by {len(methods)} methods is over {_MAX_READINGS}.")
+    shape = (len(methods), len(readers), int(cases.max()) + 1)
+    _require_one_reading(table, np.ravel_multi_index((how, who, cases), shape), reader)
+    _require_one_label(rows, cases)
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        grid = np.full(shape, np.nan)
+        grid[how, who, cases] = values
+        return grid
+
+    of_case = {name: scale for name, scale in rows.scores.items() if _same_within(scale.values, cases)}
+    panels = {
+        name: Panel(replace(scale, values=spread(scale.values)), readers, methods)
+        for name, scale in rows.scores.items()
+        if name not in of_case
+    }
+    times = {
+        f"{name} {methods[index]}".strip(): values.mean(axis=0)
+        for name, column in rows.times.items()
+        for index, values in enumerate(spread(column))
+    }
+    note = f"Each row is a reading, by one of {len(readers)} readers (column {reader}), of one of {shape[2]:,} cases"
+    note += f" with one of {len(methods)} methods (column {method})." if method else "."
+    return replace(merged(replace(rows, scores=of_case), cases, None, note), panels=panels, times=times)
+
+
+def _case_key(rows: Rows, named: str | None) -> list[str]:
+    table = rows.table
+    if case := table.column(named) if named else table.find(*CASE_COLUMNS):
+        return list(dict.fromkeys([case, rows.patient_column or case]))
+    first = rows.patient_column or table.find("image", "id")
+    return [first, *filter(None, map(table.find, ("study", "side", "lesion")))] if first else []
+
+
+def _coded(table: Table, column: str | None) -> tuple[list[str], np.ndarray]:
+    texts = table.identifiers(column) if column else [""] * len(table)
+    names = sorted(set(texts), key=lambda name: (natural_order(name), name))
+    places = {name: place for place, name in enumerate(names)}
+    return [f"{column} {name}" if name.isdecimal() else name for name in names], np.array([places[t] for t in texts])
+
+
+def _require_one_reading(table: Table, readings: np.ndarray, reader: str) -> None:
+    if "" in table.texts(reader):
+        raise table.error(table.texts(reader).index(""), reader, "the reading has no reader.")
+    _, first, places = np.unique(readings, return_index=True, return_inverse=True)
+    if (repeats := np.flatnonzero(first[places] != np.arange(len(places)))).size:
+        earlier = table.row_numbers[first[places[repeats[0]]]]
+        remedy = "Say what tells the two apart with --case or --method, or give --reader none."
+        raise table.error(repeats[0], reader, f"this reading of the case is repeated from row {earlier}. {remedy}")
+
+
+def _require_one_label(rows: Rows, cases: np.ndarray) -> None:
+    if (differing := np.flatnonzero(rows.labels < pool(rows.labels, cases, "max")[cases])).size:
+        problem = "the case is negative here and positive on another reader's row."
+        raise rows.table.error(differing[0], rows.label_column or "", problem)
+
+
+def _same_within(values: np.ndarray, cases: np.ndarray) -> bool:
+    """A column that is the same for all of a case's readings is a model's score."""
+    return not (values < pool(values, cases, "max")[cases]).any()

@@ -1,0 +1,142 @@
+"""Putting the report together, and saving its figures."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from markupsafe import Markup
+
+from bsgi.analysis.evaluation.report.charts import spread_chart
+from bsgi.analysis.evaluation.report.parts import Part
+from bsgi.analysis.evaluation.report.readers import panel_parts
+from bsgi.analysis.evaluation.report.scores import score_parts
+from bsgi.analysis.evaluation.results import FEATURES, OUTLINES, TIMES, Results
+from bsgi.analysis.evaluation.rows import RATERS
+from bsgi.analysis.evaluation.settings import Settings
+from bsgi.reports import comparisons
+from bsgi.reports.page import interval, number, p_value
+from bsgi.reports.sections import Listing, section, write_sections
+from bsgi.reports.validation import cautions, estimate
+from bsgi.statistics.sample import Figures
+
+
+def write_report(out: Path, results: Results, settings: Settings, rows_read: int) -> None:
+    parts = list(_parts(results, settings))
+    taken: set[str] = set()
+    for part in parts:
+        for name, drawn in part.charts.items():
+            drawn.save(out / "figures" / f"{_file_name(name, taken)}.svg")
+    methods = " ".join(dict.fromkeys(sentence for part in parts for sentence in part.methods if sentence))
+    sections = [
+        _overview(results, settings, rows_read),
+        *(section(p.heading, *p.paragraphs, tables=p.tables, charts=list(p.charts.values())) for p in parts),
+        section("Methods", f"{methods} Tests are two-sided."),
+    ]
+    write_sections(out / "report.html", "Validation statistics", sections, results.rows.table.path.name)
+
+
+def _file_name(name: str, taken: set[str]) -> str:
+    """A user's column name may hold anything, and two may differ only in what a file's name cannot."""
+    stem = re.sub(r"\W+", "_", name.lower())[:60].strip("_")
+    while stem in taken:
+        stem += "_"
+    taken.add(stem)
+    return stem
+
+
+def _parts(results: Results, settings: Settings) -> Iterator[Part]:
+    rows, metrics = results.rows, results.metrics
+    if rows.scores:
+        yield from score_parts(results, settings)
+    for name in rows.panels:
+        yield from panel_parts(rows, name, metrics[name])
+    if rows.features:
+        tests, usable = metrics[FEATURES]["tests"], rows.usable()
+        values = {name: column[usable] for name, column in rows.features.items()}
+        drawn = comparisons.violin_chart(rows.labels[usable], values, tests[: comparisons.VIOLINS])
+        counted = f"{usable.sum():,} rows have a label; {(~usable).sum():,} without one were left out."
+        yield Part(
+            "Features", [counted], [comparisons.comparison_table(tests)], {"violins": drawn}, [comparisons.METHODS]
+        )
+    if rows.times:
+        yield _times(results)
+    if results.dice:
+        yield _outlines(results)
+
+
+def _overview(results: Results, settings: Settings, rows_read: int) -> Markup:
+    rows = results.rows
+    scores = {
+        "Readers" if name == RATERS else name: found for name, found in results.metrics.items() if "auroc" in found
+    }
+    areas: list[tuple[str, Figures]] = []
+    for name, found in scores.items():
+        areas += [(f"Mean reader AUROC, {m['method']}".strip(", "), m) for m in found.get("methods", [])] or [
+            (f"AUROC of {name}", found)
+        ]
+    tiles = [
+        (label, number(found["auroc"], 3), f"95% interval {interval(found['auroc_ci95'])}") for label, found in areas
+    ]
+    words = [f"{rows_read:,} rows were read."]
+    if rows.label_column:
+        positive = f", where {' or '.join(settings.positive)} is positive" * bool(settings.positive)
+        words.append(f"The truth is in column {rows.label_column}{positive}.")
+    if rows.patient_column:
+        words.append(f"Intervals and tests treat each value of column {rows.patient_column} as one patient.")
+    else:
+        words.append("Each row is taken to be a different patient. If not, name the column with --patient.")
+    scales = [*rows.scores.values(), *(panel.scale for panel in rows.panels.values()), *filter(None, [rows.birads])]
+    warnings = [*rows.warnings, *dict.fromkeys(note for scale in scales for note in scale.notes)]
+    warnings += [caution for name in rows.scores for caution in cautions(name, results.metrics[name])]
+    headings = ["Score", "Rows used", "Positive", "Patients", "Left out: no label", "Left out: no score"]
+    table = Listing(headings, [_counts(name, found) for name, found in scores.items()])
+    return section("Data", " ".join(words + rows.notes), tiles=tiles[:8], warnings=warnings, tables=[table])
+
+
+def _counts(name: str, figures: Figures) -> list[object]:
+    left_out = figures["left_out"]
+    unscored = f"{left_out['no_score']:,}"
+    if left_out["no_score"]:
+        statuses = "".join(
+            f"; {count:,} {status}"
+            for status, count in left_out["no_score_by_status"].items()
+            if status not in ("", "ok")
+        )
+        unscored += f" ({left_out['no_score_positives']:,} positive{statuses})"
+    return [name, figures["rows"], figures["positives"], figures["patients"], left_out["no_label"], unscored]
+
+
+def _times(results: Results) -> Part:
+    rows = [
+        [
+            f"{pair['first']} − {pair['second']}",
+            pair["rows"],
+            pair["left_out"],
+            *pair["means"],
+            estimate(pair, "difference", 1),
+            p_value(pair["t_p"]),
+            p_value(pair["wilcoxon_p"]),
+        ]
+        for pair in results.metrics[TIMES]["pairs"]
+    ]
+    headings = ["Times", "Rows", "Left out", "First mean", "Second mean", "Difference", "t-test p", "Wilcoxon p"]
+    drawn = spread_chart("Reading times: median, quartiles and outliers.", "Time", results.rows.times)
+    method = "Reading times are averaged within each patient and compared by paired t and Wilcoxon signed-rank tests."
+    return Part("Reading times", [], [Listing(headings, rows)], {"reading_times": drawn}, [method])
+
+
+def _outlines(results: Results) -> Part:
+    rows, values = [], {}
+    for pair in results.metrics[OUTLINES]["pairs"]:
+        name, (low, median, high) = f"{pair['first']} and {pair['second']}", pair["quartiles"]
+        rows.append(
+            [name, pair["rows"], pair["left_out"], estimate(pair, "dice"), f"{median:.3f} ({interval([low, high])})"]
+        )
+        values[name] = np.array(
+            [r["dice"] for r in results.dice if (r["first"], r["second"]) == (pair["first"], pair["second"])]
+        )
+    table = Listing(["Outlines", "Rows", "Left out", "Mean Dice", "Median (quartiles)"], rows)
+    drawn = spread_chart("Dice of each row: median, quartiles and outliers.", "Dice", values)
+    method = "Outlines are compared by Dice's coefficient; rows with a mask missing or both empty are left out."
+    return Part("Outlines", [], [table], {"dice": drawn}, [method])

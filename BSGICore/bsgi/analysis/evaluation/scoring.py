@@ -1,0 +1,137 @@
+"""The results for each score column: validation, comparisons, subgroups, decisions and BI-RADS."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from bsgi.analysis.evaluation.rows import Rows, complete
+from bsgi.analysis.evaluation.scales import Scale
+from bsgi.analysis.evaluation.settings import Settings
+from bsgi.errors import InputError
+from bsgi.statistics.birads import bands_against_birads, downgrades
+from bsgi.statistics.comparisons import holm
+from bsgi.statistics.decisions import decision_curve
+from bsgi.statistics.delong import auroc, compare_aurocs, compare_subsets
+from bsgi.statistics.probabilities import are_probabilities, fitted_risks
+from bsgi.statistics.sample import Figures, has_both_classes
+from bsgi.statistics.subgroups import subgroup_aurocs
+from bsgi.statistics.validation import Validation, validate
+from bsgi.tables import UNLABELLED
+from bsgi.tables.cells import name_key
+
+_PREDICTED = ("score", "category")  # how the columns that `bsgi predict` writes begin
+_QUOTED_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    validation: Validation  # its metrics hold all that metrics.json has for the score
+    decisions: dict[str, np.ndarray]
+    downgrades: list[Figures]
+
+
+def evaluate_scores(rows: Rows, settings: Settings) -> dict[str, Scored]:
+    thresholds = list(settings.threshold) * (len(rows.scores) if len(settings.threshold) == 1 else 1)
+    if thresholds and len(thresholds) != len(rows.scores):
+        raise InputError(f"Give one --threshold for all scores or one for each of the {len(rows.scores)}.")
+    found = {
+        name: _evaluate(rows, name, thresholds[index] if thresholds else None, settings)
+        for index, name in enumerate(rows.scores)
+    }
+    pairs = list(combinations(rows.scores, 2))
+    tests = [_compare(rows, *pair) for pair in pairs]
+    for (first, second), test, adjusted in zip(pairs, tests, holm([test["p"] for test in tests]), strict=True):
+        found[first].validation.metrics["comparisons"][second] = test | {"p_holm": adjusted}
+    return found
+
+
+def usable_rows(rows: Rows, name: str, values: np.ndarray) -> tuple[np.ndarray, Figures]:
+    """Which rows have a label and `values`, and how many do not, for each cause. Both classes must remain."""
+    usable = rows.usable(values)
+    rows.table.require_both_classes(name, np.where(usable, rows.labels, UNLABELLED))
+    unscored = np.flatnonzero(np.isfinite(rows.labels) & ~complete(values)).tolist()
+    left_out = {
+        "no_label": int(np.isnan(rows.labels).sum()),
+        "no_score": len(unscored),
+        "no_score_positives": int(rows.labels[unscored].sum()),
+    }
+    statuses = rows.table.cells.get("status")
+    return usable, left_out | {"no_score_by_status": Counter(statuses[index] for index in unscored if statuses)}
+
+
+def _evaluate(rows: Rows, name: str, threshold: str | None, settings: Settings) -> Scored:
+    scale = rows.scores[name]
+    usable, left_out = usable_rows(rows, name, scale.values)
+    labels, scores, patients = rows.labels[usable], scale.values[usable], rows.patients[usable]
+    seeded: Figures = {"resamples": settings.resamples, "seed": settings.seed}
+    found = validate(
+        labels, scores, patients, scale.threshold(threshold), partial_above=settings.partial_above, **seeded
+    )
+    is_risk = are_probabilities(scores) and not scale.categories
+    risks = scores if is_risk else fitted_risks(labels, scores)
+    curve = decision_curve(labels, risks, patients, harm=settings.harm, prevalence=settings.prevalence, **seeded)
+    quoted = np.flatnonzero(np.isin(curve["threshold"], _QUOTED_THRESHOLDS))
+    found.metrics.update(
+        left_out=left_out,
+        caveats=rows.warnings,
+        comparisons={},
+        subgroups={
+            column: subgroup_aurocs(labels, scores, groups[usable], patients)
+            for column, groups in rows.subgroups.items()
+        },
+        decision_risks="scores" if is_risk else "fitted",
+        decisions=[{column: values[index] for column, values in curve.items()} for index in quoted],
+    )
+    if name_key(name).startswith(_PREDICTED) and (learnt := rows.learnt[usable]).any():
+        others = _area(labels[~learnt], scores[~learnt], patients[~learnt])
+        found.metrics["trained_on"] = {"rows": int(learnt.sum()), "other_rows": others}
+    if scale.categories:
+        found.metrics.update(
+            categories=scale.categories, threshold_category=scale.category_from(found.metrics["threshold"])
+        )
+    return Scored(found, curve, _against_birads(rows, scale, found.metrics, settings))
+
+
+def _area(labels: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> Figures | None:
+    if not has_both_classes(labels):
+        return None
+    area = auroc(labels, scores, patients)
+    return {"auroc": area.value, "auroc_ci95": area.ci95}
+
+
+def _compare(rows: Rows, first: str, second: str) -> Figures:
+    one, other = rows.scores[first].values, rows.scores[second].values
+    both = rows.usable(one, other)
+    if has_both_classes(rows.labels[both]):
+        test = compare_aurocs(rows.labels[both], one[both], other[both], rows.patients[both])
+        return {"test": "paired", "rows": int(both.sum())} | test
+    known = rows.usable()
+    test = compare_subsets(rows.labels[known], one[known], other[known], rows.patients[known])
+    return {"test": "unpaired", "rows": int((rows.usable(one) | rows.usable(other)).sum())} | test
+
+
+def _against_birads(rows: Rows, scale: Scale, metrics: Figures, settings: Settings) -> list[Figures]:
+    """Adds the bands and the best downgrades to `metrics`, and returns every downgrade.
+
+    A score that is itself BI-RADS has whole categories downgraded.
+    """
+    birads = scale if scale.is_birads else rows.birads
+    if birads is None:
+        return []
+    usable = rows.usable(scale.values, birads.values)
+    rows.table.require_both_classes(settings.birads or "", np.where(usable, rows.labels, UNLABELLED))
+    categories = np.array(birads.categories)[birads.values[usable].round().astype(int) - 1]
+    scores, patients = scale.values[usable], rows.patients[usable]
+    found = downgrades(rows.labels[usable], categories, None if scale.is_birads else scores, patients)
+    best: dict[str, Figures] = {}
+    for row in found:
+        if scale.is_birads or not row["cancers_missed"]:
+            best[row["category"]] = row
+    metrics["downgrades"] = list(best.values())
+    if not scale.is_birads and (are_probabilities(scores) or settings.bands != Settings.bands):
+        metrics["birads_bands"] = {"rows": len(scores)} | bands_against_birads(
+            scores, categories, patients, settings.bands
+        )
+    return found

@@ -1,0 +1,3 @@
+"""What all 95% intervals share."""
+
+Z95 = 1.959963984540054  # standard errors on either side

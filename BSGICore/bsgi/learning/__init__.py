@@ -1,0 +1,1 @@
+"""Training any kind of model: labels, splits, validation, the card and the report."""

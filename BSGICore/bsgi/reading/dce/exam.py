@@ -1,0 +1,171 @@
+"""A DCE exam as its headers describe it: all of its volumes, and the three that are used."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bsgi.reading.dce.candidates import why_not_a_phase
+from bsgi.reading.dce.grids import centre_mm, plane, point_mm, steps_mm, width_mm
+from bsgi.reading.dce.phases import ROLE_NAMES, ROLES, Choice
+from bsgi.reading.dce.volumes import Volume
+
+BOTH_BREASTS_MM = 240  # no wider field of view is used for one breast
+BY_USER = "the user"
+_OFF_CENTRE_MM = 40
+_THIN_SLAB_MM = 40
+_MOST_LISTED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    source: str
+    volumes: tuple[Volume, ...]
+    choice: Choice
+    files: tuple[Path, ...] = ()
+    patient: str = ""
+    study: str = ""
+    date: str = ""  # YYYYMMDD
+    given_side: str = ""  # the user's word; it counts only if one breast was imaged
+
+    @property
+    def problem(self) -> str:
+        """Why the exam cannot be read, or blank."""
+        if self.choice.problem:
+            options = [volume.label for volume in self.volumes if not why_not_a_phase(volume)]
+            listed = ", ".join(options[:_MOST_LISTED]) + ", ..." * (len(options) > _MOST_LISTED)
+            remedy = f" To choose, give --phases PRE,POST1,POST2 or a `phases` column, from: {listed}."
+            return f"{self.source}: {self.choice.problem}." + remedy * (len(options) >= len(ROLES))
+        longest = max(self.choice.found, key=lambda volume: volume.shape)
+        for name, volume in zip(ROLE_NAMES, self.choice.found, strict=True):
+            if problem := volume.problem or _lost_end(volume, longest):
+                return f"{self.source}: in the {name} phase, {volume.label}, {problem}."
+        return ""
+
+    @property
+    def reference(self) -> Volume:
+        """The first post-contrast phase, on whose grid all results lie."""
+        return self.choice.found[1]
+
+    @property
+    def side(self) -> str:
+        """L or R if the field of view holds one breast and something tells which."""
+        return "" if self.problem or self._is_wide else self.given_side or self._stated_side or self._side_by_position
+
+    @property
+    def flags(self) -> tuple[str, ...]:
+        if self.problem:
+            return ()
+        volume, position = self.reference, self._side_by_position
+        depth = volume.shape[0] * (volume.geometry.spacing_mm or (0,))[0]
+        conditions = {
+            f"the slices cover only {depth:.0f} mm": depth < _THIN_SLAB_MM,
+            "the gap between two slabs is filled with zeros": None in volume.slices,
+            "the series is not fat-suppressed": volume.name.unsuppressed,
+            "the side is from the position in the scanner": self.side and not (self.given_side or self._stated_side),
+            f"the side is given as {self.side}, but the position in the scanner suggests {position}": (
+                self.side and position and position != self.side
+            ),
+        }
+        return tuple(flag for flag, raised in conditions.items() if raised)
+
+    def with_phases(self, text: str) -> "Exam":
+        """The exam with the user's choice, such as `2,4,7` or `5:1,5:2,5:3`. Blank keeps the automatic one."""
+        if not text.strip():
+            return self
+        by_key = {volume.key.casefold(): volume for volume in self.volumes}
+        keys = [key.strip() for key in re.split("[,;]", text.casefold())]
+        if len(keys) != len(ROLES) or len(set(keys)) != len(ROLES):
+            return replace(self, choice=Choice(doubt=f"the phases {text!r} are not three different volumes"))
+        if unknown := [key for key in keys if key not in by_key]:
+            return replace(self, choice=Choice(doubt=f"the exam has no volume {unknown[0]!r}"))
+        return replace(self, choice=Choice(tuple(by_key[key] for key in keys), BY_USER))
+
+    def phase_rows(self) -> list[dict[str, Any]]:
+        """One row for each phase that was found, in order. Seconds count from the first of them."""
+        start = next((volume.acquired_s for volume in self.choice.found), None)
+        timed = len({volume.acquired_s for volume in self.choice.found} - {None}) == len(ROLES)
+        return [
+            {"role": role, **_row(volume), "seconds": round((volume.acquired_s or 0) - (start or 0)) if timed else None}
+            for role, volume in zip(ROLES, self.choice.phases, strict=True)
+            if volume
+        ]
+
+    def summary(self) -> dict[str, Any]:
+        """The exam's entry in `bsgi inspect --json`."""
+        geometry = None if self.problem else self.reference.geometry
+        spacing = list(geometry.spacing_mm or ()) if geometry else []
+        roles = {volume: role for role, volume in zip(ROLES, self.choice.phases, strict=True)}
+        return {
+            "source": self.source,
+            "status": "refused" if self.problem else "ok",
+            "reason": self.problem,
+            "modality": "MR",
+            "patient": self.patient,
+            "side": self.side,
+            "view": plane(geometry) if geometry else "",
+            "pixel_spacing_mm": spacing[1:] or None,
+            "slice_spacing_mm": spacing[0] if spacing else None,
+            "counts_per_detector": None,
+            "flags": list(self.flags),
+            "chosen_by": self.choice.basis,
+            "phases": self.phase_rows(),
+            "series": [
+                {"role": roles.get(volume, ""), **_row(volume), "note": why_not_a_phase(volume) or volume.problem}
+                for volume in self.volumes
+            ],
+        }
+
+    def summary_lines(self) -> list[str]:
+        """Every volume with its role, for `bsgi inspect`."""
+        rows = self.summary()["series"]
+        width = max((len(row["series"]) for row in rows), default=0)
+        lines = [
+            f"{row['role']:5}  {row['series']:{width}}  {row['description']}, {' x '.join(map(str, row['shape']))}"
+            + f" ({row['note']})" * bool(row["note"])
+            for row in rows
+        ]
+        return lines + [f"Chosen by {self.choice.basis}."] * (not self.choice.problem)
+
+    @property
+    def _is_wide(self) -> bool:
+        return width_mm(self.reference.shape, self.reference.geometry) >= BOTH_BREASTS_MM
+
+    @property
+    def _stated_side(self) -> str:
+        header, words = self.reference.header, set(self.reference.name.stem)
+        named = [side for side, names in (("L", {"left", "lt"}), ("R", {"right", "rt"})) if words & names]
+        return header.laterality if header.laterality in ("L", "R") else named[0] if len(named) == 1 else ""
+
+    @property
+    def _side_by_position(self) -> str:
+        volume = self.reference
+        offset = centre_mm(volume.shape, volume.geometry)[0]
+        # A converter that loses the position writes an origin of zero.
+        if abs(offset) < _OFF_CENTRE_MM or not any(volume.geometry.origin_mm):
+            return ""
+        return "L" if offset > 0 else "R"
+
+
+def _row(volume: Volume) -> dict[str, Any]:
+    return {
+        "series": volume.key,
+        "series_number": volume.header.number,
+        "description": volume.header.description,
+        "shape": list(volume.shape),
+    }
+
+
+def _lost_end(volume: Volume, longest: Volume) -> str:
+    """A slice that is lost from the end of a phase leaves no gap; only the other phases show it."""
+    lost = longest.shape[0] - volume.shape[0]
+    if lost <= 0 or volume.shape[1:] != longest.shape[1:]:
+        return ""
+    if not np.allclose(steps_mm(volume.geometry), steps_mm(longest.geometry), atol=0.01):
+        return ""
+    starts = point_mm(np.outer(range(lost + 1), (1, 0, 0)), longest.geometry)
+    if np.linalg.norm(starts - volume.geometry.origin_mm, axis=1).min() > 0.1:
+        return ""
+    return f"{lost} of the {longest.shape[0]} slices {'is' if lost == 1 else 'are'} missing at the end of the stack"
