@@ -9,8 +9,10 @@ import SimpleITK as sitk
 from PIL import Image as Picture
 from scipy.spatial.transform import Rotation
 
+from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
+from bsgi_slicer.scene.records import stored_flags
 
 
 def two_head_view():
@@ -182,7 +184,7 @@ def test_an_outline_is_drawn_only_over_its_own_view(host):
 def test_corrections_overrule_the_file_and_can_be_taken_back(host):
     from bsgi_slicer.scene.views import add_view, correct_view, parts_of, view_from_node
 
-    node = add_view(replace(two_head_view(), flags=("the side is in doubt",)), "R CC")
+    node = add_view(replace(two_head_view(), flags=(Flag("side_in_doubt", "left or right"),)), "R CC")
     correct_view(node, side="L", dose_mbq=300.0, injected="2024-05-06T07:00:00")
     view = view_from_node(node)
     assert (view.side, view.dose_mbq, view.injected, view.flags) == ("L", 300, datetime(2024, 5, 6, 7), ())
@@ -209,3 +211,13 @@ def test_a_file_with_pixels_of_one_millimetre_is_believed_as_by_the_reader(host,
     assert (from_file.geometry.spacing_mm, from_file.flags) == (by_reader.geometry.spacing_mm, by_reader.flags)
     assert (from_file.geometry.spacing_mm is None) == (side == 80)
     assert view_from_node(add_view(read_view(path, pixel_mm=1), "given")).geometry.spacing_mm == (1, 1)
+
+
+def test_flags_that_were_stored_as_sentences_get_their_codes():
+    sentences = [
+        "the view is coded as CC, but the description says MLO",
+        "the header gives the side as both L and R",
+        "x",
+    ]
+    flags = stored_flags({"flags": sentences})
+    assert (list(flags), [flag.code for flag in flags]) == (sentences, ["view_in_doubt", "side_in_doubt", ""])

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-SCREENSHOT = "the image is a screenshot"  # a flag: it can be outlined, but holds no counts
+from bsgi.core.flags import Flag
+
+SCREENSHOT = Flag("screenshot", "the image is a screenshot")  # it can be outlined, but holds no counts
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _PROJECTIONS: dict[int, dict[str, Callable[..., np.ndarray]]] = {
     1: {"single": lambda head: head},

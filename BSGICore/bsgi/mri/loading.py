@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bsgi.core.flags import Flag, has_flag
 from bsgi.core.image import Geometry
 from bsgi.errors import InputError
 from bsgi.reading.dce.exam import BY_USER, Exam
@@ -13,7 +14,9 @@ from bsgi.reading.dce.phases import BY_ORDER, ROLE_NAMES
 from bsgi.reading.dce.volumes import Volume
 
 COARSE_MM = 3.0
-LITTLE_ENHANCEMENT = "little enhances: the injection may have failed, or the pre-contrast phase is not one"
+LITTLE_ENHANCEMENT = Flag(
+    "little_enhancement", "little enhances: the injection may have failed, or the pre-contrast phase is not one"
+)
 _LEAST_COVER = 0.5
 _LEAST_RISE = 0.25  # of the bright tissue's signal
 
@@ -56,15 +59,18 @@ def load_phases(exam: Exam) -> Phases:
     for index, volume in enumerate(exam.choice.found):
         if volume.shape != target.shape or not same_grid(volume.geometry, target.geometry, target.shape):
             arrays[index] = _onto(target, volume, arrays[index], exam.source)
-            flags.append(f"the {ROLE_NAMES[index]} phase was resampled onto the grid of the first post-contrast one")
+            note = f"the {ROLE_NAMES[index]} phase was resampled onto the grid of the first post-contrast one"
+            flags.append(Flag("phase_resampled", note))
     phases = Phases(arrays[0], arrays[1], arrays[2], target.geometry, exam.side)
     fault, doubts = _judge_timing(phases.coarse)
-    if LITTLE_ENHANCEMENT in doubts and exam.choice.basis == BY_ORDER:
+    if has_flag(doubts, "little_enhancement") and exam.choice.basis == BY_ORDER:
         fault = "little enhances after the first volume, so the pre-contrast (pre) phase seems to be missing"
     if fault and exam.choice.basis != BY_USER:
         chosen = ", ".join(volume.label for volume in exam.choice.found)
         raise InputError(f"{exam.source}: {fault}. The phases were taken to be {chosen}; --phases chooses others.")
-    return Phases(*phases.volumes, phases.geometry, phases.side, (*flags, *filter(None, [fault]), *doubts))
+    if fault:
+        flags.append(Flag("phases_in_doubt", fault))
+    return Phases(*phases.volumes, phases.geometry, phases.side, (*flags, *doubts))
 
 
 def _onto(target: Volume, volume: Volume, voxels: np.ndarray, source: str) -> np.ndarray:
@@ -78,7 +84,7 @@ def _onto(target: Volume, volume: Volume, voxels: np.ndarray, source: str) -> np
     return np.where(inside, resampled(voxels, volume.geometry, target.shape, target.geometry), target.read())
 
 
-def _judge_timing(coarse: Phases) -> tuple[str, list[str]]:
+def _judge_timing(coarse: Phases) -> tuple[str, list[Flag]]:
     """A fault that would make the maps wrong, if any, and lesser doubts."""
     pre, post1, post2 = coarse.volumes
     for name, volume in zip(ROLE_NAMES, coarse.volumes, strict=True):
@@ -96,13 +102,11 @@ def _judge_timing(coarse: Phases) -> tuple[str, list[str]]:
         return "a post-contrast phase is much darker than the pre-contrast one, as a subtraction would be", []
     if second > _LEAST_RISE and first < 0.15 * second:
         return "contrast arrives only in the last phase, so the first post-contrast phase is not one", []
-    doubts = {
-        LITTLE_ENHANCEMENT: first < _LEAST_RISE,
-        "nearly all tissue changes its signal: the scanner's gain may differ between the phases": (
-            min(gains) < 0.75 or max(gains) > 1.3
-        ),
-    }
-    return "", [doubt for doubt, holds in doubts.items() if holds]
+    doubts = [LITTLE_ENHANCEMENT] if first < _LEAST_RISE else []
+    if min(gains) < 0.75 or max(gains) > 1.3:
+        doubt = "nearly all tissue changes its signal: the scanner's gain may differ between the phases"
+        doubts.append(Flag("gain_differs", doubt))
+    return "", doubts
 
 
 def _net_rise(change: np.ndarray) -> float:

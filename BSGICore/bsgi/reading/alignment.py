@@ -12,6 +12,8 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from bsgi.core.flags import Flag
+
 Flip = tuple[int, ...]  # the image axes to reverse
 
 FLIP_NAMES: dict[Flip, str] = {
@@ -34,7 +36,7 @@ _LEAST_AGREEMENT = 0.5
 class Alignment:
     flip: Flip
     basis: str  # pixels, header, other views or undecided
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
 
     def apply(self, pixels: np.ndarray) -> np.ndarray:
         """Flip an array that ends in rows and columns."""
@@ -67,17 +69,19 @@ def align(
     rivals = [flip for flip in flips if flip != best and not (alike and agreement[best] - agreement[flip] > _OBVIOUS)]
     margins = {flip: heads.margin(best, flip) for flip in rivals}
     possible = [best, *(flip for flip, margin in margins.items() if margin < _DECISIVE)]
-    flags = ("the two heads do not show the same outline",) * (not alike)
+    flags: tuple[Flag, ...] = () if alike else (Flag("heads_differ", "the two heads do not show the same outline"),)
     if len(possible) == 1:
-        conflict = f"the header says that head 2 is {FLIP_NAMES[stated or ()]}, but its pixels are {FLIP_NAMES[best]}"
-        return Alignment(best, "pixels", flags + (conflict,) * (stated not in (None, best)))
+        if stated is not None and stated != best:
+            conflict = f"the header says that head 2 is {FLIP_NAMES[stated]}, but its pixels are {FLIP_NAMES[best]}"
+            flags += (Flag("mirroring_contradicts_header", conflict),)
+        return Alignment(best, "pixels", flags)
     if (other := from_other_views()) is not None and other in possible:
         return Alignment(other, "other views", flags)
     if stated is not None and stated in possible:
         return Alignment(stated, "header", flags)
     chosen = () if margins.get((), _LEANING) < _LEANING else best
     doubt = f"the image is too symmetric to tell whether head 2 is mirrored: it is taken as {FLIP_NAMES[chosen]}"
-    return Alignment(chosen, "undecided", flags or (doubt,))
+    return Alignment(chosen, "undecided", flags or (Flag("mirroring_in_doubt", doubt),))
 
 
 class _Heads:

@@ -4,14 +4,19 @@ import math
 from dataclasses import replace
 from typing import TypeVar
 
+from bsgi.core.flags import Flag
 from bsgi.core.image import Image, View
 from bsgi.errors import InputError
 
 Gridded = TypeVar("Gridded", View, Image)
 
 GAMMA_MODALITIES = ("", "NM", "OT")
-PLACEHOLDER = "the pixel size of exactly 1 mm is a placeholder, so nothing is in mm: give pixel_mm"
-MAYBE_PLACEHOLDER = "the pixel size of exactly 1 mm may be a placeholder: give pixel_mm to confirm or correct it"
+PLACEHOLDER = Flag(
+    "placeholder_pixel_size", "the pixel size of exactly 1 mm is a placeholder, so nothing is in mm: give pixel_mm"
+)
+MAYBE_PLACEHOLDER = Flag(
+    "pixel_size_in_doubt", "the pixel size of exactly 1 mm may be a placeholder: give pixel_mm to confirm or correct it"
+)
 _SHORTEST_FIELD_MM, _LONGEST_FIELD_MM = 150, 300  # a breast camera's longer side, with the matrix's padding
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 from pydicom.pixels import apply_color_lut
 
+from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, Image
 from bsgi.reading.colour import grey_and_colour
 from bsgi.reading.dicom_file import DicomFile
@@ -12,6 +13,7 @@ from bsgi.reading.dicom_pixels import rescale, stored_pixels
 from bsgi.reading.dicom_values import Elements, frames_shape, items, number, pixel_spacing, text
 from bsgi.reading.pictures import frame_index
 
+_MIXED_SCALES = Flag("mixed_scales", "its regions have different scales, so the pixel size is unknown")
 _CENTIMETRES = 3  # a region's physical unit
 _TISSUE_PLANE = 1  # a region's spatial format, unlike M-mode and spectral traces
 
@@ -30,7 +32,7 @@ def read_frame(path: Path, file: DicomFile, modality: str, frame: int | None) ->
     slope, intercept = rescale(file)
     spacings = _region_spacings(file)
     spacing = next(iter(spacings)) if len(spacings) == 1 else None if spacings else pixel_spacing(file)
-    flags = ("its regions have different scales, so the pixel size is unknown",) * (len(spacings) > 1)
+    flags = (_MIXED_SCALES,) if len(spacings) > 1 else ()
     return Image(pixels.astype(np.float32) * slope + intercept, Geometry(spacing), str(path), modality, flags, colour)
 
 

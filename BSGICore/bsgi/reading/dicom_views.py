@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from bsgi.core.flags import Flag
 from bsgi.core.image import SCREENSHOT, Image, View
 from bsgi.errors import InputError
 from bsgi.reading.alignment import FLIP_NAMES, Flip, align, header_flip
@@ -58,7 +59,7 @@ def _joined(paths: Sequence[Path], stored: list[Stored], companions: Sequence[Se
         flags += found.flags
         details |= {"head_2": FLIP_NAMES[found.flip], "head_2_decided_by": found.basis}
     elif header.head and header.view:
-        flags.append(f"only head {header.head} of this view was found")
+        flags.append(Flag("one_head_missing", f"only head {header.head} of this view was found"))
     in_time = len(stacks[0]) > 1 and "GATED" not in details["image_type"]
     return replace(
         view,

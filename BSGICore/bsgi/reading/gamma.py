@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydicom import uid
 
+from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
 from bsgi.reading.dicom_file import DicomFile
@@ -69,9 +70,11 @@ def read_gamma(path: Path, file: DicomFile, header: Header) -> Stored:
     if len({len(stack) for stack in frames}) > 1:
         raise InputError(f"{path} is damaged: its two heads have different numbers of frames.")
     if lossy := is_lossy(file):
-        flags.append("lossy compression has changed the counts")
+        flags.append(Flag("lossy_compression", "lossy compression has changed the counts"))
     if scaled:
-        flags.append(f"values are rescaled (slope {slope:g}, intercept {intercept:g}), so they are not counts")
+        flags.append(
+            Flag("rescaled", f"values are rescaled (slope {slope:g}, intercept {intercept:g}), so they are not counts")
+        )
     details: dict[str, Any] = {
         "image_type": values(file, "ImageType"),
         "frames": header.shape[0],

@@ -9,6 +9,7 @@ from pydicom import uid
 from pydicom.valuerep import DT
 
 from bsgi.core import wording
+from bsgi.core.flags import Flag
 from bsgi.errors import InputError
 from bsgi.reading.dicom_values import (
     Elements,
@@ -55,7 +56,7 @@ class Header:
     shape: tuple[int, int, int]
     spacing_mm: tuple[float, float] | None
     acquired: datetime | None
-    flags: tuple[str, ...]
+    flags: tuple[Flag, ...]
 
 
 def is_gamma(file: Elements) -> bool:
@@ -112,7 +113,7 @@ def injection(file: Elements, acquired: datetime | None) -> tuple[float | None, 
     return dose, injected
 
 
-def _side_and_view(file: Elements, view_items: list[Elements], texts: list[str]) -> tuple[str, str, tuple[str, ...]]:
+def _side_and_view(file: Elements, view_items: list[Elements], texts: list[str]) -> tuple[str, str, tuple[Flag, ...]]:
     laterality = {text(file, "ImageLaterality")} & {"L", "R"} or {text(file, "Laterality")} & {"L", "R"}
     position = text(file, "ViewPosition")
     coded_views = _coded(view_items, _VIEW_CODES) or wording.views_in(position)
@@ -121,19 +122,20 @@ def _side_and_view(file: Elements, view_items: list[Elements], texts: list[str])
     remarks = [remark for remark in remarks if remark and wording.sides_in(remark) and wording.views_in(remark)]
     sides = set().union(*map(wording.sides_in, [*texts, position])) or set().union(*map(wording.sides_in, remarks))
     views = set().union(*map(wording.views_in, texts)) or set().union(*map(wording.views_in, remarks))
-    side, side_flags = _settle("side", laterality or _anatomy_sides(file), sides)
-    view, view_flags = _settle("view", coded_views, views)
-    return side, view, (*side_flags, *view_flags)
+    side, side_doubt = _settle("side", laterality or _anatomy_sides(file), sides)
+    view, view_doubt = _settle("view", coded_views, views)
+    flags = (Flag("side_in_doubt", side_doubt), Flag("view_in_doubt", view_doubt))
+    return side, view, tuple(filter(None, flags))
 
 
-def _settle(what: str, coded: Set[str], typed: Set[str]) -> tuple[str, list[str]]:
-    """Codes come before text, and a disagreement is told."""
+def _settle(what: str, coded: Set[str], typed: Set[str]) -> tuple[str, str]:
+    """The value, and any disagreement in words. Codes come before text."""
     found = sorted(coded or typed)
     if len(found) > 1:
-        return "", [f"the header gives the {what} as both {' and '.join(found)}"]
+        return "", f"the header gives the {what} as both {' and '.join(found)}"
     if coded and typed and not coded & typed:
-        return found[0], [f"the {what} is coded as {found[0]}, but the description says {' and '.join(sorted(typed))}"]
-    return "".join(found), []
+        return found[0], f"the {what} is coded as {found[0]}, but the description says {' and '.join(sorted(typed))}"
+    return "".join(found), ""
 
 
 def _anatomy_sides(file: Elements) -> set[str]:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bsgi.core.image import SCREENSHOT, Image, View
+from bsgi.core.flags import Flag, has_flag
+from bsgi.core.image import Image, View
 from bsgi.errors import InputError
 from bsgi.reading.calibration import calibrated
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
@@ -54,8 +55,8 @@ def read_view(
 
 def corrected_view(found: View, *, patient: str = "", side: str = "", view: str = "") -> View:
     """`found` with whatever the user gives in place of the header's word, and no longer flagged as in doubt."""
-    settled = [f"the {name} " for name, given in (("side", side), ("view", view)) if given]
-    flags = tuple(flag for flag in found.flags if not any(name in flag for name in settled))
+    settled = [code for code, given in (("side_in_doubt", side), ("view_in_doubt", view)) if given]
+    flags = tuple(flag for flag in found.flags if not has_flag([flag], *settled))
     return replace(
         found, patient=patient or found.patient, side=side or found.side, view=view or found.view, flags=flags
     )
@@ -135,9 +136,11 @@ def as_view(image: Image, may_be_counts: bool) -> View:
     if pixels.ndim != 2:
         raise InputError(f"{image.source} is a 3D volume ({shape_text(pixels.shape)}), not a planar image.")
     coloured = 0 if image.colour is None else int(image.colour.sum())
-    if SCREENSHOT in flags or (image.modality != "US" and coloured > _MOSTLY_COLOUR * np.count_nonzero(pixels > 16)):
+    if has_flag(flags, "screenshot") or (
+        image.modality != "US" and coloured > _MOSTLY_COLOUR * np.count_nonzero(pixels > 16)
+    ):
         raise InputError(f"{image.source} is a screenshot, which holds display values. Export the original counts.")
     if coloured:
-        flags += (f"{coloured:,} pixels are in colour, and are read as grey",)
+        flags += (Flag("colour_pixels", f"{coloured:,} pixels are in colour, and are read as grey"),)
     are_counts = may_be_counts and bool(pixels.min() >= 0) and np.array_equal(pixels, pixels.round())
     return View((pixels,), image.geometry, image.source, image.modality, are_counts=are_counts, flags=flags)

@@ -7,10 +7,11 @@ import numpy as np
 from scipy import ndimage
 
 from bsgi.core.boxes import Box, bounds, widened
+from bsgi.core.flags import Flag
 from bsgi.core.image import Image
 
-DOPPLER = "colour Doppler in the lesion"
-CALIPERS = "calipers in the lesion"
+DOPPLER = Flag("doppler_in_lesion", "colour Doppler in the lesion")
+CALIPERS = Flag("calipers_in_lesion", "calipers in the lesion")
 
 _PLUS = np.array([(0, 1), (1, 0), (0, -1), (-1, 0)])
 _SALTIRE = np.array([(1, 1), (1, -1), (-1, -1), (-1, 1)])
@@ -25,7 +26,7 @@ _DIMMEST_MARK, _MARK_CONTRAST = 0.55, 0.2
 class Cleaned:
     grey: np.ndarray
     hidden: np.ndarray | None = None  # the pixels that were painted out
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
 
 
 def clean(image: Image, mask: np.ndarray) -> Cleaned:
@@ -37,8 +38,9 @@ def clean(image: Image, mask: np.ndarray) -> Cleaned:
     if not (colour.any() or crosses.any()):
         return Cleaned(image.pixels)
     flow = blobs & ~_grown(crosses, _LONGEST_ARM) if (crosses & _grown(colour, 1)).any() else colour
-    flags = (DOPPLER,) * bool((flow & inside).any())
-    flags += (CALIPERS,) * _on_mass(crosses, inside)
+    flags = [DOPPLER] if (flow & inside).any() else []
+    if _on_mass(crosses, inside):
+        flags.append(CALIPERS)
     covered = _grown(marks | colour, 1)
     hidden, painted = np.zeros(mask.shape, bool), image.pixels.copy()
     hidden[window] = covered
@@ -46,7 +48,7 @@ def clean(image: Image, mask: np.ndarray) -> Cleaned:
         painted[window] = grey[
             tuple(ndimage.distance_transform_edt(covered, return_distances=False, return_indices=True))
         ]
-    return Cleaned(painted, hidden, flags)
+    return Cleaned(painted, hidden, tuple(flags))
 
 
 def has_calipers(image: Image, mask: np.ndarray) -> bool:

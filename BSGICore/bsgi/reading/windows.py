@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from bsgi.core.flags import Flag
 from bsgi.errors import InputError
 from bsgi.reading.dicom_values import Elements, items, numbers, text
 
@@ -36,7 +37,7 @@ def energy_windows(file: Elements, used: list[int]) -> list[Window]:
 
 def photopeak(
     path: Path, file: Elements, windows: list[Window], counts: Mapping[int, float]
-) -> tuple[Window, list[str]]:
+) -> tuple[Window, list[Flag]]:
     """The window to use, with a flag if only its counts speak for it."""
     peaks = [window for window in windows if not _SCATTER.search(window.name)]
     if len(peaks) > 1 or not all(window.holds(TECHNETIUM_KEV) for window in peaks):
@@ -51,7 +52,7 @@ def photopeak(
         raise InputError(f"{path} has no photopeak window, only scatter or another energy ({labels}).")
     best = max(peaks, key=lambda window: counts[window.number])
     doubt = f"{len(peaks)} energy windows could be the photopeak: the one with most counts is used ({best.label})"
-    return best, [doubt] * (len(peaks) > 1)
+    return best, [Flag("photopeak_in_doubt", doubt)] if len(peaks) > 1 else []
 
 
 def _window(number: int, item: Elements) -> Window:

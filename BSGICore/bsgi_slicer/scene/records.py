@@ -1,16 +1,24 @@
 """JSON kept in the scene: records on nodes, and a module's settings on its parameter node."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import slicer
 from slicer.i18n import tr as _
 
 from bsgi.core.files import plain
+from bsgi.core.flags import Flag
 from bsgi.errors import InputError
 
 SCENE_FORMAT = 1
+# BSGI 0.2.0 and earlier stored sentences alone. These are the starts of those whose code is tested.
+_OLD_FLAGS = {
+    "side_in_doubt": ("the side is coded as", "the header gives the side"),
+    "view_in_doubt": ("the view is coded as", "the header gives the view"),
+    "screenshot": ("the image is a screenshot",),
+    "placeholder_pixel_size": ("the pixel size of exactly 1 mm is a placeholder",),
+}
 Node = Any  # Slicer's classes carry no types
 
 
@@ -22,6 +30,15 @@ def read_record(node: Node, name: str, default: Any = None) -> Any:
 def write_record(node: Node, name: str, value: Any) -> None:
     """Keep a JSON-ready value with the node, through saving and loading. None removes it."""
     node.SetAttribute(f"BSGI.{name}", None if value is None else _encode(value))
+
+
+def stored_flags(record: Mapping[str, Any]) -> tuple[Flag, ...]:
+    """The flags of a record that was written with `flag_cells`."""
+    sentences = record.get("flags", [])
+    codes = record.get("flag_codes") or [
+        next((code for code, starts in _OLD_FLAGS.items() if sentence.startswith(starts)), "") for sentence in sentences
+    ]
+    return tuple(map(Flag, codes, sentences))
 
 
 class Parameters:

@@ -13,10 +13,11 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.core.files import plain
+from bsgi.core.flags import flag_cells
 from bsgi.models.detection import Detection, Mark
 from bsgi.reading import View, as_view, corrected_view
 from bsgi_slicer.scene.outline_views import PART_OF
-from bsgi_slicer.scene.records import Node, read_record, referenced, write_record
+from bsgi_slicer.scene.records import Node, read_record, referenced, stored_flags, write_record
 from bsgi_slicer.scene.volumes import (
     add_volume,
     add_volume_like,
@@ -42,6 +43,7 @@ def add_view(view: View, name: str) -> Node:
     if view.time_frames is not None:
         node.SetNodeReferenceID(_FRAMES, add_part(view.time_frames, node, _("time frames")).GetID())
     known = {each.name: getattr(view, each.name) for each in fields(view) if each.name not in _IN_NODES}
+    known |= flag_cells(view.flags)
     write_record(node, "View", known | {name: known[name] and known[name].isoformat() for name in _TIMES})
     describe(node, view)
     for each in (node, *referenced(node, _HEADS)):
@@ -75,9 +77,10 @@ def show_counts(node: Node) -> None:
 def view_from_node(node: Node) -> View:
     """The view behind any 2D volume. If its pixels were changed in Slicer, it is those pixels alone."""
     plain_view = as_view(image_from_node(node), may_be_counts=not is_picture(node))
-    known = {name: value for name, value in view_record(node).items() if hasattr(plain_view, name)}
+    record = view_record(node)
+    known = {name: value for name, value in record.items() if hasattr(plain_view, name)}
     known |= {name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)}
-    known["flags"] = tuple(known.get("flags", plain_view.flags))
+    known["flags"] = stored_flags(record) if "flags" in record else plain_view.flags
     view = believed(replace(plain_view, **known), node)
     (pixels,) = view.heads
     heads = tuple(image_from_node(each).pixels for each in referenced(node, _HEADS))

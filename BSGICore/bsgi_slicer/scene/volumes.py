@@ -10,10 +10,11 @@ import vtk
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
+from bsgi.core.flags import flag_cells
 from bsgi.errors import InputError
 from bsgi.reading import Geometry, Image, View, grey_and_colour, read_image, without_placeholder_size
 from bsgi.reading.calibration import Gridded
-from bsgi_slicer.scene.records import Node, read_record, write_record
+from bsgi_slicer.scene.records import Node, read_record, stored_flags, write_record
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0])
 _PICTURE_ENDINGS = {".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff"}
@@ -48,7 +49,7 @@ def add_image(image: Image, name: str) -> Node:
 
 def describe(node: Node, image: Image | View) -> None:
     """Keep with the node what `image_from_node` cannot tell from its pixels."""
-    write_record(node, "Image", {"modality": image.modality, "flags": image.flags, "simulated": image.simulated})
+    write_record(node, "Image", {"modality": image.modality, "simulated": image.simulated, **flag_cells(image.flags)})
 
 
 def image_from_node(node: Node) -> Image:
@@ -66,7 +67,7 @@ def image_from_node(node: Node) -> Image:
         geometry_of(node),
         node.GetName(),
         modality,
-        tuple(known.get("flags", ())),
+        stored_flags(known),
         colour=colour,
         simulated=known.get("simulated", False),
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bsgi.core.flags import Flag
 from bsgi.reading.dce.candidates import why_not_a_phase
 from bsgi.reading.dce.grids import centre_mm, plane, point_mm, steps_mm, width_mm
 from bsgi.reading.dce.phases import ROLE_NAMES, ROLES, Choice
@@ -55,21 +56,24 @@ class Exam:
         return "" if self.problem or self._is_wide else self.given_side or self._stated_side or self._side_by_position
 
     @property
-    def flags(self) -> tuple[str, ...]:
+    def flags(self) -> tuple[Flag, ...]:
         if self.problem:
             return ()
         volume, position = self.reference, self._side_by_position
         depth = volume.shape[0] * (volume.geometry.spacing_mm or (0,))[0]
-        conditions = {
-            f"the slices cover only {depth:.0f} mm": depth < _THIN_SLAB_MM,
-            "the gap between two slabs is filled with zeros": None in volume.slices,
-            "the series is not fat-suppressed": volume.name.unsuppressed,
-            "the side is from the position in the scanner": self.side and not (self.given_side or self._stated_side),
-            f"the side is given as {self.side}, but the position in the scanner suggests {position}": (
-                self.side and position and position != self.side
-            ),
-        }
-        return tuple(flag for flag, raised in conditions.items() if raised)
+        flags = []
+        if depth < _THIN_SLAB_MM:
+            flags.append(Flag("thin_slab", f"the slices cover only {depth:.0f} mm"))
+        if None in volume.slices:
+            flags.append(Flag("gap_between_slabs", "the gap between two slabs is filled with zeros"))
+        if volume.name.unsuppressed:
+            flags.append(Flag("not_fat_suppressed", "the series is not fat-suppressed"))
+        if self.side and not (self.given_side or self._stated_side):
+            flags.append(Flag("side_from_position", "the side is from the position in the scanner"))
+        if self.side and position and position != self.side:
+            doubt = f"the side is given as {self.side}, but the position in the scanner suggests {position}"
+            flags.append(Flag("side_in_doubt", doubt))
+        return tuple(flags)
 
     def with_phases(self, text: str) -> "Exam":
         """The exam with the user's choice, such as `2,4,7` or `5:1,5:2,5:3`. Blank keeps the automatic one."""
