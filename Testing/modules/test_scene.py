@@ -12,7 +12,6 @@ from scipy.spatial.transform import Rotation
 from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
-from bsgi_slicer.scene.records import stored_flags
 
 
 def two_head_view():
@@ -27,7 +26,7 @@ def two_head_view():
         view="CC",
         time_frames=np.stack([counts[0] + counts[1] - counts[2], counts[2]]),
         acquired=datetime(2024, 5, 6, 7, 8, 9),
-        flags=("low counts",),
+        flags=(Flag("low_counts", "low counts"),),
     )
 
 
@@ -213,7 +212,9 @@ def test_a_file_with_pixels_of_one_millimetre_is_believed_as_by_the_reader(host,
     assert view_from_node(add_view(read_view(path, pixel_mm=1), "given")).geometry.spacing_mm == (1, 1)
 
 
-def test_flags_that_were_stored_as_sentences_get_their_codes():
+def test_flags_that_were_stored_as_sentences_get_their_codes(host):
+    from bsgi_slicer.scene.records import stored_flags
+
     sentences = [
         "the view is coded as CC, but the description says MLO",
         "the header gives the side as both L and R",
