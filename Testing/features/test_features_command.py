@@ -84,6 +84,7 @@ def test_one_picture_in_four_modes_agrees_and_doppler_is_flagged(run, folder):
     _, rows = run([{"image": f"{name}.png", "pixel_mm": 0.1} for name in (*modes, "doppler")])
     assert all(values(row) == values(rows[0]) and not row["flags"] for row in rows[:4])
     assert "colour in the lesion: 16 of" in rows[4]["flags"]
+    assert "colour_in_lesion" in rows[4]["flag_codes"]
 
 
 @pytest.mark.parametrize("binning", [(), ("--bin-count", 32)])

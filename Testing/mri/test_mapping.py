@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
+from bsgi.core.flags import Flag
 from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE
 from bsgi.mri.finding import find_exam
 from bsgi.mri.loading import Phases, load_phases
@@ -88,6 +89,12 @@ def test_the_midline_comes_from_the_patient_and_not_the_scanner(left_cancer):
 def test_two_breasts_in_a_narrow_field_are_still_two(left_cancer):
     geometry = replace(left_cancer.phases.geometry, spacing_mm=(2.0, 1.6, 1.6))
     assert map_exam(replace(left_cancer.phases, geometry=geometry, side="R")).measurements[0]["side"] == "L"
+
+
+def test_doubts_about_the_side_are_dropped_by_their_code_once_both_breasts_are_found(left_cancer):
+    flags = (Flag("side_from_position", "reworded"), Flag("thin_slab", "seen from the side"))
+    assert map_exam(replace(left_cancer.phases, flags=flags)).flags == flags[1:]
+    assert map_exam(replace(block_with(), side="L", flags=flags)).flags == (*flags, NO_OUTLINE)
 
 
 @pytest.mark.parametrize("sides", ["LR", "L", "R"])

@@ -18,6 +18,7 @@ _BOOKKEEPING = {
     *("patient", "subject", "case", "study", "series", "lesion", "segment", "record", "sample", "key", "name"),
     *("index", "idx", "row", "level0", "order", "rank", "fold", "split", "batch", "site", "centre", "center"),
     *("image", "mask", "source", "side", "view", "frame", "pixelmm", "status", "reason", "flags", "score", "category"),
+    "flagcodes",
 }
 _ID_WORDS = {"diagnostics", "unnamed", "uid", "mrn", "accession", "date", "year", "timestamp"}
 _ID_ENDINGS = {"id", "no", "nr", "num", "number", "code"}

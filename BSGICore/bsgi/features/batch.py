@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from bsgi.core.flags import Flag
 from bsgi.features.distributions import Columns
 from bsgi.features.intensity import first_order, histogram_features, value_counts
 from bsgi.features.names import ORIGINAL, feature_names
@@ -97,13 +98,14 @@ def _image_features(
 def _flag_single_level(features: Features, image: str, values: np.ndarray, settings: FeatureSettings) -> None:
     low, high = values.min(), values.max()
     if low == high:
-        features.flags += (f"single grey level: the {image} image is {low:g} throughout the lesion",)
+        uniform = f"single grey level: the {image} image is {low:g} throughout the lesion"
+        features.flags += (Flag("uniform_lesion", uniform),)
         return
     problem = (
         f"single grey level: the {image} image's intensities, {low:g} to {high:g}, all fall in one bin of width "
         f"{settings.bin_width:g}, so its texture says nothing. Use narrower bins, a bin count or the modality's preset"
     )
-    features.flags += (problem,)
+    features.flags += (Flag("bins_too_wide", problem),)
     if image == ORIGINAL:
         features.objection = problem
 

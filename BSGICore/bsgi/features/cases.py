@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
+from bsgi.core.flags import flag_cells
 from bsgi.core.progress import Progress, silent
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.features.batch import Features
@@ -19,7 +20,7 @@ from bsgi.reading import Image, Segment, read_case_image, read_segments
 from bsgi.tables import kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 
-RESULT_COLUMNS = ("segment", "status", "reason", "flags")
+RESULT_COLUMNS = ("segment", "status", "reason", "flags", "flag_codes")
 
 
 @dataclass(frozen=True)
@@ -126,7 +127,7 @@ def extract_table(
 
 def _results(case: Case, settings: FeatureSettings) -> list[dict[str, Any]]:
     return [
-        {"segment": row.segment, "status": "ok", "reason": "", "flags": "; ".join(row.features.flags), **row.features}
+        {"segment": row.segment, "status": "ok", "reason": "", **flag_cells(row.features.flags), **row.features}
         if row.features is not None
         else {"segment": row.segment, "status": row.error and row.error.status, "reason": str(row.error)}
         for row in case_features(case, settings)

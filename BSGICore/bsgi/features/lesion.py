@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bsgi.core.boxes import bounds
+from bsgi.core.flags import Flag
 from bsgi.errors import InputError
 from bsgi.features.patch import Patch, require_small_box
 from bsgi.features.settings import FeatureSettings
@@ -97,7 +98,8 @@ def require_size(mask: np.ndarray, settings: FeatureSettings, when: str = "") ->
 def lesion_flags(whole: Patch, lesion: Lesion) -> tuple[str, ...]:
     flags = list(lesion.flags)
     if lesion.spacing is None:
-        flags.append("pixel size unknown: sizes are in pixels")
+        flags.append(Flag("sizes_in_pixels", "pixel size unknown: sizes are in pixels"))
     if lesion.colour is not None and (count := np.count_nonzero(lesion.colour.reshape(whole.mask.shape)[whole.mask])):
-        flags.append(f"colour in the lesion: {count} of its pixels show Doppler flow or an annotation")
+        coloured = f"colour in the lesion: {count} of its pixels show Doppler flow or an annotation"
+        flags.append(Flag("colour_in_lesion", coloured))
     return tuple(flags)

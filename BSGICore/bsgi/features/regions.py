@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bsgi.core.boxes import bounds
+from bsgi.core.flags import Flag
 from bsgi.errors import BSGIError, InputError
 from bsgi.features.binning import grey_levels
 from bsgi.features.catalogue import TBR
@@ -134,7 +135,7 @@ def _channel(name: str, pixels: np.ndarray, inside: np.ndarray, settings: Featur
     return Channel(pixels, values, levels, np.bincount(inner))
 
 
-def _ratios(whole: Patch, lesion: Lesion) -> tuple[dict[str, float], tuple[str, ...]]:
+def _ratios(whole: Patch, lesion: Lesion) -> tuple[dict[str, float], tuple[Flag, ...]]:
     """The TBRs, and a flag if there are none. An image without a background still has its other features."""
     uptake, cause = lesion.uptake, "No background was found round the lesion."
     if uptake is None:
@@ -146,4 +147,4 @@ def _ratios(whole: Patch, lesion: Lesion) -> tuple[dict[str, float], tuple[str, 
         except BSGIError as error:
             uptake, cause = {}, str(error)
     ratios = {entry.key: float(np.float64(uptake.get(f"tbr_{entry.key}"))) for entry in TBR}  # None becomes NaN
-    return ratios, (f"no TBR: {cause}",) if math.isnan(ratios["mean"]) else ()
+    return ratios, (Flag("no_tbr", f"no TBR: {cause}"),) if math.isnan(ratios["mean"]) else ()

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from bsgi.core.flags import Flag
 from bsgi.mri.loading import Phases
 from bsgi.reading.dce.exam import BOTH_BREASTS_MM
 from bsgi.reading.dce.grids import point_mm
 
-NO_OUTLINE = "no breast outline was found, so the chest could not be left out"
-UNKNOWN_SIDE = "one breast is imaged and its side is unknown: give it in a `side` column"
+NO_OUTLINE = Flag("no_breast_outline", "no breast outline was found, so the chest could not be left out")
+UNKNOWN_SIDE = Flag("side_unknown", "one breast is imaged and its side is unknown: give it in a `side` column")
 _TORSO_RADII_MM = (500, 130)  # of the front of the chest: from foot to head, and from side to side
 _LEAST_BREAST_MM = 12  # a breast stands at least this far out from the chest
 _SHALLOWEST_ORGAN_MM = 10  # under the skin of the chest
@@ -28,7 +29,7 @@ class Anatomy:
     midline: float | None  # the column between the breasts; None if one breast is imaged
     air_level: float  # signal up to this is noise
     tissue_level: float  # the signal of the breasts' brighter tissue before contrast
-    flags: tuple[str, ...]
+    flags: tuple[Flag, ...]
 
     def midline_point(self, phases: Phases) -> np.ndarray:
         slices, rows, _ = self.body.shape
@@ -49,7 +50,9 @@ def find_anatomy(phases: Phases) -> Anatomy:
     breasts = body & (under_torso < 0) if outlined else body
     midline = _midline(skin, torso, tissue, spacing[2])
     level = np.quantile(coarse.pre[breasts & tissue], 0.9) if (breasts & tissue).any() else coarse.pre.max()
-    flags = [NO_OUTLINE] * (not outlined) + [UNKNOWN_SIDE] * (midline is None and not phases.side)
+    flags = [] if outlined else [NO_OUTLINE]
+    if midline is None and not phases.side:
+        flags.append(UNKNOWN_SIDE)
     chest = _chest(coarse, float(level), under_torso) if outlined else np.zeros_like(body)
     return Anatomy(body, chest, breasts, midline, air_level, float(level), tuple(flags))
 

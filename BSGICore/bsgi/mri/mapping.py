@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
+from bsgi.core.flags import has_flag
 from bsgi.mri.anatomy import Anatomy, find_anatomy
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps
@@ -35,8 +36,9 @@ class Mapped:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        both = self.anatomy.midline is not None
-        return tuple(flag for flag in (*self.phases.flags, *self.anatomy.flags) if not (both and "the side" in flag))
+        """Doubts about which breast is imaged do not apply once both have been found."""
+        moot = () if self.anatomy.midline is None else ("side_from_position", "side_in_doubt")
+        return tuple(flag for flag in (*self.phases.flags, *self.anatomy.flags) if not has_flag([flag], *moot))
 
 
 def map_exam(phases: Phases) -> Mapped:

@@ -12,6 +12,7 @@ from functools import lru_cache, partial
 import numpy as np
 from scipy import ndimage
 
+from bsgi.core.flags import Flag
 from bsgi.mri.loading import Phases
 from bsgi.reading import Geometry, to_sitk
 from bsgi.reading.dce.grids import block_geometry, block_mean, moved, steps_mm
@@ -30,7 +31,9 @@ def correct_motion(phases: Phases) -> Phases:
 
     coarse = phases.coarse
     if min(coarse.pre.shape) < _FEWEST_VOXELS:
-        return replace(phases, flags=(*phases.flags, "too few slices for motion correction"))
+        return replace(
+            phases, flags=(*phases.flags, Flag("motion_not_corrected", "too few slices for motion correction"))
+        )
     field_geometry = block_geometry(coarse.geometry, (_BLOCK,) * 3)
     tissue = block_mean(coarse.pre, (_BLOCK,) * 3) > coarse.pre.mean()
     with ThreadPoolExecutor(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()) as threads:  # as many as ITK may use
@@ -40,7 +43,7 @@ def correct_motion(phases: Phases) -> Phases:
         shifts_mm = shifts @ steps_mm(coarse.geometry)
         largest = max(largest, float(np.quantile(np.linalg.norm(shifts_mm[tissue], axis=-1), 0.95)))
         corrected.append(_warped(volume, phases.geometry, shifts_mm, field_geometry))
-    flags = (*phases.flags, f"motion of up to {largest:.1f} mm was corrected")
+    flags = (*phases.flags, Flag("motion_corrected", f"motion of up to {largest:.1f} mm was corrected"))
     return replace(phases, pre=corrected[0], post2=corrected[1], flags=flags)
 
 
