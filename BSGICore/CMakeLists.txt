@@ -17,7 +17,6 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/evaluation/measurements.py
     bsgi/analysis/evaluation/panels.py
     bsgi/analysis/evaluation/report/__init__.py
-    bsgi/analysis/evaluation/report/charts.py
     bsgi/analysis/evaluation/report/page.py
     bsgi/analysis/evaluation/report/parts.py
     bsgi/analysis/evaluation/report/readers.py
@@ -138,11 +137,10 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/training/validation.py
     bsgi/errors.py
     bsgi/features/__init__.py
-    bsgi/features/batch.py
-    bsgi/features/binning.py
     bsgi/features/canvas.py
     bsgi/features/cases.py
     bsgi/features/catalogue.py
+    bsgi/features/contours.py
     bsgi/features/distributions.py
     bsgi/features/extent.py
     bsgi/features/extraction.py
@@ -152,29 +150,22 @@ slicerMacroBuildScriptedModule(
     bsgi/features/mesh.py
     bsgi/features/names.py
     bsgi/features/parameter_file.py
-    bsgi/features/patch.py
+    bsgi/features/preparation.py
     bsgi/features/presets.py
-    bsgi/features/record.py
-    bsgi/features/regions.py
-    bsgi/features/resampling.py
     bsgi/features/settings.py
     bsgi/features/shape.py
     bsgi/features/slicer_radiomics.py
-    bsgi/features/spatial.py
     bsgi/features/texture/__init__.py
     bsgi/features/texture/cooccurrence.py
-    bsgi/features/texture/counting.py
     bsgi/features/texture/emphasis.py
     bsgi/features/texture/grid.py
     bsgi/features/texture/tone_difference.py
     bsgi/features/uptake/__init__.py
-    bsgi/features/uptake/background.py
     bsgi/features/uptake/blurring.py
     bsgi/features/uptake/breast.py
     bsgi/features/uptake/defects.py
     bsgi/features/uptake/estimates.py
     bsgi/features/uptake/grid.py
-    bsgi/features/uptake/masks.py
     bsgi/features/uptake/ratios.py
     bsgi/learning/__init__.py
     bsgi/learning/checkpoints.py
@@ -263,27 +254,21 @@ slicerMacroBuildScriptedModule(
     bsgi/segmentation/candidates.py
     bsgi/segmentation/columns.py
     bsgi/segmentation/conjugate.py
-    bsgi/segmentation/contours.py
     bsgi/segmentation/default.py
     bsgi/segmentation/dicom_seg.py
-    bsgi/segmentation/flatten.py
-    bsgi/segmentation/lesion_map.py
     bsgi/segmentation/lexicon.py
     bsgi/segmentation/measurements.py
     bsgi/segmentation/outlining.py
     bsgi/segmentation/relations.py
     bsgi/segmentation/seg_nrrd.py
     bsgi/segmentation/settings.py
-    bsgi/segmentation/sources.py
     bsgi/segmentation/spots.py
     bsgi/segmentation/thesis.py
     bsgi/simulation/__init__.py
-    bsgi/simulation/acquisition.py
     bsgi/simulation/anatomy.py
     bsgi/simulation/cameras.py
     bsgi/simulation/dataset.py
     bsgi/simulation/dicom.py
-    bsgi/simulation/lesions.py
     bsgi/simulation/patient.py
     bsgi/simulation/populations.py
     bsgi/statistics/__init__.py
@@ -292,16 +277,12 @@ slicerMacroBuildScriptedModule(
     bsgi/statistics/bootstrap.py
     bsgi/statistics/comparisons.py
     bsgi/statistics/curves.py
-    bsgi/statistics/decisions.py
     bsgi/statistics/delong.py
-    bsgi/statistics/intraclass.py
     bsgi/statistics/logistic.py
-    bsgi/statistics/paired.py
     bsgi/statistics/probabilities.py
     bsgi/statistics/proportions.py
     bsgi/statistics/readers.py
     bsgi/statistics/sample.py
-    bsgi/statistics/subgroups.py
     bsgi/statistics/validation.py
     bsgi/tables/__init__.py
     bsgi/tables/cases.py

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from bsgi.reading import Geometry, Segment, View
-from bsgi.segmentation import Settings, measure, segment
+from bsgi.segmentation import OutlineSettings, measure, segment
 from bsgi.segmentation.dicom_seg import write_dicom_seg
 from bsgi.segmentation.seg_nrrd import write_seg_nrrd
 from bsgi.simulation import simulate_patient
@@ -39,7 +39,7 @@ def logic_rows(views: list[View], size: str) -> Iterator[Timing]:
         "thesis": lambda view: peer.thesis(view.projection()),
     }
     for method, theirs in peers.items():
-        seconds = each(lambda view, method=method: segment(view, Settings(method)).masks, views)
+        seconds = each(lambda view, method=method: segment(view, OutlineSettings(method)).masks, views)
         yield Timing(
             f"Outline a view, {method}", "Python", "warm", size, seconds, peer=PEER, peer_seconds=each(theirs, views)
         )

@@ -10,8 +10,7 @@ import numpy as np
 from bsgi.classifiers.provenance import table_settings
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings
-from bsgi.features.record import SETTINGS_COLUMN, settings_cell
-from bsgi.features.settings import differences
+from bsgi.features.settings import SETTINGS_COLUMN, differences, settings_cell
 from bsgi.reading import Geometry, write_nrrd
 from bsgi.tables import Table, write_table
 from bsgi.tables.cells import name_key

@@ -49,7 +49,7 @@ class BSGILesionEffect(AbstractScriptedSegmentEditorEffect):
         """The controls come with the tool."""
 
     def setMRMLDefaults(self) -> None:
-        """A parameter that is not set has the default of `bsgi.segmentation.Settings`."""
+        """A parameter that is not set has the default of `bsgi.segmentation.OutlineSettings`."""
 
     def updateMRMLFromGUI(self) -> None:
         """Each control sets its own parameter."""

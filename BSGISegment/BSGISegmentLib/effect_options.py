@@ -9,7 +9,7 @@ import qt
 from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
-from bsgi.segmentation.settings import LEVEL_RANGES, RANGES, USUAL_LEVELS, Settings
+from bsgi.segmentation.settings import LEVEL_RANGES, RANGES, USUAL_LEVELS, OutlineSettings
 from bsgi_slicer.panels import widgets
 from bsgi_slicer.panels.status import Status
 from bsgi_slicer.panels.table import ResultTable
@@ -23,7 +23,7 @@ class _Constant(NamedTuple):
 
 
 def _constants() -> dict[str, _Constant]:
-    """By their names in `Settings`."""
+    """By their names in `OutlineSettings`."""
     return {
         "min_score": _Constant("default", 0.25, _("Least score:"), _("For a candidate to count as a lesion.")),
         "min_mark": _Constant("default", 0.02, _("Least mark:"), _("The same, with a lesion map from BSGIDetect.")),
@@ -47,7 +47,7 @@ class EffectOptions:
         self.apply, self.apply_all = qt.QPushButton(_("Apply")), qt.QPushButton(_("Apply all lesions"))
         self.use_detection = qt.QCheckBox(_("Use BSGIDetect's result, if there is one"))
         self.constants = {
-            name: widgets.number(getattr(Settings, name), *RANGES[name], constant.step)
+            name: widgets.number(getattr(OutlineSettings, name), *RANGES[name], constant.step)
             for name, constant in _constants().items()
         }
         self.status = Status(lambda: None)
@@ -60,7 +60,7 @@ class EffectOptions:
             "valueChanged(double)", lambda at: effect.setParameter(f"level_{self.method.currentData}", at)
         )
         for name, box in self.constants.items():
-            kind = "int" if isinstance(getattr(Settings, name), int) else "double"
+            kind = "int" if isinstance(getattr(OutlineSettings, name), int) else "double"
             box.connect(f"valueChanged({kind})", partial(effect.setParameter, name))
 
     def _lay_out(self) -> None:
@@ -100,12 +100,12 @@ class EffectOptions:
         except (ValueError, OverflowError):
             raise InputError(_("The parameter {name} is {text}, not a number.").format(name=name, text=text)) from None
 
-    def settings(self) -> Settings:
+    def settings(self) -> OutlineSettings:
         method = self.value("method", "default")
-        constants = {name: self.value(name, getattr(Settings, name)) for name in self.constants}
-        return Settings(method, self.value(f"level_{method}", USUAL_LEVELS.get(method, 0.0)), **constants)
+        constants = {name: self.value(name, getattr(OutlineSettings, name)) for name in self.constants}
+        return OutlineSettings(method, self.value(f"level_{method}", USUAL_LEVELS.get(method, 0.0)), **constants)
 
-    def load(self, settings: Settings) -> None:
+    def load(self, settings: OutlineSettings) -> None:
         with widgets.unheard(self.method, self.level, self.stage, self.use_detection, *self.constants.values()):
             widgets.set_choice(self.method, settings.method)
             widgets.set_choice(self.stage, self.value("stage", "candidates"))

@@ -10,9 +10,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError, InputError
+from bsgi.features.contours import mask_contour
 from bsgi.segmentation import Segmentation
 from bsgi.segmentation.candidates import Candidate
-from bsgi.segmentation.contours import mask_contour
 from bsgi_slicer.panels.widgets import unheard
 from BSGISegmentLib.applying import apply_outlines
 from BSGISegmentLib.effect_options import EffectOptions
@@ -124,7 +124,7 @@ class LesionTool:
         if (chosen := self._chosen(found)) is None or (everything and not found.lesions):
             raise InputError(_("No lesion stands out, so nothing was outlined. Click where you see one."))
         leveled = replace(found, settings=settings)
-        masks = leveled.masks if everything else [chosen.relief.mask(settings.contour_level)]
+        masks = leveled.masks if everything else [chosen.height_map.mask(settings.contour_level)]
         if not masks or not masks[0].any():
             raise InputError(_("Nothing there is above the level, so nothing was outlined. Lower the level."))
         segmentation = self.effect.parameterSetNode().GetSegmentationNode()
@@ -173,5 +173,5 @@ def _figures(found: Segmentation, chosen: Candidate | None, stage: str, level: f
     labels = {each: str(rank) for rank, each in enumerate(found.candidates, 1)} if stage == "candidates" else {}
     if chosen:
         labels.setdefault(chosen, "")
-    figures = [Figure(each.relief.contour(level), each is chosen, label) for each, label in labels.items()]
+    figures = [Figure(each.height_map.contour(level), each is chosen, label) for each, label in labels.items()]
     return [figure for figure in figures if len(figure.contour)]

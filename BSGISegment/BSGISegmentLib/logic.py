@@ -9,7 +9,7 @@ import bsgi
 from bsgi.core.files import write_json
 from bsgi.errors import InputError
 from bsgi.reading import read_segments
-from bsgi.segmentation import Settings
+from bsgi.segmentation import OutlineSettings
 from bsgi.segmentation.seg_nrrd import write_seg_nrrd
 from bsgi.tables import write_table
 from bsgi_slicer.panels.panel import Logic
@@ -53,9 +53,9 @@ class BSGISegmentLogic(Logic):
             show_volume(volume)
         self.parameters.set_reference("Volume", volume)
 
-    def outline(self, volume: Node, settings: Settings | None = None, use_detection: bool = True) -> Node:
+    def outline(self, volume: Node, settings: OutlineSettings | None = None, use_detection: bool = True) -> Node:
         """Outline every lesion of a 2D volume. Outlines that it already has are kept, in their own segmentation."""
-        plane, settings = Plane.of(volume), settings or Settings()
+        plane, settings = Plane.of(volume), settings or OutlineSettings()
         found = search(plane, settings, use_detection)
         segmentation = self._empty_segmentation(volume)
         written = [add_lesion_segment(segmentation) for _mask in found.masks]
@@ -64,7 +64,9 @@ class BSGISegmentLogic(Logic):
         note_origins(segmentation, written, plane, found)
         return segmentation
 
-    def outline_patient(self, volume: Node, settings: Settings | None = None, use_detection: bool = True) -> list[Node]:
+    def outline_patient(
+        self, volume: Node, settings: OutlineSettings | None = None, use_detection: bool = True
+    ) -> list[Node]:
         """Outline those of the patient's views that have no outlines yet, and return them."""
         waiting = [each for each in (volume, *patient_views(volume)) if not is_outlined(each)]
         for each in waiting:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 import bsgi
-from bsgi.segmentation import Segmentation, Settings, segment
+from bsgi.segmentation import OutlineSettings, Segmentation, segment
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.views import detection_of, heatmap_of
 from bsgi_slicer.scene.volumes import image_from_node
 from BSGISegmentLib.plane import Plane, Slice
 
 
-def search(plane: Plane, settings: Settings, use_detection: bool = True) -> Segmentation:
+def search(plane: Plane, settings: OutlineSettings, use_detection: bool = True) -> Segmentation:
     """What `bsgi analyze` does with this view, and with what BSGIDetect found in it."""
     view = plane.view()
     projection = plane.projection_of(view)

@@ -185,7 +185,7 @@ def test_refusals(changes, message):
         extract_features(**{"image": IMAGE, "mask": MASK, "spacing": 1, "preset": "ibsi"} | changes)
 
 
-@pytest.mark.parametrize("limit", ["patch.MAX_BOX_VOXELS", "regions.MAX_SPATIAL_VOXELS"])
+@pytest.mark.parametrize("limit", ["lesion.MAX_BOX_VOXELS", "preparation.MAX_SPATIAL_VOXELS"])
 def test_a_lesion_beyond_a_size_limit_is_refused(monkeypatch, limit):
     monkeypatch.setattr(f"bsgi.features.{limit}", 80)
     with pytest.raises(InputError, match=r"has 81 voxels, and the limit .*is 80"):

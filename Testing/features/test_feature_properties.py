@@ -161,5 +161,5 @@ def test_filters_see_the_same_pixels_however_closely_the_lesion_is_cropped(monke
     )
     settings = preset_settings("ibsi", resample_mm=0.7, wavelet="db2", log_sigmas_mm=1, families="stat")
     cropped = extract_features(image, mask, (1, 1), settings)
-    monkeypatch.setattr("bsgi.features.resampling.filter_reach", lambda *_: [1000, 1000])
+    monkeypatch.setattr("bsgi.features.filters.filter_reach", lambda *_: [1000, 1000])
     assert cropped == pytest.approx(extract_features(image, mask, (1, 1), settings), rel=1e-5)

@@ -14,7 +14,7 @@ from bsgi.errors import InputError
 from bsgi.features import PRESETS, FeatureSettings, preset_for, preset_settings, require_same_settings
 from bsgi.features import slicer_radiomics as slicer
 from bsgi.features.parameter_file import from_parameters, to_parameters
-from bsgi.features.record import SETTINGS_COLUMN, settings_cell
+from bsgi.features.settings import SETTINGS_COLUMN, settings_cell
 from bsgi.tables import read_table, write_table
 from builders.textured_lesions import textured_lesion
 

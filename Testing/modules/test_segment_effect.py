@@ -10,7 +10,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from bsgi.reading import Geometry
-from bsgi.segmentation import Settings, segment
+from bsgi.segmentation import OutlineSettings, segment
 from bsgi.statistics import dice
 from builders.breasts import breast_view, disc
 
@@ -82,7 +82,7 @@ def test_apply_takes_the_best_and_another_lesion_gets_its_own_segment(edit):
     editing.tool.options.candidates.select(0)
     editing.tool.options.level.value = 0.6
     editing.tool.options.apply.click()
-    assert np.array_equal(editing.masks(), [segment(VIEW, Settings(level=0.6)).masks[0], SECOND])
+    assert np.array_equal(editing.masks(), [segment(VIEW, OutlineSettings(level=0.6)).masks[0], SECOND])
 
 
 def test_apply_all_is_one_step_to_undo_and_redo(edit):
@@ -101,7 +101,7 @@ def test_the_thesis_method_and_its_constants_are_effect_parameters(edit):
     editing.tool.options.constants["sigma_pixels"].value = 2
     editing.effect.setParameter("crop_pixels", 30)
     editing.tool.apply()
-    expected = segment(pixels, Settings("thesis", sigma_pixels=2, crop_pixels=30), spacing=(2.5, 2.5)).masks
+    expected = segment(pixels, OutlineSettings("thesis", sigma_pixels=2, crop_pixels=30), spacing=(2.5, 2.5)).masks
     assert np.array_equal(editing.masks(), expected)
     editing.effect.setParameter("threshold", "high")
     assert not editing.tool.apply()

@@ -7,11 +7,10 @@ from scipy import ndimage
 from scipy.spatial import ConvexHull
 from skimage.measure import find_contours, points_in_poly
 
+from bsgi.features.contours import ContourShape, march, mask_contour
 from bsgi.features.uptake.blurring import mirrored_gaussian
-from bsgi.features.uptake.grid import Grid
-from bsgi.features.uptake.masks import brightest, fill_holes, largest_part, parts
-from bsgi.segmentation.contours import Shape, march, mask_contour
-from bsgi.segmentation.flatten import MAX_BULGE, _bounded_median
+from bsgi.features.uptake.grid import PixelGrid, brightest, fill_holes, largest_part, parts
+from bsgi.segmentation.spots import MAX_BULGE, _bounded_median
 
 masks = arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))).filter(np.any)
 
@@ -46,22 +45,22 @@ def test_a_contour_encloses_exactly_the_masks_pixels():
 def test_any_contour_is_closed_and_no_rounder_than_a_disc(mask):
     contour = mask_contour(mask).round(9)
     assert sorted(map(tuple, contour[:, 0])) == sorted(map(tuple, contour[:, 1]))
-    assert 0 < Shape(contour).sphericity <= 1
+    assert 0 < ContourShape(contour).sphericity <= 1
 
 
 def test_a_region_at_the_border_is_closed_along_it():
-    assert Shape(march(np.ones((4, 6)), 0.5)).area == pytest.approx(24 - 0.5)
+    assert ContourShape(march(np.ones((4, 6)), 0.5)).area == pytest.approx(24 - 0.5)
 
 
 def test_an_ellipse_has_its_textbook_size():
-    shape = Shape(mask_contour(ellipse(10, 20)) * 0.5)
+    shape = ContourShape(mask_contour(ellipse(10, 20)) * 0.5)
     assert shape.area == pytest.approx(np.pi * 50, rel=0.02)
     assert shape.perimeter == pytest.approx(48.44, rel=0.015)
     assert shape.diameters() == pytest.approx((20, 10), rel=0.03)
 
 
 def test_convexity_equals_the_hulls_perimeter_over_the_contours():
-    shape = Shape(mask_contour(ellipse(3, 15) | ellipse(15, 3)))
+    shape = ContourShape(mask_contour(ellipse(3, 15) | ellipse(15, 3)))
     assert shape.convexity == pytest.approx(ConvexHull(shape.contour[:, 0]).area / shape.perimeter, rel=1e-3)
     assert shape.convexity < 0.85
 
@@ -81,7 +80,7 @@ def test_the_parts_are_scipys_labels(mask):
 @given(masks.filter(lambda mask: not mask.all()))
 def test_the_depth_equals_scipys(mask):
     expected = ndimage.distance_transform_edt(mask, sampling=(2, 3.1))
-    assert np.array_equal(Grid.of(mask.shape, (2, 3.1)).depth_inside(mask), expected)
+    assert np.array_equal(PixelGrid.of(mask.shape, (2, 3.1)).depth_inside(mask), expected)
 
 
 def test_of_equally_bright_pixels_the_first_is_taken_whatever_the_rounding():
@@ -91,7 +90,7 @@ def test_of_equally_bright_pixels_the_first_is_taken_whatever_the_rounding():
 
 @pytest.mark.parametrize("shape", [(40, 25), (33, 130)])
 def test_the_blur_equals_scipys_with_unequal_spacing(shape):
-    image, grid = np.random.default_rng(0).random(shape), Grid.of(shape, (2, 3))
+    image, grid = np.random.default_rng(0).random(shape), PixelGrid.of(shape, (2, 3))
     expected = ndimage.gaussian_filter(image, (3, 2), mode="constant", truncate=9)
     np.testing.assert_allclose(grid.blur(image, 6.0), expected, atol=1e-11)
     np.testing.assert_allclose(grid.average(image, None, 6.0), grid.average(image, np.ones(shape), 6.0))

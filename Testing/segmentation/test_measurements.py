@@ -9,7 +9,7 @@ from scipy import integrate
 from bsgi.errors import InputError
 from bsgi.features.uptake.breast import given_view
 from bsgi.reading import Geometry, View, read_view, write_nrrd
-from bsgi.segmentation import COLUMN_HELP, Breast, Settings, measure, measure_uptake, relate, segment
+from bsgi.segmentation import COLUMN_HELP, Breast, OutlineSettings, measure, measure_uptake, relate, segment
 from bsgi.simulation import simulate_patient
 from builders.breasts import breast_view, disc, expected_counts, positions
 
@@ -205,8 +205,8 @@ def test_an_array_with_negative_values_is_not_counts_and_gets_no_interval():
 def test_a_file_with_the_placeholder_size_of_1_mm_gives_the_same_lesion_and_no_millimetres(tmp_path, method):
     pixels = breast_view([(20, 60, 16)], wall=0).heads[0]
     write_nrrd(tmp_path / "view.nrrd", pixels, Geometry((1.0, 1.0)))
-    found = segment(read_view(tmp_path / "view.nrrd"), Settings(method))
-    assert np.array_equal(found.masks, segment(pixels, Settings(method)).masks)
+    found = segment(read_view(tmp_path / "view.nrrd"), OutlineSettings(method))
+    assert np.array_equal(found.masks, segment(pixels, OutlineSettings(method)).masks)
     [row] = measure(found.breast, found.masks).lesions
     assert row["diameter_pixels"] > 3
     assert {value for name, value in row.items() if "_mm" in name} == {None}

@@ -12,7 +12,7 @@ from scipy import ndimage
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.models.detection import Detection, Mark
 from bsgi.reading import Geometry, read_view
-from bsgi.segmentation import Settings, measure, segment
+from bsgi.segmentation import OutlineSettings, measure, segment
 from bsgi.simulation import simulate_patient
 from bsgi.statistics import dice
 from builders.breasts import breast_view, disc, expected_counts
@@ -39,7 +39,7 @@ def test_the_answer_turns_with_the_image_and_ignores_zero_padding(turns, wall, p
 def test_a_lesion_on_the_chest_wall_is_found_where_the_thesis_method_fails():
     view, truth = breast_view([(10, 15, 13)], wall=2.5), disc(10, 15, 13)
     assert dice(segment(view).masks[0], truth) > 0.75
-    assert all(dice(mask, truth) < 0.3 for mask in segment(view, Settings("thesis")).masks)
+    assert all(dice(mask, truth) < 0.3 for mask in segment(view, OutlineSettings("thesis")).masks)
 
 
 def test_several_lesions_come_best_first():
@@ -96,9 +96,9 @@ def test_a_volume_one_voxel_thick_is_its_plane(thin):
 
 @given(st.floats(0.05, 0.9), st.floats(0, 0.05))
 def test_a_higher_level_gives_an_outline_inside_a_lower_ones(level, rise):
-    relief = segment(breast_view([SPOT])).candidates[0].relief
-    assert relief.mask(level + rise).any()
-    assert not (relief.mask(level + rise) & ~relief.mask(level)).any()
+    height_map = segment(breast_view([SPOT])).candidates[0].height_map
+    assert height_map.mask(level + rise).any()
+    assert not (height_map.mask(level + rise) & ~height_map.mask(level)).any()
 
 
 def test_a_click_picks_a_candidate_or_starts_a_lesion_but_not_in_air():
@@ -106,7 +106,7 @@ def test_a_click_picks_a_candidate_or_starts_a_lesion_but_not_in_air():
     assert found.candidate_at(54, 26) is found.candidates[0]
     new = found.candidate_at(25, 20)
     assert new not in found.candidates
-    assert new.relief.mask(0.4)[22:29, 17:24].any()
+    assert new.height_map.mask(0.4)[22:29, 17:24].any()
     for pixel in ((2, 60), (-1, 5), (500, 5)):
         with pytest.raises(InputError, match="outside the breast"):
             found.candidate_at(*pixel)
@@ -114,7 +114,10 @@ def test_a_click_picks_a_candidate_or_starts_a_lesion_but_not_in_air():
 
 def test_the_thesis_method_equals_its_description():
     view = breast_view([(10, 70, 24)], wall=0, contrast=2)
-    for settings in (Settings("thesis"), Settings("thesis", level=1.5, sigma_pixels=2, crop_pixels=30, threshold=0.7)):
+    for settings in (
+        OutlineSettings("thesis"),
+        OutlineSettings("thesis", level=1.5, sigma_pixels=2, crop_pixels=30, threshold=0.7),
+    ):
         found = segment(view, settings)
         blurred = ndimage.gaussian_filter(view.heads[0].astype(float), settings.sigma_pixels) * found.breast.region
         assert np.array_equal(found.above, blurred > settings.threshold * blurred.max())
@@ -130,7 +133,7 @@ def test_the_thesis_method_takes_the_rounder_region_and_in_a_tie_the_more_centra
     bar = np.any([disc(along, 75, 22) for along in range(-20, 50)], axis=0)
     for other, winner in ((central, central), (bar, far)):
         pixels = expected_counts(wall=0) + 80 * far + 80 * other * (0.8 if other is bar else 1)
-        found = segment(pixels, Settings("thesis"), spacing=(2.5, 2.5))
+        found = segment(pixels, OutlineSettings("thesis"), spacing=(2.5, 2.5))
         assert len(found.method.spots) == 2
         assert winner[found.method.spots[0].pixel]
 
@@ -147,8 +150,8 @@ def test_a_lesion_map_gives_the_candidates_and_outlines_and_a_click_still_finds_
     (mask,) = found.masks
     assert dice(mask, disc(-40, 50, 14)) > 0.7
     assert [candidate.spot.is_lesion for candidate in found.candidates] == [True, False]
-    assert dice(found.candidate_at(54, 24).relief.mask(0.4), disc(*SPOT)) > 0.8
-    thesis = Settings("thesis")
+    assert dice(found.candidate_at(54, 24).height_map.mask(0.4), disc(*SPOT)) > 0.8
+    thesis = OutlineSettings("thesis")
     assert np.array_equal(segment(view, thesis, detection=detection).masks, segment(view, thesis).masks)
 
 
@@ -206,9 +209,9 @@ def test_wrong_arguments_are_named():
         (lambda: segment(view, projection="top"), "no projection 'top'. It has single"),
         (lambda: segment(view, heatmap=np.zeros((5, 5))), "heatmap has the shape"),
         (lambda: segment(view.heads[0], spacing=(0, 1)), "pixel size"),
-        (lambda: Settings("otsu"), "no outlining method"),
-        (lambda: Settings(level=1.2), "level is 1.2"),
-        (lambda: Settings("thesis", threshold=float("nan")), "threshold is nan"),
+        (lambda: OutlineSettings("otsu"), "no outlining method"),
+        (lambda: OutlineSettings(level=1.2), "level is 1.2"),
+        (lambda: OutlineSettings("thesis", threshold=float("nan")), "threshold is nan"),
     ):
         with pytest.raises(InputError, match=message):
             call()
@@ -226,13 +229,13 @@ def test_wrong_arguments_are_named():
 )
 def test_any_image_gives_disjoint_outlines_or_a_message(pixels, spacing, method):
     try:
-        found = segment(pixels, Settings(method), spacing=spacing)
+        found = segment(pixels, OutlineSettings(method), spacing=spacing)
     except BSGIError as error:
         assert "blank" in str(error)
         return
     assert np.max(np.sum(found.masks, axis=0)) <= 1
     assert len(measure(found.breast, found.masks).lesions) == len(found.masks)
-    found.candidate_at(*np.argwhere(found.breast.region)[0]).relief.contour(0.5)
+    found.candidate_at(*np.argwhere(found.breast.region)[0]).height_map.contour(0.5)
 
 
 def test_outlining_needs_only_numpy_and_scipy():

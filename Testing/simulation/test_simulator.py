@@ -7,9 +7,8 @@ from sklearn.metrics import roc_auc_score
 from bsgi.errors import InputError
 from bsgi.reading import read_mask, read_view
 from bsgi.simulation import simulate, simulate_patient
-from bsgi.simulation.acquisition import ATTENUATION_PER_MM, project_lesion
-from bsgi.simulation.cameras import CAMERAS, FWHM_PER_SIGMA
-from bsgi.simulation.lesions import Shadow
+from bsgi.simulation.anatomy import Silhouette
+from bsgi.simulation.cameras import ATTENUATION_PER_MM, CAMERAS, FWHM_PER_SIGMA, project_lesion
 from bsgi.tables.cases import read_cases
 
 
@@ -70,7 +69,7 @@ def test_time_frames_have_poisson_noise(views):
 def test_a_deeper_source_is_dimmer_and_wider():
     point = np.zeros((41, 41))
     point[20, 20] = 1
-    near, far = project_lesion(Shadow(point, point > 0, 10, 50), 60, CAMERAS["ge"])
+    near, far = project_lesion(Silhouette(point, point > 0, 10, 50), 60, CAMERAS["ge"])
     assert far.sum() / near.sum() == pytest.approx(np.exp(-40 * ATTENUATION_PER_MM))
     assert far.max() / far.sum() < near.max() / near.sum()
     assert CAMERAS["ge"].blur_mm(60) * FWHM_PER_SIGMA == pytest.approx(8.3, abs=0.1)

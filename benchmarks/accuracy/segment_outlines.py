@@ -10,7 +10,7 @@ from collections import defaultdict
 import numpy as np
 
 import bsgi
-from bsgi.segmentation import Settings, segment
+from bsgi.segmentation import OutlineSettings, segment
 from bsgi.simulation import simulate_patient
 from bsgi.statistics import dice
 
@@ -48,7 +48,7 @@ def main():
     parser.add_argument("--population", default="thesis")
     parser.add_argument("--model", help="also outline with this detector's lesion map")
     options = parser.parse_args()
-    methods = {"default": segment, "thesis": lambda view: segment(view, Settings("thesis"))}
+    methods = {"default": segment, "thesis": lambda view: segment(view, OutlineSettings("thesis"))}
     if options.model:
         model = bsgi.load_model(options.model)
         methods["with lesion map"] = lambda view: segment(view, detection=model.detect([view])[0])

@@ -48,16 +48,16 @@ class Settings:
             raise InputError(f"There is no projection {self.projection!r}. Choose from {', '.join(PROJECTIONS)}.")
 
     @property
-    def outlining(self) -> "segmentation.Settings":
+    def outlining(self) -> "segmentation.OutlineSettings":
         from bsgi import segmentation
 
         try:
-            return segmentation.Settings(self.method, **self.outline)  # type: ignore[arg-type]
+            return segmentation.OutlineSettings(self.method, **self.outline)  # type: ignore[arg-type]
         except TypeError as error:
             raise InputError(f"The outlining constants {self.outline} cannot be used: {error}") from error
 
     @classmethod
-    def outlined_as(cls, outlining: "segmentation.Settings") -> Self:
+    def outlined_as(cls, outlining: "segmentation.OutlineSettings") -> Self:
         constants = {name: value for name, value in asdict(outlining).items() if value is not None}
         return cls(method=constants.pop("method"), outline=constants)
 

@@ -10,7 +10,7 @@ from bsgi.analysis.scoring import ScoredView
 from bsgi.analysis.store import Row
 from bsgi.errors import BSGIError, UnsuitableError
 from bsgi.features import FeatureSettings, lesion_features
-from bsgi.features.record import SETTINGS_COLUMN, settings_cell
+from bsgi.features.settings import SETTINGS_COLUMN, settings_cell
 from bsgi.reading import View
 from bsgi.segmentation import Breast, measure, segment
 

@@ -13,7 +13,7 @@ from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.validation import Dataset
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, is_feature
-from bsgi.features.record import SETTINGS_COLUMN
+from bsgi.features.settings import SETTINGS_COLUMN
 from bsgi.tables import UNLABELLED, Table, parse_label
 
 MAX_ROWS = 20_000

@@ -13,7 +13,7 @@ from bsgi.classifiers.explain import contributions
 from bsgi.classifiers.provenance import NOT_MEASURED, UNDEFINED, row_settings
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.features import FeatureSettings, require_same_settings
-from bsgi.features.record import SETTINGS_COLUMN
+from bsgi.features.settings import SETTINGS_COLUMN
 from bsgi.models import ModelCard, Prediction
 from bsgi.tables.cases import Case
 from bsgi.tables.cells import decimal_marks, is_missing, name_key, readings

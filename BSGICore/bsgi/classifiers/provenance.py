@@ -8,8 +8,7 @@ from functools import lru_cache
 from bsgi.core.image import Image
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, is_feature, preset_for, slicer_radiomics
-from bsgi.features.record import SETTINGS_COLUMN, parse_settings_cell
-from bsgi.features.settings import differences
+from bsgi.features.settings import SETTINGS_COLUMN, differences, parse_settings_cell
 from bsgi.tables import Table
 
 NOT_MEASURED = ("refused", "unsuitable", "failed")  # as the status of a row

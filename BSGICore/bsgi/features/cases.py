@@ -10,12 +10,10 @@ from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
 from bsgi.core.flags import flag_cells
 from bsgi.core.progress import Progress, silent
 from bsgi.errors import BSGIError, InputError, UnsuitableError
-from bsgi.features.batch import Features
-from bsgi.features.extraction import extract_many, lesions_of
+from bsgi.features.extraction import Features, extract_many, lesions_of
 from bsgi.features.lesion import Lesion
 from bsgi.features.presets import Preset, modality_of, preset_settings
-from bsgi.features.record import SETTINGS_COLUMN, settings_cell
-from bsgi.features.settings import FeatureSettings
+from bsgi.features.settings import SETTINGS_COLUMN, FeatureSettings, settings_cell
 from bsgi.reading import Image, Segment, read_case_image, read_segments
 from bsgi.tables import kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 
-class Entry(NamedTuple):
+class FeatureDefinition(NamedTuple):
     key: str
     code: str
     pyradiomics: str
 
 
-def _entries(table: str) -> tuple[Entry, ...]:
-    return tuple(Entry(*(word.strip("-") for word in line.split())) for line in table.strip().splitlines())
+def _entries(table: str) -> tuple[FeatureDefinition, ...]:
+    return tuple(FeatureDefinition(*(word.strip("-") for word in line.split())) for line in table.strip().splitlines())
 
 
 # A shape's key ends in its unit where it has one; `mm` becomes `px` in the names of an uncalibrated image.

@@ -1,5 +1,6 @@
-"""Features of one lesion, or of many at once."""
+"""Measure the features of one lesion, or of many in shared array operations."""
 
+import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,15 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from bsgi.core.flags import Flag
 from bsgi.errors import BSGIError, InputError
-from bsgi.features.batch import Features, measure_batch
+from bsgi.features.distributions import Columns
+from bsgi.features.intensity import autocorrelation, first_order, histogram_features, value_counts
 from bsgi.features.lesion import Lesion
+from bsgi.features.names import ORIGINAL, feature_names
+from bsgi.features.preparation import PreparedLesion, prepare
 from bsgi.features.presets import Preset, preset_settings
-from bsgi.features.regions import Region, prepare
 from bsgi.features.settings import FeatureSettings
+from bsgi.features.texture import TEXTURES, texture_features
 
 _BATCH_CELLS = 160_000  # enough to spread the cost of each array operation, and few enough for the processor's cache
 _WAITING_CELLS = 2_000_000  # lesions are gathered up to this, to be batched with others of their size
+
+
+class Features(dict[str, float]):
+    """A lesion's features by name, with what its user should know."""
+
+    flags: tuple[str, ...] = ()
+    objection: str = ""  # why the texture says nothing about the lesion, if so; it is among the flags too
 
 
 def extract_features(
@@ -46,7 +58,7 @@ def extract_many(lesions: Iterable[Lesion], preset: Preset = "bsgi") -> list[Fea
     if settings.extractor != "bsgi":
         raise InputError("These settings are for features made by SlicerRadiomics, which runs only inside Slicer.")
     results: dict[int, Features | BSGIError] = {}
-    waiting: dict[int, Region] = {}
+    waiting: dict[int, PreparedLesion] = {}
     cells = 0
     for index, lesion in enumerate(lesions):
         try:
@@ -89,7 +101,7 @@ def lesion_features(
     return extract_many(lesions, preset)
 
 
-def _measured(regions: dict[int, Region], settings: FeatureSettings) -> dict[int, Features]:
+def _measured(regions: dict[int, PreparedLesion], settings: FeatureSettings) -> dict[int, Features]:
     return {
         index: features
         for batch in _batches(regions, settings)
@@ -97,7 +109,7 @@ def _measured(regions: dict[int, Region], settings: FeatureSettings) -> dict[int
     }
 
 
-def _batches(regions: dict[int, Region], settings: FeatureSettings) -> Iterator[list[int]]:
+def _batches(regions: dict[int, PreparedLesion], settings: FeatureSettings) -> Iterator[list[int]]:
     """Regions of one dimension and of like width, whose canvas and pairs of grey levels stay small."""
     batch: list[int] = []
     rows, widest, pairs = 0, (0, 0), 0
@@ -115,3 +127,95 @@ def _batches(regions: dict[int, Region], settings: FeatureSettings) -> Iterator[
         rows, widest, pairs = rows + height, wider, pairs + cost
     if batch:
         yield batch
+
+
+def measure_batch(regions: Sequence[PreparedLesion], settings: FeatureSettings) -> list[Features]:
+    results = [Features() for _ in regions]
+    found = [(ORIGINAL, "shape", _shape(regions, settings))] if "shape" in settings.families else []
+    for image in regions[0].channels:
+        found += [(image, family, columns) for family, columns in _image_features(image, regions, results, settings)]
+    if regions[0].ratios:
+        found.append((ORIGINAL, "tbr", _stacked([region.ratios for region in regions])))
+    planar = regions[0].outline.ndim == 2 or settings.planar_shape
+    for calibrated in {region.calibrated for region in regions}:
+        names: list[str] = []
+        values = []
+        for image, family, columns in found:
+            chosen = feature_names(
+                image,
+                family,
+                planar=planar,
+                calibrated=calibrated,
+                like_pyradiomics=settings.like_pyradiomics,
+                only=settings.only,
+            )
+            names += chosen.values()
+            values += [columns[key] for key in chosen]
+        rows = np.array(values, float).reshape(-1, len(regions)).T.tolist()
+        for region, features, row in zip(regions, results, rows, strict=True):
+            if region.calibrated == calibrated:
+                features.update(zip(names, row, strict=True))
+                features.flags += region.flags
+    return results
+
+
+def _shape(regions: Sequence[PreparedLesion], settings: FeatureSettings) -> Columns:
+    from bsgi.features.shape import Outline, shape_features
+
+    outlines = []
+    for region in regions:
+        mask, spacing, pixels, inside = region.outline, region.spacing, region.pixels, region.inside
+        if settings.planar_shape and mask.ndim == 3:
+            mask, pixels, inside = (array.squeeze(settings.slice_axis) for array in (mask, pixels, inside))
+            spacing = tuple(size for axis, size in enumerate(spacing) if axis != settings.slice_axis)
+        outlines.append(Outline(mask, spacing, pixels, inside))
+    return shape_features(outlines, settings.like_pyradiomics)
+
+
+def _image_features(
+    image: str, regions: Sequence[PreparedLesion], results: Sequence[Features], settings: FeatureSettings
+) -> Iterator[tuple[str, Columns]]:
+    channels = [region.channels[image] for region in regions]
+    if "spatial" in settings.families:
+        pairs = zip(channels, regions, strict=True)
+        yield "spatial", _stacked([autocorrelation(channel.pixels, r.inside, r.spacing) for channel, r in pairs])
+    values = value_counts([channel.values for channel in channels])
+    if "stat" in settings.families:
+        yield "stat", first_order(values, np.array([math.prod(region.spacing) for region in regions]), settings)
+    if not {"hist", *TEXTURES} & set(settings.families):
+        return
+    histograms = [channel.histogram for channel in channels]
+    top = np.array([histogram.size - 1 for histogram in histograms])
+    counts = np.zeros((len(regions), top.max() + 1), int)
+    for row, histogram in zip(counts, histograms, strict=True):
+        row[: histogram.size] = histogram
+    if "hist" in settings.families:
+        yield "hist", histogram_features(counts, top, settings)
+    flat = (np.count_nonzero(counts, axis=1) == 1).nonzero()[0]
+    for index in flat:
+        _flag_single_level(results[index], image, channels[index].values, settings)
+    textures = texture_features([c.levels for c in channels], [region.outline for region in regions], top, settings)
+    for family, columns in textures.items():
+        if flat.size and not settings.like_pyradiomics:
+            for column in columns.values():
+                column[flat] = np.nan
+        yield family, columns
+
+
+def _flag_single_level(features: Features, image: str, values: np.ndarray, settings: FeatureSettings) -> None:
+    low, high = values.min(), values.max()
+    if low == high:
+        uniform = f"single grey level: the {image} image is {low:g} throughout the lesion"
+        features.flags += (Flag("uniform_lesion", uniform),)
+        return
+    problem = (
+        f"single grey level: the {image} image's intensities, {low:g} to {high:g}, all fall in one bin of width "
+        f"{settings.bin_width:g}, so its texture says nothing. Use narrower bins, a bin count or the modality's preset"
+    )
+    features.flags += (Flag("bins_too_wide", problem),)
+    if image == ORIGINAL:
+        features.objection = problem
+
+
+def _stacked(rows: list[dict[str, float]]) -> Columns:
+    return {key: np.array([row[key] for row in rows]) for key in rows[0]}

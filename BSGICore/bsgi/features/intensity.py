@@ -1,4 +1,4 @@
-"""Features of the intensities alone, and of their grey levels, wherever they lie in the lesion."""
+"""Features of a lesion's intensities: first order, histogram and spatial autocorrelation."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from bsgi.features.distributions import Columns, Distributions, ratio, stretches
 from bsgi.features.settings import FeatureSettings
 
 _SHARES = np.array([0, 0.1, 0.25, 0.5, 0.75, 0.9, 1])
+MAX_SPATIAL_VOXELS = 8_000_000  # in a lesion's box; the transforms need some 300 bytes for each
 
 
 def value_counts(lesions: list[np.ndarray]) -> Distributions:
@@ -85,4 +86,26 @@ def _gradients(counts: np.ndarray, top: np.ndarray) -> Columns:
         "maximum_gradient_level": rising.argmax(axis=1) + 1,
         "minimum_gradient": falling.min(axis=1),
         "minimum_gradient_level": falling.argmin(axis=1) + 1,
+    }
+
+
+def autocorrelation(pixels: np.ndarray, inside: np.ndarray, spacing: tuple[float, ...]) -> dict[str, float]:
+    from scipy import fft
+
+    values = pixels[inside].astype(float)
+    if values.min() == values.max():
+        return {"morans_i": np.nan, "gearys_c": np.nan}
+    values -= values.mean()
+    centred = np.zeros(inside.shape)
+    centred[inside] = values
+    shape = [fft.next_fast_len(2 * length - 1, real=True) for length in inside.shape]
+    lags = np.ix_(*(fft.fftfreq(length, 1 / length) * step for length, step in zip(shape, spacing, strict=True)))
+    distance = np.sqrt(sum(lag * lag for lag in lags))
+    distance.flat[0] = np.inf
+    kernel, box = fft.rfftn(1 / distance), tuple(map(slice, inside.shape))
+    nearby, weight = (fft.irfftn(fft.rfftn(field, shape) * kernel, shape)[box][inside] for field in (centred, inside))
+    scale = weight.sum() * (values * values).sum()
+    return {
+        "morans_i": values.size * (values * nearby).sum() / scale,
+        "gearys_c": (values.size - 1) * (values * (values * weight - nearby)).sum() / scale,
     }

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bsgi.core.boxes import bounds
+from bsgi.core.boxes import Box, bounds, widened
 from bsgi.core.flags import Flag
 from bsgi.errors import InputError
-from bsgi.features.patch import Patch, require_small_box
 from bsgi.features.settings import FeatureSettings
 from bsgi.reading import grey_and_colour
 from bsgi.reading.limits import shape_text
+
+MAX_BOX_VOXELS = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,21 @@ class Lesion:
     flags: tuple[str, ...] = ()  # passed on to its features
 
 
+class MaskedImage(NamedTuple):
+    pixels: np.ndarray
+    mask: np.ndarray
+    spacing: tuple[float, ...]
+    box: Box
+
+    def window(self, margins: Sequence[int]) -> Box:
+        """The box with a margin on each axis, as far as the image goes."""
+        return widened(self.box, margins, self.mask.shape)
+
+    def cropped(self, window: Box) -> "MaskedImage":
+        box = tuple(slice(b.start - w.start, b.stop - w.start) for b, w in zip(self.box, window, strict=True))
+        return MaskedImage(self.pixels[window], self.mask[window], self.spacing, box)
+
+
 def in_grey(lesion: Lesion) -> Lesion:
     shape = np.shape(lesion.image)
     if shape[:-1] != np.shape(lesion.mask) or shape[-1:] not in ((3,), (4,)):
@@ -38,7 +54,7 @@ def in_grey(lesion: Lesion) -> Lesion:
     return replace(lesion, image=grey, colour=colour)
 
 
-def checked_patch(lesion: Lesion, settings: FeatureSettings) -> Patch:
+def checked_patch(lesion: Lesion, settings: FeatureSettings) -> MaskedImage:
     """The lesion without axes of length one, and with a mask of booleans."""
     pixels, mask = np.asarray(lesion.image), np.asarray(lesion.mask)
     if pixels.dtype.kind not in "buif" or mask.dtype.kind not in "buif":
@@ -60,7 +76,7 @@ def checked_patch(lesion: Lesion, settings: FeatureSettings) -> Patch:
     if mask.dtype != bool:
         _require_one_value(mask[box][chosen[box]])
     require_size(chosen[box], settings)
-    return Patch(pixels.view(np.uint8) if pixels.dtype == bool else pixels, chosen, spacing, box)
+    return MaskedImage(pixels.view(np.uint8) if pixels.dtype == bool else pixels, chosen, spacing, box)
 
 
 def _spacing(given: Sequence[float] | float | None, axes: int, kept: list[int]) -> tuple[float, ...]:
@@ -95,7 +111,7 @@ def require_size(mask: np.ndarray, settings: FeatureSettings, when: str = "") ->
         )
 
 
-def lesion_flags(whole: Patch, lesion: Lesion) -> tuple[str, ...]:
+def lesion_flags(whole: MaskedImage, lesion: Lesion) -> tuple[str, ...]:
     flags = list(lesion.flags)
     if lesion.spacing is None:
         flags.append(Flag("sizes_in_pixels", "pixel size unknown: sizes are in pixels"))
@@ -103,3 +119,20 @@ def lesion_flags(whole: Patch, lesion: Lesion) -> tuple[str, ...]:
         coloured = f"colour in the lesion: {count} of its pixels show Doppler flow or an annotation"
         flags.append(Flag("colour_in_lesion", coloured))
     return tuple(flags)
+
+
+def require_small_box(shape: Sequence[int], when: str = "") -> None:
+    if math.prod(shape) > MAX_BOX_VOXELS:
+        raise InputError(
+            f"the box round it has {math.prod(shape):,} voxels{when}, and the limit is {MAX_BOX_VOXELS:,}. "
+            "Check the mask and the pixel size, or resample to larger voxels."
+        )
+
+
+def itk_image(array: np.ndarray, spacing: tuple[float, ...]) -> Any:
+    import SimpleITK as sitk
+
+    kind = np.float32 if array.dtype == np.float16 else array.dtype.newbyteorder("=")
+    image = sitk.GetImageFromArray(np.ascontiguousarray(array, kind))
+    image.SetSpacing([float(size) for size in spacing[::-1]])
+    return image

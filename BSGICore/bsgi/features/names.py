@@ -6,31 +6,31 @@ from functools import cache
 from typing import NamedTuple
 
 from bsgi.features import catalogue
-from bsgi.features.catalogue import Entry
+from bsgi.features.catalogue import FeatureDefinition
 
 ORIGINAL = "original"
 
 
-class Family(NamedTuple):
+class FeatureFamily(NamedTuple):
     title: str
     pyradiomics: str  # its feature class there
-    entries: tuple[Entry, ...]
+    entries: tuple[FeatureDefinition, ...]
 
 
 FAMILIES = {
-    "shape": Family("Shape", "shape", catalogue.SHAPE_3D),
-    "spatial": Family("Spatial autocorrelation", "", catalogue.SPATIAL),
-    "stat": Family("First order", "firstorder", catalogue.STAT),
-    "hist": Family("Intensity histogram", "firstorder", catalogue.HIST),
-    "glcm": Family("Co-occurrence (GLCM)", "glcm", catalogue.GLCM),
-    "glrlm": Family("Run length (GLRLM)", "glrlm", catalogue.GLRLM),
-    "glszm": Family("Size zone (GLSZM)", "glszm", catalogue.GLSZM),
-    "gldzm": Family("Distance zone (GLDZM)", "", catalogue.GLDZM),
-    "ngldm": Family("Dependence (NGLDM, GLDM)", "gldm", catalogue.NGLDM),
-    "ngtdm": Family("Tone difference (NGTDM)", "ngtdm", catalogue.NGTDM),
-    "tbr": Family("Tumour-to-background ratio", "", catalogue.TBR),
+    "shape": FeatureFamily("Shape", "shape", catalogue.SHAPE_3D),
+    "spatial": FeatureFamily("Spatial autocorrelation", "", catalogue.SPATIAL),
+    "stat": FeatureFamily("First order", "firstorder", catalogue.STAT),
+    "hist": FeatureFamily("Intensity histogram", "firstorder", catalogue.HIST),
+    "glcm": FeatureFamily("Co-occurrence (GLCM)", "glcm", catalogue.GLCM),
+    "glrlm": FeatureFamily("Run length (GLRLM)", "glrlm", catalogue.GLRLM),
+    "glszm": FeatureFamily("Size zone (GLSZM)", "glszm", catalogue.GLSZM),
+    "gldzm": FeatureFamily("Distance zone (GLDZM)", "", catalogue.GLDZM),
+    "ngldm": FeatureFamily("Dependence (NGLDM, GLDM)", "gldm", catalogue.NGLDM),
+    "ngtdm": FeatureFamily("Tone difference (NGTDM)", "ngtdm", catalogue.NGTDM),
+    "tbr": FeatureFamily("Tumour-to-background ratio", "", catalogue.TBR),
 }
-PLANAR_SHAPE = Family("Shape", "shape2D", catalogue.SHAPE_2D)
+PLANAR_SHAPE = FeatureFamily("Shape", "shape2D", catalogue.SHAPE_2D)
 ALL_FAMILIES = (*FAMILIES.items(), ("shape", PLANAR_SHAPE))
 STANDARD_FAMILIES = ("shape", "stat", "hist", "glcm", "glrlm", "glszm", "gldzm", "ngldm", "ngtdm")
 PYRADIOMICS_FAMILIES = tuple(name for name, family in FAMILIES.items() if family.pyradiomics)
@@ -71,7 +71,7 @@ def selectable(choice: str) -> bool:
 
 
 @cache
-def _known() -> dict[str, tuple[Family, Entry]]:
+def _known() -> dict[str, tuple[FeatureFamily, FeatureDefinition]]:
     known = {}
     for name, family in ALL_FAMILIES:
         for entry in family.entries:

@@ -1,5 +1,6 @@
 """Every choice that decides a feature's value, and the record of them that models and tables keep."""
 
+import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
@@ -11,6 +12,7 @@ from bsgi.features.names import FAMILIES, STANDARD_FAMILIES, selectable
 
 SETTINGS_FORMAT = 1
 MAX_LEVELS = 2048
+SETTINGS_COLUMN = "feature_settings"
 
 
 @dataclass(frozen=True)
@@ -203,3 +205,15 @@ _RULES: dict[str, _Rule] = {
     "merge_directions": _FLAG,
     "planar_shape": _FLAG,
 }
+
+
+def settings_cell(settings: FeatureSettings) -> str:
+    return json.dumps(settings.to_record(), separators=(",", ":"))
+
+
+def parse_settings_cell(text: str) -> FeatureSettings:
+    try:
+        record = dict(json.loads(text))
+    except (ValueError, TypeError, RecursionError):
+        raise InputError(f"{text[:60]!r} is not a record of feature settings.") from None
+    return FeatureSettings.from_record(record)

@@ -9,10 +9,10 @@ import numpy as np
 from scipy.spatial import ConvexHull
 from scipy.special import elliprg
 
-from bsgi.features import mesh
 from bsgi.features.canvas import Canvas
 from bsgi.features.distributions import Columns, Groups, ratio
 from bsgi.features.extent import all_vertices, diameter, outer_vertices, plane_diameter
+from bsgi.features.mesh import cell_table, crofton_lengths
 
 _UNIT_BALL = {2: math.pi, 3: 4 * math.pi / 3}
 _PLANAR_WORDS = {
@@ -92,7 +92,7 @@ def _mesh_size(
     cut = ((pattern != 0) & (pattern != 2**2**dimensions - 1)).nonzero()[0]
     owner, position = canvas.locate(cut)
     lesions, pattern = Groups(owner), pattern[cut]
-    table = mesh.cell_table(dimensions)
+    table = cell_table(dimensions)
     flux = table.flux[pattern] + (table.net_vector[:, pattern] * position).sum(axis=0)
     surfaces = np.array([_cell_surfaces(outline.spacing, crofton) for outline in outlines])
     return lesions.sum(flux) / dimensions, lesions.sum(surfaces[owner, pattern])
@@ -100,7 +100,7 @@ def _mesh_size(
 
 @lru_cache(maxsize=64)
 def _cell_surfaces(spacing: tuple[float, ...], crofton: bool) -> np.ndarray:
-    return mesh.crofton_lengths(spacing) if crofton else mesh.cell_table(len(spacing)).surfaces(spacing)
+    return crofton_lengths(spacing) if crofton else cell_table(len(spacing)).surfaces(spacing)
 
 
 def _moments(

@@ -12,8 +12,7 @@ from bsgi.errors import InputError
 from bsgi.features.names import ORIGINAL, split_image
 from bsgi.features.parameter_file import CLASSES, LackingError, from_parameters, load_parameters, to_parameters
 from bsgi.features.presets import PRESETS, Preset, preset_settings
-from bsgi.features.record import SETTINGS_COLUMN, parse_settings_cell, settings_cell
-from bsgi.features.settings import FeatureSettings
+from bsgi.features.settings import SETTINGS_COLUMN, FeatureSettings, parse_settings_cell, settings_cell
 from bsgi.tables import Table, write_table
 
 EXTRACTOR = "slicerradiomics"

@@ -11,7 +11,7 @@ from bsgi.core.flags import has_flag
 from bsgi.mri.anatomy import Anatomy, find_anatomy
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps
-from bsgi.mri.regions import Region, Rise, find_regions, measure_region
+from bsgi.mri.regions import Enhancement, EnhancingRegion, find_regions, measure_region
 from bsgi.reading.dce.grids import Upright, enlarged, point_mm
 
 MOST_REGIONS = 5  # in each breast
@@ -26,7 +26,7 @@ class Mapped:
     anatomy: Anatomy
     maps: Maps
     searched: np.ndarray  # the body without the chest, on the exam's grid
-    regions: list[Region]  # best first, over both breasts
+    regions: list[EnhancingRegion]  # best first, over both breasts
     measurements: list[dict[str, Any]]  # of each region
 
     @property
@@ -45,7 +45,7 @@ def map_exam(phases: Phases) -> Mapped:
     anatomy = find_anatomy(phases)
     body = ndimage.maximum_filter(anatomy.body, 3)  # the coarse outline must not shave the skin
     searched = _on_exam_grid(body & ~anatomy.chest, phases)
-    rise = Rise.of(phases, _LEAST_RISE * anatomy.tissue_level)
+    rise = Enhancement.of(phases, _LEAST_RISE * anatomy.tissue_level)
     enhancing = enlarged(rise.enhancing, rise.factors, searched.shape) & searched
     maps = enhancement_maps(phases, _on_exam_grid(body, phases), enhancing, _NOISE_FLOOR * anatomy.air_level)
     regions, rows = [], []
@@ -66,7 +66,7 @@ def _on_exam_grid(coarse_mask: np.ndarray, phases: Phases) -> np.ndarray:
     return enlarged(Upright.of(phases.geometry).turn_back(coarse_mask), phases.coarse_factors, phases.pre.shape)
 
 
-def _is_faint_in_wall(region: Region, phases: Phases, anatomy: Anatomy) -> bool:
+def _is_faint_in_wall(region: EnhancingRegion, phases: Phases, anatomy: Anatomy) -> bool:
     """Breathing and the heartbeat smear faint enhancement over the chest wall, and fat suppression drifts there.
 
     So a region in the wall must enhance more, and have had the signal of tissue before.

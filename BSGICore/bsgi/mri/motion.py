@@ -31,9 +31,8 @@ def correct_motion(phases: Phases) -> Phases:
 
     coarse = phases.coarse
     if min(coarse.pre.shape) < _FEWEST_VOXELS:
-        return replace(
-            phases, flags=(*phases.flags, Flag("motion_not_corrected", "too few slices for motion correction"))
-        )
+        skipped = Flag("motion_not_corrected", "too few slices for motion correction")
+        return replace(phases, flags=(*phases.flags, skipped))
     field_geometry = block_geometry(coarse.geometry, (_BLOCK,) * 3)
     tissue = block_mean(coarse.pre, (_BLOCK,) * 3) > coarse.pre.mean()
     with ThreadPoolExecutor(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()) as threads:  # as many as ITK may use

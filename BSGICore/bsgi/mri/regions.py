@@ -23,7 +23,7 @@ _SMALLEST_ML = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class EnhancingRegion:
     """`inside` marks the region's voxels within `box` of the exam's grid."""
 
     box: Box
@@ -41,7 +41,7 @@ class Region:
 
 
 @dataclass(frozen=True, eq=False)
-class Rise:
+class Enhancement:
     """Enhancement in voxels of about 1.5 mm, smoothed and averaged over both phases to quieten the noise."""
 
     factors: tuple[int, ...]
@@ -52,7 +52,7 @@ class Rise:
     enhancing: np.ndarray
 
     @classmethod
-    def of(cls, phases: Phases, least: float) -> "Rise":
+    def of(cls, phases: Phases, least: float) -> "Enhancement":
         factors = block_factors(phases.pre.shape, phases.geometry, _WORKING_MM)
         sigma = _SMOOTHING_MM / np.multiply(phases.geometry.spacing_mm or 1, factors)
         pre, post1, post2 = (block_mean(volume, factors) for volume in phases.volumes)
@@ -60,7 +60,9 @@ class Rise:
         return cls(factors, pre, post1, amount, least, (amount > least) & (amount > pre * (LEAST_ENHANCEMENT / 100)))
 
 
-def find_regions(phases: Phases, rise: Rise, searched: np.ndarray, air_level: float, most: int) -> list[Region]:
+def find_regions(
+    phases: Phases, rise: Enhancement, searched: np.ndarray, air_level: float, most: int
+) -> list[EnhancingRegion]:
     """Up to `most` regions that lie mainly in `searched`, strongest first.
 
     Strength is the mean rise squared times the cube root of the volume, so that a small, bright lesion outranks a wide,
@@ -78,9 +80,9 @@ def find_regions(phases: Phases, rise: Rise, searched: np.ndarray, air_level: fl
             if _is_moved_skin(core_box, core, rise.pre, rise.post1, air_level):
                 continue
             strength = float(amount[core_box][core].mean()) ** 2 * float(core.sum() * spacing.prod()) ** (1 / 3)
-            found.append((Region(core_box, core, strength), level))
+            found.append((EnhancingRegion(core_box, core, strength), level))
     found.sort(key=lambda pair: -pair[0].strength)
-    regions: list[Region] = []
+    regions: list[EnhancingRegion] = []
     taken = np.zeros(phases.pre.shape, bool)
     for core_region, level in found[:most]:
         region = _on_full_grid(core_region, level, factors, phases, taken)
@@ -126,7 +128,9 @@ def _opened(mask: np.ndarray, size: np.ndarray) -> np.ndarray:
     return mask
 
 
-def _on_full_grid(core: Region, level: float, factors: tuple[int, ...], phases: Phases, taken: np.ndarray) -> Region:
+def _on_full_grid(
+    core: EnhancingRegion, level: float, factors: tuple[int, ...], phases: Phases, taken: np.ndarray
+) -> EnhancingRegion:
     """Give back the edge that the opening took, at the exam's own resolution."""
     margins = [(min(2, part.start), 2) for part in core.box]
     box = tuple(
@@ -141,10 +145,10 @@ def _on_full_grid(core: Region, level: float, factors: tuple[int, ...], phases: 
     sigma = _SMOOTHING_MM / 2 / np.array(phases.geometry.spacing_mm)
     rise = ndimage.gaussian_filter((post1 + post2) / 2 - pre, sigma)
     inside = near & (rise >= level) & ~taken[box]
-    return Region(box, ndimage.binary_propagation(seed & inside, mask=inside), core.strength)
+    return EnhancingRegion(box, ndimage.binary_propagation(seed & inside, mask=inside), core.strength)
 
 
-def measure_region(region: Region, phases: Phases) -> dict[str, Any]:
+def measure_region(region: EnhancingRegion, phases: Phases) -> dict[str, Any]:
     """Size, place and kinetics. The shares are of the voxels that enhance by half or more."""
     pre, post1, post2 = (volume[region.box][region.inside].astype(float) for volume in phases.volumes)
     voxel_ml = float(np.prod(phases.geometry.spacing_mm or 1)) / 1000

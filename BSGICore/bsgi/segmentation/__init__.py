@@ -6,16 +6,18 @@ from bsgi.segmentation.columns import COLUMN_HELP
 from bsgi.segmentation.measurements import Measurements, measure
 from bsgi.segmentation.outlining import Segmentation, segment
 from bsgi.segmentation.relations import Related, relate
-from bsgi.segmentation.settings import METHODS, Settings
+from bsgi.segmentation.settings import METHODS, OutlineSettings
+
+Settings = OutlineSettings  # the name in the manual of 0.2.0
 
 __all__ = [
     "COLUMN_HELP",
     "METHODS",
     "Breast",
     "Measurements",
+    "OutlineSettings",
     "Related",
     "Segmentation",
-    "Settings",
     "measure",
     "measure_uptake",
     "relate",

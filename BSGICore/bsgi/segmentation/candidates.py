@@ -7,14 +7,14 @@ from typing import Protocol
 import numpy as np
 
 from bsgi.core.boxes import Box
-from bsgi.features.uptake.masks import fill_holes, part_at
-from bsgi.segmentation.contours import march
+from bsgi.features.contours import march
+from bsgi.features.uptake.grid import fill_holes, part_at
 
 MAX_CANDIDATES = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Relief:
+class HeightMap:
     """Heights round a seed pixel, scaled so that a contour level applies to them directly."""
 
     heights: np.ndarray
@@ -23,7 +23,7 @@ class Relief:
     shape: tuple[int, int]  # of the image
 
     @classmethod
-    def peaking_at(cls, peak: tuple[int, int], heights: np.ndarray, window: Box, shape: tuple[int, int]) -> "Relief":
+    def peaking_at(cls, peak: tuple[int, int], heights: np.ndarray, window: Box, shape: tuple[int, int]) -> "HeightMap":
         """With its seed given within the window."""
         return cls(heights, window, (peak[0] + window[0].start, peak[1] + window[1].start), shape)
 
@@ -54,8 +54,8 @@ class Spot:
     is_lesion: bool = False
 
 
-class Method(Protocol):
-    """The three stages: `above` is the threshold's result, `spots` are ranked, and `relief` is what gets outlined."""
+class OutlineMethod(Protocol):
+    """The three stages: `above` is the threshold's result, `spots` are ranked, and `height_map` is outlined."""
 
     name: str
     above: np.ndarray
@@ -65,15 +65,15 @@ class Method(Protocol):
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot: ...
 
-    def relief(self, spot: Spot) -> Relief: ...
+    def height_map(self, spot: Spot) -> HeightMap: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
     spot: Spot
-    method: Method
+    method: OutlineMethod
 
     @cached_property
-    def relief(self) -> Relief:
+    def height_map(self) -> HeightMap:
         """Made on first use: most candidates are never outlined."""
-        return self.method.relief(self.spot)
+        return self.method.height_map(self.spot)

@@ -1,17 +1,19 @@
-"""The default method: flatten, threshold to spots, rank by significance and sphericity, outline on local background."""
+"""The default outlining method in its three forms: from the counts, from a network's lesion map, and in air."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from bsgi.core.boxes import bounds
+from bsgi.features.contours import ContourShape, mask_contour
 from bsgi.features.uptake.breast import Breast
-from bsgi.features.uptake.grid import overlap
-from bsgi.features.uptake.masks import brightest
-from bsgi.segmentation.candidates import MAX_CANDIDATES, Relief, Spot
-from bsgi.segmentation.flatten import Flattened
-from bsgi.segmentation.settings import Settings
-from bsgi.segmentation.spots import SpotSearch
+from bsgi.features.uptake.grid import brightest, overlap
+from bsgi.models.detection import Mark
+from bsgi.segmentation.candidates import MAX_CANDIDATES, HeightMap, Spot
+from bsgi.segmentation.settings import OutlineSettings
+from bsgi.segmentation.spots import Flattened, SpotSearch
 
 MAX_PEAKS = 10
 SNAP_MM = 5.0  # from a click, within which the best spot is taken
@@ -21,12 +23,15 @@ FOOT_LEVEL = 0.3
 LEAK_PER_MM = 0.015  # a slope away from the lesion, which keeps a low contour from running off into the glands
 MAX_ROUNDS = 6
 MIN_GROWING = 0.1  # the contrast below which a click is on plain tissue, whose outline would grow without end
+MIN_CANDIDATE = 0.05
+MAP_EXCESS = 0.08  # the map's best contour lies this much higher than the counts' best
+MIN_SIGNIFICANCE = 8.0
 
 
 class DefaultMethod:
     """`prior` is a factor on the score at each pixel."""
 
-    def __init__(self, breast: Breast, settings: Settings, prior: np.ndarray | None = None) -> None:
+    def __init__(self, breast: Breast, settings: OutlineSettings, prior: np.ndarray | None = None) -> None:
         self.breast, self.settings, self.prior, self.flat = breast, settings, prior, Flattened(breast)
         self.name = "spot search" if prior is None else "spot search with heatmap"
         self.search = SpotSearch(self.flat)
@@ -55,7 +60,7 @@ class DefaultMethod:
         row, column = (self.corner + in_window).tolist()
         return row, column
 
-    def relief(self, spot: Spot) -> Relief:
+    def height_map(self, spot: Spot) -> HeightMap:
         """Heights run from 0 at the local background to 1 at the peak."""
         grid, peak = self.breast.grid, tuple(spot.pixel - self.corner)
         which = self.search.best_size(peak)
@@ -65,14 +70,14 @@ class DefaultMethod:
         lesion, middle = grid.disc(spot.pixel, 2 * size + 4), grid.disc(spot.pixel, size)
         may_grow = self.search.blurred[which][peak] > MIN_GROWING * self.flat.background[peak]
         for _ in range(MAX_ROUNDS if may_grow else 1):
-            relief = self._relief_over_surroundings(lesion, middle, sigma)
-            foot = relief.mask(FOOT_LEVEL)
+            height_map = self._height_map_over_surroundings(lesion, middle, sigma)
+            foot = height_map.mask(FOOT_LEVEL)
             if np.count_nonzero(foot & ~lesion) <= 0.02 * np.count_nonzero(foot):
                 break
             lesion |= grid.grow(foot, MARGIN_MM)  # it is larger than it seemed, and was counted as background
-        return relief
+        return height_map
 
-    def _relief_over_surroundings(self, lesion: np.ndarray, middle: np.ndarray, sigma: float) -> Relief:
+    def _height_map_over_surroundings(self, lesion: np.ndarray, middle: np.ndarray, sigma: float) -> HeightMap:
         flat, grid = self.flat, self.breast.grid
         window, in_flat = overlap(grid.around(bounds(lesion), SURROUNDINGS_MM), flat.window)
         even, weight, around = flat.even[in_flat], flat.weight[in_flat], ~lesion[window]
@@ -82,7 +87,7 @@ class DefaultMethod:
         excess = grid.blur((even - background) * weight, sigma)
         peak = brightest(excess, middle[window])
         heights = excess / max(excess[peak], 1e-9) - LEAK_PER_MM * grid.depth_inside(around)
-        return Relief.peaking_at(peak, heights, window, grid.shape)
+        return HeightMap.peaking_at(peak, heights, window, grid.shape)
 
 
 def _place_weight(breast: Breast, pixel: tuple[int, int]) -> float:
@@ -102,3 +107,69 @@ def heatmap_prior(breast: Breast, heatmap: np.ndarray, score: float) -> np.ndarr
     """Above 1 where a detector that gave a high `score` loses most by occlusion, and a little below 1 elsewhere."""
     heat = breast.grid.blur(np.nan_to_num(heatmap).clip(min=0), 3.0)
     return 0.92 + 0.35 * score * heat / heat.max() if heat.max() > 0 else np.ones(heat.shape)
+
+
+class LesionMapMethod:
+    name = "lesion map"
+
+    def __init__(
+        self, breast: Breast, settings: OutlineSettings, lesion_map: np.ndarray, marks: Sequence[Mark]
+    ) -> None:
+        self.breast, self.settings, self.map = breast, settings, lesion_map.astype(float)
+        self.above = (self.map > MIN_CANDIDATE) & breast.region
+        # Judged by the map itself: a mark's score is calibrated, and so moves with how common lesions are at a site.
+        pixels = [(mark.row, mark.column) for mark in marks if self.above[mark.row, mark.column]]
+        self.spots = [self._spot(pixel) for pixel in sorted(pixels, key=lambda at: -self.map[at])[:MAX_CANDIDATES]]
+
+    def _spot(self, pixel: tuple[int, int]) -> Spot:
+        score = float(self.map[pixel])
+        sphericity = ContourShape(self._map_height_map(pixel).contour(0.5) * self.breast.grid.mm).sphericity
+        return Spot(pixel, score, sphericity, is_lesion=score >= self.settings.min_mark)
+
+    @cached_property
+    def _unaided(self) -> DefaultMethod:
+        return DefaultMethod(self.breast, self.settings)
+
+    def spot_near(self, pixel: tuple[int, int]) -> Spot:
+        return self._unaided.spot_near(pixel)
+
+    def height_map(self, spot: Spot) -> HeightMap:
+        """The mean of the map and the counts, which is truer than either, above all on a camera new to the network."""
+        if spot not in self.spots:
+            return self._unaided.height_map(spot)
+        counted = self._unaided.height_map(self._unaided.spot_near(spot.pixel))
+        mapped, heights = self._map_height_map(spot.pixel), np.zeros(counted.shape)
+        heights[counted.window] = counted.heights
+        heights = (heights[mapped.window] + mapped.heights - MAP_EXCESS) / 2
+        peak = brightest(heights, mapped.part(0.5))
+        if heights[peak] < 0.5:  # the counts show nothing there
+            return mapped
+        return HeightMap.peaking_at(peak, heights / heights[peak], mapped.window, mapped.shape)
+
+    def _map_height_map(self, pixel: tuple[int, int]) -> HeightMap:
+        window = bounds(self.breast.region)
+        return HeightMap(self.map[window] / self.map[pixel], window, pixel, self.breast.grid.shape)
+
+
+class SourceMethod:
+    name = "sources in air"
+
+    def __init__(self, breast: Breast) -> None:
+        self.breast, self.above, grid = breast, breast.region, breast.grid
+        self.smooth = grid.blur(breast.repaired, 0.5 * max(grid.mm))
+        self.labels, _ = ndimage.label(self.above)
+        totals = np.bincount(self.labels.ravel(), breast.repaired.ravel())[1:]
+        self.spots = [self._spot(self.labels == label + 1) for label in np.argsort(-totals)[:MAX_CANDIDATES]]
+
+    def _spot(self, part: np.ndarray) -> Spot:
+        significance = float(np.sqrt(self.breast.repaired[part].sum() / self.breast.gain))
+        sphericity = ContourShape(mask_contour(part) * self.breast.grid.mm).sphericity
+        return Spot(brightest(self.smooth, part), significance, sphericity, significance >= MIN_SIGNIFICANCE)
+
+    def spot_near(self, pixel: tuple[int, int]) -> Spot:
+        return self._spot(self.labels == self.labels[pixel])
+
+    def height_map(self, spot: Spot) -> HeightMap:
+        grid = self.breast.grid
+        window = grid.around(bounds(self.labels == self.labels[spot.pixel]), 20)
+        return HeightMap(self.smooth[window] / self.smooth[spot.pixel], window, spot.pixel, grid.shape)

@@ -4,9 +4,8 @@ from bisect import bisect_right
 
 import numpy as np
 
-from bsgi.features.uptake.background import MIN_PIXELS, SKIN_MM
 from bsgi.features.uptake.estimates import Estimate, Row
-from bsgi.features.uptake.ratios import Uptake
+from bsgi.features.uptake.ratios import MIN_PIXELS, SKIN_MM, Uptake
 
 GRADES = ("photopenic", "minimal-mild", "moderate", "marked")
 INTENSITIES = ("photopenic", "mild", "moderate", "marked")

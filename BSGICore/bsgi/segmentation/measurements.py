@@ -6,15 +6,13 @@ from math import nan
 
 import numpy as np
 
-from bsgi.features.uptake.background import background_region
+from bsgi.features.contours import ContourShape, mask_contour
 from bsgi.features.uptake.breast import EDGES, Breast
 from bsgi.features.uptake.estimates import Row, known
-from bsgi.features.uptake.grid import Point
-from bsgi.features.uptake.masks import centre
-from bsgi.features.uptake.ratios import Uptake, checked_mask
+from bsgi.features.uptake.grid import Point, centre
+from bsgi.features.uptake.ratios import Uptake, background_region, checked_mask
 from bsgi.segmentation import lexicon
 from bsgi.segmentation.conjugate import conjugate_view
-from bsgi.segmentation.contours import Shape, mask_contour
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +55,12 @@ def _lesion_row(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple: Po
 
 def _size_and_shape(breast: Breast, mask: np.ndarray) -> Row:
     grid, contour, pixels = breast.grid, mask_contour(mask), int(mask.sum())
-    shape, mm = Shape(contour * grid.mm), 1.0 if grid.calibrated else nan
+    shape, mm = ContourShape(contour * grid.mm), 1.0 if grid.calibrated else nan
     longest, across = shape.diameters()
     return {
         "area_pixels": pixels,
         "area_mm2": known(pixels * grid.pixel_area * mm),
-        "diameter_pixels": Shape(contour).diameters()[0],
+        "diameter_pixels": ContourShape(contour).diameters()[0],
         "diameter_mm": known(longest * mm),
         "perpendicular_diameter_mm": known(across * mm),
         "perimeter_mm": known(shape.perimeter * mm),

@@ -10,11 +10,9 @@ from bsgi.core.image import View
 from bsgi.errors import InputError
 from bsgi.features.uptake.breast import Breast, given_view
 from bsgi.models.detection import Detection
-from bsgi.segmentation.candidates import Candidate, Method
-from bsgi.segmentation.default import DefaultMethod, heatmap_prior
-from bsgi.segmentation.lesion_map import LesionMapMethod
-from bsgi.segmentation.settings import Settings
-from bsgi.segmentation.sources import SourceMethod
+from bsgi.segmentation.candidates import Candidate, OutlineMethod
+from bsgi.segmentation.default import DefaultMethod, LesionMapMethod, SourceMethod, heatmap_prior
+from bsgi.segmentation.settings import OutlineSettings
 from bsgi.segmentation.thesis import ThesisMethod
 
 PICK_MM = 4.0  # from a candidate's peak, within which a click picks it even outside its outline
@@ -25,8 +23,8 @@ class Segmentation:
     """Each stage of one search: `breast.region`, `above`, `candidates` and `masks`."""
 
     breast: Breast
-    settings: Settings
-    method: Method
+    settings: OutlineSettings
+    method: OutlineMethod
     peaks: tuple[Candidate, ...]  # best first; one lesion may have several
 
     @property
@@ -55,7 +53,7 @@ class Segmentation:
             raise InputError("That point is outside the breast. Click on the lesion.")
         for candidate in self.candidates:
             distance = grid.between(candidate.spot.pixel, (row, column))
-            if distance <= PICK_MM or (distance < 10 * PICK_MM and candidate.relief.mask(level)[row, column]):
+            if distance <= PICK_MM or (distance < 10 * PICK_MM and candidate.height_map.mask(level)[row, column]):
                 return candidate
         return Candidate(self.method.spot_near((row, column)), self.method)
 
@@ -65,7 +63,7 @@ class Segmentation:
         for peak in peaks:
             if (
                 not taken[peak.spot.pixel]
-                and not ((mask := peak.relief.mask(self.settings.contour_level)) & taken).any()
+                and not ((mask := peak.height_map.mask(self.settings.contour_level)) & taken).any()
             ):
                 masks[peak] = mask
                 taken |= mask
@@ -74,7 +72,7 @@ class Segmentation:
 
 def segment(
     image: View | np.ndarray,
-    settings: Settings | None = None,
+    settings: OutlineSettings | None = None,
     *,
     spacing: tuple[float, ...] | None = None,
     projection: str | None = None,
@@ -86,7 +84,7 @@ def segment(
     The `default` method takes a detection's lesion map where there is one, and else an occlusion `heatmap` on the
     image's grid as a prior. The `thesis` method uses neither.
     """
-    settings = settings or Settings()
+    settings = settings or OutlineSettings()
     breast = Breast(given_view(image, spacing), projection)
     lesion_map = detection.lesion_maps.get(breast.projection) if detection else None
     for name, values in (("lesion map", lesion_map), ("heatmap", heatmap)):
@@ -94,7 +92,7 @@ def segment(
             raise InputError(
                 f"The {name} has the shape {values.shape}, but {breast.view.source} has {breast.grid.shape}."
             )
-    method: Method
+    method: OutlineMethod
     if settings.method == "thesis":
         method = ThesisMethod(breast, settings)
     elif breast.is_source_in_air:

@@ -18,7 +18,7 @@ RANGES = {
 
 
 @dataclass(frozen=True)
-class Settings:
+class OutlineSettings:
     """`level` places the contour; None is the method's usual one.
 
     For `default` it is a share of the way from local background to peak; for `thesis`, a multiple of the crop's mean.

@@ -1,4 +1,4 @@
-"""A compressed breast without lesions, as uptake along each ray before attenuation and blur.
+"""A compressed breast and its lesions, as uptake along each ray before attenuation and blur.
 
 Positions are in millimetres: `along` runs beside the chest wall from the middle of the field, `away` from the wall.
 Uptake is in millimetres of fat, the path through fat that holds the same activity.
@@ -8,9 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 from scipy.special import expit
 
 from bsgi.simulation.populations import GRADES, Population
+
+_OBLIQUE = Rotation.from_euler("y", 45, degrees=True).as_matrix()
+_SUBPIXELS = 3
 
 
 def log_normal(rng: np.random.Generator, median: float, spread: float) -> float:
@@ -95,14 +99,14 @@ def draw_pose(rng: np.random.Generator, body: Body, field_mm: tuple[float, float
 
 
 @dataclass(frozen=True, eq=False)
-class Tissue:
+class BreastTissue:
     layers: np.ndarray  # (2, rows, columns): the half nearer head 1, then the other half
     thickness_mm: np.ndarray
     breast: np.ndarray  # bool
     background: np.ndarray  # bool: clear of the chest wall and the skin's fall-off
 
 
-def draw_tissue(rng: np.random.Generator, body: Body, pose: Pose, along: np.ndarray, away: np.ndarray) -> Tissue:
+def draw_tissue(rng: np.random.Generator, body: Body, pose: Pose, along: np.ndarray, away: np.ndarray) -> BreastTissue:
     """`along` is a column and `away` a row of pixel centres."""
     pixel_mm = float(away[0, 1] - away[0, 0])
     across = (along - pose.centre_mm - pose.lean * away) / pose.half_width_mm
@@ -128,7 +132,7 @@ def draw_tissue(rng: np.random.Generator, body: Body, pose: Pose, along: np.ndar
     layers = (breast + wall + muscle + nipple) * pose.thickness_mm / 2
     clear = (inside_mm > 10) & (away > 1.5 * body.wall_mm) & (muscle < 0.1)
     background = clear if clear.sum() > 20 else inside_mm > 10
-    return Tissue(layers, pose.thickness_mm * fullness, inside_mm > 0, background)
+    return BreastTissue(layers, pose.thickness_mm * fullness, inside_mm > 0, background)
 
 
 def _texture(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> np.ndarray:
@@ -151,3 +155,87 @@ def _muscle(rng: np.random.Generator, body: Body, pose: Pose, along: np.ndarray,
     top = pose.centre_mm - pose.half_width_mm
     edge = rng.uniform(25, 60) * (1 - (along - top) / (pose.half_width_mm * rng.uniform(0.8, 1.5)))
     return body.muscle * pose.oblique * expit((edge - away) / rng.uniform(1.5, 5))
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedLesion:
+    """Axes are lateral, towards the nipple, and downward, which is how a CC view sees them."""
+
+    pathology: str  # benign or malignant
+    kind: str  # mass or non-mass
+    diameter_mm: float
+    contrast: float
+    position: np.ndarray  # lateral and downward in the unit disc, and 0 to 1 from the chest wall to the nipple
+    offsets_mm: np.ndarray  # (parts, 3)
+    shapes: np.ndarray  # (parts, 3, 3): each ellipsoid's squared semi-axes as a matrix
+    taper: float  # 0.5 for even uptake; less for a rim, more for a hot core
+
+
+def draw_lesions(rng: np.random.Generator, population: Population) -> list[SimulatedLesion]:
+    if rng.random() >= population.lesion_chance:
+        return []
+    pathology = "malignant" if rng.random() < 0.7 else "benign"
+    return [_draw_lesion(rng, population, pathology) for _ in range(rng.choice((1, 2, 3), p=(0.86, 0.11, 0.03)))]
+
+
+def _draw_lesion(rng: np.random.Generator, population: Population, pathology: str) -> SimulatedLesion:
+    benign = pathology == "benign"
+    diameter = float(np.clip(log_normal(rng, *population.diameter_mm) * (0.92 if benign else 1), 4, 40))
+    contrast = log_normal(rng, *population.contrast) * (0.75 if benign else 1) * min(1, diameter / 11) ** 0.4
+    angle, radius = rng.uniform(0, 2 * np.pi), 0.82 * np.sqrt(rng.random())
+    position = np.array([radius * np.cos(angle), 0.08 + 0.78 * rng.beta(1.3, 1.5), radius * np.sin(angle)])
+    kind = "non-mass" if rng.random() < 0.08 else "mass"
+    if kind == "non-mass":
+        diameter, contrast = rng.uniform(24, 40), 0.85 * contrast
+        offsets = np.linspace(-0.33, 0.33, 7)[:, None] * np.array([rng.normal(0, 0.4), 0.9, rng.normal(0, 0.4)])
+        offsets, radii = offsets + rng.normal(0, 0.08, (7, 3)), rng.uniform(0.14, 0.24, 7)
+    elif benign or rng.random() < 0.4:
+        offsets, radii = np.zeros((1, 3)), np.array([0.5])
+    else:
+        lobes = rng.standard_normal((3, 3))
+        offsets = np.vstack([np.zeros(3), 0.3 * lobes / np.linalg.norm(lobes, axis=1, keepdims=True)])
+        radii = np.array([0.46, *rng.uniform(0.2, 0.33, 3)])
+    stretch = np.exp(rng.normal(0, 0.16, 3))
+    turn = Rotation.from_quat(rng.standard_normal(4)).as_matrix()
+    shape = turn @ np.diag((stretch / np.cbrt(stretch.prod())) ** 2) @ turn.T
+    taper = rng.choice((0.05, 0.5, 1.0, 1.5), p=(0.2, 0.5, 0.2, 0.1)) if population.varied else 0.5
+    shapes = (radii * diameter)[:, None, None] ** 2 * shape
+    return SimulatedLesion(
+        pathology, kind, diameter, max(contrast, 0.2), position, offsets * diameter, shapes, float(taper)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Silhouette:
+    """A lesion seen from one direction."""
+
+    path_mm: np.ndarray  # length of each ray inside it
+    mask: np.ndarray  # pixels that it covers by half or more; never empty
+    depth_mm: float  # from head 1
+    wall_distance_mm: float
+
+
+def silhouette_of(lesion: SimulatedLesion, pose: Pose, along: np.ndarray, away: np.ndarray) -> Silhouette:
+    turn = _OBLIQUE if pose.oblique else np.eye(3)
+    across, outward, down = turn @ lesion.position
+    centre_along, centre_away = pose.place(across, outward)
+    centre = np.array([np.clip(centre_along, along.min() + 4, along.max() - 4), min(centre_away, away.max() - 4)])
+    pixel_mm = float(away[0, 1] - away[0, 0])
+    rows = np.flatnonzero(np.abs(along[:, 0] - centre[0]) < lesion.diameter_mm + pixel_mm)
+    columns = np.flatnonzero(np.abs(away[0] - centre[1]) < lesion.diameter_mm + pixel_mm)
+    steps = ((np.arange(_SUBPIXELS) + 0.5) / _SUBPIXELS - 0.5) * pixel_mm
+    fine_along, fine_away = (along[rows] + steps).reshape(-1, 1), (away[0, columns, None] + steps).reshape(1, -1)
+
+    fine = np.zeros((fine_along.size, fine_away.size))
+    for offset, shape in zip(lesion.offsets_mm @ turn.T, turn @ lesion.shapes @ turn.T, strict=True):
+        u, v = fine_along - centre[0] - offset[0], fine_away - centre[1] - offset[1]
+        (uu, uv), (_, vv) = np.linalg.inv(shape[:2, :2])
+        inside = np.clip(1 - uu * u**2 - 2 * uv * u * v - vv * v**2, 0, None)
+        fine = np.maximum(fine, 2 / np.sqrt(np.linalg.inv(shape)[2, 2]) * inside**lesion.taper)
+
+    blocks = fine.reshape(rows.size, _SUBPIXELS, columns.size, _SUBPIXELS)
+    path, cover = np.zeros((2, along.size, away.size))
+    path[np.ix_(rows, columns)] = blocks.mean(axis=(1, 3))
+    cover[np.ix_(rows, columns)] = (blocks > 0).mean(axis=(1, 3))
+    room = max(pose.thickness_mm - lesion.diameter_mm, 0) / 2
+    return Silhouette(path, cover >= min(0.5, cover.max()), pose.thickness_mm / 2 + down / 0.82 * room, centre[1])

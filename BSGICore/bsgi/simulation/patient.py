@@ -7,10 +7,18 @@ import numpy as np
 
 from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
-from bsgi.simulation import acquisition
-from bsgi.simulation.anatomy import Body, draw_body, draw_pose, draw_tissue, log_normal
+from bsgi.simulation import cameras
+from bsgi.simulation.anatomy import (
+    Body,
+    SimulatedLesion,
+    draw_body,
+    draw_lesions,
+    draw_pose,
+    draw_tissue,
+    log_normal,
+    silhouette_of,
+)
 from bsgi.simulation.cameras import CAMERAS, Camera, random_camera
-from bsgi.simulation.lesions import Lesion, cast_shadow, draw_lesions
 from bsgi.simulation.populations import POPULATIONS, Population
 
 DURATION_S = 480.0
@@ -95,45 +103,47 @@ class _Visit:
 
     def scan_breast(self, side: str) -> list[SimulatedView]:
         lesions = draw_lesions(self.rng, self.population)
-        uptakes: dict[Lesion, float] = {}  # set by the first view, so that the second shows the same activity
+        uptakes: dict[SimulatedLesion, float] = {}  # set by the first view, so that the second shows the same activity
         return [self._scan(side, name, lesions, uptakes) for name in ("CC", "MLO")]
 
-    def _scan(self, side: str, name: str, lesions: list[Lesion], uptakes: dict[Lesion, float]) -> SimulatedView:
+    def _scan(
+        self, side: str, name: str, lesions: list[SimulatedLesion], uptakes: dict[SimulatedLesion, float]
+    ) -> SimulatedView:
         rng, camera = self.rng, self.camera
         field_mm = (camera.field[0] * camera.pixel_mm, camera.field[1] * camera.pixel_mm)
         pose = draw_pose(rng, self.body, field_mm, oblique=name == "MLO")
         tissue = draw_tissue(rng, self.body, pose, self.along, self.away)
-        heads = acquisition.project_tissue(tissue, pose.thickness_mm, camera)
+        heads = cameras.project_tissue(tissue, pose.thickness_mm, camera)
         background = heads.mean(axis=0)[tissue.background].mean()
-        shadows = [cast_shadow(lesion, pose, self.along, self.away) for lesion in lesions]
-        for lesion, shadow in zip(lesions, shadows, strict=True):
-            seen = acquisition.project_lesion(shadow, pose.thickness_mm, camera)
-            heads += seen * uptakes.setdefault(lesion, lesion.contrast * background / seen[:, shadow.mask].mean())
+        silhouettes = [silhouette_of(lesion, pose, self.along, self.away) for lesion in lesions]
+        for lesion, silhouette in zip(lesions, silhouettes, strict=True):
+            seen = cameras.project_lesion(silhouette, pose.thickness_mm, camera)
+            heads += seen * uptakes.setdefault(lesion, lesion.contrast * background / seen[:, silhouette.mask].mean())
 
         gain = self.counts * rng.normal(1, 0.06) * camera.heads / heads.sum()
         concentration = (tissue.layers.sum(axis=0)[tissue.background] / tissue.thickness_mm[tissue.background]).mean()
         truths = tuple(
             LesionTruth(
-                mask=self._lay_out(shadow.mask, side),
+                mask=self._lay_out(silhouette.mask, side),
                 pathology=lesion.pathology,
                 kind=lesion.kind,
                 diameter_mm=lesion.diameter_mm,
-                area_mm2=float(shadow.mask.sum() * camera.pixel_mm**2),
-                tbr_mean=float(heads[:, shadow.mask].mean() / background),
-                depth_mm=float(shadow.depth_mm),
-                wall_distance_mm=float(shadow.wall_distance_mm),
+                area_mm2=float(silhouette.mask.sum() * camera.pixel_mm**2),
+                tbr_mean=float(heads[:, silhouette.mask].mean() / background),
+                depth_mm=float(silhouette.depth_mm),
+                wall_distance_mm=float(silhouette.wall_distance_mm),
                 tissue_ratio=float(1 + uptakes[lesion] / concentration),
-                unattenuated_counts=float(gain * uptakes[lesion] * shadow.path_mm.sum()),
+                unattenuated_counts=float(gain * uptakes[lesion] * silhouette.path_mm.sum()),
             )
-            for lesion, shadow in zip(lesions, shadows, strict=True)
+            for lesion, silhouette in zip(lesions, silhouettes, strict=True)
         )
-        heads = acquisition.add_stray_photons(rng, heads * gain, camera, self.population.varied)
-        artefacts = acquisition.add_artefacts(rng, heads, camera, self.population.artefacts)
+        heads = cameras.add_stray_photons(rng, heads * gain, camera, self.population.varied)
+        artefacts = cameras.add_artefacts(rng, heads, camera, self.population.artefacts)
         shift = None
         if camera.frames > 1 and rng.random() < self.population.artefacts:
             artefacts += ("motion",)
             shift = rng.uniform(4, 9) / camera.pixel_mm * np.sin(rng.uniform(0, 2 * np.pi) + np.array([0, np.pi / 2]))
-        frames = self._lay_out(acquisition.count_photons(rng, heads, camera.frames, shift), side)
+        frames = self._lay_out(cameras.count_photons(rng, heads, camera.frames, shift), side)
         view = self._describe(frames, side, name, pose.thickness_mm)
         breast = self._lay_out(tissue.breast, side)
         return SimulatedView(view, frames, truths, breast, self.body.grade, artefacts, self.stores_mirrored)

@@ -1,6 +1,10 @@
-"""The AUROC, its interval and its tests, by DeLong's method with Obuchowski's (1997) extension to clustered rows."""
+"""The AUROC, its interval and its tests, overall and in subgroups.
+
+The variance is DeLong's, with Obuchowski's (1997) extension to clustered rows.
+"""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,10 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bsgi.core.intervals import Z95
-from bsgi.statistics.sample import Figures, Sample
+from bsgi.errors import InputError
+from bsgi.statistics.comparisons import holm
+from bsgi.statistics.sample import Figures, Sample, has_both_classes
 
 # Nearer to 0 or 1 than this many standard errors, an estimate is too skewed for a symmetric interval.
 _SYMMETRIC_BEYOND = 3.5
+MAX_SUBGROUPS = 60
 
 
 @dataclass(frozen=True)
@@ -27,11 +34,11 @@ class Auroc:
         return low, high
 
 
-class Influence(NamedTuple):
-    """An area, and how far each patient pulls it. The products of two areas' pulls add up to their covariance."""
+class AreaInfluence(NamedTuple):
+    """An area, and each patient's influence on it. The dot product of two areas' influences is their covariance."""
 
     value: float
-    pulls: np.ndarray  # NaN with fewer than two patients in a class
+    influences: np.ndarray  # NaN with fewer than two patients in a class
     patients: tuple[int, int]  # how many have a positive row, and how many a negative one
 
 
@@ -42,7 +49,7 @@ def auroc(labels: ArrayLike, scores: ArrayLike, patients: ArrayLike | None = Non
 
 def auroc_of(sample: Sample) -> Auroc:
     area = influence(sample)
-    variance = float(area.pulls @ area.pulls)
+    variance = float(area.influences @ area.influences)
     return Auroc(area.value, _interval(area.value, variance, area.patients), variance)
 
 
@@ -51,8 +58,10 @@ def compare_aurocs(
 ) -> Figures:
     """The paired test of two scores for the same rows: `difference` (first minus second), its interval, `z` and `p`."""
     one, other = (influence(Sample.of(labels, scores, patients)) for scores in (first, second))
-    gaps = one.pulls - other.pulls
-    return z_test(one.value - other.value, float(gaps @ gaps)) | {"covariance": float(one.pulls @ other.pulls)}
+    gaps = one.influences - other.influences
+    return z_test(one.value - other.value, float(gaps @ gaps)) | {
+        "covariance": float(one.influences @ other.influences)
+    }
 
 
 def compare_subsets(labels: np.ndarray, first: np.ndarray, second: np.ndarray, patients: np.ndarray) -> Figures:
@@ -62,7 +71,7 @@ def compare_subsets(labels: np.ndarray, first: np.ndarray, second: np.ndarray, p
         rows = np.isfinite(scores)
         area = influence(Sample.of(labels[rows], scores[rows], patients[rows]))
         difference += sign * area.value
-        gaps[np.unique(patients[rows])] += sign * area.pulls
+        gaps[np.unique(patients[rows])] += sign * area.influences
     return z_test(difference, float(gaps @ gaps))
 
 
@@ -94,16 +103,16 @@ def placements(sample: Sample) -> np.ndarray:
     return np.where(sample.labels, negatives_below[places], positives_above[places])
 
 
-def influence(sample: Sample) -> Influence:
+def influence(sample: Sample) -> AreaInfluence:
     placed = placements(sample)
     value = float(placed[sample.labels].mean())
-    pulls, patients = np.zeros(sample.patient_count), []
+    influences, patients = np.zeros(sample.patient_count), []
     for rows in (sample.labels, ~sample.labels):
         count = int(np.count_nonzero(sample.by_patient(rows)))
         scale = math.sqrt(count / (count - 1)) / rows.sum() if count > 1 else math.nan
-        pulls += scale * sample.by_patient((placed - value) * rows)
+        influences += scale * sample.by_patient((placed - value) * rows)
         patients.append(count)
-    return Influence(value, pulls, (patients[0], patients[1]))
+    return AreaInfluence(value, influences, (patients[0], patients[1]))
 
 
 def _interval(value: float, variance: float, patients: tuple[int, int]) -> tuple[float, float]:
@@ -125,3 +134,36 @@ def _score_bound(value: float, end: float, patients: tuple[int, int]) -> float:
         return (area - value) ** 2 - Z95**2 * area * (1 - area) * shape / math.prod(patients)
 
     return end if abs(value - end) < 1e-9 else float(brentq(excess, value + (end - value) * 1e-9, end))
+
+
+def subgroup_aurocs(
+    labels: ArrayLike, scores: ArrayLike, groups: ArrayLike, patients: ArrayLike | None = None
+) -> list[Figures]:
+    """Each group's AUROC, and the test of it against all other rows. A group with one class has counts only."""
+    sample, names = Sample.of(labels, scores, patients), np.asarray(groups).astype(str)
+    if names.shape != sample.labels.shape:
+        raise InputError(f"Give one group for each of the {len(sample.labels)} rows, not {names.size}.")
+    if len(distinct := np.unique(names).tolist()) > MAX_SUBGROUPS:
+        raise InputError(f"There are {len(distinct):,} subgroups, and the limit is {MAX_SUBGROUPS}. Merge some.")
+    found = []
+    for name in sorted(distinct, key=natural_order):
+        rows = names == name
+        truth = sample.labels[rows]
+        row: Figures = {"group": name, "rows": len(truth), "positives": int(truth.sum())}
+        row |= {"auroc": np.nan, "auroc_ci95": (np.nan, np.nan), "p": np.nan}
+        if has_both_classes(truth):
+            area = auroc_of(Sample.of(truth, sample.scores[rows], sample.patients[rows]))
+            row |= {"auroc": area.value, "auroc_ci95": area.ci95}
+            if has_both_classes(sample.labels[~rows]):
+                inside, outside = (np.where(part, sample.scores, np.nan) for part in (rows, ~rows))
+                row |= compare_subsets(sample.labels, inside, outside, sample.patients)
+        found.append(row)
+    p_values = np.array([row["p"] for row in found])
+    adjusted = p_values if len(found) == 2 else holm(p_values)  # two groups make one test
+    return [row | {"p_holm": p} for row, p in zip(found, adjusted.tolist(), strict=True)]
+
+
+def natural_order(name: str) -> list[str | float]:
+    """Puts `reader 2` before `reader 10`."""
+    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", name.casefold())
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]

@@ -68,12 +68,14 @@ class Sample:
         }
 
 
-def linearised(name: str, value: float, pulls: np.ndarray, low: float = -math.inf, high: float = math.inf) -> Figures:
-    """A figure and its t interval, from how far each patient pulls it. If nobody does, there is no interval."""
+def linearised(
+    name: str, value: float, influences: np.ndarray, low: float = -math.inf, high: float = math.inf
+) -> Figures:
+    """A figure and its t interval, from each patient's influence on it. If all are zero, there is no interval."""
     from scipy.special import stdtrit
 
-    count = len(pulls)
-    margin = stdtrit(count - 1, 0.975) * math.sqrt(pulls @ pulls * count / max(count - 1, 1))
+    count = len(influences)
+    margin = stdtrit(count - 1, 0.975) * math.sqrt(influences @ influences * count / max(count - 1, 1))
     reach = np.array([-margin, margin]) if margin > 1e-12 else np.full(2, np.nan)
     return {name: float(value), f"{name}_ci95": tuple(np.clip(value + reach, low, high).tolist())}
 

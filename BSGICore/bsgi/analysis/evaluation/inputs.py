@@ -13,7 +13,7 @@ from bsgi.analysis.evaluation.settings import MAX_SCORES, NO_COLUMN, Settings
 from bsgi.classifiers.experience import SEEN_IN_TRAINING
 from bsgi.classifiers.labels import columns_matching, label_words
 from bsgi.errors import InputError, say_ignored
-from bsgi.statistics.subgroups import MAX_SUBGROUPS
+from bsgi.statistics.delong import MAX_SUBGROUPS
 from bsgi.tables import UNLABELLED, Table, parse_label, read_table
 from bsgi.tables.cells import is_missing
 from bsgi.tables.joining import matching_rows

@@ -7,8 +7,8 @@ import numpy as np
 from bsgi.analysis.evaluation.rows import Panel, Rows, merged, units_of
 from bsgi.analysis.evaluation.settings import NO_COLUMN, Settings
 from bsgi.errors import InputError
+from bsgi.statistics.delong import natural_order
 from bsgi.statistics.sample import pool
-from bsgi.statistics.subgroups import natural_order
 from bsgi.tables import Table
 
 CASE_COLUMNS = ("case", "case_id")

@@ -7,8 +7,7 @@ import numpy as np
 
 from bsgi.analysis.evaluation.rows import Rows, complete
 from bsgi.errors import InputError
-from bsgi.statistics.comparisons import compare_features
-from bsgi.statistics.paired import dice, dice_summary, paired_times
+from bsgi.statistics.comparisons import compare_features, dice, dice_summary, paired_times
 from bsgi.statistics.sample import Figures
 from bsgi.tables import Table
 from bsgi.tables.cases import Case, cases_of

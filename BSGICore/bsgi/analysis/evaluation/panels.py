@@ -7,12 +7,10 @@ import numpy as np
 from bsgi.analysis.evaluation.rows import Panel, Rows, complete
 from bsgi.analysis.evaluation.scoring import usable_rows
 from bsgi.errors import InputError
-from bsgi.statistics.agreement import category_kappas, cohen_kappa, fleiss_kappa, rating_counts
-from bsgi.statistics.delong import auroc
-from bsgi.statistics.intraclass import icc_table
+from bsgi.statistics.agreement import category_kappas, cohen_kappa, fleiss_kappa, icc_table, rating_counts
+from bsgi.statistics.delong import auroc, natural_order
 from bsgi.statistics.readers import hybrids, model_against_readers, obuchowski_rockette, reader_average
 from bsgi.statistics.sample import Figures
-from bsgi.statistics.subgroups import natural_order
 
 _MOST_CATEGORIES = 12  # ratings with more values than this are measurements, and get no kappa
 

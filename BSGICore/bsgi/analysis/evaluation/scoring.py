@@ -12,11 +12,9 @@ from bsgi.analysis.evaluation.settings import Settings
 from bsgi.errors import InputError
 from bsgi.statistics.birads import bands_against_birads, downgrades
 from bsgi.statistics.comparisons import holm
-from bsgi.statistics.decisions import decision_curve
-from bsgi.statistics.delong import auroc, compare_aurocs, compare_subsets
-from bsgi.statistics.probabilities import are_probabilities, fitted_risks
+from bsgi.statistics.delong import auroc, compare_aurocs, compare_subsets, subgroup_aurocs
+from bsgi.statistics.probabilities import are_probabilities, decision_curve, fitted_risks
 from bsgi.statistics.sample import Figures, has_both_classes
-from bsgi.statistics.subgroups import subgroup_aurocs
 from bsgi.statistics.validation import Validation, validate
 from bsgi.tables import UNLABELLED
 from bsgi.tables.cells import name_key

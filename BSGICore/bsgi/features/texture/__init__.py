@@ -1,4 +1,4 @@
-"""The texture families. Each makes sparse matrices from a `Grid`, and a row of features from each matrix."""
+"""The texture families. Each makes sparse matrices from a `TextureGrid`, and a row of features from each matrix."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from bsgi.features.distributions import Columns, Groups
 from bsgi.features.settings import FeatureSettings
 from bsgi.features.texture.cooccurrence import cooccurrence_features
 from bsgi.features.texture.emphasis import COUNTERS, emphasis_features
-from bsgi.features.texture.grid import Grid, Matrices
+from bsgi.features.texture.grid import Matrices, TextureGrid
 from bsgi.features.texture.tone_difference import tone_difference_features
 
 TEXTURES = ("glcm", *COUNTERS, "ngtdm")
@@ -27,7 +27,7 @@ def texture_features(
             ]
             lesion_of = np.array([index for index, _ in slices])
             levels, outlines = ([arrays[index][row] for index, row in slices] for arrays in (levels, outlines))
-    grid = Grid(levels, outlines, top[lesion_of], settings)
+    grid = TextureGrid(levels, outlines, top[lesion_of], settings)
     found = {"glcm": cooccurrence_features(grid)} if "glcm" in settings.families else {}
     if counted := [family for family in COUNTERS if family in settings.families]:
         found |= emphasis_features(grid, counted)

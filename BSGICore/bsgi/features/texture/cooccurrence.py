@@ -3,10 +3,10 @@
 import numpy as np
 
 from bsgi.features.distributions import Distributions, ratio, tally, unpack
-from bsgi.features.texture.grid import Grid, Matrices
+from bsgi.features.texture.grid import Matrices, TextureGrid
 
 
-def cooccurrence_features(grid: Grid) -> Matrices:
+def cooccurrence_features(grid: TextureGrid) -> Matrices:
     matrix, low, high, count = _pairs(grid)
     joint = Distributions(matrix, low, count)
     boxes = joint.ids % grid.canvas.count
@@ -54,7 +54,7 @@ def cooccurrence_features(grid: Grid) -> Matrices:
     return Matrices.of(boxes, columns)
 
 
-def _pairs(grid: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _pairs(grid: TextureGrid) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Matrix, lower level, higher level and count. Matrices are numbered by direction, then by box."""
     size = grid.key_count * grid.base
     level = grid.levels[grid.inside]

@@ -1,24 +1,104 @@
-"""GLRLM, GLSZM, GLDZM and NGLDM. They count different things, and then have the same features."""
+"""GLRLM, GLSZM, GLDZM and NGLDM. They count runs, zones or dependent neighbours, and then have the same features.
+
+Each thing is counted by its key and by an extent: a length, size, distance or number.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from bsgi.features.distributions import Distributions, unpack
+from bsgi.features.distributions import Distributions, tally, unpack
 from bsgi.features.names import FAMILIES
-from bsgi.features.texture import counting
-from bsgi.features.texture.grid import Grid, Matrices
+from bsgi.features.texture.grid import Matrices, TextureGrid
 
-COUNTERS = {
-    "glrlm": counting.runs,
-    "glszm": counting.size_zones,
-    "gldzm": counting.distance_zones,
-    "ngldm": counting.dependences,
-}
+# Key, extent and count, in order. Keys beyond the grid's own make further matrices of the same boxes.
+Counts = tuple[np.ndarray, np.ndarray, np.ndarray]
 _PERCENTAGE = 12  # its place among the features
 
 
-def emphasis_features(grid: Grid, families: Sequence[str]) -> dict[str, Matrices]:
+def _counted(keys: np.ndarray, extents: np.ndarray, weights: np.ndarray | None = None) -> Counts:
+    base = int(extents.max(initial=0)) + 1
+    codes, counts = tally(keys * base + extents, (int(keys.max(initial=0)) + 1) * base, weights)
+    return *unpack(codes, base), counts
+
+
+def runs(grid: TextureGrid) -> Counts:
+    """Only runs of two or more cells are looked for; what they leave of each level's cells are the runs of one."""
+    keys, lengths = [], []
+    for direction, (same, step) in enumerate(zip(grid.same, grid.adjacent, strict=True)):
+        rows = -(-grid.canvas.size // step)
+        lined_up = same[: rows * step].reshape(rows, step).T.ravel()  # now the direction runs along the array
+        edges = (lined_up[1:] != lined_up[:-1]).nonzero()[0]
+        column, row = unpack(edges[::2] + 1, rows)
+        keys.append(np.add(grid.keys.take(row * step + column), direction * grid.key_count, dtype=np.intp))
+        lengths.append(edges[1::2] - edges[::2] + 1)
+    key, length, count = _counted(np.concatenate(keys), np.concatenate(lengths))
+    directions = len(grid.adjacent)
+    singles = np.tile(grid.key_counts, directions) - np.bincount(key, length * count, directions * grid.key_count)
+    if grid.settings.like_pyradiomics:
+        _drop_empty_directions(grid, singles.reshape(directions, -1, grid.base))
+    single_keys = singles.nonzero()[0]
+    weight = np.concatenate([count, singles[single_keys]])
+    key, length = np.concatenate([key, single_keys]), np.concatenate([length, np.ones_like(single_keys)])
+    if grid.settings.merge_directions:
+        key %= grid.key_count
+    return _counted(key, length, weight)
+
+
+def _drop_empty_directions(grid: TextureGrid, singles: np.ndarray) -> None:
+    """PyRadiomics leaves out a direction in which no line passes through two of the lesion's cells."""
+    for direction, box in np.argwhere(singles.sum(axis=2) == grid.voxels).tolist():
+        move, cells = grid.directions[direction], np.argwhere(grid.boxes[box])
+        lines = cells - cells[:, move.index(1), None] * move
+        if len(set(map(tuple, lines.tolist()))) == len(cells):
+            singles[direction, box] = 0
+
+
+def size_zones(grid: TextureGrid) -> Counts:
+    zone, used, keys = grid.zones
+    return _counted(keys, np.bincount(zone)[used])
+
+
+def distance_zones(grid: TextureGrid) -> Counts:
+    zone, used, keys = grid.zones
+    depth = _depth(grid)[grid.inside]
+    least = np.full(used[-1] + 1, depth.max())
+    np.minimum.at(least, zone, depth)
+    return _counted(keys, least[used])
+
+
+def _depth(grid: TextureGrid) -> np.ndarray:
+    """Steps along the axes from each cell to the outside of its outline, by doubling the reach on each axis in turn."""
+    axes = grid.canvas.strides[grid.in_slices :]
+    deepest = max(min(outline.shape[grid.in_slices :]) + 1 for outline in grid.outlines) // 2
+    depth = grid.canvas.lay(grid.outlines, np.min_scalar_type(2 * deepest)) * deepest
+    for stride in axes:
+        for reach in (2**power for power in range((deepest - 1).bit_length())):
+            step, further = reach * stride, depth + reach
+            np.minimum(depth[step:], further[:-step], out=depth[step:])
+            np.minimum(depth[:-step], further[step:], out=depth[:-step])
+    return depth
+
+
+def dependences(grid: TextureGrid) -> Counts:
+    count = np.ones(grid.canvas.size, np.min_scalar_type(2 * len(grid.steps) + 1))  # a cell counts itself
+    tolerance = grid.settings.dependence_tolerance
+    for direction, step in enumerate(grid.steps):
+        if grid.steps == grid.adjacent and not tolerance:
+            alike = grid.same[direction, : count.size - step]
+        else:
+            here, there = grid.levels[:-step], grid.levels[step:]
+            low = np.minimum(here, there)
+            alike = (np.maximum(here, there) - low <= tolerance) & (low > 0)
+        count[:-step] += alike.view(np.uint8)
+        count[step:] += alike.view(np.uint8)
+    return _counted(grid.inside_keys, count[grid.inside])
+
+
+COUNTERS = {"glrlm": runs, "glszm": size_zones, "gldzm": distance_zones, "ngldm": dependences}
+
+
+def emphasis_features(grid: TextureGrid, families: Sequence[str]) -> dict[str, Matrices]:
     """The features of all the `families`' matrices in one pass, in the order of the catalogue."""
     each = [COUNTERS[family](grid) for family in families]
     # Runs may have a matrix for each direction, and come first. Each later family's follow on.

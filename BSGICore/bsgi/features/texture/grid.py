@@ -23,7 +23,7 @@ class Matrices(NamedTuple):
         return cls(boxes, list(columns), np.array(list(columns.values())))
 
 
-class Grid:
+class TextureGrid:
     """A box is a lesion, or one slice of it. A cell's key is its box and level in one number, `box * base + level`."""
 
     def __init__(

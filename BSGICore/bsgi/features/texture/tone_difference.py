@@ -3,12 +3,12 @@
 import numpy as np
 
 from bsgi.features.distributions import Distributions, ratio, unpack
-from bsgi.features.texture.grid import Grid, Matrices
+from bsgi.features.texture.grid import Matrices, TextureGrid
 
 _FLAT_COARSENESS = 1e6  # the IBSI's stand-in for infinity
 
 
-def tone_difference_features(grid: Grid) -> Matrices:
+def tone_difference_features(grid: TextureGrid) -> Matrices:
     counts, differences = _matrix(grid)
     keys = counts.nonzero()[0]
     levels, s = Distributions(*unpack(keys, grid.base), counts[keys]), differences[keys]
@@ -38,7 +38,7 @@ def tone_difference_features(grid: Grid) -> Matrices:
     return Matrices.of(levels.ids, columns)
 
 
-def _matrix(grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+def _matrix(grid: TextureGrid) -> tuple[np.ndarray, np.ndarray]:
     """For each key, the cells that count, and their summed differences."""
     kind = np.min_scalar_type(2 * len(grid.steps) * grid.base)
     fields = np.array([grid.levels, grid.inside], kind)

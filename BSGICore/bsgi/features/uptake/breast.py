@@ -8,8 +8,7 @@ import numpy as np
 from bsgi.core.boxes import Box, bounds
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.features.uptake.defects import find_defects
-from bsgi.features.uptake.grid import Grid, Point, difference_variance
-from bsgi.features.uptake.masks import fill_holes, largest_part
+from bsgi.features.uptake.grid import PixelGrid, Point, difference_variance, fill_holes, largest_part
 from bsgi.reading import Geometry, Image, View, as_view
 from bsgi.reading.limits import shape_text
 
@@ -43,7 +42,7 @@ class Breast:
     def __init__(self, view: View, projection: str | None = None) -> None:
         self.view, self.projection = view, projection or view.main_projection
         self.counts = _checked_projection(view, self.projection)
-        self.grid = Grid.of(self.counts.shape, view.geometry.spacing_mm)
+        self.grid = PixelGrid.of(self.counts.shape, view.geometry.spacing_mm)
         heads = [np.maximum(head, 0, dtype=float) for head in view.heads]
         gains = [1.0 if view.are_counts else _noise_gain(head, self.grid) for head in heads]
         self.defects = [find_defects(head, gain) for head, gain in zip(heads, gains, strict=True)]
@@ -139,7 +138,7 @@ def _checked_projection(view: View, projection: str) -> np.ndarray:
     return counts.astype(float)
 
 
-def _noise_gain(image: np.ndarray, grid: Grid) -> float:
+def _noise_gain(image: np.ndarray, grid: PixelGrid) -> float:
     """Variance over value, for an image whose values are not counts.
 
     It is read from the detail between two blurs, not from single pixels, which enlarging or JPEG would have smoothed.

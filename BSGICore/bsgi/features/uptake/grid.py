@@ -1,4 +1,4 @@
-"""A pixel grid that smooths and measures in millimetres."""
+"""A pixel grid that smooths and measures in millimetres, and the parts of a mask on it."""
 
 from dataclasses import dataclass
 
@@ -13,16 +13,17 @@ Size = float | tuple[float, float]
 # A breast camera's width. It scales the search in an uncalibrated image, and is never reported.
 NOMINAL_FIELD_MM = 240.0
 _REACH = 7  # sigmas, beyond which lies a trillionth of a Gaussian
+CROSS = ndimage.generate_binary_structure(2, 1)
 
 
 @dataclass(frozen=True)
-class Grid:
+class PixelGrid:
     shape: tuple[int, int]
     mm: tuple[float, float]  # row and column spacing; nominal unless `calibrated`
     calibrated: bool
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], spacing_mm: tuple[float, ...] | None) -> "Grid":
+    def of(cls, shape: tuple[int, ...], spacing_mm: tuple[float, ...] | None) -> "PixelGrid":
         rows, columns = shape
         row_mm, column_mm = spacing_mm[-2:] if spacing_mm else (NOMINAL_FIELD_MM / max(shape),) * 2
         return cls((rows, columns), (float(row_mm), float(column_mm)), bool(spacing_mm))
@@ -103,3 +104,56 @@ def overlap(window: Box, outer: Box) -> tuple[Box, Box]:
 def difference_variance(ratio: float) -> float:
     """The share of a Gaussian blur's noise variance that is left when one `ratio` times as wide is subtracted."""
     return 1 + 1 / ratio**2 - 4 / (1 + ratio**2)
+
+
+def centre(mask: np.ndarray) -> Point:
+    window = bounds(mask)
+    rows, columns = np.nonzero(mask[window])
+    return float((rows + window[0].start).mean()), float((columns + window[1].start).mean())
+
+
+def brightest(image: np.ndarray, within: np.ndarray) -> tuple[int, int]:
+    """Of pixels that differ only by rounding, the first."""
+    top = image[within].max(initial=-np.inf)
+    row, column = divmod(int(((image >= top - 1e-12 * abs(top)) & within).argmax()), image.shape[1])
+    return row, column
+
+
+def parts(mask: np.ndarray) -> list[np.ndarray]:
+    if _is_plainly_solid(mask):
+        return [mask]
+    labels, count = ndimage.label(mask, CROSS)
+    return [labels == label for label in range(1, count + 1)]
+
+
+def largest_part(mask: np.ndarray) -> np.ndarray:
+    if _is_plainly_solid(mask):
+        return mask
+    labels, count = ndimage.label(mask, CROSS)
+    return labels == np.bincount(labels[mask]).argmax() if count > 1 else mask
+
+
+def part_at(seed: tuple[int, int], mask: np.ndarray) -> np.ndarray:
+    """The pixels that are joined to `seed`; none if it is not in the mask."""
+    if not mask[seed]:
+        return np.zeros(mask.shape, bool)
+    labels, _ = ndimage.label(mask, CROSS)
+    return labels == labels[seed]
+
+
+def fill_holes(mask: np.ndarray) -> np.ndarray:
+    """As SciPy's `binary_fill_holes`, in one labelling instead of a dilation for each pixel of distance."""
+    if _is_plainly_solid(mask):
+        return mask
+    outside = np.ones((mask.shape[0] + 2, mask.shape[1] + 2), bool)
+    outside[1:-1, 1:-1] = ~mask
+    return ndimage.label(outside, CROSS)[0][1:-1, 1:-1] != 1
+
+
+def _is_plainly_solid(mask: np.ndarray) -> bool:
+    """A quick proof of one part with no hole: each row, or each column, is a single run that touches the next."""
+    for lines in (mask, mask.T):
+        runs = np.count_nonzero(lines[:, 1:] > lines[:, :-1]) + np.count_nonzero(lines[:, 0])
+        if runs == np.count_nonzero((lines[1:] & lines[:-1]).any(axis=1)) + 1:
+            return True
+    return False

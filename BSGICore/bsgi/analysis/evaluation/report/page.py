@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 from markupsafe import Markup
 
-from bsgi.analysis.evaluation.report.charts import spread_chart
-from bsgi.analysis.evaluation.report.parts import Part
+from bsgi.analysis.evaluation.report.parts import ReportPart, spread_chart
 from bsgi.analysis.evaluation.report.readers import panel_parts
 from bsgi.analysis.evaluation.report.scores import score_parts
 from bsgi.analysis.evaluation.results import FEATURES, OUTLINES, TIMES, Results
@@ -45,7 +44,7 @@ def _file_name(name: str, taken: set[str]) -> str:
     return stem
 
 
-def _parts(results: Results, settings: Settings) -> Iterator[Part]:
+def _parts(results: Results, settings: Settings) -> Iterator[ReportPart]:
     rows, metrics = results.rows, results.metrics
     if rows.scores:
         yield from score_parts(results, settings)
@@ -56,7 +55,7 @@ def _parts(results: Results, settings: Settings) -> Iterator[Part]:
         values = {name: column[usable] for name, column in rows.features.items()}
         drawn = comparisons.violin_chart(rows.labels[usable], values, tests[: comparisons.VIOLINS])
         counted = f"{usable.sum():,} rows have a label; {(~usable).sum():,} without one were left out."
-        yield Part(
+        yield ReportPart(
             "Features", [counted], [comparisons.comparison_table(tests)], {"violins": drawn}, [comparisons.METHODS]
         )
     if rows.times:
@@ -107,7 +106,7 @@ def _counts(name: str, figures: Figures) -> list[object]:
     return [name, figures["rows"], figures["positives"], figures["patients"], left_out["no_label"], unscored]
 
 
-def _times(results: Results) -> Part:
+def _times(results: Results) -> ReportPart:
     rows = [
         [
             f"{pair['first']} − {pair['second']}",
@@ -123,10 +122,10 @@ def _times(results: Results) -> Part:
     headings = ["Times", "Rows", "Left out", "First mean", "Second mean", "Difference", "t-test p", "Wilcoxon p"]
     drawn = spread_chart("Reading times: median, quartiles and outliers.", "Time", results.rows.times)
     method = "Reading times are averaged within each patient and compared by paired t and Wilcoxon signed-rank tests."
-    return Part("Reading times", [], [Listing(headings, rows)], {"reading_times": drawn}, [method])
+    return ReportPart("Reading times", [], [Listing(headings, rows)], {"reading_times": drawn}, [method])
 
 
-def _outlines(results: Results) -> Part:
+def _outlines(results: Results) -> ReportPart:
     rows, values = [], {}
     for pair in results.metrics[OUTLINES]["pairs"]:
         name, (low, median, high) = f"{pair['first']} and {pair['second']}", pair["quartiles"]
@@ -139,4 +138,4 @@ def _outlines(results: Results) -> Part:
     table = Listing(["Outlines", "Rows", "Left out", "Mean Dice", "Median (quartiles)"], rows)
     drawn = spread_chart("Dice of each row: median, quartiles and outliers.", "Dice", values)
     method = "Outlines are compared by Dice's coefficient; rows with a mask missing or both empty are left out."
-    return Part("Outlines", [], [table], {"dice": drawn}, [method])
+    return ReportPart("Outlines", [], [table], {"dice": drawn}, [method])

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from bsgi.analysis.evaluation.report.charts import forest_chart, hybrid_chart, reader_roc_chart
-from bsgi.analysis.evaluation.report.parts import Part
+from bsgi.analysis.evaluation.report.parts import ReportPart, forest_chart, hybrid_chart, reader_roc_chart
 from bsgi.analysis.evaluation.report.scores import subgroup_part
 from bsgi.analysis.evaluation.rows import RATERS, Panel, Rows
 from bsgi.reports.page import number, p_statement, p_value, percent
@@ -24,7 +23,7 @@ _ICC_FORMS = {
 _PAIRS_SHOWN = 30
 
 
-def panel_parts(rows: Rows, name: str, figures: Figures) -> Iterator[Part]:
+def panel_parts(rows: Rows, name: str, figures: Figures) -> Iterator[ReportPart]:
     suffix = "" if name == RATERS else f": {name}"
     if "auroc" in figures:
         yield _accuracy(rows, rows.panels[name], figures, suffix)
@@ -40,7 +39,7 @@ def _by(method: Figures) -> str:
     return f", {method['method']}" if method["method"] else ""
 
 
-def _accuracy(rows: Rows, panel: Panel, figures: Figures, suffix: str) -> Part:
+def _accuracy(rows: Rows, panel: Panel, figures: Figures, suffix: str) -> ReportPart:
     groups, charts = {}, {}
     for method, ratings in zip(figures["methods"], panel.scale.values, strict=True):
         each = zip(panel.readers, method["reader_aurocs"], method["reader_aurocs_ci95"], strict=True)
@@ -72,14 +71,14 @@ def _accuracy(rows: Rows, panel: Panel, figures: Figures, suffix: str) -> Part:
         "Readers' empirical AUROCs are analysed by Obuchowski and Rockette's method, with covariances from a jackknife "
         "over patients and Hillis's degrees of freedom."
     )
-    return Part(f"Readers{suffix}", paragraphs, [table], {"reader_aurocs": forest} | charts, [method_text])
+    return ReportPart(f"Readers{suffix}", paragraphs, [table], {"reader_aurocs": forest} | charts, [method_text])
 
 
 def _test_cells(test: Figures) -> list[str]:
     return [estimate(test, "difference", 4), number(test["df"], 1), p_value(test["p"])]
 
 
-def _models(figures: Figures, suffix: str) -> Part:
+def _models(figures: Figures, suffix: str) -> ReportPart:
     tests, charts, methods = [], {}, []
     for method in figures["methods"]:
         for model, found in method["models"].items():
@@ -92,10 +91,10 @@ def _models(figures: Figures, suffix: str) -> Part:
             charts[f"hybrids_{model}{_by(method)}"] = hybrid_chart(model, _by(method), found["hybrids"])
             methods.append(f"A hybrid is a weighted mean of a reader's and the model's {found['hybrids']['scale']}.")
     headings = ["Model", "Holds for", "Rows", "Model", "Readers", "Model − readers", "df", "p"]
-    return Part(f"Models against readers{suffix}", [], [Listing(headings, tests, "AUROC", 2)], charts, methods)
+    return ReportPart(f"Models against readers{suffix}", [], [Listing(headings, tests, "AUROC", 2)], charts, methods)
 
 
-def _agreement(figures: Figures, suffix: str) -> Part:
+def _agreement(figures: Figures, suffix: str) -> ReportPart:
     columns = [_agreement_rows(method["agreement"]) for method in figures["methods"]]
     overall = [[label, *(column[label] for column in columns)] for label in columns[0]]
     tables = [Listing(["Value (95% interval)", *(m["method"] or "All readers" for m in figures["methods"])], overall)]
@@ -117,7 +116,7 @@ def _agreement(figures: Figures, suffix: str) -> Part:
         "Kappas have delta-method intervals over patients." * bool(pairs),
     ]
     counted = f"{figures['rated_by_all']:,} cases were rated by all readers; {figures['incomplete']:,} were left out."
-    return Part(f"Agreement{suffix}", [counted], tables, {}, methods)
+    return ReportPart(f"Agreement{suffix}", [counted], tables, {}, methods)
 
 
 def _agreement_rows(agreement: Figures) -> dict[str, str]:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from bsgi.analysis.evaluation.report.charts import decision_charts, downgrade_chart, forest_chart
-from bsgi.analysis.evaluation.report.parts import Part
+from bsgi.analysis.evaluation.report.parts import ReportPart, decision_charts, downgrade_chart, forest_chart
 from bsgi.analysis.evaluation.results import Results
 from bsgi.analysis.evaluation.settings import Settings
 from bsgi.reports import score_charts
@@ -17,21 +16,21 @@ Scores = Mapping[str, Figures]
 _COLUMNS_A_TABLE = 4
 
 
-def score_parts(results: Results, settings: Settings) -> Iterator[Part]:
+def score_parts(results: Results, settings: Settings) -> Iterator[ReportPart]:
     metrics = {name: results.metrics[name] for name in results.scores}
     found = {name: scored.validation for name, scored in results.scores.items()}
     charts = {"roc": score_charts.roc_chart(found), "precision_recall": score_charts.precision_chart(found)}
     tests = "AUROCs are compared by DeLong's test, with Holm's adjustment over the pairs." * (len(metrics) > 1)
     tables = [*_side_by_side(metrics, area_rows), _comparisons(metrics)]
-    yield Part("Discrimination", [], tables, charts, [validation_methods(list(metrics.values())), tests])
+    yield ReportPart("Discrimination", [], tables, charts, [validation_methods(list(metrics.values())), tests])
     charts = {
         f"scores_{name}": score_charts.distribution_chart(name, found[name], metrics[name].get("categories", ()))
         for name in metrics
     }
-    yield Part("At the cut-off", [], _side_by_side(metrics, cutoff_rows), charts)
+    yield ReportPart("At the cut-off", [], _side_by_side(metrics, cutoff_rows), charts)
     if risks := {name: figures for name, figures in metrics.items() if "brier" in figures}:
         drawn = score_charts.calibration_chart({name: figures["calibration_curve"] for name, figures in risks.items()})
-        yield Part("Calibration", [], _side_by_side(risks, calibration_rows), {"calibration": drawn})
+        yield ReportPart("Calibration", [], _side_by_side(risks, calibration_rows), {"calibration": drawn})
     yield _decisions(results, metrics, settings)
     for name, figures in metrics.items():
         if figures.get("downgrades") or "birads_bands" in figures:
@@ -40,7 +39,7 @@ def score_parts(results: Results, settings: Settings) -> Iterator[Part]:
             yield subgroup_part(name, figures)
 
 
-def subgroup_part(name: str, figures: Figures) -> Part:
+def subgroup_part(name: str, figures: Figures) -> ReportPart:
     groups = {"": [("All rows", figures)]} | {
         column: [(f"{row['group']} ({row['positives']:,} of {row['rows']:,})", row) for row in rows]
         for column, rows in figures["subgroups"].items()
@@ -54,7 +53,7 @@ def subgroup_part(name: str, figures: Figures) -> Part:
     ]
     table = Listing(["Column", "Group", "AUROC minus that of the other rows", "p", "after Holm"], tests, words=2)
     method = "Each subgroup is tested against the other rows by DeLong's unpaired test, allowing for shared patients."
-    return Part(f"Subgroups: {name}", [], [table], {f"forest_{name}": drawn}, [method] * bool(tests))
+    return ReportPart(f"Subgroups: {name}", [], [table], {f"forest_{name}": drawn}, [method] * bool(tests))
 
 
 def _side_by_side(metrics: Scores, rows_of: Callable[[Figures], dict[str, str]]) -> list[Listing]:
@@ -83,7 +82,7 @@ def _comparisons(metrics: Scores) -> Listing:
     return Listing(["Scores", "Test", "Rows", "Difference", "z", "p", "after Holm"], rows, "AUROCs compared", 2)
 
 
-def _decisions(results: Results, metrics: Scores, settings: Settings) -> Part:
+def _decisions(results: Results, metrics: Scores, settings: Settings) -> ReportPart:
     def avoided(figures: Figures) -> dict[str, str]:
         name = "net_avoided_per_1000"
         return {
@@ -103,10 +102,10 @@ def _decisions(results: Results, metrics: Scores, settings: Settings) -> Part:
     harm = f" and a test harm of {settings.harm:g}" * bool(settings.harm)
     method = f"Decision curves follow Vickers and Elkin at {prevalence}{harm}, with pointwise bootstrap bands."
     charts = decision_charts({name: scored.decisions for name, scored in results.scores.items()})
-    return Part("Decisions", paragraphs, _side_by_side(metrics, avoided), charts, [method])
+    return ReportPart("Decisions", paragraphs, _side_by_side(metrics, avoided), charts, [method])
 
 
-def _birads(name: str, figures: Figures, downgrades: list[Figures]) -> Part:
+def _birads(name: str, figures: Figures, downgrades: list[Figures]) -> ReportPart:
     by_score = any(row["score_under"] is not None for row in downgrades)
     rows = [
         [
@@ -133,7 +132,7 @@ def _birads(name: str, figures: Figures, downgrades: list[Figures]) -> Part:
             f"kappa {estimate(bands, 'kappa', 2)}, with linear weights {estimate(bands['weighted'], 'kappa', 2)}."
         )
     charts = {f"downgrades_{name}": downgrade_chart(name, downgrades)} if by_score else {}
-    return Part(f"BI-RADS: {name}", paragraphs, tables, charts)
+    return ReportPart(f"BI-RADS: {name}", paragraphs, tables, charts)
 
 
 def _band_table(bands: Figures) -> Listing:

@@ -48,7 +48,7 @@ def mask_contour(mask: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class ContourShape:
     """What a contour encloses, in the contour's units."""
 
     contour: np.ndarray

@@ -1,4 +1,4 @@
-"""From a lesion as the user gives it to the cropped arrays that the families measure."""
+"""Prepare a lesion for measuring: normalise, resample, re-segment, filter and bin it."""
 
 import math
 from dataclasses import dataclass
@@ -9,15 +9,12 @@ import numpy as np
 from bsgi.core.boxes import bounds
 from bsgi.core.flags import Flag
 from bsgi.errors import BSGIError, InputError
-from bsgi.features.binning import grey_levels
 from bsgi.features.catalogue import TBR
-from bsgi.features.filters import filtered_images
-from bsgi.features.lesion import Lesion, checked_patch, in_grey, lesion_flags, require_size
+from bsgi.features.filters import filtered_images, resampled
+from bsgi.features.intensity import MAX_SPATIAL_VOXELS
+from bsgi.features.lesion import Lesion, MaskedImage, checked_patch, in_grey, lesion_flags, require_size
 from bsgi.features.names import ORIGINAL
-from bsgi.features.patch import Patch
-from bsgi.features.resampling import resampled
-from bsgi.features.settings import FeatureSettings
-from bsgi.features.spatial import MAX_SPATIAL_VOXELS
+from bsgi.features.settings import MAX_LEVELS, FeatureSettings
 
 
 class Channel(NamedTuple):
@@ -30,7 +27,7 @@ class Channel(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Region:
+class PreparedLesion:
     outline: np.ndarray
     inside: np.ndarray  # what re-segmentation leaves of the outline
     pixels: np.ndarray
@@ -41,7 +38,7 @@ class Region:
     flags: tuple[str, ...]
 
 
-def prepare(lesion: Lesion, settings: FeatureSettings) -> Region:
+def prepare(lesion: Lesion, settings: FeatureSettings) -> PreparedLesion:
     """Check, normalise, resample, re-segment, filter and bin a lesion."""
     lesion = in_grey(lesion)
     given = checked_patch(lesion, settings)
@@ -51,7 +48,7 @@ def prepare(lesion: Lesion, settings: FeatureSettings) -> Region:
     if settings.filtered:
         images |= filtered_images(patch, settings)
     ratios, flags = _ratios(given, lesion) if "tbr" in settings.families and inside.ndim == 2 else ({}, ())
-    return Region(
+    return PreparedLesion(
         outline=patch.mask[patch.box],
         inside=inside,
         pixels=patch.pixels[patch.box],
@@ -63,7 +60,7 @@ def prepare(lesion: Lesion, settings: FeatureSettings) -> Region:
     )
 
 
-def _preprocessed(patch: Patch, settings: FeatureSettings) -> tuple[Patch, np.ndarray]:
+def _preprocessed(patch: MaskedImage, settings: FeatureSettings) -> tuple[MaskedImage, np.ndarray]:
     """The lesion on its final grid, and the part of its box that intensities are taken from."""
     if settings.normalise_scale:
         patch = patch._replace(pixels=_normalised(patch.pixels, settings))
@@ -115,7 +112,7 @@ def _resegmented(pixels: np.ndarray, inside: np.ndarray, settings: FeatureSettin
     return inside
 
 
-def _narrowed(patch: Patch, inside: np.ndarray) -> Patch:
+def _narrowed(patch: MaskedImage, inside: np.ndarray) -> MaskedImage:
     mask = np.zeros_like(patch.mask)
     mask[patch.box] = inside
     return patch._replace(mask=mask, box=bounds(mask))
@@ -135,7 +132,7 @@ def _channel(name: str, pixels: np.ndarray, inside: np.ndarray, settings: Featur
     return Channel(pixels, values, levels, np.bincount(inner))
 
 
-def _ratios(whole: Patch, lesion: Lesion) -> tuple[dict[str, float], tuple[Flag, ...]]:
+def _ratios(whole: MaskedImage, lesion: Lesion) -> tuple[dict[str, float], tuple[Flag, ...]]:
     """The TBRs, and a flag if there are none. An image without a background still has its other features."""
     uptake, cause = lesion.uptake, "No background was found round the lesion."
     if uptake is None:
@@ -148,3 +145,39 @@ def _ratios(whole: Patch, lesion: Lesion) -> tuple[dict[str, float], tuple[Flag,
             uptake, cause = {}, str(error)
     ratios = {entry.key: float(np.float64(uptake.get(f"tbr_{entry.key}"))) for entry in TBR}  # None becomes NaN
     return ratios, (Flag("no_tbr", f"no TBR: {cause}"),) if math.isnan(ratios["mean"]) else ()
+
+
+def grey_levels(values: np.ndarray, settings: FeatureSettings, floor: float | None) -> np.ndarray:
+    """The level of each of a lesion's `values`. Bins of a fixed width start at `floor`, where there is one."""
+    low, high = float(values.min()), float(values.max())
+    if settings.like_pyradiomics:
+        levels = _pyradiomics_edges(values.dtype, low, high, settings).searchsorted(values, "right")
+    elif settings.bin_width:
+        start = low if floor is None else floor
+        _require_few_levels(start, high, settings.bin_width)
+        levels = np.subtract(values, start, dtype=float) / settings.bin_width + 1
+    else:
+        count = settings.bin_count or 0
+        levels = np.subtract(values, low, dtype=float)
+        levels *= count
+        levels /= (high - low) or 1
+        return np.minimum(levels.astype(np.uint16) + 1, np.uint16(count))
+    return levels.astype(np.uint16)
+
+
+def _pyradiomics_edges(kind: np.dtype, low: float, high: float, settings: FeatureSettings) -> np.ndarray:
+    """The lower edges of its bins, rounded as there, since whole-numbered intensities often lie right on one."""
+    if width := settings.bin_width:
+        _require_few_levels(low, high, width)
+        return np.arange(low - low % width, high + width, width)
+    widen = 0.5 * (low == high)
+    edges = np.linspace(low - widen, high + widen, (settings.bin_count or 0) + 1)[:-1]
+    return edges.astype(kind) if kind == np.float32 else edges
+
+
+def _require_few_levels(low: float, high: float, width: float) -> None:
+    if (high - low) / width > MAX_LEVELS:
+        raise InputError(
+            f"intensities from {low:g} to {high:g} make {(high - low) / width:,.0f} grey levels at a bin width of "
+            f"{width:g}, and the limit is {MAX_LEVELS:,}. Use wider bins or a fixed bin count."
+        )
