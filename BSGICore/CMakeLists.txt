@@ -100,6 +100,7 @@ slicerMacroBuildScriptedModule(
     bsgi/core/boxes.py
     bsgi/core/files.py
     bsgi/core/flags.py
+    bsgi/core/identity.py
     bsgi/core/image.py
     bsgi/core/intervals.py
     bsgi/core/lazy.py
@@ -291,6 +292,7 @@ slicerMacroBuildScriptedModule(
     bsgi/tables/extending.py
     bsgi/tables/grids.py
     bsgi/tables/header.py
+    bsgi/tables/identity.py
     bsgi/tables/joining.py
     bsgi/tables/labels.py
     bsgi/tables/reader.py

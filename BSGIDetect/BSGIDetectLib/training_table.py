@@ -14,7 +14,7 @@ from bsgi.reading import View, read_view, write_nrrd
 from bsgi.tables import Table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, cases_of
 from bsgi.tables.extending import held_table
-from bsgi.tables.table import PATIENT_COLUMNS
+from bsgi.tables.identity import PATIENT_COLUMNS
 
 
 @dataclass(frozen=True, eq=False)

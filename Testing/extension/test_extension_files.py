@@ -78,7 +78,7 @@ def test_slicer_is_offered_every_dependency_that_it_does_not_bundle():
     from slicer_host.host import shared_host
 
     needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    bundled = {"highdicom", "numpy", "pillow", "pydicom", "pyjpegls", "scipy", "SimpleITK"}
+    bundled = {"charset-normalizer", "highdicom", "numpy", "pillow", "pydicom", "pyjpegls", "scipy", "SimpleITK"}
     with shared_host().active():
         from bsgi_slicer.jobs.packages import SIZES_MB
 

@@ -121,7 +121,7 @@ def test_a_results_folder_gives_its_images_and_not_its_heatmaps(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("patient", "studies"), [("Anonymous", 2), ("ANON", 2), ("(removed)", 2), ("ANON7", 1), ("NA", 1)]
+    ("patient", "studies"), [("Anonymous", 2), ("ANON", 2), ("(removed)", 2), ("ANON7", 1), ("NA", 2)]
 )
 def test_an_anonymisers_placeholder_does_not_merge_patients(tmp_path, patient, studies):
     for seed in range(2):
@@ -217,5 +217,5 @@ def test_a_date_keeps_visits_apart_where_nothing_else_names_the_study(tmp_path):
 
 def test_times_of_day_and_blank_dates_do_not_split_one_visit(tmp_path):
     head(tmp_path / "bare", 1, "LCC", StudyInstanceUID=None)
-    (tmp_path / "t.csv").write_text("image,date\nbare,2020-03-04 10:10\nbare,2020-03-04T10:20\nbare,\n")
+    (tmp_path / "t.csv").write_text("image,date\nbare,2024-03-01 10:10\nbare,2024-03-01T10:20\nbare,\n")
     assert len(group_studies(find_inputs([tmp_path / "t.csv"]))) == 1

@@ -13,7 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import bsgi
 from bsgi.analysis.evaluation.inputs import read_rows
-from bsgi.analysis.evaluation.settings import Settings
+from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.classifiers.experience import SEEN_IN_TRAINING
 from bsgi.core.files import read_json
 from bsgi.errors import InputError
@@ -198,8 +198,9 @@ def test_labels_and_subgroups_come_from_another_sheet(table):
     found = bsgi.evaluate(table(rows), "er", labels=table(sheet[:0:-1], "labels.xlsx"), subgroup="site")["score"]
     assert found["auroc"] == approx(roc_auc_score([row["ER"] == "+" for row in sheet[1:]], column(rows[1:], "score")))
     assert found["left_out"]["no_label"] == 1 and found["subgroups"]["site"][0]["rows"] == 39
-    with pytest.raises(InputError, match=r"twice.csv, row 42, column 'Patient ID': the ID '000' is repeated"):
-        bsgi.evaluate(table(rows), "er", labels=table(sheet + sheet, "twice.csv"))
+    with pytest.raises(InputError, match=r"twice.csv, row 42, column 'ER': it contradicts row 2"):
+        other = sheet[0] | {"ER": "+" if sheet[0]["ER"] == "-" else "-"}
+        bsgi.evaluate(table(rows), "er", labels=table([*sheet, other], "twice.csv"))
 
 
 def test_scores_of_different_patients_are_compared_unpaired(table):
@@ -360,7 +361,7 @@ def test_rows_that_the_model_was_trained_on_are_counted_and_the_others_scored_al
     ],
 )
 def test_an_option_that_could_change_nothing_is_named(table, options, message, caplog):
-    read_rows(read_table(table(cohort())), Settings(**options))
+    read_rows(read_table(table(cohort())), EvaluationSettings(**options))
     assert message in caplog.text
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 import openpyxl
+import pandas
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from bsgi.errors import InputError
 from bsgi.tables import grids, read_table, stream_table, write_table
 from bsgi.tables.cases import read_cases
-from bsgi.tables.table import PATIENT_COLUMNS
+from bsgi.tables.identity import PATIENT_COLUMNS
 
 CLEAN = "patient,label,score\n007,1,0.25\nNA,0,1.5\nZoë,1,-3\n"
 SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
@@ -52,7 +53,10 @@ FORMS = {
     "a dash for every unit": CLEAN.replace("score\n", "score\n-,-,-\n"),
     "full-width": CLEAN.replace("0.25", "\uff10\uff0e\uff12\uff15").replace("NA,0", "NA,\uff2e\uff4f"),
     "repeated header": CLEAN.replace("Zoë", "patient,label,score\nZoë"),
-    "typography": CLEAN.replace("-3", "−3").replace("0.25", "25%").replace("1.5", '"1,5"'),
+    "typography": CLEAN.replace("-3", "−3").replace("1.5", '"1,5"'),
+    "percentages": CLEAN.replace("0.25", "25%").replace("1.5", "150 %").replace("-3", "-300%"),
+    "Excel's plain CSV": SEMICOLONS.encode("cp1252"),
+    "means": CLEAN + "Average,0.67,-0.42\n",
 }
 
 
@@ -79,6 +83,41 @@ def test_a_workbook_with_a_cover_sheet_and_titles(tmp_path):
     assert read_table(tmp_path / "book.xlsx", sheet="data").row_numbers == [4, 5, 6]
     with pytest.raises(InputError, match="Its sheets are Sheet, Data"):
         read_table(tmp_path / "book.xlsx", sheet="Scores")
+
+
+def test_a_second_sheet_is_asked_about_or_named(tmp_path, caplog):
+    workbook = openpyxl.Workbook()
+    for sheet in (workbook.active, workbook.create_sheet("2024")):
+        sheet.append(["patient", "label"])
+        sheet.append(["a", 1])
+    workbook.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="which sheet is meant, 'Sheet' or '2024'"):
+        read_table(tmp_path / "book.xlsx", expect=["patient"])
+    workbook.active["A1"] = "code"
+    workbook.save(tmp_path / "book.xlsx")
+    assert read_table(tmp_path / "book.xlsx", expect=["patient"]).sheet == "2024"
+    assert "'2024' was read, and not 'Sheet'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "risk,label,score\nhigh,0,0.3\naverage,1,0.5\naverage,1,0.8\n",  # sums, but the word is in use
+        "risk,label,score\nhigh,0,0.3\nlow,1,0.5\naverage,1,0.01\n",
+        "surgery,label\npartial,0\nnone,0\ntotal,1\n",
+    ],
+)
+def test_a_row_is_dropped_as_a_total_only_if_it_adds_up(saved, text):
+    assert len(read_table(saved(text))) == 3
+
+
+def test_a_data_frame_reads_as_its_file_would():
+    frame = pandas.DataFrame({"patient": [7, None], "date": pandas.to_datetime(["2026-03-01", None]), "x": [0.5, 2]})
+    expected = [{"patient": "7", "date": "2026-03-01", "x": "0.5"}, {"patient": "", "date": "", "x": "2"}]
+    assert read_table(frame).rows() == read_table(frame.set_index("patient")).rows() == expected
+    assert read_table(frame).checksum != read_table(frame[::-1]).checksum
+    with pytest.raises(InputError, match="same name"):
+        read_table(frame[["x", "x"]])
 
 
 def test_a_point_in_a_workbook_typed_with_decimal_commas_is_ambiguous(tmp_path):
@@ -130,7 +169,7 @@ def test_labels(saved, cells, positive, labels):
     [
         ("", "is empty"),
         ("1,2\n3,4\n", "has no header"),
-        (CLEAN.encode("cp1252"), "line 4: the text is not in the UTF-8"),
+        ("patient,label,score\na,1,55%\nb,0,55\n", "row 3, column 'score': is '55' a percentage"),
         (b"PK\x03\x04\x14\x00\x00\x00", "not a text table"),
         (CLEAN + '"open,1,2\n', "quotation mark"),
         (CLEAN + "a,1,0,5\n", "row 5 has 4 cells"),
@@ -268,7 +307,7 @@ def test_a_failed_write_leaves_the_earlier_table(tmp_path):
 def test_cases(saved):
     path = saved("Image;Patient ID;Label;Side;View;Pixel mm\nscans\\a.dcm;P1;pos;left;cc;2,46\n;p1;;;;\n")
     first, second = read_cases(path)
-    assert (first.image, first.label, first.side, first.view, first.pixel_mm) == (
+    assert (first.image, first.label, first.side, first.identity.view, first.pixel_mm) == (
         path.parent / "scans" / "a.dcm",
         1,
         "L",

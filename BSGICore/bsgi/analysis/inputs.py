@@ -1,28 +1,19 @@
 """The inputs of an analysis: finding them, and telling whether they have changed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from bsgi.cohorts import input_checksum
 from bsgi.core.files import plain, value_checksum
+from bsgi.core.identity import Identity
 from bsgi.core.progress import Progress
 from bsgi.errors import InputError
 from bsgi.reading import Entry, View, files_under
 
 Given = str | Path | View
 _KEPT = ("source", "paths", "modality", "patient", "study", "side", "view", "corrections", "companions")
-
-
-@dataclass(frozen=True)
-class HeldView(Entry):
-    """A view that is in memory already."""
-
-    held: View = field(kw_only=True)
-
-    def read(self) -> View:
-        return self.held
 
 
 @dataclass(frozen=True)
@@ -58,7 +49,8 @@ class Input:
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Self:
-        entry = Entry(**record["entry"])
+        kept = dict(record["entry"])
+        entry = Entry(identity=Identity(**{name: kept.pop(name) for name in Identity._fields if name in kept}), **kept)
         paths, *companions = (tuple(map(Path, files)) for files in (entry.paths, *entry.companions))
         return replace(cls(**record), entry=replace(entry, paths=paths, companions=tuple(companions)))
 
@@ -71,7 +63,7 @@ class Checksums(dict[Path, str]):
 
     def of_entry(self, entry: Entry) -> str:
         files = [*entry.paths, *(path for view in entry.companions for path in view)]
-        held = identity(entry.held) if isinstance(entry, HeldView) else None
+        held = entry.held and identity(entry.held)
         told = entry.case.columns if entry.exam and entry.case else None
         return value_checksum([[getattr(entry, name) for name in _KEPT], [self[path] for path in files], held, told])
 
@@ -101,7 +93,7 @@ def find_entries(inputs: Sequence[Given], out: Path, phases: str, jobs: int | No
 
 
 def _held(view: View) -> Entry:
-    return HeldView(view.source, (), view.modality, view.patient, view.study, view.side, view.view, held=view)
+    return Entry.holding(view)
 
 
 def _with_phases(entry: Entry, phases: str) -> Entry:
@@ -109,7 +101,7 @@ def _with_phases(entry: Entry, phases: str) -> Entry:
     if not (entry.exam and phases) or (entry.case and entry.case.text("phases")):
         return entry
     exam = entry.exam.with_phases(phases)
-    return replace(entry, exam=exam, side=exam.side, problem=exam.problem)
+    return replace(entry, exam=exam, identity=entry.identity._replace(side=exam.side), problem=exam.problem)
 
 
 def listed_files(inputs: Sequence[Given], out: Path) -> list[Path]:

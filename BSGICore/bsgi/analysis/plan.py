@@ -39,7 +39,8 @@ class Plan:
 def make_plan(inputs: Sequence[Input], listed: Sequence[Path]) -> Plan:
     """`listed` are the files that the user's arguments name, as often as they do."""
     inputs = _without_repeats(inputs, listed)
-    groups = [study.items for study in group_studies(each for each in inputs if not each.entry.exam)]
+    of_entry = {each.entry: each for each in inputs if not each.entry.exam}
+    groups = [[of_entry[entry] for entry in study.items] for study in group_studies(of_entry)]
     groups += [[each] for each in inputs if each.entry.exam]
     readable = [group for group in groups if any(each.status == "ok" for each in group)]
     strays = [each for group in groups if all(each.status != "ok" for each in group) for each in group]

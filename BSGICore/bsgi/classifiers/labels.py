@@ -10,9 +10,9 @@ import numpy as np
 from bsgi.classifiers.settings import RECEPTORS, ClassifierSettings
 from bsgi.errors import InputError
 from bsgi.tables import UNLABELLED, Table, parse_label, read_table
-from bsgi.tables.joining import matching_rows
+from bsgi.tables.identity import PATIENT_COLUMNS
+from bsgi.tables.joining import join
 from bsgi.tables.labels import value_key
-from bsgi.tables.table import PATIENT_COLUMNS
 
 ID_COLUMNS = (*PATIENT_COLUMNS, "patient_no", "patient_number", "participant", "pid", "mrn", "case_id", "case", "id")
 # A sheet may tell a patient's lesions apart by any of these that the cases have too.
@@ -62,7 +62,7 @@ def read_labels(table: Table, sheet_path: Path | None, settings: ClassifierSetti
 
     sheet = read_table(sheet_path, expect=expected_columns(settings))
     sheet_id_column = _id_column(sheet, settings.patient, table.headings[id_column])
-    matches = matching_rows(table, id_column, sheet, sheet_id_column, DETAIL_COLUMNS)
+    matches = join(table, sheet, id_column, sheet_id_column).matches
     sheet_rows = sorted({row for rows in matches for row in rows})
     targets, by_target = _targets(sheet, settings), {}
     for target in targets:

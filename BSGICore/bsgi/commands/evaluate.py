@@ -45,6 +45,7 @@ def _column(name: str, text: str) -> Any:
 @_several("--positive", "VALUE", "The positive label, if it is not 1, pos, malignant or the like.")
 @_several("--negative", "VALUE", "The negative labels, if there are several.")
 @click.option("--labels", type=common.EXISTING_FILE, help="Another table with the labels, joined by patient.")
+@_column("--labels-patient", "Its column of IDs.  [default: one with a usual heading]")
 @click.option("--sheet", help="The workbook's sheet.  [default: the one with the columns]")
 @_several("--order", "WORD", "Scores that are words, from lowest to highest.")
 @_column("--patient", "Whose row it is, or none.  [default: patient, subject or case]")
@@ -73,7 +74,7 @@ def command(table: Path, out: Path, **options: Any) -> None:
     from bsgi.runs import NOTICE
 
     metrics = evaluate(table, out=out, **{name: value for name, value in options.items() if value is not None})
-    warnings = []
+    warnings = [metrics["_join"]["summary"]] if "_join" in metrics else []
     for name, figures in metrics.items():
         if "caveats" in figures:
             warnings += [*figures["caveats"], *cautions(name, figures)]

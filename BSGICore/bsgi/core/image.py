@@ -2,15 +2,17 @@
 
 import hashlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 
 from bsgi.core.flags import Flag
+from bsgi.core.identity import Identity
 
 SCREENSHOT = Flag("screenshot", "the image is a screenshot")  # it can be outlined, but holds no counts
+_IDENTIFYING = ("patient", "study", "date", "phase", "side", "view")
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _PROJECTIONS: dict[int, dict[str, Callable[..., np.ndarray]]] = {
     1: {"single": lambda head: head},
@@ -72,6 +74,15 @@ class View:
     thickness_mm: float | None = None
     flags: tuple[str, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)  # JSON-ready: how the file was interpreted
+    date: str = ""  # such as 2026-03-01
+    phase: str = ""  # early or delayed, in a visit that has both
+
+    @property
+    def identity(self) -> Identity:
+        return Identity(**{name: getattr(self, name) for name in _IDENTIFYING})
+
+    def identified_as(self, identity: Identity) -> "View":
+        return replace(self, **{name: getattr(identity, name) for name in _IDENTIFYING})
 
     def projections(self) -> dict[str, np.ndarray]:
         """`top`, `bottom`, `mean` and `geometric_mean` for two heads; `single` for one."""

@@ -1,4 +1,4 @@
-"""Side, view and head from what an operator typed. Text that could mean two things gives both, never a guess."""
+"""Side, view, phase and head from what an operator typed. Text that could mean two things gives both, never a guess."""
 
 import re
 import unicodedata
@@ -28,14 +28,10 @@ _HEAD_PLACES = {"TOP": 1, "UPPER": 1, "BOTTOM": 2, "LOWER": 2}
 _HEAD_PLACE = re.compile(
     rf"\b({'|'.join(_HEAD_PLACES)})\b(?! (?:OUTER|INNER|QUADRANT|SCATTER|WINDOW))(?: HEAD| DETECTOR)?"
 )
-_NO_ID = re.compile(
-    r"\W*(?:ANON(?:YM(?:OUS|I[SZ]ED)?)?|DE\W?IDENTIFIED|REDACTED|REMOVED|UNKNOWN|NONE|NULL|N/A)?\W*", re.I
-)
-
-
-def patient_id(text: str) -> str:
-    """Blank for what an anonymiser writes in every file, which would make one patient of them all."""
-    return "" if _NO_ID.fullmatch(text) else text
+_PHASE_WORDS = {
+    "early": r"EARLY|IMMEDIATE|FRUE?H\w*|PRECOCE|PRECOZ",
+    "delayed": r"DELAY(?:ED)?|LATE|SPAE?T\w*|TARDI\w+",
+}
 
 
 @lru_cache(maxsize=1024)
@@ -67,6 +63,11 @@ def views_in(text: str) -> frozenset[str]:
 def only(found: frozenset[str]) -> str:
     """The side or view, if the text names just one."""
     return "".join(found) if len(found) == 1 else ""
+
+
+def phase_in(text: str) -> str:
+    """`early` or `delayed`, if the text names just one."""
+    return only(frozenset(name for name, word in _PHASE_WORDS.items() if re.search(rf"\b(?:{word})\b", words(text))))
 
 
 def heads_in(text: str) -> set[int]:

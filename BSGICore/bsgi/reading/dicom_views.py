@@ -58,7 +58,7 @@ def _joined(paths: Sequence[Path], stored: list[Stored], companions: Sequence[Se
         heads[1], stacks[1] = found.apply(heads[1]), found.apply(stacks[1])
         flags += found.flags
         details |= {"head_2": FLIP_NAMES[found.flip], "head_2_decided_by": found.basis}
-    elif header.head and header.view:
+    elif header.head and header.identity.view:
         flags.append(Flag("one_head_missing", f"only head {header.head} of this view was found"))
     in_time = len(stacks[0]) > 1 and "GATED" not in details["image_type"]
     return replace(

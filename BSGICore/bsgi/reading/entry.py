@@ -1,42 +1,73 @@
-"""One input of a run: a view or a DCE exam, found but not yet read."""
+"""One input of a run: a view or a DCE exam."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
+from bsgi.core.flags import Flag
+from bsgi.core.identity import Identity
 from bsgi.core.image import View
 from bsgi.errors import InputError
 from bsgi.reading.loading import read_view
 
 if TYPE_CHECKING:
     from bsgi.reading.dce.exam import Exam
+    from bsgi.reading.header import Header
     from bsgi.tables.cases import Case
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     """What headers and the cases table say about an input. Text that is not known is blank."""
 
     source: str
     paths: tuple[Path, ...] = ()  # absolute
     modality: str = ""
-    patient: str = ""
-    study: str = ""
-    side: str = ""
-    view: str = ""
-    problem: str = ""  # why it is refused, if that is already known
+    identity: Identity = field(default_factory=Identity)
+    status: str = "ok"
+    problem: str = ""  # why the status is not `ok`
+    flags: tuple[Flag, ...] = ()
     corrections: Mapping[str, Any] = field(default_factory=dict)  # the table's arguments for `read_view`
     companions: tuple[tuple[Path, ...], ...] = ()  # the files of other two-head views of the study
+    checksum: str = ""  # of its files and of all that was said about them, once a run has worked it out
+    fingerprint: str = ""  # of its pixels, once a run has read them
     case: "Case | None" = None
     exam: "Exam | None" = None
+    header: "Header | None" = None  # of a gamma file
+    held: View | None = None  # a view that is in memory already
+
+    @classmethod
+    def holding(cls, view: View) -> Self:
+        return cls(view.source, modality=view.modality, identity=view.identity, held=view)
 
     @property
-    def kind(self) -> str:
-        return "exam" if self.exam else "view"
+    def patient(self) -> str:
+        return self.identity.patient
+
+    @property
+    def study(self) -> str:
+        return self.identity.study
+
+    @property
+    def side(self) -> str:
+        return self.identity.side
+
+    @property
+    def view(self) -> str:
+        return self.identity.view
+
+    @property
+    def acquired(self) -> datetime | None:
+        described = self.held or self.header
+        return described.acquired if described else None
+
+    def refused(self, problem: str, status: str = InputError.status) -> Self:
+        return replace(self, status=status, problem=problem)
 
     def read(self) -> View:
         if self.problem or self.exam:
             raise InputError(self.problem or f"{self.source} is an MRI exam, not a planar view.")
-        view = read_view(*self.paths, **self.corrections, companions=self.companions)
-        return replace(view, source=self.source, study=self.study)
+        view = self.held or read_view(*self.paths, **self.corrections, companions=self.companions)
+        return replace(view.identified_as(self.identity), source=self.source)

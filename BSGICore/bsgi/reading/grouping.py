@@ -2,25 +2,22 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
+from bsgi.core.identity import separate_visits
+from bsgi.core.image import View
+from bsgi.reading.entry import Entry
 
-class Located(Protocol):
-    @property
-    def patient(self) -> str: ...
-    @property
-    def study(self) -> str: ...
-    @property
-    def side(self) -> str: ...
-
-
-Item = TypeVar("Item", bound=Located)
+Item = TypeVar("Item", View, Entry)
 
 
 @dataclass(frozen=True)
 class Study(Generic[Item]):
+    """The views of one visit or, where a visit has early and delayed images, of one phase."""
+
     patient: str
     study: str
+    phase: str
     items: list[Item] = field(default_factory=list)
 
     @property
@@ -31,10 +28,12 @@ class Study(Generic[Item]):
 
 def group_studies(items: Iterable[Item]) -> list[Study[Item]]:
     """Studies in order of first appearance. A view with neither a patient ID nor a study UID stands alone."""
+    given = list(items)
+    identities = separate_visits([item.identity for item in given], [item.acquired for item in given])
     studies: dict[Hashable, Study[Item]] = {}
-    for index, item in enumerate(items):
-        key = (item.patient, item.study) if item.patient or item.study else index
-        studies.setdefault(key, Study(item.patient, item.study)).items.append(item)
+    for index, (item, identity) in enumerate(zip(given, identities, strict=True)):
+        key = (identity.patient, identity.study, identity.phase)
+        studies.setdefault(key if identity.is_known else index, Study(*key)).items.append(item)
     return list(studies.values())
 
 

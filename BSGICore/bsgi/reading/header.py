@@ -10,6 +10,7 @@ from pydicom.valuerep import DT
 
 from bsgi.core import wording
 from bsgi.core.flags import Flag
+from bsgi.core.identity import Identity
 from bsgi.errors import InputError
 from bsgi.reading.dicom_values import (
     Elements,
@@ -33,6 +34,7 @@ _VIEW_CODES = {
 }
 _SIDE_CODES = {"L": ("7771000", "G-A101"), "R": ("24028007", "G-A100")}
 _BREAST_CODES = ("76752008", "T-04000")
+_LONGEST_STUDY_DAY = timedelta(hours=27)
 _LARGEST_DOSE_MBQ = 1e5  # a larger number is in becquerels, as PET writes it
 
 
@@ -41,14 +43,11 @@ class Header:
     """Text that is not known is blank."""
 
     modality: str
-    patient: str
-    study: str
+    identity: Identity
     series: str
     instance: str
     camera: str
     simulated: bool
-    side: str
-    view: str
     description: str  # the operator's text, without the head's name
     head: int | None  # which head a file of one head says it holds
     detectors: int
@@ -61,6 +60,16 @@ class Header:
 
 def is_gamma(file: Elements) -> bool:
     return text(file, "Modality") == "NM" or text(file, "SOPClassUID") == uid.NuclearMedicineImageStorage
+
+
+def visit_of(file: Elements) -> Identity:
+    """The patient, study and day of any DICOM file. A study that runs past midnight keeps the day on which it began."""
+    began, day = _moment(text(file, "StudyDate") + "0000"), _moment(_day(file) + "0000")
+    acquired = _acquired(file)
+    if began and acquired and timedelta() < acquired - began < _LONGEST_STUDY_DAY:
+        day = began
+    patient, study = text(file, "PatientID"), text(file, "StudyInstanceUID")
+    return Identity.of(patient=patient, study=study, date=day.date().isoformat() if day else "")
 
 
 def read_header(path: Path, file: Elements) -> Header:
@@ -79,21 +88,18 @@ def read_header(path: Path, file: Elements) -> Header:
     model = text(file, "ManufacturerModelName")
     return Header(
         modality="NM" if is_gamma(file) else text(file, "Modality"),
-        patient=wording.patient_id(text(file, "PatientID")),
-        study=text(file, "StudyInstanceUID"),
+        identity=visit_of(file)._replace(phase=wording.phase_in(" ".join(texts)), side=side, view=view),
         series=text(file, "SeriesInstanceUID"),
         instance=text(file, "SOPInstanceUID"),
         camera=model if manufacturer == SIMULATOR else f"{manufacturer} {model}".strip(),
         simulated=manufacturer == SIMULATOR,
-        side=side,
-        view=view,
         description=wording.without_head(texts[-1] or texts[-2]),
         head=min(named_heads) if count == len(named_heads) == 1 else None,
         detectors=count,
         orientations=tuple(tuple(numbers(item, "ImageOrientationPatient")) for item in detectors),
         shape=shape,
         spacing_mm=pixel_spacing(file),
-        acquired=_moment(text(file, "AcquisitionDateTime") or _date(file) + text(file, "AcquisitionTime")),
+        acquired=_acquired(file),
         flags=flags,
     )
 
@@ -156,8 +162,12 @@ def _coded(concepts: list[Elements], codes: Mapping[str, tuple[str, ...]]) -> se
     return {meaning for meaning, known in codes.items() if found.intersection(known)}
 
 
-def _date(file: Elements) -> str:
-    return text(file, "AcquisitionDate", "SeriesDate", "StudyDate")
+def _day(file: Elements) -> str:
+    return text(file, "AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "StudyDate")[: len("YYYYMMDD")]
+
+
+def _acquired(file: Elements) -> datetime | None:
+    return _moment(text(file, "AcquisitionDateTime") or _day(file) + text(file, "AcquisitionTime"))
 
 
 def _moment(stamp: str) -> datetime | None:

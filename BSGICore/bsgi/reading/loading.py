@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bsgi.core.flags import Flag, has_flag
+from bsgi.core.identity import standard_spelling
 from bsgi.core.image import Image, View
 from bsgi.errors import InputError
 from bsgi.reading.calibration import calibrated
@@ -58,7 +59,11 @@ def corrected_view(found: View, *, patient: str = "", side: str = "", view: str 
     settled = [code for code, given in (("side_in_doubt", side), ("view_in_doubt", view)) if given]
     flags = tuple(flag for flag in found.flags if not has_flag([flag], *settled))
     return replace(
-        found, patient=patient or found.patient, side=side or found.side, view=view or found.view, flags=flags
+        found,
+        patient=standard_spelling("patient", patient) or found.patient,
+        side=side or found.side,
+        view=view or found.view,
+        flags=flags,
     )
 
 
@@ -116,13 +121,9 @@ def _dicom_view(paths: list[Path], frame: int | None, companions: Sequence[Seque
     found, header = read_dicom(paths, frame, companions)
     view = found if isinstance(found, View) else as_view(found, may_be_counts=False)
     return replace(
-        view,
+        view.identified_as(header.identity),
         source=str(paths[0]),
         modality=header.modality,
-        patient=header.patient,
-        study=header.study,
-        side=header.side,
-        view=header.view,
         camera=header.camera,
         simulated=header.simulated,
         acquired=header.acquired,

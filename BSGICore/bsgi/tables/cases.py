@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bsgi.core.identity import BOTH_SIDES, Identity
 from bsgi.errors import InputError
 from bsgi.tables.cells import is_missing, name_key
+from bsgi.tables.identity import NO_COLUMN, PATIENT_COLUMNS, identify, identity_columns, side_error
 from bsgi.tables.labels import UNLABELLED, Words
-from bsgi.tables.reader import read_table
-from bsgi.tables.table import PATIENT_COLUMNS, Table
+from bsgi.tables.reader import TableSource, read_table
+from bsgi.tables.table import Table
 
 CASE_COLUMNS = ("image", "mask", *PATIENT_COLUMNS, "label", "side", "view", "pixel_mm")
-_SIDES = {"l": "L", "left": "L", "r": "R", "right": "R", "b": "", "both": "", "bilateral": ""}
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,21 @@ class Case:
 
     image: Path | None = None
     mask: Path | None = None
-    patient: str = ""
+    identity: Identity = field(default_factory=Identity)
     label: int | None = None
-    side: str = ""  # L or R
-    view: str = ""  # in capitals
     pixel_mm: float | None = None
     row: int = 0  # as a spreadsheet shows it
     columns: Mapping[str, str] = field(default_factory=dict)  # every cell, as text
     table: Path = Path()  # the file that the row is from
+
+    @property
+    def patient(self) -> str:
+        return self.identity.patient
+
+    @property
+    def side(self) -> str:
+        """L or R; blank for both or neither."""
+        return "" if self.identity.side == BOTH_SIDES else self.identity.side
 
     @property
     def where(self) -> str:
@@ -44,22 +52,25 @@ class Case:
         return _resolved(self.table, self.text(column))
 
 
-def read_cases(path: str | Path, target: str | None = "label", positive: Words = None) -> list[Case]:
+def read_cases(path: TableSource, target: str | None = "label", positive: Words = None) -> list[Case]:
     """Read a cases table. The arguments are those of `cases_of`."""
     return cases_of(read_table(path, expect=(*CASE_COLUMNS, target or "label")), target, positive)
 
 
-def cases_of(table: Table, target: str | None = "label", positive: Words = None) -> list[Case]:
-    """The rows of `table`, with labels from its `target` column if it has one. With no target, labels are not read."""
+def cases_of(
+    table: Table, target: str | None = "label", positive: Words = None, patient: str | None = None
+) -> list[Case]:
+    """The rows of `table`, with labels from its `target` column, if one is named and it has that.
+
+    `patient` names the column of IDs, if it has an unusual heading.
+    """
     if not len(table):
         raise InputError(f"{table.source} has a header and no cases.")
     fields = {
         "image": [_resolved(table.path, text) for text in _optional(table, "image")],
         "mask": [_resolved(table.path, text) for text in _optional(table, "mask")],
-        "patient": _patients(table),
+        "identity": _identities(table, patient),
         "label": _labels(table, target, positive),
-        "side": sides_of(table),
-        "view": [text.upper() for text in _optional(table, "view")],
         "pixel_mm": _pixel_sizes(table),
         "row": table.row_numbers,
         "columns": table.rows(),
@@ -77,9 +88,13 @@ def _optional(table: Table, name: str) -> list[str]:
     return ["" if is_missing(text) else text for text in table.texts(name)] if table.find(name) else [""] * len(table)
 
 
-def _patients(table: Table) -> list[str]:
-    column = table.find(*PATIENT_COLUMNS)
-    return [""] * len(table) if column is None else table.identifiers(column)
+def _identities(table: Table, patient: str | None) -> list[Identity]:
+    patient = patient or table.find(*PATIENT_COLUMNS) or NO_COLUMN
+    identities = identify(table, patient)
+    for index, identity in enumerate(identities):
+        if identity.side.isdecimal():
+            raise side_error(table, index, identity_columns(table)["side"])
+    return identities
 
 
 def _labels(table: Table, target: str | None, positive: Words) -> list[int | None]:
@@ -87,26 +102,6 @@ def _labels(table: Table, target: str | None, positive: Words) -> list[int | Non
         return [None] * len(table)
     labels = table.labels(target, positive, both_classes=False).tolist()
     return [None if label == UNLABELLED else label for label in labels]
-
-
-def sides_of(table: Table) -> list[str]:
-    """L or R for each row, and blank for neither or both."""
-    texts, sides = _optional(table, "side"), {"": ""}
-    for index, text in enumerate(texts):
-        if text in sides:
-            continue
-        if (side := _side(text)) is None:
-            raise table.error(index, table.column("side"), f"{text!r} is not a side. Write L or R, or leave it empty.")
-        sides[text] = side
-    return [sides[text] for text in texts]
-
-
-def _side(text: str) -> str | None:
-    if text.casefold() in _SIDES:
-        return _SIDES[text.casefold()]
-    from bsgi.core.wording import only, sides_in
-
-    return only(sides_in(text)) or None
 
 
 def _pixel_sizes(table: Table) -> list[float | None]:

@@ -3,7 +3,9 @@
 import re
 from contextlib import suppress
 from datetime import date, datetime
+from functools import cache, partial
 
+from bsgi.tables.cells import is_missing
 from bsgi.tables.table import Table
 
 _UNMISTAKABLE = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
@@ -13,9 +15,9 @@ _ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 def dates(table: Table, column: str) -> list[date | None]:
     """None for an empty cell. 03/04/2020 is refused unless another cell, such as 25/04/2020, shows the order."""
     texts = table.texts(column)
-    readings = [[parse_date(text, order) for text in texts] for order in _ORDERS]
+    readings = [list(map(cache(partial(parse_date, order=order)), texts)) for order in _ORDERS]
     for index, text in enumerate(texts):
-        readings = [days for days in readings if days[index] or not text]
+        readings = [days for days in readings if days[index] or is_missing(text)]
         if not readings:
             raise table.error(index, column, f"{text!r} is not a date, or not in the same order as those above it.")
     for index, days in enumerate(zip(*readings, strict=True)):

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import re
 import zipfile
 from collections import Counter
@@ -12,12 +11,17 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
+
 from bsgi.errors import InputError
 
 MAX_BYTES = 256 * 2**20
 MAX_UNPACKED_BYTES = 1024 * 2**20
 MAX_CELLS = 30_000_000
 HEAD_ROWS = 60  # the header and the delimiter are found from this many rows
+# Those that spreadsheets write. Some rarer ones would read an accent and the delimiter after it as one letter.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", *(f"cp{page}" for page in (932, 936, 949, 950, *range(1250, 1258)))]
+_ANY_TEXT = 100.0  # no reading is too unlike prose
 _DELIMITERS = "\t;|,"  # a comma comes last, since it may be a decimal mark
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)([0-9]+)"[^>]*(?<!/)>')
 
@@ -31,26 +35,17 @@ def require_size(path: Path, size: int, limit: int, unit: str) -> None:
 
 def text_grid(path: Path) -> tuple[Grid, str]:
     """The rows of a delimited file, and its delimiter."""
-    text = _decoded(path)
+    # The library ranks readings by how much they look like prose, which a table does not, so valid UTF-8 comes first.
+    readings = charset_normalizer.from_path(path, threshold=_ANY_TEXT, cp_isolation=_ENCODINGS)
+    text = str(max(readings, key=lambda reading: "utf_8" in reading.could_be_from_charset, default="\0"))
+    if "\0" in text:
+        raise InputError(f"{path} is not a text table. Save it as 'CSV UTF-8' or as an .xlsx workbook.")
     stream = io.StringIO(text, newline=None)
     head = list(islice((line for line in stream if line.strip()), HEAD_ROWS))
     delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(head, candidate))
     require_size(path, text.count(delimiter) + max(text.count("\n"), text.count("\r")), MAX_CELLS, "cells")
     stream.seek(0)
     return _records(path, stream, delimiter), delimiter
-
-
-def _decoded(path: Path) -> str:
-    data = path.read_bytes()
-    remedy = "Save it as 'CSV UTF-8' or as an .xlsx workbook."
-    try:
-        text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: the text is not in the UTF-8 encoding. {remedy}") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not a text table. {remedy}")
-    return text
 
 
 def _regularity(lines: list[str], delimiter: str) -> tuple[int, int]:
@@ -90,7 +85,7 @@ def workbook_grids(path: Path) -> Iterator[tuple[str, Grid]]:
         for sheet in workbook.sheets_metadata:
             if sheet.visible == calamine.SheetVisibleEnum.Visible:
                 rows = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
-                yield sheet.name, (list(map(_as_text, row)) for row in rows)
+                yield sheet.name, (list(map(cell_text, row)) for row in rows)
     except InputError:
         raise
     except Exception as error:  # the zip, zlib and workbook readers each have errors of their own
@@ -111,7 +106,10 @@ def _require_workbook_size(path: Path) -> None:
                 require_size(path, width * int(cells[-1][1]), MAX_CELLS, corner)
 
 
-def _as_text(value: Any) -> str:
+def cell_text(value: Any) -> str:
+    """A value from a workbook or a data frame, as a text file would hold it."""
+    if value is None or str(value) in ("nan", "NaT", "<NA>"):
+        return ""
     if isinstance(value, float) and value.is_integer() and abs(value) < 1e16:
         return str(int(value))
     if isinstance(value, datetime) and value.time() == time():

@@ -1,13 +1,14 @@
 """Finding the header among titles, group headings and legends, and naming the columns."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from bsgi.tables.cells import is_missing, is_number, name_key, unguarded
+from bsgi.tables.cells import is_missing, is_number, name_key, readings, unguarded
 
 _HEADER_FILL = 0.7  # a row with less than this share of the fullest row's cells is a title
-_FOOTERS = ("total", "totals", "grandtotal", "average", "```")
+_FOOTERS = ("total", "totals", "grandtotal", "sum", "average", "mean", "```")
 
 Rows = Sequence[Sequence[str]]
 
@@ -61,10 +62,22 @@ def _holds_numbers(rows: Rows, at: int) -> bool:
     return bool(filled) and all(map(is_number, filled))
 
 
-def is_footer(row: Sequence[str]) -> bool:
-    """Whether a table's last row is a spreadsheet's totals: a word such as `Total`, and then only numbers."""
-    first, *others = [cell.strip() for cell in row if cell.strip()]
-    return name_key(first).removesuffix(":") in _FOOTERS and all(map(is_number, others))
+def is_footer(columns: Sequence[Sequence[str]]) -> bool:
+    """Whether a table's last row is a word such as `Total`, and then the sums, means or counts of the rows above."""
+    first, *others = [column for column in columns if column[-1]]
+    word = name_key(first[-1])
+    if word.removesuffix(":") not in _FOOTERS or word in map(name_key, set(first[:-1])):
+        return False
+    return all(_sums_up(column[-1], column[:-1]) for column in others)
+
+
+def _sums_up(cell: str, above: Sequence[str]) -> bool:
+    for mark, stated in readings(cell).items():
+        values = [value for text in above if (value := readings(text).get(mark)) is not None]
+        totals = [sum(values), sum(values) / len(values)] if values else []
+        if any(math.isclose(stated, total, rel_tol=0.01, abs_tol=0.005) for total in (*totals, sum(map(bool, above)))):
+            return True
+    return False
 
 
 def _names(headings: list[str], groups: Sequence[str], legend: Sequence[str]) -> list[str]:

@@ -1,14 +1,17 @@
 """Reading a table from a file."""
 
-from collections.abc import Collection, Sequence
+import logging
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
+from os import PathLike
 from pathlib import Path
+from typing import Any, Protocol
 
 from bsgi.errors import InputError
 from bsgi.tables import grids
 from bsgi.tables.cells import is_number, unguarded
 from bsgi.tables.header import find_header, is_footer
-from bsgi.tables.table import Table
+from bsgi.tables.table import DATA_FRAME, Table
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
@@ -18,12 +21,28 @@ def is_table(path: Path) -> bool:
     return path.suffix.lower() in TABLE_SUFFIXES
 
 
-def read_table(path: str | Path, expect: Collection[str] = (), sheet: str | None = None) -> Table:
-    """Read a delimited text file or a workbook. Every cell is kept as text until a column is asked for by type.
+class DataFrame(Protocol):
+    """A data frame of pandas or Polars."""
+
+    @property
+    def columns(self) -> Iterable[Any]: ...
+
+    def __getitem__(self, column: Any, /) -> Any: ...
+
+
+TableSource = str | Path | Table | DataFrame
+
+
+def read_table(path: TableSource, expect: Collection[str] = (), sheet: str | None = None) -> Table:
+    """Read a text file, a workbook or a data frame. Every cell is text until a column is asked for by type.
 
     `expect` names columns that the caller will look for. They need not exist: they pick out the header among title
     rows, and the sheet among a workbook's sheets.
     """
+    if isinstance(path, Table):
+        return path
+    if not isinstance(path, str | PathLike):
+        return _from_frame(path)
     path = Path(path)
     if not path.is_file():
         raise InputError(f"{path} is a folder, not a table." if path.is_dir() else f"{path} does not exist.")
@@ -40,8 +59,17 @@ def read_table(path: str | Path, expect: Collection[str] = (), sheet: str | None
     return table
 
 
+def _from_frame(frame: Any) -> Table:
+    if any(getattr(getattr(frame, "index", None), "names", ())):  # pandas keeps IDs there after a `groupby`
+        frame = frame.reset_index()
+    cells = {str(name): [grids.cell_text(value).strip() for value in frame[name]] for name in frame.columns}
+    if len(cells) < len(frame.columns):
+        raise InputError("Two columns of the data frame have the same name. Rename one.")
+    return Table(DATA_FRAME, cells, range(2, len(frame) + 2), {name: name for name in cells}, ",")
+
+
 def _best_sheet(path: Path, expect: Collection[str], wanted: str | None) -> Table | None:
-    """The named sheet, or else the first of those with the most expected columns."""
+    """The named sheet, or else the one with the most expected columns."""
     names, tables = [], []
     for name, grid in grids.workbook_grids(path):
         names.append(name)
@@ -58,7 +86,19 @@ def _best_sheet(path: Path, expect: Collection[str], wanted: str | None) -> Tabl
     def fit(table: Table) -> tuple[int, bool]:
         return sum(bool(table.matches(name)) for name in expect), len(table) > 0 and len(table.columns) > 1
 
-    return max(tables, key=fit, default=None)
+    best = max(tables, key=fit, default=None)
+    others = [table for table in tables if table is not best and fit(table)[1]]
+    if best is None or not others:
+        return best
+    alike = [table for table in others if fit(table)[0] or table.columns == best.columns]
+    if rivals := [table.sheet for table in alike if fit(table) == fit(best)]:
+        raise InputError(
+            f"{path}: which sheet is meant, {' or '.join(map(repr, (best.sheet, *rivals)))}? Put all the rows on one "
+            "sheet, or hide the others. bsgi evaluate also takes --sheet."
+        )
+    unread = ", ".join(repr(table.sheet) for table in others)
+    logging.getLogger("bsgi").warning("%s: the sheet %r was read, and not %s.", path, best.sheet, unread)
+    return best
 
 
 def _assemble(path: Path, grid: grids.Grid, expect: Collection[str], delimiter: str, sheet: str = "") -> Table | None:
@@ -77,9 +117,9 @@ def _assemble(path: Path, grid: grids.Grid, expect: Collection[str], delimiter: 
         if row != header_row:  # tables pasted one below the other repeat it
             flat += row
             numbers.append(number)
-    if len(numbers) > 1 and is_footer(flat[-width:]):
-        del flat[-width:], numbers[-1]
     columns = {name: _cleaned(flat[at::width]) for at, name in enumerate(header.names)}
+    if len(numbers) > 1 and is_footer(list(columns.values())):
+        columns, numbers = {name: cells[:-1] for name, cells in columns.items()}, numbers[:-1]
     headings = {
         name: heading
         for name, heading in zip(header.names, header.headings, strict=True)

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from bsgi.core.files import file_checksum, value_checksum
 from bsgi.errors import InputError
 from bsgi.tables.cells import decimal_marks, is_missing, is_number, name_key, readings
 from bsgi.tables.labels import UnknownLabel, Words, classes
@@ -16,10 +17,10 @@ from bsgi.tables.labels import UnknownLabel, Words, classes
 if TYPE_CHECKING:
     import numpy as np
 
-PATIENT_COLUMNS = ("patient", "patient_id", "subject", "subject_id")
+DATA_FRAME = Path("the data frame")  # in place of a file's name, so that paths in it are from the working folder
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     """Columns are asked for by name, whatever its letter case, spaces and underscores."""
 
@@ -40,6 +41,10 @@ class Table:
     @property
     def source(self) -> str:
         return f"{self.path}, sheet {self.sheet!r}" if self.sheet else str(self.path)
+
+    @property
+    def checksum(self) -> str:
+        return file_checksum(self.path) if self.path != DATA_FRAME else value_checksum(list(self.cells.items()))
 
     def rows(self) -> list[dict[str, str]]:
         return [dict(zip(self.cells, row, strict=True)) for row in zip(*self.cells.values(), strict=True)]
@@ -71,14 +76,16 @@ class Table:
             return found
         close = difflib.get_close_matches(name_key(name), self._by_key, n=1)
         hint = f" Did you mean {self._by_key[close[0]][0]!r}?" if close else ""
-        listed = ", ".join(column[:40] for column in self.columns[:20]) + ", ..." * (len(self.cells) > 20)
+        listed = ", ".join(column[:40] for column in self.columns[:20])
+        if len(self.cells) > 20:
+            listed += ", ..."
         raise InputError(f"{self.source}: the header row has no column {name!r}.{hint} Its columns are {listed}.")
 
     def texts(self, name: str) -> Sequence[str]:
         return self.cells[self.column(name)]
 
     def identifiers(self, name: str) -> list[str]:
-        """A column of IDs, each spelt as on its first row, so that `p1` and `P1` are one patient."""
+        """A column of names, each spelt as on its first row, so that `a` and `A` are one group."""
         first: dict[str, str] = {}
         return [first.setdefault(text.casefold(), text) for text in self.texts(name)]
 
@@ -106,6 +113,11 @@ class Table:
         distinct = dict.fromkeys(texts)
         marks = decimal_marks(distinct) or self._marks or {"," if self.delimiter == ";" and "," in joined else ""}
         parsed = {text: self._number(column, text, marks) for text in distinct}
+        if (percent := next((text for text in distinct if "%" in text), None)) is not None:
+            for text, value in parsed.items():
+                if "%" not in text and abs(value) >= 1:
+                    problem = f"is {text!r} a percentage, as {percent!r} is? Write % in every cell or in none."
+                    raise self.error(texts.index(text), column, problem)
         return np.array([parsed[text] for text in texts], dtype=float)
 
     def labels(

@@ -90,7 +90,11 @@ def _labelled_cases(cases: Path, sheet: Path | None, settings: ClassifierSetting
         raise InputError(f"The recipe {settings.recipe} has one target, malignancy, not {', '.join(labels.by_target)}.")
     [(target, values)] = labels.by_target.items()
     rows = zip(cases_of(table, target=None), labels.patients, values.tolist(), strict=True)
-    return target, [replace(case, patient=patient, label=label) for case, patient, label in rows if label != UNLABELLED]
+    return target, [
+        replace(case, identity=case.identity._replace(patient=patient), label=label)
+        for case, patient, label in rows
+        if label != UNLABELLED
+    ]
 
 
 def _held_out_rows(masses: Masses, trained: Trained) -> list[dict[str, Any]]:

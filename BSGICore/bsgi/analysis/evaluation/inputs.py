@@ -1,45 +1,59 @@
 """Reading the columns that the settings name."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
-from bsgi.analysis.evaluation.long_layout import CASE_COLUMNS, by_case
+from bsgi.analysis.evaluation.long_layout import by_case
 from bsgi.analysis.evaluation.rows import RATERS, Panel, Rows, merged, units_of
 from bsgi.analysis.evaluation.scales import Scale, read_birads, read_scale
-from bsgi.analysis.evaluation.settings import MAX_SCORES, NO_COLUMN, Settings
-from bsgi.classifiers.experience import SEEN_IN_TRAINING
+from bsgi.analysis.evaluation.settings import MAX_SCORES, EvaluationSettings
 from bsgi.classifiers.labels import columns_matching, label_words
 from bsgi.errors import InputError, say_ignored
 from bsgi.statistics.delong import MAX_SUBGROUPS
 from bsgi.tables import UNLABELLED, Table, parse_label, read_table
 from bsgi.tables.cells import is_missing
-from bsgi.tables.joining import matching_rows
-from bsgi.tables.table import PATIENT_COLUMNS
+from bsgi.tables.identity import (
+    NO_COLUMN,
+    PATIENT_COLUMNS,
+    identify,
+    identify_column,
+    identity_columns,
+    patient_column,
+    require_no_unnamed_sides,
+)
+from bsgi.tables.joining import Join, join
 
 _MOST_NUMERIC_GROUPS = 10
+_SEEN_IN_FORMAT_1 = "the model was trained on this lesion"  # tables from before flags had codes
 
 
-def read_rows(table: Table, settings: Settings) -> Rows:
+def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
     if not len(table):
         raise InputError(f"{table.source} has a header and no rows of data.")
-    patient = _patient_column(table, settings)
-    sheet = _label_sheet(table, settings, patient) if settings.labels else table
+    patient = patient_column(table, settings.patient or (None if table.find(*PATIENT_COLUMNS) else settings.case))
+    sheet, joined = table, None
+    if settings.labels is not None:
+        expected = [settings.labels_patient or patient or "", *PATIENT_COLUMNS, settings.label or "label"]
+        sheet = read_table(settings.labels, expected)
+        named = None if settings.patient == NO_COLUMN else settings.patient
+        joined = join(table, sheet, named, settings.labels_patient)
 
     def holder(name: str) -> Table:
-        return sheet if sheet.find(name) and not table.find(name) else table
+        return joined.column(name) if joined and sheet.find(name) and not table.find(name) else table
 
     others = settings.rater or settings.feature or settings.time or settings.outline
     scores = _listed(table, settings.score or ([] if others else ["score"]))
     needs_label = settings.label or scores or settings.feature or settings.positive or settings.negative
     label = sheet.column(settings.label or "label") if needs_label else sheet.find("label")
     birads = settings.birads and read_birads(holder(settings.birads), [holder(settings.birads).column(settings.birads)])
+    ids = identify_column(table, "patient", patient) if patient else [""] * len(table)
     rows = Rows(
         table=table,
-        labels=_labels(sheet, label, settings),
-        patients=units_of(table, [patient]) if patient else np.arange(len(table)),
+        labels=_labels(sheet, joined, label, settings),
+        patients=units_of([ids]),
         label_column=label,
         patient_column=patient,
         scores={holder(name).column(name): _score(holder(name), name, settings) for name in scores},
@@ -48,17 +62,27 @@ def read_rows(table: Table, settings: Settings) -> Rows:
         subgroups={holder(name).column(name): _groups(holder(name), name) for name in settings.subgroup},
         features={name: table.numbers(name) for name in _features(table, settings.feature, [label, patient])},
         times={table.column(name): _seconds(table, name) for name in settings.time},
-        learnt=np.array([SEEN_IN_TRAINING in flags for flags in table.cells.get("flags", [""] * len(table))]),
+        seen_in_training=_seen_in_training(table),
         warnings=_caveats(table),
+        joined=joined,
     )
-    if patient and (blank := table.texts(patient).count("")):
+    if joined:
+        rows.notes.append(joined.summary)
+    if patient and (blank := ids.count("")):
         rows.notes.append(f"{blank:,} rows have no {patient}, and each counts as a patient of its own.")
     cases = by_case(rows, settings)
     _say_unused_options(cases, settings, is_long=cases is not rows)
     return _pooled(cases, settings) if settings.pool else cases
 
 
-def _say_unused_options(rows: Rows, settings: Settings, is_long: bool) -> None:
+def _seen_in_training(table: Table) -> np.ndarray:
+    """Which rows `bsgi predict` flagged as its model's own training images."""
+    if "flag_codes" in table.cells:
+        return np.array(["seen_in_training" in codes for codes in table.cells["flag_codes"]])
+    return np.array([_SEEN_IN_FORMAT_1 in flags for flags in table.cells.get("flags", [""] * len(table))])
+
+
+def _say_unused_options(rows: Rows, settings: EvaluationSettings, is_long: bool) -> None:
     scales = [*rows.scores.values(), *(panel.scale for panel in rows.panels.values())]
     a_score = (rows.scores, "a --score that is not the rating of a reader study")
     a_reading = "a reader study with a row for each reading, and no --rater"
@@ -66,6 +90,7 @@ def _say_unused_options(rows: Rows, settings: Settings, is_long: bool) -> None:
         **dict.fromkeys(("threshold", "partial_above", "harm", "prevalence", "birads"), a_score),
         **dict.fromkeys(("reader", "method"), (is_long or settings.reader == NO_COLUMN, a_reading)),
         "case": (is_long or rows.table.find(settings.case or "") == rows.patient_column, a_reading),
+        "labels_patient": (rows.joined, "--labels"),
         "sheet": (rows.table.sheet, "a workbook as the table"),
         "bands": (rows.birads, "--birads"),
         "order": (any(scale.categories == settings.order for scale in scales), "scores that are those words"),
@@ -73,33 +98,8 @@ def _say_unused_options(rows: Rows, settings: Settings, is_long: bool) -> None:
         "pool": (scales or rows.features or rows.times, "scores, features or times: outlines are not pooled"),
     }
     for name, (met, what) in needs.items():
-        if not met and getattr(settings, name) != getattr(Settings, name):
+        if not met and getattr(settings, name) != getattr(EvaluationSettings, name):
             say_ignored(name, f"it needs {what}")
-
-
-def _patient_column(table: Table, settings: Settings) -> str | None:
-    if settings.patient == NO_COLUMN:
-        return None
-    if named := settings.patient or (not table.find(*PATIENT_COLUMNS) and settings.case):
-        return table.column(named)
-    return table.find(*PATIENT_COLUMNS, *CASE_COLUMNS)
-
-
-def _label_sheet(table: Table, settings: Settings, patient: str | None) -> Table:
-    """The sheet of labels, with a row for each of the table's: a blank one where the sheet has none."""
-    own = patient or table.column(*PATIENT_COLUMNS)
-    sheet = read_table(settings.labels or "", expect=[own, *PATIENT_COLUMNS, settings.label or "label"])
-    theirs = sheet.column(own, *PATIENT_COLUMNS)
-    found = matching_rows(table, own, sheet, theirs, ["side"])
-    if table.find("side") and sheet.find("side"):  # one breast's label is not for a row whose side is unknown
-        sided, sides = sheet.texts("side"), table.texts("side")
-        found = [[at for at in rows if side or not sided[at]] for rows, side in zip(found, sides, strict=True)]
-    if repeated := next((positions for positions in found if len(positions) > 1), None):
-        problem = f"the ID {sheet.cells[theirs][repeated[1]]!r} is repeated from row {sheet.row_numbers[repeated[0]]}."
-        raise sheet.error(repeated[1], theirs, f"{problem} Keep one row, or give both tables a 'side'.")
-    cells = {name: [*column, ""] for name, column in sheet.cells.items()}
-    padded = replace(sheet, cells=cells, row_numbers=[*sheet.row_numbers, sheet.row_numbers[-1]])
-    return padded.take(positions[0] if positions else len(sheet) for positions in found)
 
 
 def _listed(table: Table, names: Sequence[str]) -> list[str]:
@@ -110,20 +110,21 @@ def _listed(table: Table, names: Sequence[str]) -> list[str]:
     return listed
 
 
-def _labels(table: Table, column: str | None, settings: Settings) -> np.ndarray:
+def _labels(sheet: Table, joined: Join | None, column: str | None, settings: EvaluationSettings) -> np.ndarray:
     if column is None:
-        return np.full(len(table), np.nan)
-    label_words(table, [column], settings.positive, settings.negative)
-    labels = table.labels(column, settings.positive, settings.negative)
+        return np.full(len(joined.table if joined else sheet), np.nan)
+    label_words(sheet, [column], settings.positive, settings.negative)
+    labels = (joined or sheet).labels(column, settings.positive, settings.negative)
+    sheet.require_both_classes(column, labels)
     return np.where(labels == UNLABELLED, np.nan, labels)
 
 
-def _score(table: Table, name: str, settings: Settings) -> Scale:
+def _score(table: Table, name: str, settings: EvaluationSettings) -> Scale:
     scale = read_scale(table, [table.column(name)], settings.order)
     return replace(scale, values=scale.values[0])
 
 
-def _raters(table: Table, settings: Settings, labelled: bool) -> Panel:
+def _raters(table: Table, settings: EvaluationSettings, labelled: bool) -> Panel:
     names = list(dict.fromkeys(map(table.column, _listed(table, settings.rater))))
     if len(names) < 2:
         raise InputError("--rater takes two or more columns. Give a single reader's column to --score.")
@@ -179,21 +180,25 @@ def _caveats(table: Table) -> list[str]:
     return found
 
 
-def _pooled(rows: Rows, settings: Settings) -> Rows:
-    table = rows.table
-    patient = [rows.patient_column] if rows.patient_column else []
+def _pooled(rows: Rows, settings: EvaluationSettings) -> Rows:
+    table, patient = rows.table, rows.patient_column or NO_COLUMN
     if settings.pool == "image":
-        key = [table.column("image", "source"), *patient]
+        keys: list[Sequence[Hashable]] = [
+            table.texts(table.column("image", "source")),
+            [each.patient for each in identify(table, patient)],
+        ]
     else:
-        key = patient or [table.column(*PATIENT_COLUMNS)]
+        keys = [identify_column(table, "patient", rows.patient_column or table.column("patient"))]
     if settings.pool == "breast":
-        side = table.column("side", "laterality", "breast")
-        sides = [text[:1].upper() if text.casefold() in ("left", "right") else text for text in table.texts(side)]
-        if blank := [index for index in np.flatnonzero(rows.usable()).tolist() if is_missing(sides[index])]:
-            raise table.error(blank[0], side, "the side is not known, so the row belongs to no breast.")
-        table = replace(table, cells={**table.cells, side: sides})
-        key += [side, *filter(None, [table.find("study")])]
-    units = units_of(table, key)
+        identities = identify(table, patient)
+        if not any(identity.side for identity in identities):
+            require_no_unnamed_sides(table)
+        for index in np.flatnonzero(rows.usable()).tolist():
+            if not identities[index].side:
+                column = identity_columns(table).get("side") or table.column("side")
+                raise table.error(index, column, "the side is not known, so the row belongs to no breast.")
+        keys.append([identity._replace(view="", lesion="") for identity in identities])
+    units = units_of(keys)
     how = {None: "the mean of scores and the highest of categories", "mean": "the mean", "max": "the highest score"}
     note = (
         f"{len(table):,} rows were pooled by {settings.pool} into {units.max() + 1:,}, taking {how[settings.pool_by]}. "

@@ -1,36 +1,39 @@
 """A reader study with a row for each reading, turned into a row for each case."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bsgi.analysis.evaluation.rows import Panel, Rows, merged, units_of
-from bsgi.analysis.evaluation.settings import NO_COLUMN, Settings
+from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.errors import InputError
 from bsgi.statistics.delong import natural_order
 from bsgi.statistics.sample import pool
 from bsgi.tables import Table
+from bsgi.tables.identity import NO_COLUMN, identify_column, identity_columns
 
 CASE_COLUMNS = ("case", "case_id")
 _READER_COLUMNS = ("reader", "reader_id", "rater", "radiologist", "observer")
 _METHOD_COLUMNS = ("method", "treatment", "modality", "modality_id", "treatment_id")
+_OF_A_CASE = ("study", "visit", "side", "lesion")
 _MAX_READINGS = 500  # readers times methods
 
 
-def by_case(rows: Rows, settings: Settings) -> Rows:
+def by_case(rows: Rows, settings: EvaluationSettings) -> Rows:
     """`rows` as they are, unless a column names readers who read the same cases."""
     table = rows.table
     if settings.reader == NO_COLUMN or settings.rater:
         return rows
     asked = bool(settings.reader or settings.method)
     reader = table.column(settings.reader) if settings.reader else table.find(*_READER_COLUMNS)
-    key = _case_key(rows, settings.case)
+    key = _case_key(rows, settings.case) if reader else {}
     if not (reader and key):
         if asked:
             raise InputError(f"{table.source}: name the columns of readers and cases with --reader and --case.")
         return rows
     method = table.column(settings.method) if settings.method else table.find(*_METHOD_COLUMNS)
-    cases, (readers, who), (methods, how) = units_of(table, key), _coded(table, reader), _coded(table, method)
+    cases, (readers, who), (methods, how) = units_of(list(key.values())), _coded(table, reader), _coded(table, method)
     readers_a_case = np.bincount(np.unique(cases * len(readers) + who) // len(readers))
     if np.median(readers_a_case) < 2:  # the column only says who happened to read each case
         if asked:
@@ -65,12 +68,17 @@ def by_case(rows: Rows, settings: Settings) -> Rows:
     return replace(merged(replace(rows, scores=of_case), cases, None, note), panels=panels, times=times)
 
 
-def _case_key(rows: Rows, named: str | None) -> list[str]:
+def _case_key(rows: Rows, named: str | None) -> dict[str, Sequence[str]]:
+    """What tells the cases apart, by column."""
     table = rows.table
+    columns = identity_columns(table, rows.patient_column or NO_COLUMN)
     if case := table.column(named) if named else table.find(*CASE_COLUMNS):
-        return list(dict.fromkeys([case, rows.patient_column or case]))
-    first = rows.patient_column or table.find("image", "id")
-    return [first, *filter(None, map(table.find, ("study", "side", "lesion")))] if first else []
+        fields = {case: "patient", rows.patient_column or case: "patient"}
+    elif first := rows.patient_column or table.find("image", "id"):
+        fields = {first: "patient"} | {column: field for field, column in columns.items() if field in _OF_A_CASE}
+    else:
+        return {}
+    return {column: identify_column(table, field, column) for column, field in fields.items()}
 
 
 def _coded(table: Table, column: str | None) -> tuple[list[str], np.ndarray]:

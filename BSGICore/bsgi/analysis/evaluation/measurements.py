@@ -11,6 +11,7 @@ from bsgi.statistics.comparisons import compare_features, dice, dice_summary, pa
 from bsgi.statistics.sample import Figures
 from bsgi.tables import Table
 from bsgi.tables.cases import Case, cases_of
+from bsgi.tables.identity import identify_column
 
 
 def evaluate_features(rows: Rows) -> Figures:
@@ -34,7 +35,7 @@ def evaluate_times(rows: Rows) -> Figures:
 def evaluate_outlines(table: Table, names: Sequence[str], patient: str | None) -> tuple[Figures, list[Figures]]:
     """A summary for each pair of columns of mask files, and the Dice of each row."""
     columns = [table.column(name) for name in names]
-    patients = np.array(table.identifiers(patient) if patient else [""] * len(table), dtype=object)
+    patients = np.array(identify_column(table, "patient", patient) if patient else [""] * len(table), dtype=object)
     cases = cases_of(table, target=None)
     overlaps = np.array([_overlaps(case, columns) for case in cases]).T
     summaries, each = [], []

@@ -10,13 +10,13 @@ from bsgi.analysis.evaluation.measurements import evaluate_features, evaluate_ou
 from bsgi.analysis.evaluation.panels import evaluate_panel
 from bsgi.analysis.evaluation.rows import Rows
 from bsgi.analysis.evaluation.scoring import Scored, evaluate_scores
-from bsgi.analysis.evaluation.settings import Settings
+from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.core.files import plain
 from bsgi.statistics.curves import points_of
 from bsgi.statistics.sample import Figures
 from bsgi.tables import Table
 
-FEATURES, TIMES, OUTLINES = "_features", "_times", "_outlines"
+FEATURES, TIMES, OUTLINES, JOIN = "_features", "_times", "_outlines", "_join"
 _CURVE_POINTS = 10_000
 
 
@@ -28,7 +28,7 @@ class Results:
     metrics: dict[str, Figures]  # ready for JSON
 
     @classmethod
-    def of(cls, table: Table, rows: Rows, settings: Settings) -> "Results":
+    def of(cls, table: Table, rows: Rows, settings: EvaluationSettings) -> "Results":
         scores, dice = evaluate_scores(rows, settings), list[Figures]()
         metrics = {name: scored.validation.metrics for name, scored in scores.items()}
         metrics |= {name: evaluate_panel(rows, name, panel) for name, panel in rows.panels.items()}
@@ -38,6 +38,8 @@ class Results:
             metrics[TIMES] = evaluate_times(rows)
         if settings.outline:
             metrics[OUTLINES], dice = evaluate_outlines(table, settings.outline, rows.patient_column)
+        if joined := rows.joined:
+            metrics[JOIN] = {"summary": joined.summary, "joined_on": joined.joined_on}
         return cls(rows, scores, dice, plain(metrics))
 
     def tables(self) -> dict[str, list[Figures]]:

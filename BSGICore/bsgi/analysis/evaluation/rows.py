@@ -1,6 +1,6 @@
 """The rows under evaluation, and merging them into cases, images, breasts or patients."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from bsgi.analysis.evaluation.scales import Scale
 from bsgi.statistics.sample import patient_numbers, pool
 from bsgi.tables import Table
+from bsgi.tables.joining import Join
 
 RATERS = "_readers"  # the name in metrics.json of readers who have a column each
 
@@ -35,7 +36,8 @@ class Rows:
     subgroups: dict[str, np.ndarray]
     features: dict[str, np.ndarray]
     times: dict[str, np.ndarray]
-    learnt: np.ndarray  # which rows `bsgi predict` flagged as its model's training lesions
+    seen_in_training: np.ndarray
+    joined: Join | None = None  # with the sheet of labels
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -48,10 +50,10 @@ def complete(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values).reshape(-1, values.shape[-1]).all(axis=0)
 
 
-def units_of(table: Table, columns: Sequence[str]) -> np.ndarray:
-    """A number for each row, the same where `columns` are. A row with the first of them blank stands alone."""
-    keys = zip(*(map(str.casefold, table.texts(name)) for name in columns), strict=True)
-    return patient_numbers(np.array(["\0".join(key) if key[0] else "" for key in keys], dtype=object), len(table))
+def units_of(columns: Sequence[Sequence[Hashable]]) -> np.ndarray:
+    """A number for each row, the same where all `columns` are. A row with the first of them blank stands alone."""
+    keys = [repr(key) if key[0] else "" for key in zip(*columns, strict=True)] if len(columns) > 1 else columns[0]
+    return patient_numbers(np.array(keys, dtype=object), len(keys))
 
 
 def merged(rows: Rows, units: np.ndarray, by: str | None, note: str) -> Rows:
@@ -79,6 +81,6 @@ def merged(rows: Rows, units: np.ndarray, by: str | None, note: str) -> Rows:
         subgroups={name: shared(names) for name, names in rows.subgroups.items()},
         features={name: pool(values, units) for name, values in rows.features.items()},
         times={name: pool(values, units) for name, values in rows.times.items()},
-        learnt=np.bincount(units, rows.learnt) > 0,
+        seen_in_training=np.bincount(units, rows.seen_in_training) > 0,
         notes=[*rows.notes, note],
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from bsgi.analysis.evaluation.rows import Rows, complete
 from bsgi.analysis.evaluation.scales import Scale
-from bsgi.analysis.evaluation.settings import Settings
+from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.errors import InputError
 from bsgi.statistics.birads import bands_against_birads, downgrades
 from bsgi.statistics.comparisons import holm
@@ -30,7 +30,7 @@ class Scored:
     downgrades: list[Figures]
 
 
-def evaluate_scores(rows: Rows, settings: Settings) -> dict[str, Scored]:
+def evaluate_scores(rows: Rows, settings: EvaluationSettings) -> dict[str, Scored]:
     thresholds = list(settings.threshold) * (len(rows.scores) if len(settings.threshold) == 1 else 1)
     if thresholds and len(thresholds) != len(rows.scores):
         raise InputError(f"Give one --threshold for all scores or one for each of the {len(rows.scores)}.")
@@ -59,7 +59,7 @@ def usable_rows(rows: Rows, name: str, values: np.ndarray) -> tuple[np.ndarray, 
     return usable, left_out | {"no_score_by_status": Counter(statuses[index] for index in unscored if statuses)}
 
 
-def _evaluate(rows: Rows, name: str, threshold: str | None, settings: Settings) -> Scored:
+def _evaluate(rows: Rows, name: str, threshold: str | None, settings: EvaluationSettings) -> Scored:
     scale = rows.scores[name]
     usable, left_out = usable_rows(rows, name, scale.values)
     labels, scores, patients = rows.labels[usable], scale.values[usable], rows.patients[usable]
@@ -82,9 +82,9 @@ def _evaluate(rows: Rows, name: str, threshold: str | None, settings: Settings) 
         decision_risks="scores" if is_risk else "fitted",
         decisions=[{column: values[index] for column, values in curve.items()} for index in quoted],
     )
-    if name_key(name).startswith(_PREDICTED) and (learnt := rows.learnt[usable]).any():
-        others = _area(labels[~learnt], scores[~learnt], patients[~learnt])
-        found.metrics["trained_on"] = {"rows": int(learnt.sum()), "other_rows": others}
+    if name_key(name).startswith(_PREDICTED) and (seen := rows.seen_in_training[usable]).any():
+        others = _area(labels[~seen], scores[~seen], patients[~seen])
+        found.metrics["trained_on"] = {"rows": int(seen.sum()), "other_rows": others}
     if scale.categories:
         found.metrics.update(
             categories=scale.categories, threshold_category=scale.category_from(found.metrics["threshold"])
@@ -110,7 +110,7 @@ def _compare(rows: Rows, first: str, second: str) -> Figures:
     return {"test": "unpaired", "rows": int((rows.usable(one) | rows.usable(other)).sum())} | test
 
 
-def _against_birads(rows: Rows, scale: Scale, metrics: Figures, settings: Settings) -> list[Figures]:
+def _against_birads(rows: Rows, scale: Scale, metrics: Figures, settings: EvaluationSettings) -> list[Figures]:
     """Adds the bands and the best downgrades to `metrics`, and returns every downgrade.
 
     A score that is itself BI-RADS has whole categories downgraded.
@@ -128,7 +128,7 @@ def _against_birads(rows: Rows, scale: Scale, metrics: Figures, settings: Settin
         if scale.is_birads or not row["cancers_missed"]:
             best[row["category"]] = row
     metrics["downgrades"] = list(best.values())
-    if not scale.is_birads and (are_probabilities(scores) or settings.bands != Settings.bands):
+    if not scale.is_birads and (are_probabilities(scores) or settings.bands != EvaluationSettings.bands):
         metrics["birads_bands"] = {"rows": len(scores)} | bands_against_birads(
             scores, categories, patients, settings.bands
         )

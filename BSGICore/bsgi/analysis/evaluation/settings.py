@@ -2,25 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any
 
 from bsgi.errors import InputError
 from bsgi.statistics.birads import BAND_EDGES
 from bsgi.statistics.bootstrap import RESAMPLES
+from bsgi.tables import TableSource
 
-NO_COLUMN = "none"
 MAX_RESAMPLES = 100_000
 MAX_SCORES = 50
 
 
 @dataclass(frozen=True)
-class Settings:
+class EvaluationSettings:
     label: str | None = None
     score: Sequence[str] = ()
     positive: Sequence[str] = ()
     negative: Sequence[str] = ()
-    labels: str | Path | None = None
+    labels: TableSource | None = None
+    labels_patient: str | None = None
     sheet: str | None = None
     order: Sequence[str] = ()
     patient: str | None = None
@@ -44,7 +44,7 @@ class Settings:
     seed: int = 0
 
     @classmethod
-    def of(cls, **options: Any) -> "Settings":
+    def of(cls, **options: Any) -> "EvaluationSettings":
         """One value may stand for a list of one, and a number for its text."""
         for field in fields(cls):
             if field.default == () and field.name in options:

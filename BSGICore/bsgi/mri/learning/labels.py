@@ -12,8 +12,8 @@ from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS
 from bsgi.tables import UNLABELLED, Table, read_table
 from bsgi.tables.cases import Case, cases_of
 from bsgi.tables.dates import dates, parse_date
-from bsgi.tables.joining import matching_rows
-from bsgi.tables.table import PATIENT_COLUMNS
+from bsgi.tables.identity import PATIENT_COLUMNS
+from bsgi.tables.joining import join
 
 PATHOLOGY_DAYS = 120
 _BOX_COLUMNS = ("start_row", "end_row", "start_column", "end_column")
@@ -28,7 +28,7 @@ def labeller(table: Table, target: str, labels: Path | None) -> Labeller:
         find = _from_breast_columns(table) if any(map(table.find, OUTPUTS)) else _from_label_column(table, target)
     else:
         sheet = read_table(labels, expect=(*PATIENT_COLUMNS, *_BOX_COLUMNS, "date", "side", "result"))
-        matches = matching_rows(table, table.column(*PATIENT_COLUMNS), sheet, sheet.column(*PATIENT_COLUMNS))
+        matches = join(table, sheet, details=()).matches
         in_sheet = dict(zip(table.row_numbers, matches, strict=True))
         find = _from_boxes(sheet, in_sheet) if sheet.find("start_column") else _from_pathology(sheet, in_sheet, table)
     return lambda rows, exam: np.where(np.repeat([side in exam.sides for side in "LR"], 2), find(rows, exam), math.nan)

@@ -28,7 +28,7 @@ from bsgi.mri.learning.scoring import ensemble_scores
 from bsgi.runs import run_folder
 from bsgi.tables import read_table
 from bsgi.tables.cases import CASE_COLUMNS, cases_of
-from bsgi.tables.table import PATIENT_COLUMNS
+from bsgi.tables.identity import PATIENT_COLUMNS
 
 _WORK = ".work"  # holds patients' images, so it goes once the model is made
 

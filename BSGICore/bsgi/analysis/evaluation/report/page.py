@@ -12,7 +12,7 @@ from bsgi.analysis.evaluation.report.readers import panel_parts
 from bsgi.analysis.evaluation.report.scores import score_parts
 from bsgi.analysis.evaluation.results import FEATURES, OUTLINES, TIMES, Results
 from bsgi.analysis.evaluation.rows import RATERS
-from bsgi.analysis.evaluation.settings import Settings
+from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.reports import comparisons
 from bsgi.reports.page import interval, number, p_value
 from bsgi.reports.sections import Listing, section, write_sections
@@ -20,7 +20,7 @@ from bsgi.reports.validation import cautions, estimate
 from bsgi.statistics.sample import Figures
 
 
-def write_report(out: Path, results: Results, settings: Settings, rows_read: int) -> None:
+def write_report(out: Path, results: Results, settings: EvaluationSettings, rows_read: int) -> None:
     parts = list(_parts(results, settings))
     taken: set[str] = set()
     for part in parts:
@@ -44,7 +44,7 @@ def _file_name(name: str, taken: set[str]) -> str:
     return stem
 
 
-def _parts(results: Results, settings: Settings) -> Iterator[ReportPart]:
+def _parts(results: Results, settings: EvaluationSettings) -> Iterator[ReportPart]:
     rows, metrics = results.rows, results.metrics
     if rows.scores:
         yield from score_parts(results, settings)
@@ -64,7 +64,7 @@ def _parts(results: Results, settings: Settings) -> Iterator[ReportPart]:
         yield _outlines(results)
 
 
-def _overview(results: Results, settings: Settings, rows_read: int) -> Markup:
+def _overview(results: Results, settings: EvaluationSettings, rows_read: int) -> Markup:
     rows = results.rows
     scores = {
         "Readers" if name == RATERS else name: found for name, found in results.metrics.items() if "auroc" in found

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from bsgi.analysis.evaluation.report.parts import ReportPart, decision_charts, downgrade_chart, forest_chart
 from bsgi.analysis.evaluation.results import Results
-from bsgi.analysis.evaluation.settings import Settings
+from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.reports import score_charts
 from bsgi.reports.page import UNKNOWN, interval, number, p_value, percent
 from bsgi.reports.sections import Listing
@@ -16,7 +16,7 @@ Scores = Mapping[str, Figures]
 _COLUMNS_A_TABLE = 4
 
 
-def score_parts(results: Results, settings: Settings) -> Iterator[ReportPart]:
+def score_parts(results: Results, settings: EvaluationSettings) -> Iterator[ReportPart]:
     metrics = {name: results.metrics[name] for name in results.scores}
     found = {name: scored.validation for name, scored in results.scores.items()}
     charts = {"roc": score_charts.roc_chart(found), "precision_recall": score_charts.precision_chart(found)}
@@ -82,7 +82,7 @@ def _comparisons(metrics: Scores) -> Listing:
     return Listing(["Scores", "Test", "Rows", "Difference", "z", "p", "after Holm"], rows, "AUROCs compared", 2)
 
 
-def _decisions(results: Results, metrics: Scores, settings: Settings) -> ReportPart:
+def _decisions(results: Results, metrics: Scores, settings: EvaluationSettings) -> ReportPart:
     def avoided(figures: Figures) -> dict[str, str]:
         name = "net_avoided_per_1000"
         return {

@@ -1,0 +1,116 @@
+"""Whose row this is: the headings that people give to IDs, visits and sides."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+
+from bsgi.core.identity import Identity, side_in_cell, standard_spelling
+from bsgi.core.wording import only, sides_in
+from bsgi.errors import InputError
+from bsgi.tables.cells import is_missing
+from bsgi.tables.dates import dates
+from bsgi.tables.table import Table
+
+NO_COLUMN = "none"
+PATIENT_COLUMNS = (
+    *("patient", "patient_id", "subject", "subject_id", "patient_no", "patient_number", "patient_code", "pat_id"),
+    *("subject_no", "subject_number", "participant", "participant_id", "pid"),
+)
+# These may number the rows, or be too private to copy, so they never overrule the ID in an image's header.
+OTHER_ID_COLUMNS = ("mrn", "medical_record_number", "hospital_number", "case_id", "case", "id")
+_HEADINGS = {
+    "study": ("study", "study_uid", "study_instance_uid", "accession", "accession_number", "exam_id"),
+    "visit": ("visit", "visit_id", "visit_no", "visit_number", "timepoint", "session"),
+    "date": ("study_date", "exam_date", "scan_date", "visit_date", "acquisition_date", "imaging_date", "date"),
+    "phase": ("phase",),
+    "side": ("side", "laterality", "breast_side", "image_laterality"),
+    "view": ("view", "view_position"),
+    "lesion": ("lesion", "lesion_id", "lesion_no", "lesion_number"),
+}
+_ABOUT_THE_BREAST = re.compile(r"side|lat|breast|l\W?r|r\W?l|left|locat|site|seite|c[oô]t[eé]|lado|侧", re.IGNORECASE)
+_ABOUT_SOMETHING_ELSE = re.compile(r"arm\b|hand|inj|prior|previous|contra|history|node|other", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
+_FILE_NAME = re.compile(r"\w\.\w{2,4}$")
+_MOST_SIDE_CODES = 3
+_SAMPLE = 50
+
+
+def identify(table: Table, patient: str | None = None) -> list[Identity]:
+    """The identity of each row. `patient` names the column of IDs if it has an unusual heading, or is `none`.
+
+    A side is a number only where the table codes its sides so.
+    """
+    columns = identity_columns(table, patient)
+    cells = {field: identify_column(table, field, column) for field, column in columns.items()}
+    blank: Sequence[str] = [""] * len(table)
+    if "view" in columns:  # cameras show a view with its side, as in LCC
+        in_view = {text: only(sides_in(text)) for text in set(table.cells[columns["view"]])}
+        pairs = zip(cells.get("side", blank), table.cells[columns["view"]], strict=True)
+        cells["side"] = [side or in_view[view] for side, view in pairs]
+    return list(map(Identity._make, zip(*(cells.get(field, blank) for field in Identity._fields), strict=True)))
+
+
+def identity_columns(table: Table, patient: str | None = None) -> dict[str, str]:
+    """The column behind each field of `Identity` that the table has."""
+    found = {"patient": patient_column(table, patient)}
+    for field, headings in _HEADINGS.items():
+        named = [column for heading in headings if (column := table.find(heading))]
+        found[field] = next((column for column in named if not all(map(is_missing, table.cells[column]))), None)
+    if not found["side"]:
+        about_breast = [name for name in table.columns if _ABOUT_THE_BREAST.search(name) and holds_sides(table, name)]
+        if len(about_breast) == 1 and not _ABOUT_SOMETHING_ELSE.search(about_breast[0]):
+            found["side"] = about_breast[0]
+    return {field: column for field, column in found.items() if column}
+
+
+def patient_column(table: Table, named: str | None = None) -> str | None:
+    """The column that the user named, or else one with a usual heading. None if there is none."""
+    if named:
+        return None if named == NO_COLUMN else table.column(named)
+    return table.find(*PATIENT_COLUMNS, *OTHER_ID_COLUMNS)
+
+
+def require_no_unnamed_sides(table: Table) -> None:
+    """For a table without sides, where it matters which breast a row is about."""
+    for column in table.columns:
+        if holds_sides(table, column):
+            raise InputError(
+                f"{table.source}: column {column!r} holds sides. Does it say which breast the row is about? "
+                "If so, head it 'side'. If not, add a 'side' column, or remove this one."
+            )
+
+
+def holds_sides(table: Table, column: str) -> bool:
+    """Whether most filled cells name a side. `B` alone is no evidence, as it may stand for benign."""
+    sample = list(islice((text for text in table.cells[column] if not is_missing(text)), _SAMPLE))
+    sides = ["" if _FILE_NAME.search(text) else side_in_cell(text) for text in sample]
+    return 2 * sum(map(bool, sides)) > len(sides) and not {"L", "R"}.isdisjoint(sides)
+
+
+def identify_column(table: Table, field: str, column: str) -> Sequence[str]:
+    """One field of `Identity` for each row."""
+    texts = table.cells[column]
+    if field == "date":
+        with suppress(InputError):  # dates whose order is unclear still tell one table's visits apart
+            return [day.isoformat() if day else "" for day in dates(table, column)]
+        texts = ["-".join(part.lstrip("0") for part in re.findall(r"\w+", _TIME_OF_DAY.sub("", t))) for t in texts]
+    first_spelling: dict[str, str] = {}  # so that p1 and P1 are one patient
+    spelt = {text: standard_spelling(field, text) for text in dict.fromkeys(texts)}
+    spelt = {text: first_spelling.setdefault(each.casefold(), each) for text, each in spelt.items()}
+    if field == "side":
+        _require_sides(table, column, spelt)
+    return [spelt[text] for text in texts]
+
+
+def _require_sides(table: Table, column: str, spelt: dict[str, str]) -> None:
+    sides = set(spelt.values()) - {""}
+    if len(sides) <= _MOST_SIDE_CODES and all(side.isdecimal() for side in sides):
+        return
+    for text, side in spelt.items():
+        if side and not side_in_cell(side):
+            raise side_error(table, table.cells[column].index(text), column)
+
+
+def side_error(table: Table, index: int, column: str) -> InputError:
+    return table.error(index, column, f"{table.cells[column][index]!r} is not a side. Write L or R, or leave it empty.")
