@@ -205,9 +205,7 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/__init__.py
     bsgi/reading/alignment.py
     bsgi/reading/calibration.py
-    bsgi/reading/colour.py
     bsgi/reading/dce/__init__.py
-    bsgi/reading/dce/candidates.py
     bsgi/reading/dce/dicom_slices.py
     bsgi/reading/dce/exam.py
     bsgi/reading/dce/finding.py
@@ -215,15 +213,12 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/dce/names.py
     bsgi/reading/dce/phases.py
     bsgi/reading/dce/series.py
-    bsgi/reading/dce/slices.py
     bsgi/reading/dce/stacking.py
     bsgi/reading/dce/volume_files.py
     bsgi/reading/dce/volumes.py
-    bsgi/reading/dicom_file.py
-    bsgi/reading/dicom_frame.py
+    bsgi/reading/dicom.py
     bsgi/reading/dicom_pixels.py
     bsgi/reading/dicom_seg.py
-    bsgi/reading/dicom_values.py
     bsgi/reading/dicom_views.py
     bsgi/reading/entry.py
     bsgi/reading/formats.py
@@ -241,7 +236,6 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/survey.py
     bsgi/reading/volumes.py
     bsgi/reading/walk.py
-    bsgi/reading/windows.py
     bsgi/reports/__init__.py
     bsgi/reports/comparisons.py
     bsgi/reports/figures.py

@@ -79,7 +79,7 @@ class MRISection(Section):
         self.status.run(lambda: self.mri.start_finding(folder).on_done(lambda exam: self._offer(exam, typed)))
 
     def _offer(self, exam: "Exam", folder: str) -> None:
-        from bsgi.reading.dce.candidates import why_not_a_phase
+        from bsgi.reading.dce.phases import why_not_a_phase
 
         self.exam, self._found_in = exam, folder
         for box, chosen in zip(self.series, exam.choice.phases, strict=True):

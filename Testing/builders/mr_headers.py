@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from bsgi.reading.dce.finding import find_exams
-from bsgi.reading.dce.slices import SeriesHeader, Slice
+from bsgi.reading.dce.volumes import SeriesHeader, Slice
 
 AXIAL, SAGITTAL = (1, 0, 0, 0, 1, 0), (0, 1, 0, 0, 0, -1)
 _HEADER = {"size": (256, 256), "pixel_mm": (1.0, 1.0), "orientation": AXIAL, "repetition_ms": 5, "thickness_mm": 2}

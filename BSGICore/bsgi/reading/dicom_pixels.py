@@ -1,17 +1,15 @@
-"""Decoding DICOM pixels, once it is known that they cannot unpack to more than the header claims."""
+"""Decode DICOM pixels, once it is known that they cannot unpack to more than the header claims."""
 
-import math
 import struct
-from typing import Any
+from pathlib import Path
 
 import numpy as np
-from pydicom import uid
+from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
-from pydicom.pixels import get_decoder
+from pydicom.pixels import get_decoder, iter_pixels, pixel_array
 
 from bsgi.errors import InputError
-from bsgi.reading.dicom_file import PLAIN_SYNTAXES, DicomFile
-from bsgi.reading.dicom_values import Elements, frames_shape, number, text
+from bsgi.reading.dicom import frames_shape, number, text
 from bsgi.reading.limits import MAX_FRAMES, MAX_RLE_FRAME_BYTES, require_shape, require_within, shape_text
 
 # GDCM ends the process on some damaged streams, so it decodes only what nothing else can.
@@ -22,71 +20,46 @@ _JPEG_SCAN = b"\xff\xda"
 _J2K_START = b"\xff\x4f\xff\x51"
 
 
-def stored_pixels(file: DicomFile, frame: int | None = None) -> np.ndarray:
-    """Stored values as (frames, rows, columns), with a last axis of RGB if in colour. `frame` is an index."""
-    shape = frames_shape(file.path, file)
-    require_within(file.path, shape[0], MAX_FRAMES, "frames")
-    require_shape(file.path, shape if frame is None else shape[1:])
-    stored = file.stored("PixelData")
-    if isinstance(stored, bytes) and len(stored) == 2 * math.prod(shape) and (bits := plain_bits(file, file.syntax)):
-        pixels = plain_pixels(stored, bits, number(file, "PixelRepresentation") == 1).reshape(shape)
-        return pixels if frame is None else pixels[frame, np.newaxis]
-    colour = (3,) if number(file, "SamplesPerPixel") == 3 else ()
-    return _decoded(file, shape, frame).reshape(shape[0] if frame is None else 1, *shape[1:], *colour)
-
-
-def rescale(header: Elements) -> tuple[float, float]:
-    """Slope and intercept."""
-    return number(header, "RescaleSlope") or 1.0, number(header, "RescaleIntercept") or 0.0
-
-
-def is_lossy(file: DicomFile) -> bool:
-    return text(file, "LossyImageCompression") == "01" or file.syntax in _LOSSY_SYNTAXES
-
-
-def plain_bits(header: Elements, syntax: str) -> int:
-    """The bits in use, if pixels are grey 16-bit words that need no decoder, as nearly all are; otherwise 0."""
-    layout = [number(header, keyword) for keyword in ("SamplesPerPixel", "BitsAllocated", "PixelRepresentation")]
-    is_plain = syntax in PLAIN_SYNTAXES and layout in ([1, 16, 0], [1, 16, 1])
-    bits = int(number(header, "BitsStored") or 0)
-    return bits if is_plain and 0 < bits <= 16 and text(header, "PhotometricInterpretation") == "MONOCHROME2" else 0
-
-
-def plain_pixels(stored: bytes, bits: int, signed: bool) -> np.ndarray:
-    pixels, unused = np.frombuffer(stored, "<i2" if signed else "<u2"), 16 - bits
-    return pixels << unused >> unused if unused else pixels
-
-
-def _decoded(file: DicomFile, shape: tuple[int, int, int], frame: int | None) -> np.ndarray:
-    dataset = file.dataset
-    if "PixelData" not in dataset:
-        raise InputError(f"{file.path} has no pixel data: it may be cut short.")
-    unnamed = uid.ImplicitVRLittleEndian if dataset.original_encoding[1] else uid.ExplicitVRBigEndian
-    syntax = dataset.file_meta.setdefault("TransferSyntaxUID", unnamed).value
+def stored_pixels(path: Path, file: Dataset, frames: list[int] | None = None) -> np.ndarray:
+    """Stored values as (frames, rows, columns), with a last axis of RGB if in colour. `frames` are indices."""
+    shape = frames_shape(path, file)
+    require_within(path, shape[0], MAX_FRAMES, "frames")
+    require_shape(path, shape if frames is None else (len(frames), *shape[1:]))
+    if "PixelData" not in file:
+        raise InputError(f"{path} has no pixel data: it may be cut short.")
+    syntax = _syntax(file)
     decoder, plugin = get_decoder(syntax), ""
     if syntax.is_encapsulated:
         if not decoder.is_available:
-            raise InputError(f"{file.path} is compressed as {syntax.name}, and no installed package decodes that.")
-        _require_honest_frames(file, shape)
+            raise InputError(f"{path} is compressed as {syntax.name}, and no installed package decodes that.")
+        _require_honest_frames(path, file, shape)
         plugin = next((name for name in _SAFER_DECODERS if name in decoder.available_plugins), "")
-    options: dict[str, Any] = {"decoding_plugin": plugin, "allow_excess_frames": False}
-    return decoder.as_array(dataset, index=frame, **options)[0]
+    if frames is None:
+        pixels = pixel_array(file, decoding_plugin=plugin, allow_excess_frames=False)
+        return pixels if shape[0] > 1 else pixels[np.newaxis]
+    return np.stack(list(iter_pixels(file, indices=frames, decoding_plugin=plugin)))
 
 
-def _require_honest_frames(file: DicomFile, shape: tuple[int, int, int]) -> None:
+def is_lossy(file: Dataset) -> bool:
+    return text(file, "LossyImageCompression") == "01" or _syntax(file) in _LOSSY_SYNTAXES
+
+
+def _syntax(file: Dataset) -> uid.UID:
+    """An old file may not name its transfer syntax, which pydicom's decoders need."""
+    unnamed = uid.ImplicitVRLittleEndian if file.original_encoding[1] else uid.ExplicitVRBigEndian
+    return file.file_meta.setdefault("TransferSyntaxUID", unnamed).value
+
+
+def _require_honest_frames(path: Path, file: Dataset, shape: tuple[int, int, int]) -> None:
     """Decoders believe the size inside a compressed frame, not the header that passed the limits."""
-    path, dataset, syntax = file.path, file.dataset, file.syntax
-    count = 0
-    for packed in generate_frames(dataset.PixelData, number_of_frames=shape[0]):
+    syntax, count = _syntax(file), 0
+    for packed in generate_frames(file.PixelData, number_of_frames=shape[0]):
         count += 1
         if syntax == uid.RLELossless:
             require_within(path, len(packed), MAX_RLE_FRAME_BYTES, "bytes in a run-length frame")
             continue
-        size = (
-            _jpeg_2000_size(packed)
-            if syntax in uid.JPEG2000TransferSyntaxes
-            else _jpeg_size(packed, dataset.BitsAllocated)
-        )
+        is_2000 = syntax in uid.JPEG2000TransferSyntaxes
+        size = _jpeg_2000_size(packed) if is_2000 else _jpeg_size(packed, file.BitsAllocated)
         claimed = (*shape[1:], int(number(file, "SamplesPerPixel") or 1))
         if size != claimed:
             raise InputError(

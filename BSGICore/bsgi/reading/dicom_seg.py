@@ -7,8 +7,7 @@ import numpy as np
 
 from bsgi.core.image import Geometry
 from bsgi.errors import InputError
-from bsgi.reading.dicom_file import opened_dicom
-from bsgi.reading.dicom_values import frames_shape, text
+from bsgi.reading.dicom import frames_shape, opened_dicom, text
 from bsgi.reading.limits import MAX_SEGMENTS, require_shape, require_within
 from bsgi.reading.volumes import Volume
 
@@ -19,7 +18,7 @@ def read_dicom_seg(path: Path) -> Volume:
         if text(file, "Modality") != "SEG":
             raise InputError(f"{path} is a DICOM image, not a SEG. Give the mask as SEG, NRRD, NIfTI or a picture.")
         require_shape(path, frames_shape(path, file))
-        seg = hd.seg.Segmentation.from_dataset(file.dataset, copy=False)
+        seg = hd.seg.Segmentation.from_dataset(file, copy=False)
         names = [str(seg.get_segment_description(number).SegmentLabel) for number in seg.segment_numbers]
         require_within(path, len(names), MAX_SEGMENTS, "segments")
         layers, geometry = _placed(path, seg) if "FrameOfReferenceUID" in seg else _unplaced(path, seg)

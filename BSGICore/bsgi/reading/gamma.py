@@ -1,29 +1,31 @@
-"""A planar NM file as one photopeak image a head, each as it was stored."""
+"""Read the photopeak frames of each head of a planar NM file. Scatter is never added to them."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydicom import uid
+from pydicom import Dataset, uid
 
 from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
-from bsgi.reading.dicom_file import DicomFile
-from bsgi.reading.dicom_pixels import is_lossy, rescale, stored_pixels
-from bsgi.reading.dicom_values import Elements, items, number, numbers, positive, text, values
+from bsgi.reading.dicom import number, numbers, positive, rescale, text, values
+from bsgi.reading.dicom_pixels import is_lossy, stored_pixels
 from bsgi.reading.header import Header, injection
 from bsgi.reading.limits import MAX_GAMMA_VALUES, require_shape
-from bsgi.reading.windows import energy_windows, photopeak
 
+TECHNETIUM_KEV = 140.5
+_SCATTER = re.compile(r"scat|streu|compton|(?<![a-z])sc(?![a-z])", re.IGNORECASE)
+_TECHNETIUM = re.compile(r"te[ck]h?nec?[tz]?i|99\W?m|tc\W?99|(?<![a-z])tc(?![a-z])|mibi", re.IGNORECASE)
 _TOMOGRAPHIC_VECTORS = ("RotationVector", "AngularViewVector", "SliceVector")
 _TIME_VECTORS = ("PhaseVector", "TimeSliceVector", "RRIntervalVector", "TimeSlotVector")
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class StoredHeads:
     """A file's heads before they are aligned. `view` has everything but the pixels."""
 
     header: Header
@@ -31,7 +33,22 @@ class Stored:
     view: View
 
 
-def require_planar(path: Path, file: Elements, header: Header) -> None:
+@dataclass(frozen=True)
+class EnergyWindow:
+    number: int
+    name: str = ""
+    ranges_kev: tuple[tuple[float, float], ...] = ()
+
+    @property
+    def label(self) -> str:
+        ranges = " and ".join(f"{low:.0f}-{high:.0f} keV" for low, high in self.ranges_kev)
+        return " ".join(filter(None, (self.name, ranges))) or f"window {self.number}"
+
+    def holds(self, kev: float) -> bool:
+        return any(low <= kev <= high for low, high in self.ranges_kev)
+
+
+def require_planar(path: Path, file: Dataset, header: Header) -> None:
     """Refuse what the header alone shows to be no planar emission image."""
     image_type = text(file, "ImageType").upper()
     if "TOMO" in image_type or any(numbers(file, vector) for vector in _TOMOGRAPHIC_VECTORS):
@@ -46,7 +63,7 @@ def require_planar(path: Path, file: Elements, header: Header) -> None:
     require_shape(path, header.shape, MAX_GAMMA_VALUES)
 
 
-def is_screenshot(file: Elements) -> bool:
+def is_screenshot(file: Dataset) -> bool:
     """Some cameras store true counts as a secondary capture, but then with more than 8 bits and no colour."""
     if number(file, "SamplesPerPixel") == 3 or re.search("SCREEN|SNAPSHOT", text(file, "ImageType").upper()):
         return True
@@ -55,16 +72,16 @@ def is_screenshot(file: Elements) -> bool:
     )
 
 
-def read_gamma(path: Path, file: DicomFile, header: Header) -> Stored:
+def read_gamma(path: Path, file: Dataset, header: Header) -> StoredHeads:
     require_planar(path, file, header)
     window_of, head_of = _frame_owners(path, file, header)
-    pixels = stored_pixels(file)
+    pixels = stored_pixels(path, file)
     slope, intercept = rescale(file)
     if scaled := (slope, intercept) != (1, 0):
         pixels = pixels.astype(np.float32) * slope + intercept
     totals = pixels.sum(axis=(1, 2), dtype=np.float64)
-    windows = energy_windows(file, sorted(set(window_of.tolist())))
-    peak, flags = photopeak(path, file, windows, {w.number: totals[window_of == w.number].sum() for w in windows})
+    windows = _energy_windows(file, sorted(set(window_of.tolist())))
+    peak, flags = _photopeak(path, file, windows, {w.number: totals[window_of == w.number].sum() for w in windows})
     heads = sorted(set(head_of.tolist()))
     frames = [pixels[(window_of == peak.number) & (head_of == head)] for head in heads]
     if len({len(stack) for stack in frames}) > 1:
@@ -103,10 +120,10 @@ def read_gamma(path: Path, file: DicomFile, header: Header) -> Stored:
         flags=tuple(flags),
         details=details,
     )
-    return Stored(header, frames, view)
+    return StoredHeads(header, frames, view)
 
 
-def _frame_owners(path: Path, file: Elements, header: Header) -> tuple[np.ndarray, np.ndarray]:
+def _frame_owners(path: Path, file: Dataset, header: Header) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's energy window and head, from the index vectors, or else from the standard's order."""
     count = header.shape[0]
     window_vector, head_vector = numbers(file, "EnergyWindowVector"), numbers(file, "DetectorVector")
@@ -122,10 +139,51 @@ def _frame_owners(path: Path, file: Elements, header: Header) -> tuple[np.ndarra
     return np.array(window_vector or window_order, dtype=int), np.array(head_vector or head_order, dtype=int)
 
 
-def _duration_s(file: Elements, times: int) -> float | None:
-    phases = items(file, "PhaseInformationSequence")
+def _duration_s(file: Dataset, times: int) -> float | None:
+    phases = values(file, "PhaseInformationSequence")
     lengths = [(positive(item, "ActualFrameDuration"), positive(item, "NumberOfFramesInPhase")) for item in phases]
     if lengths and all(each and frames for each, frames in lengths):
         return sum((each or 0) * (frames or 0) for each, frames in lengths) / 1000
     each = positive(file, "ActualFrameDuration")
     return each * times / 1000 if each else None
+
+
+def _energy_windows(file: Dataset, used: list[int]) -> list[EnergyWindow]:
+    """The windows with the numbers in `used`, whether or not the header describes them."""
+    described = dict(enumerate(values(file, "EnergyWindowInformationSequence"), start=1))
+    return [_window(number, described.get(number) or Dataset()) for number in used]
+
+
+def _photopeak(
+    path: Path, file: Dataset, windows: list[EnergyWindow], counts: Mapping[int, float]
+) -> tuple[EnergyWindow, list[Flag]]:
+    """The window to use, with a flag if only its counts speak for it."""
+    peaks = [window for window in windows if not _SCATTER.search(window.name)]
+    if len(peaks) > 1 or not all(window.holds(TECHNETIUM_KEV) for window in peaks):
+        nuclide = _nuclide(file)
+        on_peak = [window for window in peaks if window.holds(TECHNETIUM_KEV)]
+        if _TECHNETIUM.search(nuclide):
+            peaks = on_peak or [window for window in peaks if not window.ranges_kev]
+        elif not nuclide:
+            peaks = on_peak or peaks
+    if not peaks:
+        labels = ", ".join(window.label for window in windows)
+        raise InputError(f"{path} has no photopeak window, only scatter or another energy ({labels}).")
+    best = max(peaks, key=lambda window: counts[window.number])
+    doubt = f"{len(peaks)} energy windows could be the photopeak: the one with most counts is used ({best.label})"
+    return best, [Flag("photopeak_in_doubt", doubt)] if len(peaks) > 1 else []
+
+
+def _window(number: int, item: Dataset) -> EnergyWindow:
+    limits = [
+        numbers(part, "EnergyWindowLowerLimit") + numbers(part, "EnergyWindowUpperLimit")
+        for part in values(item, "EnergyWindowRangeSequence")
+    ]
+    ranges = tuple((pair[0], pair[1]) for pair in limits if len(pair) == 2 and pair[1] > pair[0])
+    return EnergyWindow(number, text(item, "EnergyWindowName"), ranges)
+
+
+def _nuclide(file: Dataset) -> str:
+    agents = values(file, "RadiopharmaceuticalInformationSequence")
+    codes = [code for agent in agents for code in values(agent, "RadionuclideCodeSequence")]
+    return " ".join(text(code, "CodeMeaning") for code in codes).strip()

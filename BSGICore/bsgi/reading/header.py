@@ -5,22 +5,21 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from pydicom import uid
+from pydicom import Dataset, uid
 from pydicom.valuerep import DT
 
 from bsgi.core import wording
 from bsgi.core.flags import Flag
 from bsgi.core.identity import Identity
 from bsgi.errors import InputError
-from bsgi.reading.dicom_values import (
-    Elements,
+from bsgi.reading.dicom import (
     frames_shape,
-    items,
     number,
     numbers,
     pixel_spacing,
     positive,
     text,
+    values,
 )
 
 SIMULATOR = "BSGI simulator"
@@ -58,11 +57,11 @@ class Header:
     flags: tuple[Flag, ...]
 
 
-def is_gamma(file: Elements) -> bool:
+def is_gamma(file: Dataset) -> bool:
     return text(file, "Modality") == "NM" or text(file, "SOPClassUID") == uid.NuclearMedicineImageStorage
 
 
-def visit_of(file: Elements) -> Identity:
+def visit_of(file: Dataset) -> Identity:
     """The patient, study and day of any DICOM file. A study that runs past midnight keeps the day on which it began."""
     began, day = _moment(text(file, "StudyDate") + "0000"), _moment(_day(file) + "0000")
     acquired = _acquired(file)
@@ -72,10 +71,10 @@ def visit_of(file: Elements) -> Identity:
     return Identity.of(patient=patient, study=study, date=day.date().isoformat() if day else "")
 
 
-def read_header(path: Path, file: Elements) -> Header:
+def read_header(path: Path, file: Dataset) -> Header:
     shape = frames_shape(path, file)
-    detectors = items(file, "DetectorInformationSequence")
-    view_items = [item for holder in (*detectors, file) for item in items(holder, "ViewCodeSequence")]
+    detectors = values(file, "DetectorInformationSequence")
+    view_items = [item for holder in (*detectors, file) for item in values(holder, "ViewCodeSequence")]
     meanings = [text(item, "CodeMeaning") for item in view_items]
     texts = [*meanings, text(file, "ImageID"), text(file, "SeriesDescription")]
     if len(detectors) > 1:
@@ -104,9 +103,9 @@ def read_header(path: Path, file: Elements) -> Header:
     )
 
 
-def injection(file: Elements, acquired: datetime | None) -> tuple[float | None, datetime | None]:
+def injection(file: Dataset, acquired: datetime | None) -> tuple[float | None, datetime | None]:
     """The dose in MBq, and when it was given."""
-    agent = next(iter(items(file, "RadiopharmaceuticalInformationSequence")), Elements())
+    agent = next(iter(values(file, "RadiopharmaceuticalInformationSequence")), Dataset())
     dose = positive(agent, "RadionuclideTotalDose")
     if dose and dose > _LARGEST_DOSE_MBQ:
         dose /= 1e6
@@ -119,7 +118,7 @@ def injection(file: Elements, acquired: datetime | None) -> tuple[float | None, 
     return dose, injected
 
 
-def _side_and_view(file: Elements, view_items: list[Elements], texts: list[str]) -> tuple[str, str, tuple[Flag, ...]]:
+def _side_and_view(file: Dataset, view_items: list[Dataset], texts: list[str]) -> tuple[str, str, tuple[Flag, ...]]:
     laterality = {text(file, "ImageLaterality")} & {"L", "R"} or {text(file, "Laterality")} & {"L", "R"}
     position = text(file, "ViewPosition")
     coded_views = _coded(view_items, _VIEW_CODES) or wording.views_in(position)
@@ -144,29 +143,31 @@ def _settle(what: str, coded: Set[str], typed: Set[str]) -> tuple[str, str]:
     return "".join(found), ""
 
 
-def _anatomy_sides(file: Elements) -> set[str]:
+def _anatomy_sides(file: Dataset) -> set[str]:
     """Cameras fill in this modifier for phantoms too, so it counts only on a region coded as the breast."""
-    breasts = [item for item in items(file, "AnatomicRegionSequence") if text(item, "CodeValue") in _BREAST_CODES]
-    return _coded([item for region in breasts for item in items(region, "AnatomicRegionModifierSequence")], _SIDE_CODES)
+    breasts = [item for item in values(file, "AnatomicRegionSequence") if text(item, "CodeValue") in _BREAST_CODES]
+    return _coded(
+        [item for region in breasts for item in values(region, "AnatomicRegionModifierSequence")], _SIDE_CODES
+    )
 
 
-def _require_one_view(path: Path, view_items: list[Elements], meanings: list[str]) -> None:
+def _require_one_view(path: Path, view_items: list[Dataset], meanings: list[str]) -> None:
     """A camera may store successive views as if they were detectors, and those must not be averaged."""
     views = _coded(view_items, _VIEW_CODES).union(*map(wording.views_in, meanings))
     if {"CC", "MLO"} <= views or {"L", "R"} <= {wording.only(wording.sides_in(meaning)) for meaning in meanings}:
         raise InputError(f"{path} holds different views ({', '.join(meanings)}). Export each as its own file.")
 
 
-def _coded(concepts: list[Elements], codes: Mapping[str, tuple[str, ...]]) -> set[str]:
+def _coded(concepts: list[Dataset], codes: Mapping[str, tuple[str, ...]]) -> set[str]:
     found = {text(item, "CodeValue") for item in concepts}
     return {meaning for meaning, known in codes.items() if found.intersection(known)}
 
 
-def _day(file: Elements) -> str:
+def _day(file: Dataset) -> str:
     return text(file, "AcquisitionDateTime", "AcquisitionDate", "SeriesDate", "StudyDate")[: len("YYYYMMDD")]
 
 
-def _acquired(file: Elements) -> datetime | None:
+def _acquired(file: Dataset) -> datetime | None:
     return _moment(text(file, "AcquisitionDateTime") or _day(file) + text(file, "AcquisitionTime"))
 
 

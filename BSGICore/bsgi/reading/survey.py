@@ -12,7 +12,7 @@ from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import InputError
 from bsgi.reading.dce.exam import Exam
 from bsgi.reading.dce.finding import exam_of_case, find_exams, is_exam_case
-from bsgi.reading.dce.slices import Slice
+from bsgi.reading.dce.volumes import Slice
 from bsgi.reading.entry import Entry
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.loading import frame_of
@@ -166,16 +166,15 @@ class _Survey:
         return entry
 
     def _look_at_dicom(self, path: Path, entry: Entry) -> Entry | None:
-        from bsgi.reading.dce.dicom_slices import SLICE_TAGS, slices_of
-        from bsgi.reading.dicom_file import opened_dicom
-        from bsgi.reading.dicom_values import text
+        from bsgi.reading.dce.dicom_slices import slices_of
+        from bsgi.reading.dicom import opened_dicom, text
         from bsgi.reading.gamma import require_planar
         from bsgi.reading.header import read_header, visit_of
 
-        with opened_dicom(path, pixels=False, if_mr=() if entry.case else SLICE_TAGS) as file:
+        with opened_dicom(path, pixels=False) as file:
             modality = text(file, "Modality")
             if modality == "MR" and not entry.case:
-                self._slices += slices_of(file)
+                self._slices += slices_of(path, file)
                 return None
             try:
                 header = read_header(path, file)

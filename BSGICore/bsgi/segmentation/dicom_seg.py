@@ -19,8 +19,7 @@ import bsgi
 from bsgi.core.files import whole_file
 from bsgi.errors import InputError
 from bsgi.reading import Segment, View
-from bsgi.reading.dicom_file import opened_dicom
-from bsgi.reading.dicom_values import text
+from bsgi.reading.dicom import opened_dicom, text
 from bsgi.reading.formats import DICOM, format_of
 from bsgi.segmentation.seg_nrrd import stacked
 

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from bsgi.core.flags import Flag
-from bsgi.reading.dce.candidates import why_not_a_phase
 from bsgi.reading.dce.grids import centre_mm, plane, point_mm, steps_mm, width_mm
-from bsgi.reading.dce.phases import ROLE_NAMES, ROLES, Choice
+from bsgi.reading.dce.phases import ROLE_NAMES, ROLES, Choice, why_not_a_phase
 from bsgi.reading.dce.volumes import Volume
 
 BOTH_BREASTS_MM = 240  # no wider field of view is used for one breast

@@ -13,10 +13,9 @@ from bsgi.reading import Image, files_under
 from bsgi.reading.dce.exam import BY_USER, Exam
 from bsgi.reading.dce.names import read_name
 from bsgi.reading.dce.phases import ROLES, Choice, choose_phases
-from bsgi.reading.dce.slices import SeriesHeader, Slice
 from bsgi.reading.dce.stacking import stack_slices
 from bsgi.reading.dce.volume_files import file_volumes, group_files, is_volume_file
-from bsgi.reading.dce.volumes import Volume
+from bsgi.reading.dce.volumes import SeriesHeader, Slice, Volume
 from bsgi.reading.formats import DICOM, format_of, refuse_archives
 from bsgi.reading.walk import may_be_image
 
@@ -137,15 +136,14 @@ def _files_of(path: Path) -> list[Path]:
 
 
 def _mr_slices(path: Path) -> list[Slice]:
-    from bsgi.reading.dce.dicom_slices import SLICE_TAGS, slices_of
-    from bsgi.reading.dicom_file import opened_dicom
-    from bsgi.reading.dicom_values import text
+    from bsgi.reading.dce.dicom_slices import slices_of
+    from bsgi.reading.dicom import opened_dicom, text
 
     try:
         if format_of(path) != DICOM:
             return []
-        with opened_dicom(path, pixels=False, if_mr=SLICE_TAGS) as header:
-            return slices_of(header) if text(header, "Modality") == "MR" else []
+        with opened_dicom(path, pixels=False) as header:
+            return slices_of(path, header) if text(header, "Modality") == "MR" else []
     except InputError:  # if it was a slice of a phase, the gap is reported
         return []
 

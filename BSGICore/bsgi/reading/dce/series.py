@@ -4,12 +4,10 @@ from pathlib import Path
 
 from bsgi.errors import InputError
 from bsgi.reading import Image, files_under
-from bsgi.reading.dce.dicom_slices import SLICE_TAGS, slices_of
-from bsgi.reading.dce.slices import Slice
+from bsgi.reading.dce.dicom_slices import slices_of
 from bsgi.reading.dce.stacking import stack_slices
-from bsgi.reading.dce.volumes import Volume
-from bsgi.reading.dicom_file import opened_dicom
-from bsgi.reading.dicom_values import frames_shape, text
+from bsgi.reading.dce.volumes import Slice, Volume
+from bsgi.reading.dicom import frames_shape, opened_dicom, text
 from bsgi.reading.formats import DICOM, format_of, refuse_archives
 
 _SLICED_MODALITIES = ("MR", "CT")
@@ -33,13 +31,13 @@ def _slices_under(folder: Path) -> tuple[str, list[Slice]]:
     """Masks and reports may lie among the slices. A damaged file is refused, since a lost last slice leaves no gap."""
     files, modality, slices = files_under(folder), "", []
     for path in filter(_is_dicom, files):
-        with opened_dicom(path, pixels=False, if_mr=SLICE_TAGS) as file:
+        with opened_dicom(path, pixels=False) as file:
             kind = text(file, "Modality")
             if kind in (*_SLICED_MODALITIES, ""):
                 frames_shape(path, file)
             if kind in _SLICED_MODALITIES:
                 modality = kind
-                slices += slices_of(file)
+                slices += slices_of(path, file)
     if not slices:
         refuse_archives(files)
         raise InputError(f"{folder} is a folder with no MR or CT slices in DICOM. Give the image's file.")

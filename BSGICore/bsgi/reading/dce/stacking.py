@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from bsgi.core.image import Geometry
-from bsgi.reading.dce.slices import SeriesHeader, Slice
-from bsgi.reading.dce.volumes import Volume
+from bsgi.reading.dce.volumes import SeriesHeader, Slice, Volume
 
 _SAME_PLACE_MM = 0.05
 _TIME_FIELDS = ("temporal", "acquired_s", "trigger_ms", "acquisition", "instance")

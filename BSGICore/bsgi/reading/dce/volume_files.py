@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bsgi.errors import InputError
-from bsgi.reading.dce.slices import SeriesHeader
-from bsgi.reading.dce.volumes import Volume
+from bsgi.reading.dce.volumes import SeriesHeader, Volume
 from bsgi.reading.volumes import geometry_of, volume_reader
 
 SIMULATED_KEY = "bsgi_simulated"

@@ -1,18 +1,58 @@
-"""One 3D volume of an exam, as its headers describe it, and the reading of its voxels."""
+"""Describe an exam's slices and 3D volumes, as their headers do, and read a volume's voxels."""
 
-import os
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bsgi.reading import Geometry, from_sitk, read_image
 from bsgi.reading.dce.names import Name, read_name
-from bsgi.reading.dce.slices import SeriesHeader, Slice
-from bsgi.reading.formats import DICOM, format_of, refusing
+from bsgi.reading.formats import format_of, refusing
 from bsgi.reading.limits import MAX_VOLUME_VALUES, require_shape
 from bsgi.reading.volumes import volume_reader, whole_image
+
+
+@dataclass(frozen=True)
+class SeriesHeader:
+    """What the slices of one acquisition share. Text that is not known is blank, and numbers are None."""
+
+    patient: str = ""
+    study: str = ""
+    date: str = ""  # YYYYMMDD
+    uid: str = ""
+    number: int | None = None
+    description: str = ""
+    image_type: tuple[str, ...] = ()
+    sequence: tuple[str, ...] = ()  # SE, GR, EP, ...
+    fat_suppressed: bool = False  # False also where the header is silent
+    repetition_ms: float | None = None
+    echo_ms: float | None = None
+    flip_degrees: float | None = None
+    thickness_mm: float | None = None
+    laterality: str = ""
+    size: tuple[int, ...] = ()  # rows, columns
+    pixel_mm: tuple[float, ...] = ()
+    orientation: tuple[float, ...] = ()
+    simulated: bool = False
+    stored_type: str = ""  # such as uint16
+
+
+class Slice(NamedTuple):
+    header: SeriesHeader
+    path: Path
+    frame: int | None  # in a file of many frames
+    uid: str
+    position: tuple[float, ...]
+    instance: float | None
+    temporal: float | None
+    acquired_s: float | None
+    trigger_ms: float | None
+    acquisition: float | None
+    contrast: bool
+    slope: float
+    intercept: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,17 +103,21 @@ class Volume:
         return voxels if np.isfinite(voxels.sum()) else np.nan_to_num(voxels, posinf=0, neginf=0)
 
     def _read_slices(self, places: range) -> np.ndarray:
+        from bsgi.reading.dicom import opened_dicom
+        from bsgi.reading.dicom_pixels import stored_pixels
+
         by_file: dict[Path, list[tuple[int, Slice]]] = defaultdict(list)
         for row, place in enumerate(places):
             if piece := self.slices[place]:
                 by_file[piece.path].append((row, piece))
         voxels = np.zeros((len(places), *self.shape[1:]), np.float32)
         for path, pieces in by_file.items():
-            images = _stored_images(path, [piece for _, piece in pieces])
-            for (row, piece), image in zip(pieces, images, strict=True):
-                voxels[row] = image
-                if (piece.slope, piece.intercept) != (1, 0):
-                    voxels[row] = voxels[row] * piece.slope + piece.intercept
+            with opened_dicom(path, pixels=True) as file:
+                images = stored_pixels(path, file, [piece.frame or 0 for _, piece in pieces])
+                for (row, piece), image in zip(pieces, images, strict=True):
+                    voxels[row] = image
+                    if (piece.slope, piece.intercept) != (1, 0):
+                        voxels[row] = voxels[row] * piece.slope + piece.intercept
         return voxels
 
     def _read_time_point(self, path: Path) -> np.ndarray:
@@ -82,30 +126,3 @@ class Volume:
             voxels, _ = from_sitk(whole_image(volume_reader(path, format_of(path))))
         # Time is the first axis of a 4D image, and the last of an image of vectors.
         return voxels[self.index] if voxels.shape[1:] == self.shape else voxels[..., self.index]
-
-
-def _stored_images(path: Path, pieces: list[Slice]) -> list[np.ndarray]:
-    from bsgi.reading.dicom_file import opened_dicom
-    from bsgi.reading.dicom_pixels import stored_pixels
-
-    if pieces[0].frame is None and (image := _plain_image(path, pieces[0].header)) is not None:
-        return [image]
-    with opened_dicom(path, pixels=True) as file:
-        return [stored_pixels(file, piece.frame)[0].reshape(piece.header.size) for piece in pieces]
-
-
-def _plain_image(path: Path, header: SeriesHeader) -> np.ndarray | None:
-    """Uncompressed pixels that end their file, as nearly all do, without parsing the header a second time."""
-    from bsgi.reading.dicom_file import PIXEL_DATA_BYTES
-    from bsgi.reading.dicom_pixels import plain_pixels
-
-    if not header.plain_bits:
-        return None
-    length = 2 * header.size[0] * header.size[1]
-    with refusing(path, DICOM), path.open("rb") as stream:
-        stream.seek(max(stream.seek(0, os.SEEK_END) - length - 12, 0))
-        element, pixels = stream.read(12), stream.read()
-    is_pixel_data = PIXEL_DATA_BYTES in (element[:4], element[4:8])  # with a VR, or without
-    if not is_pixel_data or element[8:] != length.to_bytes(4, "little") or len(pixels) != length:
-        return None
-    return plain_pixels(pixels, header.plain_bits, header.stored_type == "int16").reshape(header.size)
