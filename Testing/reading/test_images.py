@@ -92,7 +92,7 @@ def test_a_clip_needs_a_frame(tmp_path):
     first.save(tmp_path / "clip.tif", save_all=True, append_images=others)
     for path in (write_ultrasound(tmp_path / "clip.dcm", clip), tmp_path / "clip.tif"):
         assert np.array_equal(read_image(path, frame=2).pixels, clip[1])
-        with pytest.raises(InputError, match="clip of 3 frames"):
+        with pytest.raises(InputError, match="has 3 frames"):
             read_image(path)
         with pytest.raises(InputError, match="no frame 4"):
             read_image(path, frame=4)
@@ -143,7 +143,7 @@ def test_a_nrrd_that_states_no_spacing_is_uncalibrated(tmp_path):
     [
         (np.ones((3, 4, 5)), "3D volume"),
         (np.full((4, 5), np.nan), "not finite"),
-        (np.ones((1, 4, 5, 2)), "2 values a voxel"),
+        (np.ones((1, 4, 5, 2)), "has 2 frames"),
         (np.ones((4, 5), complex), "complex"),
     ],
 )

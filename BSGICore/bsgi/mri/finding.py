@@ -1,4 +1,4 @@
-"""Opening one exam from Python."""
+"""Open one exam from Python."""
 
 from pathlib import Path
 
@@ -7,5 +7,13 @@ from bsgi.reading.dce.finding import only_exam
 
 
 def find_exam(*paths: str | Path, phases: str = "") -> Exam:
-    """The one exam in a folder or in the files given. `phases` overrides the automatic choice, as in `2,4,7`."""
+    """Find a DCE exam and choose its three phases, from headers alone.
+
+    Args:
+        paths: A folder or files, which hold one exam as DICOM, NIfTI or NRRD.
+        phases: Your own choice of the pre-contrast and two post-contrast volumes, such as `2,4,7`.
+
+    Example:
+        >>> print(*find_exam("exam").summary_lines(), sep="\\n")
+    """
     return only_exam(*paths).with_phases(phases)

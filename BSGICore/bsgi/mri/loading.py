@@ -1,4 +1,4 @@
-"""An exam's three phases as arrays on one grid, checked against what contrast must do to them."""
+"""Load an exam's three phases onto one grid, and check them against what contrast must do to them."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,7 +51,12 @@ class Phases:
 
 
 def load_phases(exam: Exam) -> Phases:
-    """Read an exam onto the grid of its first post-contrast phase."""
+    """Read an exam's voxels, as (slice, row, column) on the grid of its first post-contrast phase.
+
+    Example:
+        >>> phases = load_phases(find_exam("exam"))
+        >>> rise = phases.post1 - phases.pre
+    """
     if exam.problem:
         raise InputError(exam.problem)
     arrays = [volume.read() for volume in exam.choice.found]

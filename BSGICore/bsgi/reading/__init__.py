@@ -1,4 +1,4 @@
-"""Reading images and masks with their geometry, finding views among files, and writing NRRD.
+"""Read images and masks with their geometry, find views among files, and write NRRD.
 
 A file that cannot be used raises `InputError`, naming it and the cause. pydicom, Pillow and SimpleITK are each
 imported only when a file needs them.

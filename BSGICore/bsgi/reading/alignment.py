@@ -1,4 +1,4 @@
-"""Whether the second head was stored as a mirror image of the first.
+"""Decide whether the second head was stored as a mirror image of the first.
 
 Two ways of flipping head 2 differ only in the part of the image that one mirror reverses. If the heads agree, that
 antisymmetric part is the same in both; if one is mirrored, it is opposite. Its correlation, in units of the noise,

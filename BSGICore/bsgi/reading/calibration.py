@@ -1,4 +1,4 @@
-"""Which pixel size to believe: the user's, then the file's, unless that is only what a program writes by default."""
+"""Decide which pixel size to believe: the user's, then the file's, unless that is only a program's default."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A DICOM SEG file, as a volume with a layer for each segment."""
+"""Read a DICOM SEG file as a volume with a layer for each segment."""
 
 from pathlib import Path
 
@@ -9,10 +9,10 @@ from bsgi.core.image import Geometry
 from bsgi.errors import InputError
 from bsgi.reading.dicom import frames_shape, opened_dicom, text
 from bsgi.reading.limits import MAX_SEGMENTS, require_shape, require_within
-from bsgi.reading.volumes import Volume
+from bsgi.reading.volumes import StoredVolume
 
 
-def read_dicom_seg(path: Path) -> Volume:
+def read_dicom_seg(path: Path) -> StoredVolume:
     """Its metadata names the segments as a `.seg.nrrd` does. A fractional segment is cut at one half."""
     with opened_dicom(path, pixels=True) as file:
         if text(file, "Modality") != "SEG":
@@ -23,7 +23,7 @@ def read_dicom_seg(path: Path) -> Volume:
         require_within(path, len(names), MAX_SEGMENTS, "segments")
         layers, geometry = _placed(path, seg) if "FrameOfReferenceUID" in seg else _unplaced(path, seg)
     metadata = {f"Segment{index}_Name": name for index, name in enumerate(names)}
-    return Volume((layers >= 0.5).astype(np.uint8), geometry, metadata)
+    return StoredVolume((layers >= 0.5).astype(np.uint8), geometry, metadata)
 
 
 def _placed(path: Path, seg: hd.seg.Segmentation) -> tuple[np.ndarray, Geometry]:

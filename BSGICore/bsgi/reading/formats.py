@@ -1,4 +1,4 @@
-"""Telling a file's format from its first bytes, and turning a decoder's failure into a refusal."""
+"""Tell a file's format from its first bytes, and turn a decoder's failure into a refusal."""
 
 import stat
 import warnings

@@ -1,4 +1,4 @@
-"""What a planar DICOM file says about its acquisition, without its pixels."""
+"""Read what a planar DICOM file says about its acquisition, without its pixels."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
@@ -12,15 +12,7 @@ from bsgi.core import wording
 from bsgi.core.flags import Flag
 from bsgi.core.identity import Identity
 from bsgi.errors import InputError
-from bsgi.reading.dicom import (
-    frames_shape,
-    number,
-    numbers,
-    pixel_spacing,
-    positive,
-    text,
-    values,
-)
+from bsgi.reading.dicom import frames_shape, number, numbers, pixel_spacing, positive, text, values
 
 SIMULATOR = "BSGI simulator"
 # SNOMED CT and the older SNOMED RT, from the mammography views and the NM projections, which lack CC.
@@ -146,9 +138,8 @@ def _settle(what: str, coded: Set[str], typed: Set[str]) -> tuple[str, str]:
 def _anatomy_sides(file: Dataset) -> set[str]:
     """Cameras fill in this modifier for phantoms too, so it counts only on a region coded as the breast."""
     breasts = [item for item in values(file, "AnatomicRegionSequence") if text(item, "CodeValue") in _BREAST_CODES]
-    return _coded(
-        [item for region in breasts for item in values(region, "AnatomicRegionModifierSequence")], _SIDE_CODES
-    )
+    modifiers = [item for region in breasts for item in values(region, "AnatomicRegionModifierSequence")]
+    return _coded(modifiers, _SIDE_CODES)
 
 
 def _require_one_view(path: Path, view_items: list[Dataset], meanings: list[str]) -> None:

@@ -1,6 +1,7 @@
-"""How large a file may be. Each limit is checked against the header, before any pixel is unpacked."""
+"""Limit how large a file may be. Each limit is checked against the header, before any pixel is unpacked."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 from bsgi.errors import InputError
@@ -27,6 +28,11 @@ def require_shape(path: Path, shape: tuple[int, ...], most_values: int = MAX_VOL
     require_within(path, math.prod(shape[-2:]), MAX_PLANE_PIXELS, "pixels in a frame")
     require_within(path, math.prod(shape[:-2]), MAX_FRAMES, "frames")
     require_within(path, math.prod(shape), most_values, "pixels in all")
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """A list for a message. If it is long, its middle is left out."""
+    return ", ".join(names if len(names) <= most else [*names[: most - 1], "...", names[-1]])
 
 
 def shape_text(shape: tuple[int, ...]) -> str:

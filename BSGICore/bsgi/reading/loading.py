@@ -1,4 +1,4 @@
-"""Reading a file of any supported format as a gamma view or as an image."""
+"""Read a file of any supported format as a gamma view or as an image."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,10 +34,25 @@ def read_view(
     frame: int | None = None,
     companions: Sequence[Sequence[Path]] = (),
 ) -> View:
-    """One planar acquisition, from its file or from the two files of its heads.
+    """Read one planar acquisition. The keywords from `patient` to `dose_mbq` overrule the header.
 
-    The keywords from `patient` to `dose_mbq` overrule the header. `companions` are the files of the study's other
-    views, which are read only if this one cannot tell whether head 2 is mirrored.
+    Args:
+        paths: The view's file, or a DICOM file for each of two heads.
+        patient: The patient's ID.
+        side: `L` or `R`.
+        view: Such as `CC` or `MLO`.
+        pixel_mm: The width of a pixel, in millimetres.
+        thickness_mm: The compressed breast's thickness.
+        dose_mbq: The injected dose.
+        frame: The frame of a clip, from 1.
+        companions: The files of the study's other views. They are read only if this view cannot tell whether its
+            head 2 is mirrored.
+
+    Returns:
+        The photopeak counts of each head as (rows, columns), with what is known about them.
+
+    Example:
+        >>> counts = bsgi.read_view("left_cc.dcm", side="L").projection()
     """
     files = [Path(path) for path in paths]
     if side not in ("", "L", "R"):
@@ -68,9 +83,20 @@ def corrected_view(found: View, *, patient: str = "", side: str = "", view: str 
 
 
 def read_image(path: str | Path, pixel_mm: float | None = None, frame: int | None = None, modality: str = "") -> Image:
-    """A grey image: 2D if it is one slice, and for a gamma file the main projection. A folder is a DICOM series.
+    """Read a grey image of any modality.
 
-    `frame` counts from 1. `modality` is what the caller knows a file to be: NM and US have no pixels of 1 mm.
+    Args:
+        path: A file, or a folder that holds one DICOM series.
+        pixel_mm: The width of a pixel in millimetres, which overrules the file's.
+        frame: The frame of a clip or the time point of a series, from 1.
+        modality: DICOM's code for what the file is, if it may not say. NM and US have no pixels of 1 mm.
+
+    Returns:
+        Pixels as (rows, columns) or (slices, rows, columns), with their geometry. A gamma file gives its main
+        projection.
+
+    Example:
+        >>> read_image("dce.nii.gz", frame=2).geometry.spacing_mm
     """
     path = Path(path)
     if path.is_dir():
@@ -99,11 +125,8 @@ def frame_of(case: "Case") -> int | None:
 
 
 def _read_file(path: Path, file_format: str, frame: int | None) -> Image:
-    return (
-        read_volume_image(path, file_format)
-        if file_format in VOLUME_FORMATS
-        else read_picture(path, file_format, frame)
-    )
+    read = read_volume_image if file_format in VOLUME_FORMATS else read_picture
+    return read(path, file_format, frame)
 
 
 def _dicom_image(path: Path, frame: int | None) -> Image:

@@ -1,4 +1,4 @@
-"""Masks as named segments on an image's grid, from pictures, label maps and Slicer's segmentation files."""
+"""Read masks as named segments on an image's grid, from pictures, label maps and Slicer's segmentation files."""
 
 import math
 import re
@@ -11,10 +11,10 @@ import numpy as np
 from bsgi.core.image import Image, View
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
-from bsgi.reading.limits import MAX_SEGMENTS, MAX_VOLUME_VALUES, require_within, shape_text
+from bsgi.reading.limits import MAX_SEGMENTS, MAX_VOLUME_VALUES, listed, require_within, shape_text
 from bsgi.reading.pictures import picture_array
-from bsgi.reading.placement import Grid, place
-from bsgi.reading.volumes import Volume, read_volume
+from bsgi.reading.placement import place
+from bsgi.reading.volumes import StoredVolume, read_volume
 
 _SEGMENT_KEY = re.compile(r"Segment(\d+)_(?:ID|Name|LabelValue)")
 _LARGEST_PLAIN_LABEL = 32  # larger values side by side may be the steps of a soft edge
@@ -27,9 +27,18 @@ class Segment:
 
 
 def read_segments(path: str | Path, image: Image | View) -> list[Segment]:
-    """Each segment or label of a mask file. Segments may overlap, and an empty mask is one empty segment."""
+    """Read each segment or label of a mask file. Segments may overlap, and an empty mask is one empty segment.
+
+    Args:
+        path: A picture, a NRRD or NIfTI label map, a `.seg.nrrd` or a DICOM SEG.
+        image: What the mask was drawn on. The masks get its shape, and are never resampled.
+
+    Example:
+        >>> names = [segment.name for segment in read_segments("a.seg.nrrd", read_image("a.nrrd"))]
+    """
     path = Path(path)
-    grid = Grid((image.pixels if isinstance(image, Image) else image.heads[0]).shape, image.geometry, image.source)
+    if isinstance(image, View):
+        image = Image(image.heads[0], image.geometry, image.source)
     file_format = format_of(path)
     if file_format == DICOM:
         from bsgi.reading.dicom_seg import read_dicom_seg
@@ -38,15 +47,17 @@ def read_segments(path: str | Path, image: Image | View) -> list[Segment]:
     elif file_format in VOLUME_FORMATS:
         volume = read_volume(path, file_format)
     else:
-        return _labelled(path, _picture_labels(path, file_format, grid))
+        return _labelled(path, _picture_labels(path, file_format, image))
     if named := list(_slicer_segments(volume)):
-        _require_few(path, len(named), grid.shape)
-        layers = place(path, volume, grid)
+        _require_few(path, len(named), image.pixels.shape)
+        layers = place(path, volume, image)
         if max(layer for _, layer, _ in named) >= layers.shape[-1]:
             raise InputError(f"{path} is damaged: a segment lies in a layer that the file does not have.")
         return [Segment(name, layers[..., layer] == value) for name, layer, value in named]
     labels = _from_zero(_one_channel(path, volume.voxels))
-    return _labelled(path, place(path, Volume(labels[..., None], volume.geometry, volume.metadata), grid)[..., 0])
+    return _labelled(
+        path, place(path, StoredVolume(labels[..., None], volume.geometry, volume.metadata), image)[..., 0]
+    )
 
 
 def read_mask(path: str | Path, image: Image | View) -> np.ndarray:
@@ -54,7 +65,7 @@ def read_mask(path: str | Path, image: Image | View) -> np.ndarray:
     return np.logical_or.reduce([segment.mask for segment in read_segments(path, image)])
 
 
-def _slicer_segments(volume: Volume) -> Iterator[tuple[str, int, int]]:
+def _slicer_segments(volume: StoredVolume) -> Iterator[tuple[str, int, int]]:
     """Name, layer and label value. Files from before Slicer 4.11 have a layer for each segment and say neither."""
     for index in sorted({int(match[1]) for key in volume.metadata if (match := _SEGMENT_KEY.fullmatch(key))}):
         name, layer, value = (
@@ -67,11 +78,11 @@ def _slicer_segments(volume: Volume) -> Iterator[tuple[str, int, int]]:
         )
 
 
-def _picture_labels(path: Path, file_format: str, grid: Grid) -> np.ndarray:
+def _picture_labels(path: Path, file_format: str, image: Image) -> np.ndarray:
     picture = picture_array(path, file_format)
-    if picture.shape[:2] != grid.shape:
+    if picture.shape[:2] != image.pixels.shape:
         raise InputError(
-            f"{path} is {shape_text(picture.shape[:2])} pixels, and {grid.source} is {shape_text(grid.shape)}."
+            f"{path} is {shape_text(picture.shape[:2])} pixels, and {image.source} is {shape_text(image.pixels.shape)}."
         )
     labels = _from_zero(_one_channel(path, picture if picture.ndim == 3 else picture[..., None]))
     if not labels.all() and all(edge.all() for edge in (labels[0], labels[-1], labels[:, 0], labels[:, -1])):
@@ -103,7 +114,7 @@ def _labelled(path: Path, labels: np.ndarray) -> list[Segment]:
     """A segment for each value but zero. A lone one has a neutral name, so that its colour carries nothing."""
     found = np.unique(labels[labels != 0])
     if not np.isfinite(found).all() or (len(found) > 1 and _is_soft(labels, found)):
-        shown = ", ".join(f"{value:g}" for value in found[:6].tolist()) + f", ... {found[-1]:g}" * (len(found) > 6)
+        shown = listed([f"{value:g}" for value in found.tolist()], 6)
         raise InputError(
             f"{path} is not a sharp mask: it has {len(found)} values besides 0 ({shown}). "
             "It may be blurred by JPEG or by resizing. Save it with two values, as PNG or NRRD."

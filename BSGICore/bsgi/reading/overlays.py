@@ -1,4 +1,4 @@
-"""Calipers and colour Doppler: naming them, and painting them out so that they do not reach the descriptors."""
+"""Find calipers and colour Doppler, and paint them out so that they do not reach the descriptors."""
 
 import math
 from dataclasses import dataclass

@@ -50,7 +50,7 @@ def frame_index(path: Path, count: int, frame: int | None) -> int:
     """The index of the user's `frame`, which counts from 1."""
     require_within(path, count, MAX_FRAMES, "frames")
     if frame is None and count > 1:
-        raise InputError(f"{path} is a clip of {count} frames. Choose one, from 1 to {count}, in a `frame` column.")
+        raise InputError(f"{path} has {count} frames. Choose one, from 1 to {count}, in a `frame` column.")
     if frame is not None and not 1 <= frame <= count:
         raise InputError(f"{path} has no frame {frame}: its frames are numbered 1 to {count}.")
     return (frame or 1) - 1

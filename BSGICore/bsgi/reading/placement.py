@@ -1,68 +1,62 @@
-"""Putting a mask on its image's grid by flipping, transposing and padding. Nothing is ever resampled."""
+"""Put a mask on its image's grid by flipping, transposing and padding. Nothing is ever resampled."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from bsgi.core.image import Geometry
+from bsgi.core.image import Geometry, Image
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.limits import shape_text
-from bsgi.reading.volumes import Volume, geometry_of, read_volume_image, volume_reader
+from bsgi.reading.volumes import StoredVolume, geometry_of, read_volume_image, volume_reader
 
 _TOLERANCE_VOXELS = 0.05
 
 
-@dataclass(frozen=True)
-class Grid:
-    shape: tuple[int, ...]
-    geometry: Geometry
-    source: str
-
-
-def place(path: Path, mask: Volume, grid: Grid) -> np.ndarray:
+def place(path: Path, mask: StoredVolume, image: Image) -> np.ndarray:
     """The mask's voxels with the grid's shape, and their components on a last axis."""
-    shape = (1, *grid.shape)[-3:]
-    for mask_geometry, image_geometry in _readings(mask, grid):
+    shape = (1, *image.pixels.shape)[-3:]
+    for mask_geometry, image_geometry in _readings(mask, image):
         to_image = np.linalg.solve(_to_millimetres(image_geometry), _to_millimetres(mask_geometry))
         if (placed := _moved(mask.voxels, to_image, shape)) is not None:
-            return placed.reshape(*grid.shape, -1)
+            return placed.reshape(*image.pixels.shape, -1)
     raise InputError(
-        f"{path} does not lie on the grid of {grid.source or 'its image'}. "
-        f"Mask: {_described(mask.voxels.shape[:3], mask.geometry)}. Image: {_described(grid.shape, grid.geometry)}."
+        f"{path} does not lie on the grid of {image.source or 'its image'}. "
+        f"Mask: {_described(mask.voxels.shape[:3], mask.geometry)}. "
+        f"Image: {_described(image.pixels.shape, image.geometry)}."
     )
 
 
-def _readings(mask: Volume, grid: Grid) -> Iterator[tuple[Geometry, Geometry]]:
+def _readings(mask: StoredVolume, image: Image) -> Iterator[tuple[Geometry, Geometry]]:
     """The geometries of mask and image, in each way that the program that drew the mask may have seen the image."""
-    own, image = mask.geometry, grid.geometry
-    if own.spacing_mm and image.spacing_mm:
-        yield own, image
-    unplaced = len(grid.shape) == 2 and replace(image, spacing_mm=None) == Geometry()
-    source_format = format_of(Path(grid.source)) if Path(grid.source).is_file() else ""
-    if not (own.spacing_mm and image.spacing_mm):
-        spacing = own.spacing_mm or image.spacing_mm or (1.0, 1.0, 1.0)
-        yield replace(own, spacing_mm=spacing), replace(image, spacing_mm=spacing)
-    elif source_format not in ("", *VOLUME_FORMATS) and unplaced and _may_be_recalibrated(mask, grid):
-        yield own, replace(image, spacing_mm=own.spacing_mm)
+    own, target, source = mask.geometry, image.geometry, Path(image.source)
+    if own.spacing_mm and target.spacing_mm:
+        yield own, target
+    unplaced = image.pixels.ndim == 2 and replace(target, spacing_mm=None) == Geometry()
+    source_format = format_of(source) if source.is_file() else ""
+    if not (own.spacing_mm and target.spacing_mm):
+        spacing = own.spacing_mm or target.spacing_mm or (1.0, 1.0, 1.0)
+        yield replace(own, spacing_mm=spacing), replace(target, spacing_mm=spacing)
+    elif source_format not in ("", *VOLUME_FORMATS) and unplaced and _may_be_recalibrated(mask, image):
+        yield own, replace(target, spacing_mm=own.spacing_mm)
     if own.spacing_mm and source_format in VOLUME_FORMATS:  # before `pixel_mm` overruled the file
-        stored = read_volume_image(Path(grid.source), source_format).geometry
+        stored = read_volume_image(source, source_format, frame=1).geometry
         yield own, replace(stored, spacing_mm=stored.spacing_mm or own.spacing_mm)
-    elif own.spacing_mm and source_format == DICOM and unplaced and (stated := _as_itk_reads(grid.source)):
+    elif own.spacing_mm and source_format == DICOM and unplaced and (stated := _as_itk_reads(source)):
         yield own, replace(stated, spacing_mm=(stated.spacing_mm or ())[-2:])
 
 
-def _may_be_recalibrated(mask: Volume, grid: Grid) -> bool:
+def _may_be_recalibrated(mask: StoredVolume, image: Image) -> bool:
     """The user may have given the image a pixel size since the mask was drawn."""
-    return (mask.geometry.spacing_mm or ())[1:] == (1, 1) or mask.voxels.shape[:3] == (1, *grid.shape)
+    return (mask.geometry.spacing_mm or ())[1:] == (1, 1) or mask.voxels.shape[:3] == (1, *image.pixels.shape)
 
 
-def _as_itk_reads(source: str) -> Geometry | None:
+def _as_itk_reads(source: Path) -> Geometry | None:
     """A planar DICOM file's place in the patient, which other programs use and this one does not."""
     try:
-        return geometry_of(volume_reader(Path(source)))
+        return geometry_of(volume_reader(source))
     except RuntimeError:
         return None
 

@@ -1,4 +1,4 @@
-"""NRRD and NIfTI through SimpleITK, and arrays with a `Geometry` to and from its images."""
+"""Read NRRD and NIfTI and write NRRD, through SimpleITK."""
 
 import gzip
 import math
@@ -14,8 +14,8 @@ from bsgi.core.files import whole_file
 from bsgi.core.image import Geometry, Image
 from bsgi.errors import InputError
 from bsgi.reading.formats import NIFTI, NRRD, refusing
-from bsgi.reading.limits import require_shape, shape_text
-from bsgi.reading.pictures import grey_image
+from bsgi.reading.limits import MAX_VOLUME_VALUES, require_shape, require_within
+from bsgi.reading.pictures import frame_index, grey_image
 
 UNCALIBRATED = "BSGI_uncalibrated"  # a NRRD must state a spacing, so this key says that it is not in millimetres
 _IMAGE_IO = {NRRD: "NrrdImageIO", NIFTI: "NiftiImageIO"}
@@ -23,7 +23,7 @@ _NRRD_SPACING = re.compile(rb"^(space directions|spacings):", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
-class Volume:
+class StoredVolume:
     """A file as it is stored. A 2D file is one slice."""
 
     voxels: np.ndarray  # (slices, rows, columns, components)
@@ -31,21 +31,25 @@ class Volume:
     metadata: dict[str, str]
 
 
-def read_volume(path: Path, file_format: str) -> Volume:
+def read_volume(path: Path, file_format: str, frame: int | None = None) -> StoredVolume:
+    """`frame` counts from 1, and chooses among the volumes of a file that has a time axis."""
     with refusing(path, file_format):
         reader = volume_reader(path, file_format)
-        shape, components = tuple(reader.GetSize()[::-1]), reader.GetNumberOfComponents()
-        require_shape(path, (components, *shape))
-        if len(shape) not in (2, 3):
-            raise InputError(f"{path} has {len(shape)} dimensions ({shape_text(shape)}), and an image has 2 or 3.")
+        size, components = reader.GetSize(), reader.GetNumberOfComponents()
+        shape, times = (1, 1, *size[2::-1])[-3:], math.prod(size[3:])
+        require_shape(path, shape)
+        require_within(path, times * components * math.prod(shape), 2 * MAX_VOLUME_VALUES, "values in all")
+        index = frame_index(path, times, frame) if times > 1 else 0
+        if file_format == NIFTI:
+            _require_whole_nifti(path, reader)
         metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        voxels, geometry = from_sitk(whole_image(reader))
+        voxels, geometry = from_sitk(reader.Execute())
     if np.iscomplexobj(voxels):
         raise InputError(f"{path} holds complex numbers. Save their magnitude.")
     spacing = (1.0, *(geometry.spacing_mm or ()))[-3:]
     calibrated = UNCALIBRATED not in metadata and (file_format == NIFTI or _states_spacing(path))
     geometry = replace(geometry, spacing_mm=spacing if calibrated else None)
-    return Volume(voxels.reshape(*(1, *shape)[-3:], components), geometry, metadata)
+    return StoredVolume(voxels.reshape(times, *shape, components)[index], geometry, metadata)
 
 
 def volume_reader(path: Path, file_format: str = "") -> Any:
@@ -59,26 +63,19 @@ def volume_reader(path: Path, file_format: str = "") -> Any:
     return reader
 
 
-def whole_image(reader: Any) -> Any:
-    """The reader's image. ITK fills what is missing from a NIfTI file with zeros, and says nothing."""
-    if reader.GetImageIO() == _IMAGE_IO[NIFTI]:
-        path, values = Path(reader.GetFileName()), math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-        _require_bytes(
-            path, int(float(reader.GetMetaData("vox_offset"))) + values * int(reader.GetMetaData("bitpix")) // 8
-        )
-    return reader.Execute()
+def read_volume_image(path: Path, file_format: str, frame: int | None = None) -> Image:
+    volume = read_volume(path, file_format, frame)
+    voxels, geometry = _as_plane(volume.voxels, volume.geometry)
+    if not _is_colour(voxels):  # several values a voxel are time points, as Slicer saves a sequence
+        voxels = voxels[..., frame_index(path, voxels.shape[-1], frame) if voxels.shape[-1] > 1 else 0]
+    return grey_image(voxels, 2 if 1 in volume.voxels.shape[:3] else 3, geometry, path)
 
 
-def read_volume_image(path: Path, file_format: str) -> Image:
-    volume = read_volume(path, file_format)
-    voxels, geometry = as_plane(volume.voxels, volume.geometry)
-    components = voxels.shape[-1]
-    if components != 1 and (components not in (3, 4) or voxels.dtype != np.uint8):
-        raise InputError(f"{path} has {components} values a voxel. Save one of them as a scalar volume.")
-    return grey_image(voxels[..., 0] if components == 1 else voxels, voxels.ndim - 1, geometry, path)
+def _is_colour(voxels: np.ndarray) -> bool:
+    return voxels.shape[-1] in (3, 4) and voxels.dtype == np.uint8
 
 
-def as_plane(voxels: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, Geometry]:
+def _as_plane(voxels: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, Geometry]:
     """A volume that is one voxel thick along any of its first three axes, as a 2D image in the same place."""
     if 1 not in voxels.shape[:3]:
         return voxels, geometry
@@ -118,7 +115,17 @@ def to_sitk(array: np.ndarray, geometry: Geometry) -> Any:
 
 
 def write_nrrd(path: Path, array: np.ndarray, geometry: Geometry, metadata: Mapping[str, str] | None = None) -> None:
-    """Write `array` on the grid of `geometry`, whole or not at all."""
+    """Write a NRRD file, whole or not at all.
+
+    Args:
+        path: The file to write.
+        array: (rows, columns) or (slices, rows, columns).
+        geometry: Where the array lies, usually that of the image that it was made from.
+        metadata: Further keys for the header.
+
+    Example:
+        >>> write_nrrd(Path("mask.nrrd"), image.pixels > 100, image.geometry)
+    """
     import SimpleITK as sitk
 
     image = to_sitk(array, geometry)
@@ -138,7 +145,10 @@ def _states_spacing(path: Path) -> bool:
         return bool(_NRRD_SPACING.search(stream.read(2**16)))
 
 
-def _require_bytes(path: Path, end: int) -> None:
+def _require_whole_nifti(path: Path, reader: Any) -> None:
+    """ITK fills what is missing from a NIfTI file with zeros, and says nothing."""
+    values = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
+    end = int(float(reader.GetMetaData("vox_offset"))) + values * int(reader.GetMetaData("bitpix")) // 8
     with path.open("rb") as stream:
         packed = stream.read(2) == b"\x1f\x8b"
     with gzip.open(path) if packed else path.open("rb") as stream:

@@ -1,4 +1,4 @@
-"""The files in a folder that could be inputs, in a stable order."""
+"""List the files in a folder that could be inputs, in a stable order."""
 
 import os
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""Outlines as DICOM SEG. `bsgi.reading.read_segments` reads it back.
+"""Write outlines as DICOM SEG. `bsgi.reading.read_segments` reads it back.
 
 A SEG cannot be made on an NM image, whose frames are heads and times. So the measured projection is written as a
 derived image that refers to the NM file, and the SEG refers to that.

@@ -1,4 +1,4 @@
-"""Outlines as Slicer's segmentation file. `bsgi.reading.read_segments` reads it back."""
+"""Write outlines as Slicer's segmentation file. `bsgi.reading.read_segments` reads it back."""
 
 from collections.abc import Sequence
 from pathlib import Path

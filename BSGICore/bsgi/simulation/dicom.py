@@ -1,4 +1,4 @@
-"""A simulated view as an NM Image file: STATIC for one time frame, DYNAMIC for several."""
+"""Write a simulated view as an NM Image file: STATIC for one time frame, DYNAMIC for several."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""A DCE exam as its headers describe it: all of its volumes, and the three that are used."""
+"""Describe a DCE exam from its headers: all of its volumes, and the three that are used."""
 
 import re
 from dataclasses import dataclass, replace
@@ -11,12 +11,12 @@ from bsgi.core.flags import Flag
 from bsgi.reading.dce.grids import centre_mm, plane, point_mm, steps_mm, width_mm
 from bsgi.reading.dce.phases import ROLE_NAMES, ROLES, Choice, why_not_a_phase
 from bsgi.reading.dce.volumes import Volume
+from bsgi.reading.limits import listed
 
 BOTH_BREASTS_MM = 240  # no wider field of view is used for one breast
 BY_USER = "the user"
 _OFF_CENTRE_MM = 40
 _THIN_SLAB_MM = 40
-_MOST_LISTED = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +35,8 @@ class Exam:
         """Why the exam cannot be read, or blank."""
         if self.choice.problem:
             options = [volume.label for volume in self.volumes if not why_not_a_phase(volume)]
-            listed = ", ".join(options[:_MOST_LISTED]) + ", ..." * (len(options) > _MOST_LISTED)
-            remedy = f" To choose, give --phases PRE,POST1,POST2 or a `phases` column, from: {listed}."
-            return f"{self.source}: {self.choice.problem}." + remedy * (len(options) >= len(ROLES))
+            remedy = f" To choose, give --phases PRE,POST1,POST2 or a `phases` column, from: {listed(options, 20)}."
+            return f"{self.source}: {self.choice.problem}." + (remedy if len(options) >= len(ROLES) else "")
         longest = max(self.choice.found, key=lambda volume: volume.shape)
         for name, volume in zip(ROLE_NAMES, self.choice.found, strict=True):
             if problem := volume.problem or _lost_end(volume, longest):
@@ -127,10 +126,10 @@ class Exam:
         width = max((len(row["series"]) for row in rows), default=0)
         lines = [
             f"{row['role']:5}  {row['series']:{width}}  {row['description']}, {' x '.join(map(str, row['shape']))}"
-            + f" ({row['note']})" * bool(row["note"])
+            + (f" ({row['note']})" if row["note"] else "")
             for row in rows
         ]
-        return lines + [f"Chosen by {self.choice.basis}."] * (not self.choice.problem)
+        return lines if self.choice.problem else [*lines, f"Chosen by {self.choice.basis}."]
 
     @property
     def _is_wide(self) -> bool:

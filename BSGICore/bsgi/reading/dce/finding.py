@@ -1,4 +1,4 @@
-"""Finding exams among files, in a folder, or from a row of a cases table. Only headers are read."""
+"""Find exams among files, in a folder, or from a row of a cases table. Only headers are read."""
 
 import os
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""Moving between voxel grids. Arrays are (slice, row, column); points are LPS millimetres."""
+"""Move between voxel grids. Arrays are (slice, row, column); points are LPS millimetres."""
 
 import itertools
 from collections.abc import Sequence

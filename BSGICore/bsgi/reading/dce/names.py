@@ -1,4 +1,4 @@
-"""What the name of a series or file says about it. These are words of the trade, never one site's protocol names."""
+"""Read what the name of a series or file says, in words of the trade, never one site's protocol names."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A folder that holds one series of DICOM slices, as a 3D image."""
+"""Read a folder that holds one series of DICOM slices, as a 3D image."""
 
 from pathlib import Path
 
@@ -9,9 +9,9 @@ from bsgi.reading.dce.stacking import stack_slices
 from bsgi.reading.dce.volumes import Slice, Volume
 from bsgi.reading.dicom import frames_shape, opened_dicom, text
 from bsgi.reading.formats import DICOM, format_of, refuse_archives
+from bsgi.reading.limits import listed
 
 _SLICED_MODALITIES = ("MR", "CT")
-_MOST_NAMED = 12
 
 
 def read_series(folder: Path, frame: int | None = None) -> Image:
@@ -56,9 +56,9 @@ def _is_dicom(path: Path) -> bool:
 def _chosen(folder: Path, volumes: list[Volume], frame: int | None) -> Volume:
     series = [f"{volume.series} ({volume.header.description or 'unnamed'})" for volume in volumes if not volume.index]
     if len(series) > 1:
-        named = ", ".join(series[:_MOST_NAMED]) + ", ..." * (len(series) > _MOST_NAMED)
+        named = listed(series, 12)
         raise InputError(f"{folder} holds {len(series)} series: {named}. Give a folder that holds one of them.")
-    if not 1 <= (len(volumes) == 1 if frame is None else frame) <= len(volumes):
+    if (frame is None and len(volumes) > 1) or (frame is not None and not 1 <= frame <= len(volumes)):
         raise InputError(
             f"{folder} holds {len(volumes)} volume(s) of series {series[0]}. "
             f"Choose one, from 1 to {len(volumes)} in order of time, in a `frame` column."

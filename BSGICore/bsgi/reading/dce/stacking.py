@@ -1,4 +1,4 @@
-"""From a study's loose slices to volumes: repeated positions are time points, and gaps are missing slices."""
+"""Stack a study's loose slices into volumes: repeated positions are time points, and gaps are missing slices."""
 
 import itertools
 from collections import Counter, defaultdict

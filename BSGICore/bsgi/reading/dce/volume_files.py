@@ -1,4 +1,4 @@
-"""Exams saved as NIfTI or NRRD: a file a phase, or one file with a time axis."""
+"""Find exams saved as NIfTI or NRRD: a file a phase, or one file with a time axis."""
 
 import re
 from collections import defaultdict

@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsgi.reading import Geometry, from_sitk, read_image
+from bsgi.reading import Geometry, read_image
 from bsgi.reading.dce.names import Name, read_name
-from bsgi.reading.formats import format_of, refusing
-from bsgi.reading.limits import MAX_VOLUME_VALUES, require_shape
-from bsgi.reading.volumes import volume_reader, whole_image
+from bsgi.reading.limits import require_shape
 
 
 @dataclass(frozen=True)
@@ -94,7 +92,7 @@ class Volume:
         """Its voxels, or just the slices at `places`, as float32 with the header's rescaling applied."""
         require_shape(Path(self.label), self.shape)
         if self.path:
-            voxels = read_image(self.path).pixels if self.count == 1 else self._read_time_point(self.path)
+            voxels = read_image(self.path, frame=self.index + 1).pixels
         elif self.voxels is None:
             return self._read_slices(places or range(self.shape[0]))
         else:
@@ -119,10 +117,3 @@ class Volume:
                     if (piece.slope, piece.intercept) != (1, 0):
                         voxels[row] = voxels[row] * piece.slope + piece.intercept
         return voxels
-
-    def _read_time_point(self, path: Path) -> np.ndarray:
-        require_shape(path, (self.count, *self.shape), 2 * MAX_VOLUME_VALUES)
-        with refusing(path, "volume"):
-            voxels, _ = from_sitk(whole_image(volume_reader(path, format_of(path))))
-        # Time is the first axis of a 4D image, and the last of an image of vectors.
-        return voxels[self.index] if voxels.shape[1:] == self.shape else voxels[..., self.index]
