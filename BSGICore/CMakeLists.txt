@@ -40,6 +40,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/run.py
     bsgi/analysis/scoring.py
     bsgi/analysis/settings.py
+    bsgi/analysis/simulation.py
     bsgi/analysis/steps.py
     bsgi/analysis/store.py
     bsgi/analysis/study.py
@@ -105,6 +106,7 @@ slicerMacroBuildScriptedModule(
     bsgi/core/intervals.py
     bsgi/core/lazy.py
     bsgi/core/progress.py
+    bsgi/core/records.py
     bsgi/core/registry.py
     bsgi/core/wording.py
     bsgi/detection/__init__.py

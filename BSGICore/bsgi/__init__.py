@@ -8,6 +8,7 @@ from bsgi.core.lazy import lazy_names
 if TYPE_CHECKING:
     from bsgi.analysis.api import analyze
     from bsgi.analysis.evaluation.run import evaluate
+    from bsgi.analysis.simulation import simulate
     from bsgi.detection.occlusion import occlusion_map
     from bsgi.errors import BSGIError
     from bsgi.features import extract_features

@@ -44,7 +44,7 @@ def map_and_score(
     volumes = {"pre": phases.pre, "post1": phases.post1, "post2": phases.post2, **found.volumes()}
     record = {
         "breasts": found.breast_rows(),
-        "regions": found.mapped.measurements,
+        "regions": [dict(region) for region in found.mapped.measurements],
         "notes": [found.objection, *found.flags] if found.objection else found.flags,
         "caveat": chosen.card.caveat if chosen and found.scores else "",
         "model_checksum": chosen.card.checksum if chosen else "",

@@ -10,7 +10,7 @@ import pytest
 from bsgi import extract_features
 from bsgi.errors import InputError
 from bsgi.features import PRESETS, describe, is_feature, lesion_features, size_feature
-from bsgi.segmentation import measure_uptake
+from bsgi.features.uptake.ratios import measure_uptake
 from builders.textured_lesions import gamma_lesion, textured_lesion
 
 IMAGE, MASK = textured_lesion((40, 30))

@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 from scipy.spatial import ConvexHull
+from scipy.spatial.distance import pdist
 from skimage.measure import find_contours, points_in_poly
 
+from bsgi import extract_features
 from bsgi.features.contours import ContourShape, march, mask_contour
 from bsgi.features.uptake.blurring import mirrored_gaussian
 from bsgi.features.uptake.grid import PixelGrid, brightest, fill_holes, largest_part, parts
@@ -30,6 +32,16 @@ def test_marching_squares_equals_scikit_image(seed):
     }
     ours = march(field, 0.1).round(9)
     assert theirs in ({tuple(step.ravel()) for step in ours}, {tuple(step[::-1].ravel()) for step in ours})
+
+
+@given(masks)
+def test_the_mesh_of_shape_features_is_scikit_images_contour(mask):
+    mask, spacing = np.pad(np.pad(mask, ((0, 2), (0, 2)), constant_values=True), 1), (2, 3.1)
+    steps = np.concatenate([np.stack([line[:-1], line[1:]], 1) for line in find_contours(mask, 0.5)])
+    theirs = ContourShape(steps * spacing)
+    ours = extract_features(mask, mask, spacing, "pyradiomics", families="shape")
+    sizes = [ours[f"original_shape2D_{name}"] for name in ("MeshSurface", "Perimeter", "MaximumDiameter")]
+    assert sizes == pytest.approx([theirs.area, theirs.perimeter, pdist(theirs.contour[:, 0]).max()])
 
 
 def test_a_contour_encloses_exactly_the_masks_pixels():

@@ -1,4 +1,5 @@
 import json
+import pickle
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -8,8 +9,9 @@ from scipy import integrate
 
 from bsgi.errors import InputError
 from bsgi.features.uptake.breast import given_view
+from bsgi.features.uptake.ratios import measure_uptake
 from bsgi.reading import Geometry, View, read_view, write_nrrd
-from bsgi.segmentation import COLUMN_HELP, Breast, OutlineSettings, measure, measure_uptake, relate, segment
+from bsgi.segmentation import COLUMN_HELP, Breast, OutlineSettings, measure, relate, segment
 from bsgi.simulation import simulate_patient
 from builders.breasts import breast_view, disc, expected_counts, positions
 
@@ -29,6 +31,14 @@ def test_ratios_follow_their_definitions():
     row = row_of(given_view(pixels, (3, 3)), mask)
     assert [row[name] for name in RATIOS] == pytest.approx([1.28, 1.46, 1.42, 1.46, np.std(pixels[mask]) / 128])
     assert measure_uptake(pixels, mask, (3, 3)) == {name: row[name] for name in RATIOS}
+
+
+def test_measurements_are_fields_and_also_a_row():
+    lesion = row_of(breast_view([SPOT]))
+    assert lesion.diameter_mm == lesion["diameter_mm"] == pytest.approx(16, abs=2)
+    assert lesion.tbr_mean == tuple(lesion[f"tbr_mean{end}"] for end in ("", "_ci95_low", "_ci95_high"))
+    assert lesion.tbr_mean.low < lesion.tbr_mean.value < lesion.tbr_mean.high
+    assert pickle.loads(pickle.dumps(lesion)) == lesion == dict(lesion)
 
 
 def test_a_disc_has_its_textbook_size_and_no_volume():
@@ -192,7 +202,7 @@ def test_rows_always_have_the_same_documented_json_ready_columns():
     related = relate([view], [{"source": "a", "rank": 1, **rows[0]}])
     names = {*view, *related.lesions[0], *related.breasts["a", "", "L"]} - {"source", "rank", "patient", "side", "view"}
     assert {name.split("_ci95_")[0] for name in names} == set(COLUMN_HELP)
-    json.dumps([rows, view, related.lesions], allow_nan=False)
+    json.dumps([list(map(dict, rows)), view, related.lesions], allow_nan=False)
 
 
 def test_an_array_with_negative_values_is_not_counts_and_gets_no_interval():

@@ -4,11 +4,13 @@ import SimpleITK as sitk
 from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
+import bsgi
 from bsgi.errors import InputError
 from bsgi.reading import read_mask, read_view
 from bsgi.simulation import simulate, simulate_patient
 from bsgi.simulation.anatomy import Silhouette
 from bsgi.simulation.cameras import ATTENUATION_PER_MM, CAMERAS, FWHM_PER_SIGMA, project_lesion
+from bsgi.tables import read_table
 from bsgi.tables.cases import read_cases
 
 
@@ -101,12 +103,27 @@ def test_a_seed_gives_the_same_bytes_and_another_seed_cannot_overwrite_them(tmp_
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"patients": 0}, "0 patients"), ({"population": "x"}, "no population 'x'"), ({"camera": "x"}, "no camera 'x'")],
+    [
+        ({"patients": 0}, "0 patients"),
+        ({"population": "x"}, "no population 'x'"),
+        ({"camera": "x"}, "no camera 'x'"),
+        ({"seed": -1, "receptors": True}, "seed is -1"),
+        ({"patients": 0, "modality": "mri"}, "0 patients"),
+        ({"modality": "ct"}, "'ct' cannot be simulated"),
+    ],
 )
 def test_bad_settings_are_refused_before_anything_is_written(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
-        simulate(tmp_path / "out", **{"patients": 1} | options)
+        bsgi.simulate(tmp_path / "out", **{"patients": 1} | options)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "rows", "column"),
+    [({}, 4, "pathology"), ({"modality": "mri"}, 1, "left_malignant"), ({"receptors": True}, 2, "ER")],
+)
+def test_one_function_simulates_every_kind_of_cohort(tmp_path, options, rows, column):
+    assert len(read_table(bsgi.simulate(tmp_path, 1, **options)).texts(column)) == rows
 
 
 def test_options_of_different_simulators_do_not_mix(tmp_path, bsgi_command):

@@ -70,7 +70,7 @@ def _outline(found: Findings, corrected: list[np.ndarray] | None, recipe: Recipe
     measured = measure(breast, masks)
     origin = {"outline": "automatic" if corrected is None else "corrected"}
     found.masks, found.background = masks, measured.background
-    found.row |= origin | measured.view
+    found.row |= {**origin, **measured.view}
     found.lesions = [
         {"source": found.view.source, "rank": rank, **row, **origin} for rank, row in enumerate(measured.lesions, 1)
     ]

@@ -9,11 +9,10 @@ import numpy as np
 from bsgi.classifiers.estimators import Sigmoid
 from bsgi.classifiers.settings import RECEPTORS
 from bsgi.core.progress import Progress, Update, silent
-from bsgi.errors import InputError
 from bsgi.reading import write_nrrd
 from bsgi.runs import run_folder
 from bsgi.simulation import SimulatedView, simulate_patient
-from bsgi.simulation.dataset import MOST_PATIENTS
+from bsgi.simulation.dataset import require_cohort
 from bsgi.simulation.dicom import write_dicom
 from bsgi.tables import write_table
 
@@ -30,8 +29,7 @@ def simulate_receptor_cohort(
 
     ER is made to follow low uptake, PR small size, and HER2 nothing, so that one model turns out no better than chance.
     """
-    if not 1 <= patients <= MOST_PATIENTS:
-        raise InputError(f"{patients} patients were asked for; the range is 1 to {MOST_PATIENTS:,}.")
+    require_cohort(patients, seed)
     out, rng = Path(out), np.random.default_rng([seed, patients])
     rows = []
     with run_folder(out, "simulate receptors", {"patients": patients, "seed": seed}):

@@ -1,6 +1,6 @@
 """`bsgi simulate`."""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -21,30 +21,10 @@ from bsgi.commands import common
 @click.option("--receptors", is_flag=True, help="One cancer a patient, with invented ER, PR and HER2 labels.")
 @common.out_folder
 @common.jobs
-def command(
-    patients: int,
-    seed: int,
-    population: str,
-    camera: str | None,
-    modality: str,
-    receptors: bool,
-    out: Path,
-    jobs: int | None,
-) -> None:
+def command(patients: int, **options: Any) -> None:
     """Write simulated studies with true masks and a cases table."""
-    if sum([modality == "mri", receptors, bool(camera) or population != "thesis"]) > 1:
-        raise click.UsageError("Choose one of: --modality mri; --receptors; --camera and --population.")
+    from bsgi.analysis.simulation import simulate
+
     with common.progress_bar() as progress:
-        if modality == "mri":
-            from bsgi.mri.simulation import simulate_exams
-
-            cases = simulate_exams(out, patients, seed, progress)
-        elif receptors:
-            from bsgi.classifiers.simulated_cohort import simulate_receptor_cohort
-
-            cases = simulate_receptor_cohort(out, patients, seed, progress)
-        else:
-            from bsgi.simulation import simulate
-
-            cases = simulate(out, patients, seed, population, camera, progress, jobs)
+        cases = simulate(patients=patients, progress=progress, **options)
     click.echo(f"Simulated {patients} patients, for research use: {cases}")

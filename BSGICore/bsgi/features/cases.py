@@ -70,11 +70,6 @@ def _with_calipers_named(lesion: Lesion) -> Lesion:
     return replace(lesion, flags=(*lesion.flags, CALIPERS)) if found else lesion
 
 
-def case_features(case: Case, settings: FeatureSettings) -> list[LesionRow]:
-    """A row for each segment of a case. A case that cannot be read raises."""
-    return lesion_rows(case_lesions(case, modality_of(settings)), settings)
-
-
 def seconds_a_case(settings: FeatureSettings) -> float:
     """Roughly, with reading. Settings that resample or filter are mostly those of volumes."""
     return 0.3 if settings.resample_mm or settings.filtered else 0.015
@@ -128,5 +123,5 @@ def _results(case: Case, settings: FeatureSettings) -> list[dict[str, Any]]:
         {"segment": row.segment, "status": "ok", "reason": "", **flag_cells(row.features.flags), **row.features}
         if row.features is not None
         else {"segment": row.segment, "status": row.error and row.error.status, "reason": str(row.error)}
-        for row in case_features(case, settings)
+        for row in lesion_rows(case_lesions(case, modality_of(settings)), settings)
     ]

@@ -1,4 +1,4 @@
-"""Marching squares, and the size and shape of what it encloses."""
+"""Marching squares, and the size and shape of what it encloses. The meshes of shape features use its table too."""
 
 from dataclasses import dataclass
 
@@ -12,8 +12,8 @@ _SIDES = np.roll(_CORNERS, -1, axis=0) - _CORNERS
 # For each pattern of corners inside, and each side: whether the side leaves the region, and the nearest earlier side
 # that enters it. A step joins the two, and so a saddle is split.
 _INSIDE = (np.arange(16)[:, None] >> np.arange(4) & 1).astype(bool)
-_LEAVES = _INSIDE & ~np.roll(_INSIDE, -1, axis=1)
-_ENTERED_BY = (np.arange(4) - 1 - _INSIDE[:, np.arange(4)[:, None] - (1, 2, 3)].argmin(axis=2)) % 4
+LEAVES = _INSIDE & ~np.roll(_INSIDE, -1, axis=1)
+ENTERED_BY = (np.arange(4) - 1 - _INSIDE[:, np.arange(4)[:, None] - (1, 2, 3)].argmin(axis=2)) % 4
 _DIRECTIONS = np.stack([np.sin(np.arange(180) * np.pi / 180), np.cos(np.arange(180) * np.pi / 180)])
 
 
@@ -28,9 +28,9 @@ def march(field: np.ndarray, level: float) -> np.ndarray:
     inside = (values > 0).view(np.uint8)
     pattern = inside[: -width - 1] + 2 * inside[1:-width] + 4 * inside[width + 1 :] + 8 * inside[width:-1]
     cells = ((pattern != 0) & (pattern != 15)).nonzero()[0]
-    which, leave = _LEAVES[pattern[cells]].nonzero()
+    which, leave = LEAVES[pattern[cells]].nonzero()
     cells = cells[which]
-    sides = np.array([leave, _ENTERED_BY[pattern[cells], leave]]).T
+    sides = np.array([leave, ENTERED_BY[pattern[cells], leave]]).T
     offsets = np.array([0, 1, width + 1, width, 0])
     here, following = values[cells[:, None] + offsets[sides]], values[cells[:, None] + offsets[sides + 1]]
     corners = np.array(np.divmod(cells, width)).T[:, None] + _CORNERS[sides]

@@ -38,10 +38,21 @@ def extract_features(
     bin_count: int | None = None,
     **changes: Any,
 ) -> Features:
-    """The features of the lesion that `mask` marks in a 2D or 3D `image`, by name. NaN means undefined.
+    """Measure the radiomic features of one lesion.
 
-    `spacing` is in mm, in array order; without it sizes are in pixels. `preset` is a name from `PRESETS`, the path of
-    a PyRadiomics parameter file or a `FeatureSettings`. `bin_count` and any other of its fields override it.
+    Args:
+        image: Intensities as (rows, columns) or (slices, rows, columns). An RGB picture is made grey.
+        mask: Of the same shape, and not zero in the lesion.
+        spacing: Millimetres in array order, or one size for all axes. Without it, sizes are in pixels.
+        preset: `bsgi`, `ultrasound`, `mri`, `ibsi`, `pyradiomics`, a PyRadiomics parameter file or `FeatureSettings`.
+        bin_count: The number of grey levels, in place of the preset's binning.
+        **changes: Any other field of `FeatureSettings`, in place of the preset's.
+
+    Returns:
+        A dict of the features by name, with `flags`. NaN means undefined.
+
+    Example:
+        >>> bsgi.extract_features(image, mask, spacing=(2.46, 2.46))["shape_area_mm2"]
     """
     settings = preset_settings(preset, **changes, **({} if bin_count is None else {"bin_count": bin_count}))
     [found] = extract_many([Lesion(image, mask, spacing)], settings)
@@ -62,11 +73,11 @@ def extract_many(lesions: Iterable[Lesion], preset: Preset = "bsgi") -> list[Fea
     cells = 0
     for index, lesion in enumerate(lesions):
         try:
-            waiting[index] = region = prepare(lesion, settings)
+            waiting[index] = prepared = prepare(lesion, settings)
         except BSGIError as error:
             results[index] = type(error)(f"{f'Segment {lesion.name!r}' if lesion.name else 'The lesion'}: {error}")
             continue
-        cells += region.outline.size * len(region.channels)
+        cells += prepared.mask.size * len(prepared.channels)
         if cells > _WAITING_CELLS:
             results |= _measured(waiting, settings)
             waiting, cells = {}, 0
@@ -101,26 +112,26 @@ def lesion_features(
     return extract_many(lesions, preset)
 
 
-def _measured(regions: dict[int, PreparedLesion], settings: FeatureSettings) -> dict[int, Features]:
+def _measured(lesions: dict[int, PreparedLesion], settings: FeatureSettings) -> dict[int, Features]:
     return {
         index: features
-        for batch in _batches(regions, settings)
-        for index, features in zip(batch, measure_batch([regions[index] for index in batch], settings), strict=True)
+        for batch in _batches(lesions, settings)
+        for index, features in zip(batch, _measure_batch([lesions[index] for index in batch], settings), strict=True)
     }
 
 
-def _batches(regions: dict[int, PreparedLesion], settings: FeatureSettings) -> Iterator[list[int]]:
-    """Regions of one dimension and of like width, whose canvas and pairs of grey levels stay small."""
+def _batches(lesions: dict[int, PreparedLesion], settings: FeatureSettings) -> Iterator[list[int]]:
+    """Lesions of one dimension and of like width, whose canvas and pairs of grey levels stay small."""
     batch: list[int] = []
     rows, widest, pairs = 0, (0, 0), 0
-    for index in sorted(regions, key=lambda index: (regions[index].outline.ndim, regions[index].outline.shape[1:])):
-        outline = regions[index].outline
-        height, *across = (*outline.shape, 1)[:3]
-        top = max(channel.histogram.size for channel in regions[index].channels.values())
-        cost = top * min(top, outline.size) // 8
+    for index in sorted(lesions, key=lambda index: (lesions[index].mask.ndim, lesions[index].mask.shape[1:])):
+        mask = lesions[index].mask
+        height, *across = (*mask.shape, 1)[:3]
+        top = max(channel.histogram.size for channel in lesions[index].channels.values())
+        cost = top * min(top, mask.size) // 8
         wider = max(widest[0], across[0]), max(widest[1], across[1])
         full = (rows + height) * wider[0] * wider[1] + pairs + cost > _BATCH_CELLS
-        if batch and (full or regions[batch[0]].outline.ndim != outline.ndim):
+        if batch and (full or lesions[batch[0]].mask.ndim != mask.ndim):
             yield batch
             batch, rows, wider, pairs = [], 0, (across[0], across[1]), 0
         batch.append(index)
@@ -129,15 +140,17 @@ def _batches(regions: dict[int, PreparedLesion], settings: FeatureSettings) -> I
         yield batch
 
 
-def measure_batch(regions: Sequence[PreparedLesion], settings: FeatureSettings) -> list[Features]:
-    results = [Features() for _ in regions]
-    found = [(ORIGINAL, "shape", _shape(regions, settings))] if "shape" in settings.families else []
-    for image in regions[0].channels:
-        found += [(image, family, columns) for family, columns in _image_features(image, regions, results, settings)]
-    if regions[0].ratios:
-        found.append((ORIGINAL, "tbr", _stacked([region.ratios for region in regions])))
-    planar = regions[0].outline.ndim == 2 or settings.planar_shape
-    for calibrated in {region.calibrated for region in regions}:
+def _measure_batch(lesions: Sequence[PreparedLesion], settings: FeatureSettings) -> list[Features]:
+    from bsgi.features.shape import shape_features  # SciPy's geometry is slow to import
+
+    results = [Features() for _ in lesions]
+    found = [(ORIGINAL, "shape", shape_features(lesions, settings))] if "shape" in settings.families else []
+    for image in lesions[0].channels:
+        found += [(image, family, columns) for family, columns in _image_features(image, lesions, results, settings)]
+    if lesions[0].ratios:
+        found.append((ORIGINAL, "tbr", _stacked([lesion.ratios for lesion in lesions])))
+    planar = lesions[0].mask.ndim == 2 or settings.planar_shape
+    for calibrated in {lesion.calibrated for lesion in lesions}:
         names: list[str] = []
         values = []
         for image, family, columns in found:
@@ -151,42 +164,29 @@ def measure_batch(regions: Sequence[PreparedLesion], settings: FeatureSettings) 
             )
             names += chosen.values()
             values += [columns[key] for key in chosen]
-        rows = np.array(values, float).reshape(-1, len(regions)).T.tolist()
-        for region, features, row in zip(regions, results, rows, strict=True):
-            if region.calibrated == calibrated:
+        rows = np.array(values, float).reshape(-1, len(lesions)).T.tolist()
+        for lesion, features, row in zip(lesions, results, rows, strict=True):
+            if lesion.calibrated == calibrated:
                 features.update(zip(names, row, strict=True))
-                features.flags += region.flags
+                features.flags += lesion.flags
     return results
 
 
-def _shape(regions: Sequence[PreparedLesion], settings: FeatureSettings) -> Columns:
-    from bsgi.features.shape import Outline, shape_features
-
-    outlines = []
-    for region in regions:
-        mask, spacing, pixels, inside = region.outline, region.spacing, region.pixels, region.inside
-        if settings.planar_shape and mask.ndim == 3:
-            mask, pixels, inside = (array.squeeze(settings.slice_axis) for array in (mask, pixels, inside))
-            spacing = tuple(size for axis, size in enumerate(spacing) if axis != settings.slice_axis)
-        outlines.append(Outline(mask, spacing, pixels, inside))
-    return shape_features(outlines, settings.like_pyradiomics)
-
-
 def _image_features(
-    image: str, regions: Sequence[PreparedLesion], results: Sequence[Features], settings: FeatureSettings
+    image: str, lesions: Sequence[PreparedLesion], results: Sequence[Features], settings: FeatureSettings
 ) -> Iterator[tuple[str, Columns]]:
-    channels = [region.channels[image] for region in regions]
+    channels = [lesion.channels[image] for lesion in lesions]
     if "spatial" in settings.families:
-        pairs = zip(channels, regions, strict=True)
+        pairs = zip(channels, lesions, strict=True)
         yield "spatial", _stacked([autocorrelation(channel.pixels, r.inside, r.spacing) for channel, r in pairs])
     values = value_counts([channel.values for channel in channels])
     if "stat" in settings.families:
-        yield "stat", first_order(values, np.array([math.prod(region.spacing) for region in regions]), settings)
+        yield "stat", first_order(values, np.array([math.prod(lesion.spacing) for lesion in lesions]), settings)
     if not {"hist", *TEXTURES} & set(settings.families):
         return
     histograms = [channel.histogram for channel in channels]
     top = np.array([histogram.size - 1 for histogram in histograms])
-    counts = np.zeros((len(regions), top.max() + 1), int)
+    counts = np.zeros((len(lesions), top.max() + 1), int)
     for row, histogram in zip(counts, histograms, strict=True):
         row[: histogram.size] = histogram
     if "hist" in settings.families:
@@ -194,7 +194,7 @@ def _image_features(
     flat = (np.count_nonzero(counts, axis=1) == 1).nonzero()[0]
     for index in flat:
         _flag_single_level(results[index], image, channels[index].values, settings)
-    textures = texture_features([c.levels for c in channels], [region.outline for region in regions], top, settings)
+    textures = texture_features([c.levels for c in channels], [lesion.mask for lesion in lesions], top, settings)
     for family, columns in textures.items():
         if flat.size and not settings.like_pyradiomics:
             for column in columns.values():

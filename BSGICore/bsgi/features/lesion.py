@@ -93,7 +93,7 @@ def _spacing(given: Sequence[float] | float | None, axes: int, kept: list[int]) 
 def _require_one_value(values: np.ndarray) -> None:
     if values.size and values.min() != values.max():
         found = np.unique(values)
-        listed = ", ".join(f"{value:g}" for value in found[:8]) + ", ..." * (found.size > 8)
+        listed = ", ".join(f"{value:g}" for value in found[:8]) + (", ..." if found.size > 8 else "")
         raise InputError(
             f"the mask holds {found.size} values besides 0 ({listed}), and must hold one. "
             "Choose a label with `mask == label`, or save a blurred mask again without lossy compression."
@@ -104,10 +104,11 @@ def require_size(mask: np.ndarray, settings: FeatureSettings, when: str = "") ->
     require_small_box(mask.shape)
     count, directions = int(np.count_nonzero(mask)), min(settings.minimum_dimensions, mask.ndim)
     if count < settings.minimum_pixels or sum(length > 1 for length in mask.shape) < directions:
-        size = f"has {count} pixel{'s' * (count != 1)} ({shape_text(mask.shape)})" if count else "is empty (0 pixels)"
+        pixels = "1 pixel" if count == 1 else f"{count} pixels"
+        size = f"has {pixels} ({shape_text(mask.shape)})" if count else "is empty (0 pixels)"
         raise InputError(
             f"it {size}{when}. The minimum is {settings.minimum_pixels} pixels, "
-            f"at least 2 across in {directions} direction{'s' * (directions != 1)}."
+            f"at least 2 across in {directions} {'direction' if directions == 1 else 'directions'}."
         )
 
 

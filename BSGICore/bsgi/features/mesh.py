@@ -1,14 +1,16 @@
-"""Marching squares and cubes on a mask: the facets in a cell, for each pattern of corners inside the lesion.
+"""The mesh round a mask: the facets in a cell, for each pattern of corners inside the lesion.
 
-Bit k of a pattern is the kth corner in array order. The facets are derived from one rule for squares, and treat all
+Bit k of a pattern is the kth corner in array order. The facets are derived from marching squares, and treat all
 axes alike, so that flipping or turning a lesion changes nothing.
 """
 
 import math
 from functools import cache
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
+
+from bsgi.features.contours import ENTERED_BY, LEAVES
 
 Point = tuple[float, ...]
 Facet = tuple[Point, Point]  # a point on it, and its outward area vector
@@ -16,17 +18,10 @@ _ROUND_A_SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
 
 
 def _square_cuts(ring: list[tuple[int, ...]], inside: set[tuple[int, ...]]) -> dict[Point, Point]:
-    """Start and end of the outline's steps across a square. Corners that touch only diagonally stay apart."""
-
-    def middle(side: int) -> Point:
-        return tuple((a + b) / 2 for a, b in zip(ring[side % 4], ring[(side + 1) % 4], strict=True))
-
-    cuts = {}
-    for side in range(4):
-        if ring[side] in inside and ring[(side + 1) % 4] not in inside:
-            entry = next(earlier for earlier in range(side - 1, side - 4, -1) if ring[earlier] not in inside)
-            cuts[middle(side)] = middle(entry)
-    return cuts
+    """Start and end of the steps that marching squares takes across the square with these corners."""
+    pattern = sum(1 << bit for bit, corner in enumerate(ring) if corner in inside)
+    middles = [tuple((a + b) / 2 for a, b in zip(*side, strict=True)) for side in pairwise([*ring, ring[0]])]
+    return {middles[side]: middles[ENTERED_BY[pattern, side]] for side in range(4) if LEAVES[pattern, side]}
 
 
 def _polygons(inside: set[tuple[int, ...]]) -> list[list[Point]]:

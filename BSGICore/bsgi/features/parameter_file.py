@@ -54,8 +54,8 @@ CLASSES = {
 }
 
 
-class LackingError(InputError):
-    """Sound parameters that ask for something which only PyRadiomics has."""
+class UnsupportedSettingError(InputError):
+    """Valid parameters that ask for something which only PyRadiomics has."""
 
 
 def read_parameter_file(path: Path) -> FeatureSettings:
@@ -97,8 +97,8 @@ def from_parameters(given: Any, source: str) -> FeatureSettings:
         image_types = _mapping(sections.get("imageType") or {"Original": None}, "imageType", keep_empty=True)
         classes = _mapping(sections.get("featureClass"), "featureClass", keep_empty=True)
         options = {kind: _mapping(chosen, kind) for kind, chosen in image_types.items()}
-        if lacking := _lacking(sections, setting, options, classes):
-            raise LackingError(f"BSGI does not have {'; '.join(lacking)}. Remove that, or use SlicerRadiomics.")
+        if names := "; ".join(_unsupported(sections, setting, options, classes)):
+            raise UnsupportedSettingError(f"BSGI does not have {names}. Remove that, or use SlicerRadiomics.")
         changes = _general(setting) | _filters(setting, options) | _selection(classes, setting)
         return replace(PRESETS["pyradiomics"], **changes)
     except InputError as error:
@@ -113,25 +113,25 @@ def _mapping(value: Any, name: str, keep_empty: bool = False) -> dict[str, Any]:
     return {key: item for key, item in (value or {}).items() if keep_empty or item is not None}
 
 
-def _lacking(
+def _unsupported(
     sections: dict[str, Any], setting: dict[str, Any], options: dict[str, dict[str, Any]], classes: dict[str, Any]
 ) -> list[str]:
-    lacking = [f"the section {name}" for name in sections if name not in ("setting", "imageType", "featureClass")]
-    lacking += [f"the setting {name}" for name in setting if name not in _KNOWN]
+    unsupported = [f"the section {name}" for name in sections if name not in ("setting", "imageType", "featureClass")]
+    unsupported += [f"the setting {name}" for name in setting if name not in _KNOWN]
     for name, value in [*setting.items(), *options.get("Wavelet", {}).items()]:
         if name in _LIMITED and value not in _LIMITED[name]:
-            lacking.append(f"{name}: {value} (only {', '.join(map(str, _LIMITED[name]))})")
+            unsupported.append(f"{name}: {value} (only {', '.join(map(str, _LIMITED[name]))})")
     for kind, chosen in options.items():
         if kind not in _FILTERS:
-            lacking.append(f"the image type {kind}")
+            unsupported.append(f"the image type {kind}")
         else:
-            lacking += [f"{name} for {kind} alone" for name in chosen if name not in _FILTERS[kind]]
+            unsupported += [f"{name} for {kind} alone" for name in chosen if name not in _FILTERS[kind]]
     for kind, names in classes.items():
         if kind not in CLASSES:
-            lacking.append(f"the feature class {kind}")
+            unsupported.append(f"the feature class {kind}")
         else:
-            lacking += [f"the {kind} feature {name}" for name in names or () if name not in CLASSES[kind]]
-    return lacking
+            unsupported += [f"the {kind} feature {name}" for name in names or () if name not in CLASSES[kind]]
+    return unsupported
 
 
 def _general(setting: dict[str, Any]) -> dict[str, Any]:
@@ -150,7 +150,7 @@ def _general(setting: dict[str, Any]) -> dict[str, Any]:
         changes["interpolation"] = _INTERPOLATORS.get(interpolator) or list(_INTERPOLATORS.values())[interpolator - 1]
         changes["resample_mm"] = setting["resampledPixelSpacing"][::-1]
     if limits := sorted(setting.get("resegmentRange", ())):
-        changes[_RANGES[setting.get("resegmentMode", "absolute")]] = limits + [None] * (len(limits) == 1)
+        changes[_RANGES[setting.get("resegmentMode", "absolute")]] = [limits[0], None] if len(limits) == 1 else limits
     return changes
 
 

@@ -28,8 +28,10 @@ class Channel(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PreparedLesion:
-    outline: np.ndarray
-    inside: np.ndarray  # what re-segmentation leaves of the outline
+    """Arrays are cropped to the bounds of the mask."""
+
+    mask: np.ndarray
+    inside: np.ndarray  # what re-segmentation leaves of the mask
     pixels: np.ndarray
     spacing: tuple[float, ...]
     calibrated: bool
@@ -49,7 +51,7 @@ def prepare(lesion: Lesion, settings: FeatureSettings) -> PreparedLesion:
         images |= filtered_images(patch, settings)
     ratios, flags = _ratios(given, lesion) if "tbr" in settings.families and inside.ndim == 2 else ({}, ())
     return PreparedLesion(
-        outline=patch.mask[patch.box],
+        mask=patch.mask[patch.box],
         inside=inside,
         pixels=patch.pixels[patch.box],
         spacing=patch.spacing,

@@ -23,7 +23,7 @@ PRESETS = {
 }
 _BY_MODALITY = {"NM": "bsgi", "US": "ultrasound", "MR": "mri"}
 # Giving one of these takes the place of the preset's other way to do the same.
-_RIVALS: dict[str, dict[str, Any]] = {
+_ALTERNATIVES: dict[str, dict[str, Any]] = {
     "bin_count": {"bin_width": None},
     "bin_width": {"bin_count": None},
     "resample_mm": {"square_pixels": False},
@@ -57,7 +57,7 @@ def preset_settings(preset: Preset, **changes: Any) -> FeatureSettings:
     else:
         raise InputError(f"{preset} is neither a preset ({', '.join(PRESETS)}) nor a PyRadiomics parameter file.")
     require_known(changes)
-    for name, displaced in _RIVALS.items():
+    for name, displaced in _ALTERNATIVES.items():
         if changes.get(name):
             changes = displaced | changes
     return replace(settings, **changes) if changes else settings

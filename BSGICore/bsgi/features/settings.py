@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Annotated, Any, get_args
 
 from bsgi.core.files import plain
 from bsgi.errors import InputError
@@ -15,44 +15,101 @@ MAX_LEVELS = 2048
 SETTINGS_COLUMN = "feature_settings"
 
 
+_Rule = tuple[Callable[[Any], Any], str]  # gives a value in its one stored form or raises, and what it expects
+
+
+def _one_of(*choices: Any) -> _Rule:
+    return lambda value: choices[choices.index(value)], "one of " + ", ".join(map(str, choices))
+
+
+def _number(low: float = -math.inf, high: float = math.inf, kind: type = float, expected: str = "") -> _Rule:
+    def convert(value: Any) -> float:
+        if isinstance(value, bool | str) or not (
+            low <= value <= high and math.isfinite(value) and kind(value) == value
+        ):
+            raise ValueError
+        return kind(value)
+
+    return convert, expected or f"a whole number from {low} to {high}"
+
+
+def _optional(rule: _Rule) -> _Rule:
+    return lambda value: None if value is None else rule[0](value), rule[1]
+
+
+def _several(rule: _Rule, tidy: Callable[[list], Any] = list, counts: range = range(1000)) -> _Rule:
+    def convert(value: Any) -> tuple:
+        items = plain(() if value is None else value)
+        converted = tuple(tidy([rule[0](item) for item in (items if isinstance(items, list) else [items])]))
+        if len(converted) not in counts:
+            raise ValueError
+        return converted
+
+    return convert, f"one or more values, each {rule[1]}"
+
+
+def _limits(limits: list) -> list:
+    if limits and (len(limits) != 2 or limits == [None, None] or (None not in limits and limits[0] > limits[1])):
+        raise ValueError
+    return limits
+
+
+def _distinct(items: list) -> list:
+    return sorted(set(items))
+
+
+def _in_family_order(chosen: list) -> list:
+    return [family for family in FAMILIES if family in chosen]
+
+
+_TEXT = (str.strip, "text")
+_NAMES = _several(_TEXT, _distinct)
+_ANY = _number(expected="a number")
+_SIZES = _several(_number(0, expected="a size in mm, or 0"), counts=range(4))
+_POSITIVE = _number(1e-12, expected="a number above 0")
+_RANGE = (_several(_optional(_ANY), _limits)[0], "(low, high), with None for no limit on one side")
+_Limits = Annotated[tuple[float | None, ...], _RANGE]
+_Positive = Annotated[float | None, _optional(_POSITIVE)]
+
+
 @dataclass(frozen=True)
 class FeatureSettings:
     """In the order of the work. Records leave out what equals these defaults, so a default must never change."""
 
-    extractor: str = "bsgi"
+    extractor: Annotated[str, _one_of("bsgi", "slicerradiomics")] = "bsgi"
     foreign_parameters: str = ""  # for SlicerRadiomics alone: a parameter file that asks for what we lack, as JSON
-    conventions: str = "ibsi"  # whose names and definitions
-    minimum_pixels: int = 4
-    minimum_dimensions: int = 2
+    conventions: Annotated[str, _one_of("ibsi", "pyradiomics")] = "ibsi"  # whose names and definitions
+    minimum_pixels: Annotated[int, _number(2, 10**9, int)] = 4
+    minimum_dimensions: Annotated[int, _number(1, 3, int)] = 2
 
-    normalise_scale: float | None = None  # z-scores of the whole image, times this
-    clip_sigma: float | None = None  # limit of those z-scores
-    resample_mm: tuple[float, ...] = ()  # one size, or one an axis in array order; 0 keeps an axis as it is
+    normalise_scale: _Positive = None  # z-scores of the whole image, times this
+    clip_sigma: _Positive = None  # limit of those z-scores
+    resample_mm: Annotated[tuple[float, ...], _SIZES] = ()  # one, or one an axis in array order; 0 keeps an axis
     square_pixels: bool = False  # resample to the finest spacing, unless all are equal
-    interpolation: str = "linear"
+    interpolation: Annotated[str, _one_of("nearest", "linear", "cubic")] = "linear"
     round_resampled: bool = False  # to whole numbers, as the IBSI asks for CT
-    crop_margin: int = 5  # pixels that PyRadiomics keeps round a lesion when it resamples or crops first
+    crop_margin: Annotated[int, _number(0, 1000, int)] = 5  # pixels that PyRadiomics keeps round a lesion
     crop_first: bool = False
 
-    intensity_range: tuple[float | None, ...] = ()  # keep (low, high); None is no limit
-    relative_range: tuple[float | None, ...] = ()  # the same, in shares of the lesion's maximum
-    sigma_range: tuple[float | None, ...] = ()  # the same, in standard deviations from its mean
+    intensity_range: _Limits = ()  # keep (low, high); None is no limit
+    relative_range: _Limits = ()  # the same, in shares of the lesion's maximum
+    sigma_range: _Limits = ()  # the same, in standard deviations from its mean
     resegment_shape: bool = False
 
     original: bool = True
-    log_sigmas_mm: tuple[float, ...] = ()
+    log_sigmas_mm: Annotated[tuple[float, ...], _several(_POSITIVE, _distinct)] = ()
     wavelet: str = ""
-    wavelet_levels: int = 1
+    wavelet_levels: Annotated[int, _number(1, 8, int)] = 1
 
-    bin_count: int | None = None
-    bin_width: float | None = None
+    bin_count: Annotated[int | None, _optional(_number(2, MAX_LEVELS, int))] = None
+    bin_width: _Positive = None
 
-    families: tuple[str, ...] = STANDARD_FAMILIES
-    only: tuple[str, ...] = ()  # such as glcm_contrast; a family with none named here gives all of its features
-    energy_shift: float = 0.0  # added to intensities for the energy and the root mean square
-    distances: tuple[int, ...] = (1,)
-    dependence_tolerance: int = 0
-    slice_axis: int | None = None  # neighbours lie within the slices across this axis
+    families: Annotated[tuple[str, ...], _several(_one_of(*FAMILIES), _in_family_order)] = STANDARD_FAMILIES
+    only: Annotated[tuple[str, ...], _NAMES] = ()  # such as glcm_contrast; a family with none here gives all
+    energy_shift: Annotated[float, _ANY] = 0.0  # added to intensities for the energy and the RMS
+    distances: Annotated[tuple[int, ...], _several(_number(1, 5, int), _distinct, range(1, 6))] = (1,)
+    dependence_tolerance: Annotated[int, _number(0, 255, int)] = 0
+    slice_axis: Annotated[int | None, _optional(_number(0, 2, int))] = None  # neighbours stay in its slices
     per_slice: bool = False  # a matrix for each slice, whose features are averaged
     merge_directions: bool = False
     planar_shape: bool = False  # 2D shape of a mask on one slice of a volume
@@ -103,6 +160,10 @@ class FeatureSettings:
         return cls(**values)
 
 
+_PLAIN_RULES: dict[Any, _Rule] = {bool: _one_of(False, True), str: _TEXT}
+_RULES = {field.name: _PLAIN_RULES.get(field.type) or get_args(field.type)[1] for field in fields(FeatureSettings)}
+
+
 def require_known(values: Mapping[str, Any]) -> None:
     if unknown := sorted(set(values) - set(_RULES)):
         raise InputError(f"There is no feature setting {', '.join(unknown)}. The settings are {', '.join(_RULES)}.")
@@ -121,90 +182,6 @@ def require_same_settings(trained: Mapping[str, Any], given: Mapping[str, Any], 
             f"{source}: these features were not made as the model's were ({changed}). "
             "Extract them again with the model's settings."
         )
-
-
-_Rule = tuple[Callable[[Any], Any], str]  # gives a value in its one stored form or raises, and what it expects
-
-
-def _one_of(*choices: Any) -> _Rule:
-    return lambda value: choices[choices.index(value)], "one of " + ", ".join(map(str, choices))
-
-
-def _number(low: float = -math.inf, high: float = math.inf, kind: type = float, expected: str = "") -> _Rule:
-    def convert(value: Any) -> float:
-        if isinstance(value, bool | str) or not (
-            low <= value <= high and math.isfinite(value) and kind(value) == value
-        ):
-            raise ValueError
-        return kind(value)
-
-    return convert, expected or f"a whole number from {low} to {high}"
-
-
-def _optional(rule: _Rule) -> _Rule:
-    return lambda value: None if value is None else rule[0](value), rule[1]
-
-
-def _several(rule: _Rule, tidy: Callable[[list], Any] = list, counts: range = range(1000)) -> _Rule:
-    def convert(value: Any) -> tuple:
-        items = plain(() if value is None else value)
-        converted = tuple(tidy([rule[0](item) for item in (items if isinstance(items, list) else [items])]))
-        if len(converted) not in counts:
-            raise ValueError
-        return converted
-
-    return convert, f"one or more values, each {rule[1]}"
-
-
-def _limits(limits: list) -> list:
-    if limits and (len(limits) != 2 or limits == [None, None] or (None not in limits and limits[0] > limits[1])):
-        raise ValueError
-    return limits
-
-
-def _distinct(items: list) -> list:
-    return sorted(set(items))
-
-
-_FLAG = _one_of(False, True)
-_TEXT = (str.strip, "text")
-_ANY = _number(expected="a number")
-_POSITIVE = _number(1e-12, expected="a number above 0")
-_RANGE = (_several(_optional(_ANY), _limits)[0], "(low, high), with None for no limit on one side")
-_RULES: dict[str, _Rule] = {
-    "extractor": _one_of("bsgi", "slicerradiomics"),
-    "foreign_parameters": _TEXT,
-    "conventions": _one_of("ibsi", "pyradiomics"),
-    "minimum_pixels": _number(2, 10**9, int),
-    "minimum_dimensions": _number(1, 3, int),
-    "normalise_scale": _optional(_POSITIVE),
-    "clip_sigma": _optional(_POSITIVE),
-    "resample_mm": _several(_number(0, expected="a size in mm, or 0"), counts=range(4)),
-    "square_pixels": _FLAG,
-    "interpolation": _one_of("nearest", "linear", "cubic"),
-    "round_resampled": _FLAG,
-    "crop_margin": _number(0, 1000, int),
-    "crop_first": _FLAG,
-    "intensity_range": _RANGE,
-    "relative_range": _RANGE,
-    "sigma_range": _RANGE,
-    "resegment_shape": _FLAG,
-    "original": _FLAG,
-    "log_sigmas_mm": _several(_POSITIVE, _distinct),
-    "wavelet": _TEXT,
-    "wavelet_levels": _number(1, 8, int),
-    "bin_count": _optional(_number(2, MAX_LEVELS, int)),
-    "bin_width": _optional(_POSITIVE),
-    "families": _several(_one_of(*FAMILIES), lambda chosen: [family for family in FAMILIES if family in chosen]),
-    "only": _several(_TEXT, _distinct),
-    "energy_shift": _ANY,
-    "distances": _several(_number(1, 5, int), _distinct, range(1, 6)),
-    "dependence_tolerance": _number(0, 255, int),
-    "slice_axis": _optional(_number(0, 2, int)),
-    "per_slice": _FLAG,
-    "merge_directions": _FLAG,
-    "planar_shape": _FLAG,
-}
 
 
 def settings_cell(settings: FeatureSettings) -> str:

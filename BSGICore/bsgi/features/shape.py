@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import ConvexHull
@@ -13,6 +13,8 @@ from bsgi.features.canvas import Canvas
 from bsgi.features.distributions import Columns, Groups, ratio
 from bsgi.features.extent import all_vertices, diameter, outer_vertices, plane_diameter
 from bsgi.features.mesh import cell_table, crofton_lengths
+from bsgi.features.preparation import PreparedLesion
+from bsgi.features.settings import FeatureSettings
 
 _UNIT_BALL = {2: math.pi, 3: 4 * math.pi / 3}
 _PLANAR_WORDS = {
@@ -25,20 +27,15 @@ _PLANAR_WORDS = {
 }
 
 
-class Outline(NamedTuple):
-    mask: np.ndarray  # cropped to its bounds
-    spacing: tuple[float, ...]
-    pixels: np.ndarray
-    inside: np.ndarray  # what re-segmentation left of the mask
-
-
-def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Columns:
-    dimensions = outlines[0].mask.ndim
-    canvas = Canvas([outline.mask.shape for outline in outlines])
-    mask = canvas.lay([outline.mask for outline in outlines], bool)
-    spacing = np.array([outline.spacing for outline in outlines]).T
+def shape_features(lesions: Sequence[PreparedLesion], settings: FeatureSettings) -> Columns:
+    if settings.planar_shape and lesions[0].mask.ndim == 3:
+        lesions = [_on_its_slice(lesion, settings.slice_axis or 0) for lesion in lesions]
+    dimensions, like_pyradiomics = lesions[0].mask.ndim, settings.like_pyradiomics
+    canvas = Canvas([lesion.mask.shape for lesion in lesions])
+    mask = canvas.lay([lesion.mask for lesion in lesions], bool)
+    spacing = np.array([lesion.spacing for lesion in lesions]).T
     voxel = spacing.prod(axis=0)
-    cells, surface = _mesh_size(canvas, mask, outlines, crofton=dimensions == 2 and not like_pyradiomics)
+    cells, surface = _mesh_size(canvas, mask, lesions, crofton=dimensions == 2 and not like_pyradiomics)
     count, centre, axes = _moments(canvas, mask, spacing, unbiased=not like_pyradiomics)
     corners = outer_vertices(canvas, mask, spacing)
     volume, ball = cells * voxel, _UNIT_BALL[dimensions]
@@ -61,10 +58,10 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
         "flatness": axes[-1] / axes[0],
     }
     if not like_pyradiomics:
-        for name, (its_volume, its_surface) in _solids(outlines, spacing, axes / 2, corners).items():
+        for name, (its_volume, its_surface) in _solids(lesions, spacing, axes / 2, corners).items():
             columns[f"volume_density_{name}"] = ratio(volume, its_volume, np.nan)
             columns[f"surface_density_{name}"] = surface / its_surface
-        mean, *weighted_centre = np.array([_mean_and_centre(outline) for outline in outlines]).T
+        mean, *weighted_centre = np.array([_mean_and_centre(lesion) for lesion in lesions]).T
         columns["centre_of_mass_shift_mm"] = np.sqrt((((weighted_centre - centre) * spacing) ** 2).sum(axis=0))
         columns["integrated_intensity_mm3"] = mean * volume
     elif dimensions == 3:
@@ -72,6 +69,12 @@ def shape_features(outlines: Sequence[Outline], like_pyradiomics: bool) -> Colum
         for axis, name in enumerate(("slice", "column", "row")):
             columns[f"{name}_diameter_mm"] = np.array([plane_diameter(points, axis) for points in vertices])
     return columns if dimensions == 3 else {_planar_key(key): values for key, values in columns.items()}
+
+
+def _on_its_slice(lesion: PreparedLesion, axis: int) -> PreparedLesion:
+    mask, pixels, inside = (array.squeeze(axis) for array in (lesion.mask, lesion.pixels, lesion.inside))
+    spacing = lesion.spacing[:axis] + lesion.spacing[axis + 1 :]
+    return replace(lesion, mask=mask, pixels=pixels, inside=inside, spacing=spacing)
 
 
 @cache
@@ -82,7 +85,7 @@ def _planar_key(key: str) -> str:
 
 
 def _mesh_size(
-    canvas: Canvas, mask: np.ndarray, outlines: Sequence[Outline], crofton: bool
+    canvas: Canvas, mask: np.ndarray, lesions: Sequence[PreparedLesion], crofton: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The volume inside the mesh in voxels, by the divergence theorem, and its surface."""
     dimensions = len(canvas.shape)
@@ -91,11 +94,11 @@ def _mesh_size(
         pattern = pattern[:-stride] + pattern[stride:] * np.uint8(2**2**axis)
     cut = ((pattern != 0) & (pattern != 2**2**dimensions - 1)).nonzero()[0]
     owner, position = canvas.locate(cut)
-    lesions, pattern = Groups(owner), pattern[cut]
+    groups, pattern = Groups(owner), pattern[cut]
     table = cell_table(dimensions)
     flux = table.flux[pattern] + (table.net_vector[:, pattern] * position).sum(axis=0)
-    surfaces = np.array([_cell_surfaces(outline.spacing, crofton) for outline in outlines])
-    return lesions.sum(flux) / dimensions, lesions.sum(surfaces[owner, pattern])
+    surfaces = np.array([_cell_surfaces(lesion.spacing, crofton) for lesion in lesions])
+    return groups.sum(flux) / dimensions, groups.sum(surfaces[owner, pattern])
 
 
 @lru_cache(maxsize=64)
@@ -122,10 +125,10 @@ def _moments(
 
 
 def _solids(
-    outlines: Sequence[Outline], spacing: np.ndarray, radii: np.ndarray, corners: list[np.ndarray]
+    lesions: Sequence[PreparedLesion], spacing: np.ndarray, radii: np.ndarray, corners: list[np.ndarray]
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Volume and surface of the simple solids that each lesion is compared with."""
-    box = np.array([outline.mask.shape for outline in outlines]).T * spacing
+    box = np.array([lesion.mask.shape for lesion in lesions]).T * spacing
     hull_volume, hull_surface = np.array([(hull.volume, hull.area) for hull in map(ConvexHull, corners)]).T
     return {
         "box": (box.prod(axis=0), 2 * (box.prod(axis=0) / box).sum(axis=0)),
@@ -142,11 +145,11 @@ def _ellipsoid_surface(radii: np.ndarray) -> np.ndarray:
     return 4 * math.pi * radii[1] * elliprg(*squares)
 
 
-def _mean_and_centre(outline: Outline) -> list[float]:
+def _mean_and_centre(lesion: PreparedLesion) -> list[float]:
     """The mean intensity, then the position of the intensities' centre of mass."""
-    weights = np.where(outline.inside, outline.pixels, 0)
+    weights = np.where(lesion.inside, lesion.pixels, 0)
     axes = range(weights.ndim)
     profiles = [weights.sum(tuple(other for other in axes if other != axis), float) for axis in axes]
     total = float(profiles[0].sum())
     centre = [float((profile * np.arange(profile.size)).sum()) / total if total else math.nan for profile in profiles]
-    return [total / np.count_nonzero(outline.inside), *centre]
+    return [total / np.count_nonzero(lesion.inside), *centre]

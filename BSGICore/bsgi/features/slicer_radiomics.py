@@ -10,7 +10,13 @@ from typing import Any
 
 from bsgi.errors import InputError
 from bsgi.features.names import ORIGINAL, split_image
-from bsgi.features.parameter_file import CLASSES, LackingError, from_parameters, load_parameters, to_parameters
+from bsgi.features.parameter_file import (
+    CLASSES,
+    UnsupportedSettingError,
+    from_parameters,
+    load_parameters,
+    to_parameters,
+)
 from bsgi.features.presets import PRESETS, Preset, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN, FeatureSettings, parse_settings_cell, settings_cell
 from bsgi.tables import Table, write_table
@@ -53,7 +59,7 @@ def parameters(settings: FeatureSettings) -> dict[str, Any]:
 def _settings_of(sections: Any, source: str) -> FeatureSettings:
     try:
         return replace(from_parameters(sections, source), extractor=EXTRACTOR)
-    except LackingError:
+    except UnsupportedSettingError:
         whole = json.dumps(sections, sort_keys=True, default=str)
         return replace(PRESETS["pyradiomics"], extractor=EXTRACTOR, foreign_parameters=whole)
 

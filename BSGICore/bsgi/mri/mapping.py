@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -11,7 +10,7 @@ from bsgi.core.flags import has_flag
 from bsgi.mri.anatomy import Anatomy, find_anatomy
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps
-from bsgi.mri.regions import Enhancement, EnhancingRegion, find_regions, measure_region
+from bsgi.mri.regions import Enhancement, EnhancingRegion, RegionMeasurements, find_regions, measure_region
 from bsgi.reading.dce.grids import Upright, enlarged, point_mm
 
 MOST_REGIONS = 5  # in each breast
@@ -27,7 +26,7 @@ class Mapped:
     maps: Maps
     searched: np.ndarray  # the body without the chest, on the exam's grid
     regions: list[EnhancingRegion]  # best first, over both breasts
-    measurements: list[dict[str, Any]]  # of each region
+    measurements: list[RegionMeasurements]  # of each region
 
     @property
     def sides(self) -> tuple[str, ...]:
@@ -48,7 +47,7 @@ def map_exam(phases: Phases) -> Mapped:
     rise = Enhancement.of(phases, _LEAST_RISE * anatomy.tissue_level)
     enhancing = enlarged(rise.enhancing, rise.factors, searched.shape) & searched
     maps = enhancement_maps(phases, _on_exam_grid(body, phases), enhancing, _NOISE_FLOOR * anatomy.air_level)
-    regions, rows = [], []
+    regions, measurements = [], []
     counts: Counter[str] = Counter()
     for region in find_regions(phases, rise, searched, anatomy.air_level, most=20 * MOST_REGIONS):
         if _is_faint_in_wall(region, phases, anatomy):
@@ -57,9 +56,8 @@ def map_exam(phases: Phases) -> Mapped:
         counts[side] += 1
         if counts[side] <= MOST_REGIONS:
             regions.append(region)
-            rows.append({"rank": len(regions), "side": side, "rank_in_breast": counts[side]})
-            rows[-1] |= measure_region(region, phases)
-    return Mapped(phases, anatomy, maps, searched, regions, rows)
+            measurements.append(measure_region(region, phases, len(regions), side, counts[side]))
+    return Mapped(phases, anatomy, maps, searched, regions, measurements)
 
 
 def _on_exam_grid(coarse_mask: np.ndarray, phases: Phases) -> np.ndarray:

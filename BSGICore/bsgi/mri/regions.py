@@ -1,7 +1,7 @@
 """Enhancing regions: finding them, ranking them and measuring their curves."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import ndimage
@@ -9,6 +9,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 
 from bsgi.core.boxes import Box, widened
+from bsgi.core.records import Record
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import KINETICS, LEAST_ENHANCEMENT, enhancement_ratio, kinetic_class
 from bsgi.reading.dce.grids import block_factors, block_mean, enlarged, point_mm, steps_mm
@@ -38,6 +39,31 @@ class EnhancingRegion:
         mask = np.zeros(shape, bool)
         mask[self.box] = self.inside
         return mask
+
+
+@dataclass(frozen=True, eq=False)
+class RegionMeasurements(Record):
+    """Size, place and kinetics. The shares are of the voxels that enhance by half or more."""
+
+    rank: int
+    side: str
+    rank_in_breast: int
+    volume_ml: float
+    ftv_ml: float
+    longest_diameter_mm: float
+    centre_l_mm: float
+    centre_p_mm: float
+    centre_s_mm: float
+    signal_pre: float
+    signal_post1: float
+    signal_post2: float
+    enhancement_post1_percent: float | None
+    enhancement_post2_percent: float | None
+    signal_enhancement_ratio: float
+    curve: str
+    persistent_share: float
+    plateau_share: float
+    washout_share: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,7 +131,7 @@ def _is_moved_skin(box: Box, inside: np.ndarray, pre: np.ndarray, post: np.ndarr
     return bool(darkest < 1.5 * air_level and np.median(post[box][inside]) < 1.1 * brightest)
 
 
-def _thick_pieces(mask: np.ndarray, spacing: np.ndarray, corner: Any) -> list[tuple[Box, np.ndarray]]:
+def _thick_pieces(mask: np.ndarray, spacing: np.ndarray, corner: Sequence[int]) -> list[tuple[Box, np.ndarray]]:
     """The connected parts of `mask` once what is thin has been opened away, with boxes counted from `corner`."""
     size = np.clip(np.rint(_THINNEST_MM / spacing), 1, mask.shape).astype(int)
     labels, _ = ndimage.label(_opened(mask, size))
@@ -148,8 +174,7 @@ def _on_full_grid(
     return EnhancingRegion(box, ndimage.binary_propagation(seed & inside, mask=inside), core.strength)
 
 
-def measure_region(region: EnhancingRegion, phases: Phases) -> dict[str, Any]:
-    """Size, place and kinetics. The shares are of the voxels that enhance by half or more."""
+def measure_region(region: EnhancingRegion, phases: Phases, rank: int, side: str, in_breast: int) -> RegionMeasurements:
     pre, post1, post2 = (volume[region.box][region.inside].astype(float) for volume in phases.volumes)
     voxel_ml = float(np.prod(phases.geometry.spacing_mm or 1)) / 1000
     curve = [np.asarray(values.mean()) for values in (pre, post1, post2)]
@@ -157,18 +182,21 @@ def measure_region(region: EnhancingRegion, phases: Phases) -> dict[str, Any]:
     classes = kinetic_class(post1, post2)[100 * post1 >= (100 + LEAST_ENHANCEMENT) * pre]
     shares = np.bincount(classes, minlength=4)[1:] / max(len(classes), 1)
     centre = point_mm(region.centre, phases.geometry)
-    return {
-        "volume_ml": len(pre) * voxel_ml,
-        "ftv_ml": int(np.sum((100 * post1 >= (100 + FTV_ENHANCEMENT) * pre) & (post2 > pre))) * voxel_ml,
-        "longest_diameter_mm": _longest_diameter(region.inside, steps_mm(phases.geometry)),
+    return RegionMeasurements(
+        rank=rank,
+        side=side,
+        rank_in_breast=in_breast,
+        volume_ml=len(pre) * voxel_ml,
+        ftv_ml=int(np.sum((100 * post1 >= (100 + FTV_ENHANCEMENT) * pre) & (post2 > pre))) * voxel_ml,
+        longest_diameter_mm=_longest_diameter(region.inside, steps_mm(phases.geometry)),
+        enhancement_post1_percent=percents[0],
+        enhancement_post2_percent=percents[1],
+        signal_enhancement_ratio=float(enhancement_ratio(*curve)),
+        curve=KINETICS[int(kinetic_class(curve[1], curve[2])) - 1],
         **{f"centre_{axis}_mm": float(value) for axis, value in zip("lps", centre, strict=True)},
         **{f"signal_{role}": float(value) for role, value in zip(("pre", "post1", "post2"), curve, strict=True)},
-        "enhancement_post1_percent": percents[0],
-        "enhancement_post2_percent": percents[1],
-        "signal_enhancement_ratio": float(enhancement_ratio(*curve)),
-        "curve": KINETICS[int(kinetic_class(curve[1], curve[2])) - 1],
         **{f"{name}_share": float(share) for name, share in zip(KINETICS, shares, strict=True)},
-    }
+    )
 
 
 def _longest_diameter(inside: np.ndarray, steps: np.ndarray) -> float:

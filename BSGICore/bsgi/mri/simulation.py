@@ -13,11 +13,11 @@ from scipy import ndimage
 
 from bsgi.core.image import Geometry
 from bsgi.core.progress import Progress, Update, silent
-from bsgi.errors import InputError
 from bsgi.mri.loading import Phases
 from bsgi.reading.dce.grids import enlarged
 from bsgi.reading.dce.phases import ROLES
 from bsgi.reading.dce.volume_files import SIMULATED_KEY
+from bsgi.simulation.dataset import require_cohort
 
 FIELD_MM = (150.0, 200.0, 330.0)
 SHAPE = (50, 80, 132)
@@ -82,8 +82,7 @@ def simulate_exams(out: str | Path, patients: int, seed: int = 0, progress: Prog
     from bsgi.runs import run_folder
     from bsgi.tables import write_table
 
-    if patients < 1:
-        raise InputError(f"The number of patients is {patients}; it must be 1 or more.")
+    require_cohort(patients, seed)
     out, rows = Path(out), []
     with run_folder(out, "simulate", {"modality": "mri", "patients": patients, "seed": seed}):
         for index in range(patients):
@@ -98,7 +97,7 @@ def simulate_exams(out: str | Path, patients: int, seed: int = 0, progress: Prog
     return out / "cases.csv"
 
 
-def _labels(exam: SimulatedExam) -> dict[str, Any]:
+def _labels(exam: SimulatedExam) -> dict[str, str | int | None]:
     by_breast = {
         f"{word}_{kind}": int(exam.findings[side] == kind) if side in exam.findings else None
         for side, word in (("L", "left"), ("R", "right"))
@@ -151,7 +150,7 @@ def _add_lesion(rng: np.random.Generator, signal: np.ndarray, points: Points, br
     centre = breast.centre + breast.radii * rng.uniform((-0.4, -0.68, -0.4), (0.4, -0.25, 0.4))
     radii = (rng.uniform(5, 13) if malignant else rng.uniform(4, 9)) * rng.uniform(0.85, 1.15, 3)
     mask = _reach(points, centre, radii) < 1
-    for direction in rng.normal(0, 0.5, (4 * malignant, 3)):
+    for direction in rng.normal(0, 0.5, (4 if malignant else 0, 3)):
         mask |= _reach(points, centre + direction * radii, 0.5 * radii) < 1
     mask &= _reach(points, breast.centre, breast.radii) < 0.95
     first = rng.uniform(0.9, 2.0) if malignant else rng.uniform(0.5, 1.3)

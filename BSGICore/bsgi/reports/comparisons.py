@@ -43,7 +43,8 @@ def comparison_table(rows: Rows, top: int = 25) -> Listing:
         for row in rows[:top]
     ]
     headings = ["Feature", "Negative", "Positive", "AUROC", "Mann-Whitney p", "after Holm", "t-test p", "after Holm"]
-    return Listing(headings, cells, "Medians and quartiles" + f": the best {top} of {len(rows)}" * (len(rows) > top))
+    shown = f": the best {top} of {len(rows)}" if len(rows) > top else ""
+    return Listing(headings, cells, f"Medians and quartiles{shown}")
 
 
 def violin_chart(labels: ArrayLike, features: Mapping[str, ArrayLike], rows: Rows) -> Chart:

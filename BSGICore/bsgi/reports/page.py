@@ -68,7 +68,7 @@ def interval(bounds: Sequence[float] | None, decimals: int | None = 3, as_percen
     if not bounds or not all(map(_is_known, bounds)):
         return UNKNOWN
     low, high = (number(100 * bound if as_percent else bound, decimals) for bound in bounds)
-    return f"{low}{' to ' if low.startswith('−') else '–'}{high}{'%' * as_percent}"
+    return f"{low}{' to ' if low.startswith('−') else '–'}{high}{'%' if as_percent else ''}"
 
 
 def p_value(value: float | None) -> str:

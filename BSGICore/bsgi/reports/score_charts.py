@@ -104,6 +104,5 @@ def distribution_chart(name: str, found: Validation, categories: Sequence[str] =
 
 def _legend(name: str, figures: Mapping[str, Any], area: str) -> str:
     bounds = figures[f"{area}_ci95"]
-    return f"{shortened(name, 18) or area.upper()} {figures[area]:.3f}" + f" ({interval(bounds)})" * (
-        None not in bounds
-    )
+    text = f"{shortened(name, 18) or area.upper()} {figures[area]:.3f}"
+    return text if None in bounds else f"{text} ({interval(bounds)})"

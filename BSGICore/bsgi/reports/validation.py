@@ -69,7 +69,7 @@ def cutoff_rows(metrics: Metrics) -> dict[str, str]:
     cutoff = "as in each fold"
     if metrics["threshold"] is not None:
         cutoff = f"≥ {metrics.get('threshold_category') or format(metrics['threshold'], '.6g')}"
-        cutoff += " (Youden)" * (metrics["threshold_rule"] == "youden")
+        cutoff += " (Youden)" if metrics["threshold_rule"] == "youden" else ""
     return {
         "Called positive": cutoff,
         **{label: estimate(metrics, name, 1, as_percent=True) for name, label in _SHARES.items()},

@@ -1,7 +1,6 @@
 """Outlining and measuring lesions in planar gamma images, with NumPy and SciPy alone."""
 
 from bsgi.features.uptake.breast import Breast
-from bsgi.features.uptake.ratios import measure_uptake
 from bsgi.segmentation.columns import COLUMN_HELP
 from bsgi.segmentation.measurements import Measurements, measure
 from bsgi.segmentation.outlining import Segmentation, segment
@@ -19,7 +18,6 @@ __all__ = [
     "Related",
     "Segmentation",
     "measure",
-    "measure_uptake",
     "relate",
     "segment",
 ]

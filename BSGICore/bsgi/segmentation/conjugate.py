@@ -9,8 +9,9 @@ import numpy as np
 
 from bsgi.core.boxes import bounds
 from bsgi.core.intervals import Z95
+from bsgi.core.records import WithInterval, known
 from bsgi.features.uptake.breast import Breast
-from bsgi.features.uptake.estimates import Estimate, Row, with_interval
+from bsgi.features.uptake.estimates import Estimate
 from bsgi.features.uptake.ratios import Uptake
 
 ATTENUATION_PER_MM = 0.015  # between fat and water at 140 keV
@@ -19,7 +20,8 @@ RING_MM = 7.0
 MAX_ERROR = 0.5  # of either head's net counts; a lesion that one head barely sees has no depth
 
 
-def conjugate_view(uptake: Uptake, mask: np.ndarray, others: np.ndarray) -> Row:
+def conjugate_view(uptake: Uptake, mask: np.ndarray, others: np.ndarray) -> tuple[WithInterval, Estimate, Estimate]:
+    """The depth in mm, the corrected counts, and the lesion's activity per volume over the background's, less one."""
     breast, thickness = uptake.breast, uptake.breast.view.thickness_mm
     depth, spread, corrected, ratio = nan, nan, Estimate(), Estimate()
     if len(breast.view.heads) == 2 and thickness and breast.view.are_counts and breast.grid.calibrated:
@@ -31,11 +33,7 @@ def conjugate_view(uptake: Uptake, mask: np.ndarray, others: np.ndarray) -> Row:
             corrected = Estimate(sqrt(top.value * bottom.value) * exp(ATTENUATION_PER_MM * thickness / 2), error)
             ratio = corrected / _counts_as_normal_tissue(uptake, mask, thickness)
     depths = np.clip([depth, depth - spread, depth + spread], 0, thickness or 0)
-    return {
-        **with_interval("depth_mm", *depths),
-        **corrected.columns("corrected_counts"),
-        **{name: None if value is None else 1 + value for name, value in ratio.columns("tissue_ratio").items()},
-    }
+    return WithInterval(*map(known, depths)), corrected, ratio
 
 
 def _net_counts(breast: Breast, mask: np.ndarray, others: np.ndarray) -> list[Estimate]:

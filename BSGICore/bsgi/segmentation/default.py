@@ -54,7 +54,7 @@ class DefaultMethod:
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot:
         near = self.breast.grid.disc(pixel, SNAP_MM) & self.breast.region
-        return Spot(self._pixel(brightest(self.search.standing, near[self.flat.window])))
+        return Spot(self._pixel(brightest(self.search.prominence, near[self.flat.window])))
 
     def _pixel(self, in_window: np.ndarray | tuple[int, int]) -> tuple[int, int]:
         row, column = (self.corner + in_window).tolist()
@@ -127,17 +127,17 @@ class LesionMapMethod:
         return Spot(pixel, score, sphericity, is_lesion=score >= self.settings.min_mark)
 
     @cached_property
-    def _unaided(self) -> DefaultMethod:
+    def _from_counts(self) -> DefaultMethod:
         return DefaultMethod(self.breast, self.settings)
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot:
-        return self._unaided.spot_near(pixel)
+        return self._from_counts.spot_near(pixel)
 
     def height_map(self, spot: Spot) -> HeightMap:
         """The mean of the map and the counts, which is truer than either, above all on a camera new to the network."""
         if spot not in self.spots:
-            return self._unaided.height_map(spot)
-        counted = self._unaided.height_map(self._unaided.spot_near(spot.pixel))
+            return self._from_counts.height_map(spot)
+        counted = self._from_counts.height_map(self._from_counts.spot_near(spot.pixel))
         mapped, heights = self._map_height_map(spot.pixel), np.zeros(counted.shape)
         heights[counted.window] = counted.heights
         heights = (heights[mapped.window] + mapped.heights - MAP_EXCESS) / 2

@@ -1,6 +1,7 @@
 """The fields of the Conners lexicon, filled in where a measurement supports one. A blank is left to the reader."""
 
 from bisect import bisect_right
+from math import isnan
 
 import numpy as np
 
@@ -46,16 +47,19 @@ def background_grade(gland_to_fat: float | None) -> str | None:
     )
 
 
-def lesion_fields(row: Row) -> Row:
-    """From one view's measurements. A mass must also be seen in the other view, which `relate` looks for."""
-    ratio, position, from_nipple = row["tbr_high"], row["wall_to_nipple_share"], row["nipple_distance_mm"]
-    location = None if position is None else THIRDS[bisect_right((1 / 3, 2 / 3), position)]
-    return {
-        "conners_type": "non-mass" if row["convexity"] < 0.9 else None,
-        "conners_location": "subareolar" if from_nipple is not None and from_nipple < SUBAREOLAR_MM else location,
-        "conners_intensity": None if ratio is None else INTENSITIES[bisect_right(_INTENSITY_BORDERS, ratio)],
-        "conners_category": None,
-    }
+def lesion_type(convexity: float) -> str | None:
+    """From one view. A mass must also be seen in the other view, which `relate` looks for."""
+    return "non-mass" if convexity < 0.9 else None
+
+
+def location(wall_to_nipple_share: float, nipple_distance_mm: float) -> str | None:
+    if nipple_distance_mm < SUBAREOLAR_MM:
+        return "subareolar"
+    return None if isnan(wall_to_nipple_share) else THIRDS[bisect_right((1 / 3, 2 / 3), wall_to_nipple_share)]
+
+
+def intensity(tbr_high: float) -> str | None:
+    return None if isnan(tbr_high) else INTENSITIES[bisect_right(_INTENSITY_BORDERS, tbr_high)]
 
 
 def is_mass(first: Row, second: Row) -> bool:

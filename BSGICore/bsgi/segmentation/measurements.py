@@ -1,4 +1,4 @@
-"""Everything that is measured on one view and its outlines, as the rows of result tables."""
+"""Measure one view and its outlines. `COLUMN_HELP` says what each field means; None is not known."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from math import nan
 
 import numpy as np
 
+from bsgi.core.records import Record, WithInterval, known
 from bsgi.features.contours import ContourShape, mask_contour
 from bsgi.features.uptake.breast import EDGES, Breast
-from bsgi.features.uptake.estimates import Row, known
 from bsgi.features.uptake.grid import Point, centre
 from bsgi.features.uptake.ratios import Uptake, background_region, checked_mask
 from bsgi.segmentation import lexicon
@@ -16,18 +16,79 @@ from bsgi.segmentation.conjugate import conjugate_view
 
 
 @dataclass(frozen=True, eq=False)
-class Measurements:
-    """Rows have the same keys for every input, with None for what is not known."""
+class LesionMeasurements(Record):
+    projection: str
+    area_pixels: int
+    area_mm2: float | None
+    diameter_pixels: float
+    diameter_mm: float | None
+    perpendicular_diameter_mm: float | None
+    perimeter_mm: float | None
+    sphericity: float
+    convexity: float
+    mean_counts: float | None
+    max_counts: float | None
+    background_mean: float | None
+    tbr_mean: WithInterval
+    tbr_max: WithInterval
+    tbr_high: WithInterval
+    tbr_three_region: WithInterval
+    cov: WithInterval
+    centre_row: float
+    centre_column: float
+    nipple_distance_mm: float | None
+    chest_wall_distance_mm: float | None
+    wall_to_nipple_share: float | None
+    nipple_line_offset_mm: float | None
+    uptake: WithInterval
+    depth_mm: WithInterval
+    corrected_counts: WithInterval
+    tissue_ratio: WithInterval
+    hot_pixels: int
+    dead_pixels: int
+    conners_type: str | None
+    conners_location: str | None
+    conners_intensity: str | None
+    conners_category: str | None  # only a reader gives it
 
-    lesions: list[Row]
-    view: Row
-    background: np.ndarray
+
+@dataclass(frozen=True, eq=False)
+class ViewMeasurements(Record):
+    lesion_count: int
+    acquired: str | None  # ISO 8601
+    chest_wall: str | None
+    hot_pixels: int
+    dead_pixels: int
+    background_region: str
+    background_pixels: int
+    background_mean: WithInterval
+    background_rate: WithInterval
+    background_uptake: WithInterval
+    gland_to_fat: WithInterval
+    conners_background: str | None
+
+
+@dataclass(frozen=True, eq=False)
+class Measurements:
+    lesions: list[LesionMeasurements]
+    view: ViewMeasurements
+    background: np.ndarray  # the mask of the region that the ratios rest on
 
 
 def measure(
     breast: Breast, masks: Sequence[np.ndarray], background: np.ndarray | None = None, nipple: Point | None = None
 ) -> Measurements:
-    """Measure each mask. `background` and `nipple`, a (row, column), replace those found from the pixels."""
+    """Measure the size, uptake and place of each outline in a gamma view.
+
+    Args:
+        breast: The `breast` of what `segment` returned, or `Breast(view)`.
+        masks: A (rows, columns) mask for each lesion.
+        background: A mask of normal tissue, in place of the automatic one.
+        nipple: Its (row, column), in place of the tip of the breast.
+
+    Example:
+        >>> measure(found.breast, found.masks).lesions[0].diameter_mm
+    """
     masks = [checked_mask(mask, breast, f"Mask {number}") for number, mask in enumerate(masks, 1)]
     lesions = np.any([np.zeros(breast.grid.shape, bool), *masks], axis=0)
     if background is None:
@@ -35,72 +96,72 @@ def measure(
     else:
         origin, region = "user", checked_mask(background, breast, "The background region") & ~lesions
     uptake = Uptake(breast, region)
-    rows = [_lesion_row(uptake, mask, lesions & ~mask, nipple or breast.nipple) for mask in masks]
-    return Measurements(rows, _view_row(uptake, len(masks), origin), region)
+    measured = [_measure_lesion(uptake, mask, lesions & ~mask, nipple or breast.nipple) for mask in masks]
+    return Measurements(measured, _measure_view(uptake, len(masks), origin), region)
 
 
-def _lesion_row(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple: Point | None) -> Row:
-    breast, mean = uptake.breast, uptake.mean(mask)
-    row = {"projection": breast.projection, **_size_and_shape(breast, mask)}
-    row |= {"mean_counts": known(mean.value), "max_counts": known(uptake.maximum(mask).value)}
-    row["background_mean"] = known(uptake.background.value)
-    for name, ratio in uptake.ratios(mask).items():
-        row |= ratio.columns(name)
-    row |= _position(breast, centre(mask), nipple)
-    row |= uptake.per_dose(mean).columns("uptake")
-    row |= conjugate_view(uptake, mask, others)
-    row |= {"hot_pixels": int((breast.hot & mask).sum()), "dead_pixels": int((breast.dead & mask).sum())}
-    return row | lexicon.lesion_fields(row)
-
-
-def _size_and_shape(breast: Breast, mask: np.ndarray) -> Row:
-    grid, contour, pixels = breast.grid, mask_contour(mask), int(mask.sum())
-    shape, mm = ContourShape(contour * grid.mm), 1.0 if grid.calibrated else nan
-    longest, across = shape.diameters()
-    return {
-        "area_pixels": pixels,
-        "area_mm2": known(pixels * grid.pixel_area * mm),
-        "diameter_pixels": ContourShape(contour).diameters()[0],
-        "diameter_mm": known(longest * mm),
-        "perpendicular_diameter_mm": known(across * mm),
-        "perimeter_mm": known(shape.perimeter * mm),
-        "sphericity": shape.sphericity,
-        "convexity": shape.convexity,
-    }
-
-
-def _position(breast: Breast, middle: Point, nipple: Point | None) -> Row:
-    grid, mm = breast.grid, 1.0 if breast.grid.calibrated else nan
+def _measure_lesion(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple: Point | None) -> LesionMeasurements:
+    breast, grid = uptake.breast, uptake.breast.grid
+    mm = 1.0 if grid.calibrated else nan  # the nominal size of an uncalibrated image is never reported
+    contour, pixels, middle = mask_contour(mask), int(mask.sum()), centre(mask)
+    shape = ContourShape(contour * grid.mm)
+    (longest, across), convexity = shape.diameters(), shape.convexity
+    from_nipple = grid.between(middle, nipple) * mm if nipple else nan
     from_wall = float(breast.wall_distance(middle)) if breast.wall else nan
     share = offset = nan
     if breast.wall and nipple and breast.wall_distance(nipple) > 0:
         beside = 1 - EDGES[breast.wall][0]
         share = from_wall / float(breast.wall_distance(nipple))
         offset = (middle[beside] - nipple[beside]) * grid.mm[beside]
-    return {
-        "centre_row": middle[0],
-        "centre_column": middle[1],
-        "nipple_distance_mm": known(grid.between(middle, nipple) * mm) if nipple else None,
-        "chest_wall_distance_mm": known(from_wall * mm),
-        "wall_to_nipple_share": known(share),
-        "nipple_line_offset_mm": known(offset * mm),
-    }
+    mean, ratios = uptake.mean(mask), uptake.ratios(mask)
+    depth, corrected_counts, tissue_excess = conjugate_view(uptake, mask, others)
+    return LesionMeasurements(
+        projection=breast.projection,
+        area_pixels=pixels,
+        area_mm2=known(pixels * grid.pixel_area * mm),
+        diameter_pixels=ContourShape(contour).diameters()[0],
+        diameter_mm=known(longest * mm),
+        perpendicular_diameter_mm=known(across * mm),
+        perimeter_mm=known(shape.perimeter * mm),
+        sphericity=shape.sphericity,
+        convexity=convexity,
+        mean_counts=known(mean.value),
+        max_counts=known(uptake.maximum(mask).value),
+        background_mean=known(uptake.background.value),
+        centre_row=middle[0],
+        centre_column=middle[1],
+        nipple_distance_mm=known(from_nipple),
+        chest_wall_distance_mm=known(from_wall * mm),
+        wall_to_nipple_share=known(share),
+        nipple_line_offset_mm=known(offset * mm),
+        uptake=uptake.per_dose(mean).with_interval(),
+        depth_mm=depth,
+        corrected_counts=corrected_counts.with_interval(),
+        tissue_ratio=tissue_excess.with_interval(offset=1),
+        hot_pixels=int((breast.hot & mask).sum()),
+        dead_pixels=int((breast.dead & mask).sum()),
+        conners_type=lexicon.lesion_type(convexity),
+        conners_location=lexicon.location(share, from_nipple),
+        conners_intensity=lexicon.intensity(ratios["tbr_high"].value),
+        conners_category=None,
+        **{name: ratio.with_interval() for name, ratio in ratios.items()},
+    )
 
 
-def _view_row(uptake: Uptake, lesion_count: int, background_origin: str) -> Row:
+def _measure_view(uptake: Uptake, lesion_count: int, background_origin: str) -> ViewMeasurements:
     breast, acquired = uptake.breast, uptake.breast.view.acquired
-    gland_to_fat = lexicon.gland_to_fat(uptake)
-    return {
-        "lesion_count": lesion_count,
-        "acquired": acquired.isoformat(timespec="seconds") if acquired else None,
-        "chest_wall": breast.wall or None,
-        "hot_pixels": int(breast.hot.sum()),
-        "dead_pixels": int(breast.dead.sum()),
-        "background_region": background_origin,
-        "background_pixels": int(uptake.region.sum()),
-        **uptake.background.columns("background_mean"),
-        **uptake.per_second(uptake.background).columns("background_rate"),
-        **uptake.per_dose(uptake.background).columns("background_uptake"),
-        **gland_to_fat.columns("gland_to_fat"),
-        "conners_background": lexicon.background_grade(known(gland_to_fat.value)),
-    }
+    gland_to_fat = lexicon.gland_to_fat(uptake).with_interval()
+    return ViewMeasurements(
+        lesion_count=lesion_count,
+        acquired=acquired.isoformat(timespec="seconds") if acquired else None,
+        chest_wall=breast.wall or None,
+        hot_pixels=int(breast.hot.sum()),
+        dead_pixels=int(breast.dead.sum()),
+        background_region=background_origin,
+        background_pixels=int(uptake.region.sum()),
+        background_mean=uptake.background.with_interval(),
+        background_rate=uptake.per_second(uptake.background).with_interval(),
+        background_uptake=uptake.per_dose(uptake.background).with_interval(),
+        gland_to_fat=gland_to_fat,
+        conners_background=lexicon.background_grade(gland_to_fat.value),
+    )

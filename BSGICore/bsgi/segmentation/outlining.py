@@ -1,4 +1,4 @@
-"""The one function behind the effect, the panel and the command."""
+"""Find and outline lesions, for the editor effect, the panel and the command alike."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -61,10 +61,10 @@ class Segmentation:
         """Without the peaks whose outline runs into a better one's."""
         masks, taken = {}, np.zeros(self.breast.grid.shape, bool)
         for peak in peaks:
-            if (
-                not taken[peak.spot.pixel]
-                and not ((mask := peak.height_map.mask(self.settings.contour_level)) & taken).any()
-            ):
+            if taken[peak.spot.pixel]:
+                continue
+            mask = peak.height_map.mask(self.settings.contour_level)
+            if not (mask & taken).any():
                 masks[peak] = mask
                 taken |= mask
         return masks
@@ -79,10 +79,22 @@ def segment(
     detection: Detection | None = None,
     heatmap: np.ndarray | None = None,
 ) -> Segmentation:
-    """Find and outline the lesions of a view, or of a (rows, columns) array with `spacing` in millimetres.
+    """Find and outline the lesions of a planar gamma image.
 
-    The `default` method takes a detection's lesion map where there is one, and else an occlusion `heatmap` on the
-    image's grid as a prior. The `thesis` method uses neither.
+    Args:
+        image: A view from `read_view`, or counts as (rows, columns).
+        settings: The method and its constants.
+        spacing: For an array, the millimetres between rows and between columns. Without it, no millimetres are given.
+        projection: Of two heads: `top`, `bottom`, `mean` (the default) or `geometric_mean`.
+        detection: A detector's result. The `default` method takes its candidates from the lesion map, if it has one.
+        heatmap: An occlusion map on the image's grid. Without a lesion map, `default` favours spots where it is hot.
+
+    Returns:
+        The search, whose `masks` are the lesions, best first. `bsgi.segmentation.measure` measures them.
+
+    Example:
+        >>> found = bsgi.segment(bsgi.read_view("L-CC.dcm"))
+        >>> measure(found.breast, found.masks).lesions
     """
     settings = settings or OutlineSettings()
     breast = Breast(given_view(image, spacing), projection)

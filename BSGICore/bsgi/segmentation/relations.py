@@ -9,7 +9,8 @@ from math import hypot, inf, log
 
 import numpy as np
 
-from bsgi.features.uptake.estimates import Estimate, Row, known
+from bsgi.core.records import known
+from bsgi.features.uptake.estimates import Estimate, Row
 from bsgi.features.uptake.ratios import DECAY_PER_S
 from bsgi.segmentation import lexicon
 

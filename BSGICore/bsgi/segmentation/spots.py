@@ -30,10 +30,10 @@ class Flattened:
         self.breast, self.window, grid = breast, bounds(breast.region), breast.grid
         self.along = 1 - EDGES[breast.wall][0] if breast.wall else int(np.argmax(breast.region[self.window].shape))
         self.from_skin = breast.from_skin[self.window]
-        fullness = self._fullness()
-        self.weight = fullness * (self.from_skin > min(SKIN_MM, self.from_skin.max() / 2))
+        uptake_share = self._uptake_share()
+        self.weight = uptake_share * (self.from_skin > min(SKIN_MM, self.from_skin.max() / 2))
         self.inside = self.weight > 0
-        even = breast.repaired[self.window] / fullness
+        even = breast.repaired[self.window] / uptake_share
         # Beyond the skin the tissue is carried on, or every bend of the skin would stand out as a spot.
         beyond = grid.average(even, self.weight, self.stretched(7, 2), empty=breast.level)
         self.even = np.where(self.inside, even, beyond)
@@ -49,7 +49,7 @@ class Flattened:
         """A size along and across the chest wall, as (rows, columns)."""
         return (across_mm, along_mm) if self.along else (along_mm, across_mm)
 
-    def _fullness(self) -> np.ndarray:
+    def _uptake_share(self) -> np.ndarray:
         """The share of full uptake at each pixel's distance from the skin, as this breast shows it on average."""
         breast = self.breast
         sample = breast.region[self.window] & (self.from_skin < FALL_OFF_MM)
@@ -97,19 +97,19 @@ class SpotSearch:
         self.noise = np.sqrt(flat.breast.gain * flat.background) * np.sqrt(kept)[:, None, None]
         self.z = rise / self.noise
         self.spread = np.maximum(1.4826 * _medians(np.abs([z[flat.inside] for z in self.z])), 1)
-        self._standings = self.z / self.spread[:, None, None]
-        self.standing = self._standings.max(axis=0) * flat.inside
-        self.above = self.standing > THRESHOLD
+        self._prominences = self.z / self.spread[:, None, None]
+        self.prominence = self._prominences.max(axis=0) * flat.inside
+        self.above = self.prominence > THRESHOLD
         self._smooth = grid.average(flat.even, None, self.sizes[0])
 
     def best_size(self, at: tuple[Any, ...]) -> Any:
         """The index of the size that stands out most, at a pixel or at arrays of rows and columns."""
-        return self._standings[:, *at].argmax(axis=0)
+        return self._prominences[:, *at].argmax(axis=0)
 
     def peaks(self, most: int) -> np.ndarray:
         apart = [2 * max(round(5 / mm), 1) + 1 for mm in self.flat.breast.grid.mm]
-        peaks = np.argwhere(self.above & (self.standing == ndimage.maximum_filter(self.standing, apart)))
-        return peaks[np.argsort(-self.standing[tuple(peaks.T)], kind="stable")[:most]]
+        peaks = np.argwhere(self.above & (self.prominence == ndimage.maximum_filter(self.prominence, apart)))
+        return peaks[np.argsort(-self.prominence[tuple(peaks.T)], kind="stable")[:most]]
 
     def significance(self, peaks: np.ndarray) -> np.ndarray:
         """Each peak's height in standard deviations of the noise and of the texture, in the breast and round it."""

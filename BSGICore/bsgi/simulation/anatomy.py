@@ -58,7 +58,7 @@ def draw_body(rng: np.random.Generator, population: Population) -> Body:
         gland_reach=rng.uniform(0.45, 1.1 if varied else 0.8),
         patchiness=min(log_normal(rng, *population.patchiness), 0.45),
         patch_mm=rng.uniform(*((4, 16) if varied else (5, 11))),
-        wall=log_normal(rng, 1.1, 0.7 if varied else 0.5) * (rng.random() > 0.12 * varied),
+        wall=log_normal(rng, 1.1, 0.7 if varied else 0.5) * (rng.random() > (0.12 if varied else 0)),
         wall_mm=rng.uniform(*((4, 24) if varied else (6, 16))),
         wall_sharpness=rng.uniform(1, 5 if varied else 2.5),
         muscle=log_normal(rng, 0.55, 0.5) * (rng.random() > 0.15),
@@ -87,13 +87,14 @@ class Pose:
 
 
 def draw_pose(rng: np.random.Generator, body: Body, field_mm: tuple[float, float], oblique: bool) -> Pose:
+    centre, half_width = rng.normal(0, 6), body.half_width_mm * rng.normal(1.06 if oblique else 1, 0.03)
     return Pose(
-        centre_mm=rng.normal(0, 6),
-        half_width_mm=min(body.half_width_mm * rng.normal(1 + 0.06 * oblique, 0.03), 0.5 * body.overhang * field_mm[0]),
+        centre_mm=centre,
+        half_width_mm=min(half_width, 0.5 * body.overhang * field_mm[0]),
         length_mm=min(body.length_mm, 0.93 * body.overhang * field_mm[1]) * rng.normal(1, 0.025),
-        lean=rng.normal(0.16 * oblique, 0.06),
+        lean=rng.normal(0.16 if oblique else 0, 0.06),
         squareness=body.squareness,
-        thickness_mm=round(body.thickness_mm * rng.normal(1 + 0.08 * oblique, 0.03)),
+        thickness_mm=round(body.thickness_mm * rng.normal(1.08 if oblique else 1, 0.03)),
         oblique=oblique,
     )
 

@@ -1,17 +1,17 @@
-"""A simulated cohort on disk: DICOM images, masks, `cases.csv` and `truth.csv`."""
+"""Write a simulated cohort: DICOM images, masks, `cases.csv` and `truth.csv`."""
 
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
-from bsgi.simulation.patient import LesionTruth, SimulatedView, require_known, simulate_patient
+from bsgi.simulation.patient import LesionTruth, require_known, simulate_patient
 
 MOST_PATIENTS = 100_000
+Rows = list[dict[str, object]]
 _TRUTH = [field.name for field in fields(LesionTruth) if field.name != "mask"]
 
 
@@ -29,8 +29,7 @@ def simulate(
     from bsgi.runs import run_folder
     from bsgi.tables import write_table
 
-    if not 1 <= patients <= MOST_PATIENTS:
-        raise InputError(f"{patients} patients were asked for; the range is 1 to {MOST_PATIENTS:,}.")
+    require_cohort(patients, seed)
     require_known(population, camera)
     out, workers = Path(out), Workers(jobs)
     settings = {"patients": patients, "seed": seed, "population": population, "camera": camera}
@@ -55,41 +54,42 @@ def simulate(
     return out / "cases.csv"
 
 
-def _write_patient(
-    index: int, out: Path, seed: int, population: str, camera: str | None
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+def require_cohort(patients: int, seed: int) -> None:
+    if not 1 <= patients <= MOST_PATIENTS:
+        raise InputError(f"{patients} patients were asked for; the range is 1 to {MOST_PATIENTS:,}.")
+    if seed < 0:
+        raise InputError(f"The seed is {seed}; it must be 0 or more.")
+
+
+def _write_patient(index: int, out: Path, seed: int, population: str, camera: str | None) -> tuple[Rows, Rows]:
     """Return the patient's rows of `cases.csv` and of `truth.csv`."""
     from bsgi.reading import write_nrrd
     from bsgi.simulation.dicom import write_dicom
 
-    cases, truth = [], []
+    cases: Rows = []
+    truth: Rows = []
     for simulated in simulate_patient(seed, index, population, camera):
-        case = _case(simulated)
-        write_dicom(out / case["image"], simulated, study_key=f"{seed} {index} {population} {camera}")
-        if case["mask"]:
-            write_nrrd(out / case["mask"], simulated.mask, simulated.view.geometry)
-        cases.append(case)
-        truth += [_truth(case["image"], *numbered) for numbered in enumerate(simulated.lesions, start=1)]
+        view = simulated.view
+        image, mask = f"images/{view.source}.dcm", f"masks/{view.source}.nrrd" if simulated.lesions else ""
+        write_dicom(out / image, simulated, study_key=f"{seed} {index} {population} {camera}")
+        if mask:
+            write_nrrd(out / mask, simulated.mask, view.geometry)
+        cases.append(
+            {
+                "image": image,
+                "patient": view.patient,
+                "label": int(bool(simulated.lesions)),
+                "mask": mask,
+                "side": view.side,
+                "view": view.view,
+                "pathology": simulated.pathology,
+                "camera": view.camera,
+                "background_grade": simulated.grade,
+                "artefacts": simulated.artefacts,
+            }
+        )
+        for number, lesion in enumerate(simulated.lesions, start=1):
+            row, column = np.argwhere(lesion.mask).mean(axis=0)
+            facts = {name: getattr(lesion, name) for name in _TRUTH}
+            truth.append({"image": image, "lesion": number, "row": row, "column": column, **facts})
     return cases, truth
-
-
-def _case(simulated: SimulatedView) -> dict[str, Any]:
-    view = simulated.view
-    return {
-        "image": f"images/{view.source}.dcm",
-        "patient": view.patient,
-        "label": int(bool(simulated.lesions)),
-        "mask": f"masks/{view.source}.nrrd" if simulated.lesions else "",
-        "side": view.side,
-        "view": view.view,
-        "pathology": simulated.pathology,
-        "camera": view.camera,
-        "background_grade": simulated.grade,
-        "artefacts": simulated.artefacts,
-    }
-
-
-def _truth(image: str, number: int, lesion: LesionTruth) -> dict[str, Any]:
-    row, column = np.argwhere(lesion.mask).mean(axis=0)
-    facts = {name: getattr(lesion, name) for name in _TRUTH}
-    return {"image": image, "lesion": number, "row": row, "column": column, **facts}

@@ -1,12 +1,13 @@
 """A value with its counting noise, carried through ratios to first order."""
 
 from dataclasses import dataclass
-from math import exp, hypot, isfinite, nan, sqrt
+from math import exp, hypot, nan, sqrt
 from typing import Any
 
 import numpy as np
 
 from bsgi.core.intervals import Z95
+from bsgi.core.records import WithInterval, known
 
 Row = dict[str, Any]
 
@@ -36,15 +37,10 @@ class Estimate:
     def __truediv__(self, other: "Estimate") -> "Estimate":
         return Estimate(self.value / other.value, hypot(self.error, other.error)) if other.value > 0 else Estimate()
 
-    def columns(self, name: str) -> Row:
+    def with_interval(self, offset: float = 0.0) -> WithInterval:
+        """The value and its log-normal interval, with `offset` added to each."""
         factor = exp(min(Z95 * self.error, 50))
-        return with_interval(name, self.value, self.value / factor, self.value * factor)
+        return WithInterval(*(known(offset + each) for each in (self.value, self.value / factor, self.value * factor)))
 
-
-def with_interval(name: str, value: float, low: float, high: float) -> Row:
-    return {name: known(value), f"{name}_ci95_low": known(low), f"{name}_ci95_high": known(high)}
-
-
-def known(value: float) -> float | None:
-    """A table's cell: None where the value is not known."""
-    return float(value) if isfinite(value) else None
+    def columns(self, name: str) -> Row:
+        return self.with_interval().columns(name)

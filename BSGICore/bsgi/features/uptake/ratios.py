@@ -28,21 +28,21 @@ class Uptake:
 
     def __init__(self, breast: Breast, background: np.ndarray) -> None:
         self.breast = breast
-        self.sound = ~(breast.hot | breast.dead)
-        self.region = background & self.sound
+        self.working = ~(breast.hot | breast.dead)
+        self.region = background & self.working
         self.has_background = np.count_nonzero(self.region) >= MIN_PIXELS
         self.gain = breast.gain if breast.view.are_counts else nan
         self.background = self.mean(self.region) if self.has_background else Estimate()
 
     def mean(self, mask: np.ndarray) -> Estimate:
-        return Estimate.mean_of(self.breast.counts[mask & self.sound], self.gain)
+        return Estimate.mean_of(self.breast.counts[mask & self.working], self.gain)
 
     def maximum(self, mask: np.ndarray) -> Estimate:
-        return Estimate.mean_of(np.sort(self.breast.counts[mask & self.sound])[-1:], self.gain)
+        return Estimate.mean_of(np.sort(self.breast.counts[mask & self.working])[-1:], self.gain)
 
     def ratios(self, mask: np.ndarray) -> dict[str, Estimate]:
         """The errors of the maximum and of the top 30% are those of the pixels chosen, which is an upper bound."""
-        pixels = np.sort(self.breast.counts[mask & self.sound])
+        pixels = np.sort(self.breast.counts[mask & self.working])
         high = Estimate.mean_of(pixels[pixels.size - ceil(round(HIGH_SHARE * pixels.size, 6)) :], self.gain)
         maximum = self.maximum(mask)
         return {
