@@ -4,6 +4,7 @@ import json
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import SimpleITK as sitk
 from PIL import Image as Picture
@@ -11,6 +12,7 @@ from PIL import ImageFilter
 
 from bsgi import extract_features
 from bsgi.classifiers.provenance import table_settings
+from bsgi.errors import InputError
 from bsgi.features import PRESETS, cases, is_feature
 from bsgi.reading import Geometry, write_nrrd
 from bsgi.reading.calibration import PLACEHOLDER
@@ -174,15 +176,15 @@ def test_bins_too_wide_give_a_reason_and_no_row_of_zeros_and_ones(run, folder):
 def test_an_interrupted_run_keeps_its_work_and_lists_every_case(run, folder, monkeypatch):
     (folder / "cut.png").write_bytes((folder / "grey.png").read_bytes()[:200])
     listed = [{"patient": "a"}, {"patient": "b"}, {"image": "cut.png"}, {"mask": ""}, {"patient": "e"}]
-    measured, measure = [], cases.case_features
+    measured, measure = [], cases.case_lesions
 
-    def interrupted_once(case, settings):
+    def interrupted_once(case, modality):
         measured.append(case.row)
         if len(measured) == 3:
             raise KeyboardInterrupt
-        return measure(case, settings)
+        return measure(case, modality)
 
-    monkeypatch.setattr(cases, "case_features", interrupted_once)
+    monkeypatch.setattr(cases, "case_lesions", interrupted_once)
     assert run(listed)[1] == []
     result, rows = run(listed)
     assert measured == [2, 3, 4, 4, 5, 6]
@@ -190,6 +192,16 @@ def test_an_interrupted_run_keeps_its_work_and_lists_every_case(run, folder, mon
     assert "cut.png" in rows[2]["reason"]
     assert "row 5 names no mask" in rows[3]["reason"]
     assert result.exit_code == 1
+
+
+def test_a_data_frame_gives_the_rows_of_its_file_and_another_frame_is_another_run(run, folder, monkeypatch):
+    _, [expected] = run([{"patient": "007"}])
+    monkeypatch.chdir(folder)
+    frame = pd.DataFrame([{"image": "grey.png", "mask": "mask.png", "patient": "007"}])
+    cases.extract_table(frame, "frame.csv", "ultrasound")
+    assert read_table("frame.csv").rows() == [expected]
+    with pytest.raises(InputError, match="different cases"):
+        cases.extract_table(frame.assign(patient="008"), "frame.csv", "ultrasound")
 
 
 def test_a_changed_image_is_measured_again(run, folder):

@@ -21,7 +21,7 @@ def related(*scans):
     for view, masks in scans:
         measured = measure(Breast(view), masks)
         views.append(
-            {name: getattr(view, name) for name in ("source", "patient", "study", "side", "view")} | measured.view
+            {name: getattr(view, name) for name in ("source", "patient", "study", "side", "view")} | dict(measured.view)
         )
         lesions += [{"source": view.source, "rank": rank, **row} for rank, row in enumerate(measured.lesions, 1)]
     return relate([*views, {"source": "refused", "lesion_count": None}], lesions)

@@ -84,7 +84,12 @@ def test_files_read_back_as_what_was_simulated(tmp_path, population):
     for case, simulated in zip(cases, expected, strict=True):
         view = read_view(case.image)
         np.testing.assert_array_equal(view.heads, simulated.view.heads)
-        assert (view.side, view.view, view.patient, view.simulated) == (case.side, case.view, case.patient, True)
+        assert (view.side, view.view, view.patient, view.simulated) == (
+            case.side,
+            case.identity.view,
+            case.patient,
+            True,
+        )
         assert case.label == simulated.mask.any() == (case.mask is not None)
         if case.mask:
             np.testing.assert_array_equal(read_mask(case.mask, view), simulated.mask)

@@ -24,7 +24,7 @@ def measure_patient(views):
         view = simulated.view
         measured = measure(Breast(view), [lesion.mask for lesion in simulated.lesions])
         view_rows.append({name: getattr(view, name) for name in ("source", "patient", "study", "side", "view")})
-        view_rows[-1] |= measured.view | {"artefacts": simulated.artefacts}
+        view_rows[-1] |= {**measured.view, "artefacts": simulated.artefacts}
         for rank, (row, truth) in enumerate(zip(measured.lesions, simulated.lesions, strict=True), 1):
             lesion_rows.append(
                 {"source": view.source, "rank": rank, "truth": truth, "of": len(simulated.lesions), **row}

@@ -15,8 +15,9 @@ from bsgi.features.lesion import Lesion
 from bsgi.features.presets import Preset, modality_of, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN, FeatureSettings, settings_cell
 from bsgi.reading import Image, Segment, read_case_image, read_segments
-from bsgi.tables import kept_apart, read_table, write_table
+from bsgi.tables import TableSource, kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
+from bsgi.tables.table import DATA_FRAME
 
 RESULT_COLUMNS = ("segment", "status", "reason", "flags", "flag_codes")
 
@@ -76,7 +77,7 @@ def seconds_a_case(settings: FeatureSettings) -> float:
 
 
 def extract_table(
-    cases: str | Path,
+    cases: TableSource,
     out: str | Path,
     preset: Preset,
     *,
@@ -84,15 +85,28 @@ def extract_table(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> list[dict[str, Any]]:
-    """Write the features of a cases table to `out`, and return its rows. A run that was stopped is resumed."""
+    """Write the features of each lesion in a cases table, and return the rows. A run that was stopped is resumed.
+
+    Args:
+        cases: A file or a data frame with the columns `image` and `mask`. Its other columns are copied.
+        out: The CSV file or workbook to write.
+        preset: As for `extract_features`.
+        jobs: Processes on this machine. The default suits the amount of work.
+        scheduler: The address of a Dask scheduler to run on instead.
+
+    Example:
+        >>> extract_table("cohort/cases.csv", "features.csv", "bsgi")
+    """
     from bsgi.cohorts import Workers, input_checksum, run_file, run_tasks
 
     settings = preset_settings(preset)
-    table = read_table(Path(cases).absolute(), expect=CASE_COLUMNS)
+    table = read_table(Path(cases).absolute() if isinstance(cases, str | Path) else cases, expect=CASE_COLUMNS)
     for column in ("image", "mask"):
         table.column(column)
     listed = cases_of(table, target=None)
-    with run_file(Path(out), "features", {"cases": table.path.resolve(), "features": settings.to_record()}) as run:
+    # A file that was edited is the same run, in which only the changed rows are measured again.
+    source = table.checksum if table.path == DATA_FRAME else table.path.resolve()
+    with run_file(Path(out), "features", {"cases": source, "features": settings.to_record()}) as run:
         outcomes = run_tasks(
             partial(_results, settings=settings),
             listed,
@@ -118,7 +132,7 @@ def extract_table(
     return rows
 
 
-def _results(case: Case, settings: FeatureSettings) -> list[dict[str, Any]]:
+def _results(case: Case, settings: FeatureSettings) -> list[dict[str, object]]:
     return [
         {"segment": row.segment, "status": "ok", "reason": "", **flag_cells(row.features.flags), **row.features}
         if row.features is not None
