@@ -6,9 +6,7 @@ slicerMacroBuildScriptedModule(
     bsgi/__init__.py
     bsgi/__main__.py
     bsgi/analysis/__init__.py
-    bsgi/analysis/api.py
     bsgi/analysis/catalogue.py
-    bsgi/analysis/cohort_page.py
     bsgi/analysis/corrections.py
     bsgi/analysis/demo.py
     bsgi/analysis/evaluation/__init__.py
@@ -27,26 +25,16 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/evaluation/scales.py
     bsgi/analysis/evaluation/scoring.py
     bsgi/analysis/evaluation/settings.py
-    bsgi/analysis/exam.py
-    bsgi/analysis/gamma.py
-    bsgi/analysis/index.py
     bsgi/analysis/inputs.py
-    bsgi/analysis/loading.py
-    bsgi/analysis/plan.py
     bsgi/analysis/prediction.py
     bsgi/analysis/publish.py
-    bsgi/analysis/recipe.py
     bsgi/analysis/review.py
     bsgi/analysis/run.py
-    bsgi/analysis/scoring.py
     bsgi/analysis/settings.py
     bsgi/analysis/simulation.py
-    bsgi/analysis/steps.py
     bsgi/analysis/store.py
     bsgi/analysis/study.py
-    bsgi/analysis/study_page.py
     bsgi/analysis/summary.py
-    bsgi/analysis/work.py
     bsgi/classifiers/__init__.py
     bsgi/classifiers/card.py
     bsgi/classifiers/chance.py
@@ -113,6 +101,7 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/detector.py
     bsgi/detection/map_detector.py
     bsgi/detection/map_network.py
+    bsgi/detection/modality.py
     bsgi/detection/occlusion/__init__.py
     bsgi/detection/occlusion/incremental.py
     bsgi/detection/occlusion/reach.py
@@ -120,8 +109,10 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/preparation.py
     bsgi/detection/quality.py
     bsgi/detection/recipes.py
+    bsgi/detection/report.py
     bsgi/detection/resampling.py
-    bsgi/detection/results.py
+    bsgi/detection/scoring.py
+    bsgi/detection/steps.py
     bsgi/detection/suitability.py
     bsgi/detection/thesis_detector.py
     bsgi/detection/thesis_networks.py
@@ -175,10 +166,10 @@ slicerMacroBuildScriptedModule(
     bsgi/learning/folds.py
     bsgi/models/__init__.py
     bsgi/models/card.py
+    bsgi/models/chosen.py
     bsgi/models/detection.py
     bsgi/models/devices.py
     bsgi/mri/__init__.py
-    bsgi/mri/analysis.py
     bsgi/mri/anatomy.py
     bsgi/mri/examination.py
     bsgi/mri/finding.py
@@ -198,11 +189,11 @@ slicerMacroBuildScriptedModule(
     bsgi/mri/loading.py
     bsgi/mri/mapping.py
     bsgi/mri/maps.py
+    bsgi/mri/modality.py
     bsgi/mri/model.py
     bsgi/mri/motion.py
     bsgi/mri/pictures.py
     bsgi/mri/regions.py
-    bsgi/mri/report.py
     bsgi/mri/simulation.py
     bsgi/reading/__init__.py
     bsgi/reading/alignment.py
@@ -313,6 +304,10 @@ slicerMacroBuildScriptedModule(
     bsgi/ultrasound/shape.py
     bsgi/ultrasound/training.py
     bsgi/ultrasound/variations.py
+    bsgi/visits/__init__.py
+    bsgi/visits/modality.py
+    bsgi/visits/options.py
+    bsgi/visits/results.py
     bsgi_slicer/__init__.py
     bsgi_slicer/dicom_plugin.py
     bsgi_slicer/headless.py
@@ -352,21 +347,22 @@ slicerMacroBuildScriptedModule(
     bsgi_slicer/self_test.py
   RESOURCES
     Resources/Icons/BSGIDemo.png
+    bsgi/analysis/templates/analysis.css
+    bsgi/analysis/templates/cohort.html
+    bsgi/analysis/templates/cohort.js
+    bsgi/analysis/templates/study.html
+    bsgi/detection/templates/gamma.html
     bsgi/models/shipped/default/model.json
     bsgi/models/shipped/default/weights.safetensors
     bsgi/models/shipped/thesis/model.json
     bsgi/models/shipped/thesis/weights.safetensors
     bsgi/models/shipped/ultrasound/model.json
     bsgi/models/shipped/ultrasound/weights.safetensors
-    bsgi/reports/templates/analysis.css
+    bsgi/mri/templates/exam.html
     bsgi/reports/templates/analysis_parts.html
     bsgi/reports/templates/base.html
-    bsgi/reports/templates/cohort.html
-    bsgi/reports/templates/cohort.js
     bsgi/reports/templates/error_gallery.html
-    bsgi/reports/templates/mri_exam.html
     bsgi/reports/templates/parts.html
     bsgi/reports/templates/section.html
-    bsgi/reports/templates/study.html
     bsgi/reports/templates/style.css
   )

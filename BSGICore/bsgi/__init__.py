@@ -6,8 +6,8 @@ from bsgi.analysis import catalogue
 from bsgi.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from bsgi.analysis.api import analyze
     from bsgi.analysis.evaluation.run import evaluate
+    from bsgi.analysis.run import analyze
     from bsgi.analysis.simulation import simulate
     from bsgi.detection.occlusion import occlusion_map
     from bsgi.errors import BSGIError
@@ -16,5 +16,5 @@ if TYPE_CHECKING:
     from bsgi.reading import read_view
     from bsgi.segmentation import segment
 
-__version__ = "0.2.0"
+__version__ = "0.3.0.dev0"
 __getattr__ = lazy_names(__name__, __file__)

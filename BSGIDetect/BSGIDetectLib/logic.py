@@ -11,9 +11,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.analysis import STEPS, Heatmaps, Settings, StudyScores
-from bsgi.detection.results import Occlusion
 from bsgi.errors import BSGIError, InputError
 from bsgi.models.card import read_card
+from bsgi.models.detection import Occlusion
 from bsgi.reading import View
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job

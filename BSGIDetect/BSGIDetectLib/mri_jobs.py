@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.analysis.loading import ChosenModel
 from bsgi.core.progress import Progress, Update, silent
 from bsgi.models.card import ModelCard
+from bsgi.models.chosen import ChosenModel
 from bsgi.mri.examination import compact, examine
 from bsgi.mri.finding import find_exam
 from bsgi.mri.loading import load_phases

@@ -8,8 +8,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.analysis import Heatmaps, Settings, StudyScores
-from bsgi.analysis.scoring import heatmap_top
 from bsgi.core.files import value_checksum
+from bsgi.detection.scoring import heatmap_top
 from bsgi.models.detection import Detection
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, set_colour_range

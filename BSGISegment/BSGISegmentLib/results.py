@@ -8,7 +8,7 @@ import vtk
 from bsgi.errors import BSGIError
 from bsgi.features.uptake.estimates import Row
 from bsgi.reading import Segment, View
-from bsgi.segmentation import Breast, Measurements, measure, relate
+from bsgi.segmentation import Breast, Measurements, breast_key, measure, relate
 from bsgi.segmentation.lexicon import CHOICES
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import outlines_of
@@ -76,7 +76,7 @@ class Measurer:
         }
         grade = read_record(volume, "Grade")
         entries = {"conners_background": grade} if grade else {}
-        breast = related.breasts.get((here.view.patient, here.view.study, here.view.side))
+        breast = related.breasts.get(breast_key(view_rows[0]))
         return Results(
             here, lesions, _with_entries(view_rows[0], entries), _with_entries(breast, entries) if breast else {}
         )
@@ -152,5 +152,5 @@ def _distinct_sources(views: dict[str, Measured]) -> dict[str, str]:
 
 
 def _view_row(source: str, measured: Measured) -> Row:
-    identity = {name: getattr(measured.view, name) for name in ("patient", "study", "side", "view")}
+    identity = {name: getattr(measured.view, name) for name in ("patient", "study", "phase", "side", "view")}
     return {"source": source, **identity, **measured.measurements.view}

@@ -18,11 +18,11 @@ from PIL import Image
 import bsgi
 from bsgi.analysis import Settings, analyze_study, score_study
 from bsgi.analysis.demo import write_demo_study
-from bsgi.detection.results import Occlusion
 from bsgi.errors import InputError
 from bsgi.features import is_feature
 from bsgi.models import read_card, save_model
 from bsgi.models.card import SIMULATED_CAVEAT, model_folder, read_arrays
+from bsgi.models.detection import Occlusion
 from bsgi.reading import Geometry, read_mask, read_view, write_nrrd
 from bsgi.segmentation import COLUMN_HELP
 from bsgi.tables import read_table
@@ -294,7 +294,7 @@ def test_no_real_gamma_image_of_something_else_is_scored(shared_data, tmp_path):
 
 
 def test_identifiers_stay_text_and_a_table_corrects_the_side(demo, tmp_path):
-    names = ["007", "NA", "=1+1", "<script>alert(1)</script>/../CON"]
+    names = ["007", "1e3", "=1+1", "<script>alert(1)</script>/../CON"]
     images = sorted((demo / "images").iterdir())
     cases = [{"image": image, "patient": name, "side": "L"} for image, name in zip(images, names, strict=True)]
     out = bsgi.analyze(write_rows(tmp_path / "cases.csv", cases), tmp_path / "out", steps="detect").out
@@ -361,7 +361,7 @@ def test_a_view_that_breaks_the_network_fails_alone(demo, monkeypatch):
 def test_a_breast_that_may_mix_two_visits_is_flagged(lesion_file):
     view = read_view(lesion_file)
     for study, flagged in ((view.study, False), ("", True)):
-        (breast,) = score_study([replace(view, study=study) for _ in range(2)]).breasts
+        (breast,) = score_study([replace(view, study=study, date="") for _ in range(2)]).breasts
         assert ("different visits" in " ".join(breast["flags"])) == flagged
 
 

@@ -11,7 +11,6 @@ import pytest
 import SimpleITK as sitk
 
 import bsgi
-from bsgi.analysis import run as run_module
 from bsgi.analysis.review import correct_outlines, list_views, open_view
 from bsgi.errors import BSGIError, InputError
 from bsgi.models import read_card, save_model
@@ -53,9 +52,9 @@ def stop_after_one_study(update):
         raise KeyboardInterrupt
 
 
-def test_a_finished_run_is_checked_without_opening_an_image(cohort, monkeypatch):
+def test_a_finished_run_is_checked_without_decoding_an_image(cohort, monkeypatch):
     first, before = cohort.analyze(), (written_at(cohort.out), (cohort.out / "run.json").read_text())
-    monkeypatch.setattr(run_module, "find_entries", None)
+    monkeypatch.setattr("bsgi.reading.entry.read_view", None)
     assert cohort.analyze() == first
     assert (written_at(cohort.out), (cohort.out / "run.json").read_text()) == before
 
@@ -195,7 +194,7 @@ def test_a_full_disk_leaves_no_half_file_and_the_run_resumes(cohort, monkeypatch
 
 def test_a_study_that_fails_is_listed_and_tried_again(cohort, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr("bsgi.analysis.gamma.relate", lambda *rows: 1 / 0)
+        patched.setattr("bsgi.detection.modality.relate", lambda *rows: 1 / 0)
         summary = cohort.analyze()
     assert summary.counts == {"failed": 8}
     assert "ZeroDivisionError" in summary.problems[0]["reason"]

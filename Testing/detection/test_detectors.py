@@ -11,11 +11,10 @@ from bsgi.core.image import Geometry, View
 from bsgi.detection.detector import load_network
 from bsgi.detection.map_network import MapNetwork
 from bsgi.detection.resampling import resize
-from bsgi.detection.results import Occlusion
 from bsgi.detection.thesis_networks import ThesisEnsemble
 from bsgi.errors import InputError
 from bsgi.models.card import SHIPPED, read_arrays
-from bsgi.models.detection import Detection
+from bsgi.models.detection import Detection, Occlusion
 from bsgi.simulation import simulate_patient
 
 COARSE = Occlusion(window=5, stride=5)

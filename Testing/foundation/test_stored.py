@@ -10,7 +10,8 @@ import bsgi
 from bsgi.analysis import Settings
 from bsgi.analysis.prediction import predict
 from bsgi.analysis.review import correct_outlines, list_views, open_view
-from bsgi.detection.results import Occlusion
+from bsgi.core.files import read_json
+from bsgi.models.detection import Occlusion
 from builders.cohort_studies import rows_of
 
 
@@ -28,11 +29,21 @@ def test_settings_open_whole(stored):
     assert Settings.load("settings.json") == Settings("thesis", occlusion=Occlusion(4, 2, 0.5), **chosen)
 
 
+@pytest.mark.parametrize("stored", [Path(__file__).parent / "stored" / "0.1.0"], indirect=True)
 @pytest.mark.parametrize("name", ["classifier-default", "classifier-thesis"])
 def test_a_classifier_gives_the_scores_that_it_gave(stored, name):
     predict(f"{name}.csv", "again.csv", name)
     rows = rows_of(stored / "again.csv")
     assert [float(row["score"]) for row in rows] == pytest.approx([float(row["input_score"]) for row in rows])
+
+
+def test_results_keep_their_numbers_when_they_are_measured_again(stored):
+    record = read_json(next(stored.glob("results/studies/*/study.json")))
+    correct_outlines("results", "view.dcm", open_view("results", "view.dcm")["masks"])
+    again = read_json(next(stored.glob("results/studies/*/study.json")))
+    for table in ("views", "breasts", "lesions"):
+        numbers = {name: value for name, value in record[table][0].items() if isinstance(value, float)}
+        assert numbers and {name: again[table][0][name] for name in numbers} == pytest.approx(numbers)
 
 
 def test_results_open_and_can_be_corrected(stored):

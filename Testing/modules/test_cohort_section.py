@@ -101,7 +101,7 @@ def test_a_cancelled_cohort_keeps_its_cases_and_resumes(host, tmp_path):
 
 
 def test_ten_thousand_cases_are_shown_a_page_at_a_time(host, tmp_path):
-    from bsgi.analysis.summary import listed_view
+    from bsgi.analysis.store import listed_view
 
     cases = host.open("BSGIReceptor").cohort.cases
     row = {"status": "ok", "side": "L", "view": "CC", "caveat": "For research use."}

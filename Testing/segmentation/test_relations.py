@@ -36,7 +36,7 @@ def test_lesions_pair_by_their_distance_behind_the_nipple():
     assert [row["paired_rank"] for row in result.lesions] == [2, 1, 2, 1, None, None]
     assert [row["conners_type"] for row in result.lesions] == ["mass"] * 4 + [None] * 2
     assert result.lesions[0]["paired_source"] == "L MLO 1"
-    assert result.breasts["p", "1", "L"]["lesion_count"] == 3
+    assert result.breasts["p", "1", "", "L"]["lesion_count"] == 3
 
 
 def test_lesions_far_apart_or_of_unknown_breasts_are_not_paired():
@@ -69,7 +69,7 @@ def test_change_is_against_the_previous_study_whatever_the_order_given():
     assert shrunk["tbr_mean_ratio_to_prior"] == pytest.approx(shrunk["tbr_mean"] / old[1]["tbr_mean"])
     assert shrunk["tbr_mean_ratio_to_prior_ci95_high"] < 1
     assert [row["change"] for row in (new, *old)] == ["new", None, None]
-    assert [result.breasts["p", study, "L"]["lesions_gone"] for study in "12"] == [None, 1]
+    assert [result.breasts["p", study, "", "L"]["lesions_gone"] for study in "12"] == [None, 1]
 
 
 def test_studies_without_a_date_or_a_patient_are_not_compared():
@@ -83,7 +83,7 @@ def test_studies_without_a_date_or_a_patient_are_not_compared():
 def test_asymmetry_allows_for_duration_and_decay():
     half_life_later = FIRST + timedelta(hours=6.0067)
     result = related(scan("L CC", counts=60), scan("R CC", counts=40, seed=1, duration_s=960, acquired=half_life_later))
-    left, right = (result.breasts["p", "1", side] for side in "LR")
+    left, right = (result.breasts["p", "1", "", side] for side in "LR")
     assert left["left_right_ratio_ci95_low"] < 1.5 < left["left_right_ratio_ci95_high"]
     assert left["asymmetry_percent"] == right["asymmetry_percent"] == pytest.approx(40, abs=1.5)
     assert left["background_mean"] == pytest.approx(62, rel=0.03)
@@ -91,6 +91,6 @@ def test_asymmetry_allows_for_duration_and_decay():
 
 def test_asymmetry_needs_like_views_of_counts():
     for other in (scan("R MLO"), scan("R CC", are_counts=False), scan("R CC", duration_s=None)):
-        assert related(scan("L CC"), other).breasts["p", "1", "L"]["left_right_ratio"] is None
+        assert related(scan("L CC"), other).breasts["p", "1", "", "L"]["left_right_ratio"] is None
     untimed = related(scan("L CC", duration_s=None), scan("R CC", duration_s=None))
-    assert untimed.breasts["p", "1", "L"]["left_right_ratio"] == pytest.approx(1)
+    assert untimed.breasts["p", "1", "", "L"]["left_right_ratio"] == pytest.approx(1)

@@ -1,15 +1,15 @@
 """Outlines corrected by hand. They are filed by the image's pixels, and replace the automatic ones for good."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from bsgi.analysis.inputs import Input
-from bsgi.analysis.store import StudyRecord
+from bsgi.analysis.store import finished_studies
 from bsgi.cohorts import input_checksum
 from bsgi.errors import InputError
-from bsgi.reading import Geometry, View, read_image, read_segments, write_nrrd
+from bsgi.reading import Entry, Geometry, View, read_image, read_segments, write_nrrd
 
 CORRECTIONS = "corrections"
 _METADATA = {"BSGI_correction_format": "1"}
@@ -28,37 +28,30 @@ def save_correction(out: Path, view: View, masks: Sequence[np.ndarray]) -> None:
     write_nrrd(correction_path(out, view.fingerprint), stack, Geometry(), _METADATA)
 
 
-def read_correction(out: Path, fingerprint: str) -> list[np.ndarray] | None:
-    if not (path := correction_path(out, fingerprint)).exists():
+def read_correction(out: Path, entry: Entry) -> list[np.ndarray] | None:
+    if not (path := correction_path(out, entry.fingerprint)).exists():
         return None
     pixels = read_image(path).pixels
     return [mask for mask in pixels.reshape(-1, *pixels.shape[-2:]) != 0 if mask.any()]
 
 
-def adopt_edits(out: Path, record: StudyRecord, inputs: Sequence[Input]) -> None:
-    """Make a correction of any view's masks that were edited where they lay, before the study is written again.
+def adopt_edits(out: Path, entries: Sequence[Entry]) -> None:
+    """Make a correction of the masks of any view that were edited where they lay.
 
-    An edited mask that cannot be one, because it is damaged or its image has changed, is moved to safety.
+    Every study's folder is searched, since a corrected patient ID or visit gives the view a new one.
     """
-    masks = {row["mask"]: row["source"] for row in record.lesions}
-    edited = [name for name in record.changed_files(out) if name in masks and (out / name).exists()]
-    fingerprints = {each["entry"]["source"]: each["fingerprint"] for each in record.inputs if each["status"] == "ok"}
-    planar = {each.fingerprint: each.entry for each in inputs if each.status == "ok" and not each.entry.exam}
-    for source in dict.fromkeys(masks[name] for name in edited):
-        files = [out / name for name in masks if masks[name] == source and (out / name).exists()]
-        entry = planar.get(fingerprints[source])
-        if not (entry and _adopted(out, entry.read(), files)):
-            for name in edited:
-                if masks[name] == source:
-                    set_aside(out / name, out / CORRECTIONS)
-
-
-def _adopted(out: Path, view: View, files: Sequence[Path]) -> bool:
-    try:
-        save_correction(out, view, [segment.mask for file in files for segment in read_segments(file, view)])
-    except InputError:
-        return False
-    return True
+    planar = {entry.fingerprint: entry for entry in entries if not (entry.problem or entry.exam)}
+    for record in finished_studies(out):
+        for source in dict.fromkeys(row["source"] for row in record.edited_masks(out)):
+            fingerprint = next(each["fingerprint"] for each in record.inputs if each["source"] == source)
+            if fingerprint not in planar:
+                continue
+            files = [path for row in record.lesions if row["source"] == source and (path := out / row["mask"]).exists()]
+            with suppress(InputError):  # a damaged mask stays, and is set aside when its study is written again
+                view = planar[fingerprint].read()
+                save_correction(out, view, [segment.mask for file in files for segment in read_segments(file, view)])
+                for file in files:  # or a later run would take them for newer than the correction
+                    file.unlink()
 
 
 def set_aside(path: Path, folder: Path) -> Path:

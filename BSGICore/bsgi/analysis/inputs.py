@@ -1,58 +1,35 @@
-"""The inputs of an analysis: finding them, and telling whether they have changed."""
+"""From what the user gave to the studies of a run. Each image is read once by itself, and a repeat counts once."""
 
-from collections.abc import Sequence
+import os
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
 
-from bsgi.cohorts import input_checksum
-from bsgi.core.files import plain, value_checksum
-from bsgi.core.identity import Identity
-from bsgi.core.progress import Progress
+from bsgi.cohorts import Journal, Workers, input_checksum, run_tasks
+from bsgi.core.files import slug, value_checksum
+from bsgi.core.flags import Flag
+from bsgi.core.progress import Progress, Update
+from bsgi.core.registry import MODALITIES
 from bsgi.errors import InputError
-from bsgi.reading import Entry, View, files_under
+from bsgi.reading import Entry, View, find_duplicates
+from bsgi.reading.survey import find_inputs, with_visits
+from bsgi.tables import Table
+from bsgi.visits.modality import Modality
 
-Given = str | Path | View
-_KEPT = ("source", "paths", "modality", "patient", "study", "side", "view", "corrections", "companions")
+Given = Path | Table | View
+_NAMED_TWICE = Flag("named_twice", "duplicate: given more than once, and counted once")
+_DESCRIBING = ("source", "paths", "modality", "identity", "corrections", "companions")
 
 
 @dataclass(frozen=True)
-class Input:
-    """An entry, and what a first reading of it showed."""
+class StudyTask:
+    """One visit's inputs of one modality, and the folder for its results."""
 
-    entry: Entry
-    checksum: str  # of its files and of all that was said about them
-    fingerprint: str = ""  # of its pixels
-    status: str = "ok"
-    reason: str = ""
-    flags: Sequence[str] = ()
-
-    @property
-    def patient(self) -> str:
-        return self.entry.patient
-
-    @property
-    def study(self) -> str:
-        return self.entry.study
-
-    @property
-    def side(self) -> str:
-        return self.entry.side
-
-    def row(self) -> dict[str, Any]:
-        """The cells of `views.csv` that are known before any analysis."""
-        known = {name: getattr(self.entry, name) for name in ("source", "patient", "study", "side", "view")}
-        return known | {"status": self.status, "reason": self.reason, "flags": list(self.flags)}
-
-    def to_record(self) -> dict[str, Any]:
-        return plain(vars(self) | {"entry": {name: getattr(self.entry, name) for name in _KEPT}})
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> Self:
-        kept = dict(record["entry"])
-        entry = Entry(identity=Identity(**{name: kept.pop(name) for name in Identity._fields if name in kept}), **kept)
-        paths, *companions = (tuple(map(Path, files)) for files in (entry.paths, *entry.companions))
-        return replace(cls(**record), entry=replace(entry, paths=paths, companions=tuple(companions)))
+    folder: str
+    modality_name: str
+    modality: Modality
+    entries: tuple[Entry, ...]
 
 
 class Checksums(dict[Path, str]):
@@ -63,37 +40,39 @@ class Checksums(dict[Path, str]):
 
     def of_entry(self, entry: Entry) -> str:
         files = [*entry.paths, *(path for view in entry.companions for path in view)]
-        held = entry.held and identity(entry.held)
         told = entry.case.columns if entry.exam and entry.case else None
-        return value_checksum([[getattr(entry, name) for name in _KEPT], [self[path] for path in files], held, told])
+        described = [getattr(entry, name) for name in _DESCRIBING]
+        return value_checksum([described, [self[path] for path in files], entry.held and name_of(entry.held), told])
 
 
-def identity(given: Given) -> str:
+def name_of(given: Given) -> str:
     """What tells one run's inputs from another's, from whichever working folder they are named."""
-    if not isinstance(given, View):
-        return str(Path(given).resolve())
+    if isinstance(given, Path):
+        return str(given.resolve())
+    if isinstance(given, Table):  # like a file, it may be corrected between runs
+        return str(given.path.resolve())
     told = {name: str(value) for name, value in vars(given).items() if name not in ("heads", "time_frames")}
     return f"{given.source} ({value_checksum([given.fingerprint, told])[:16]})"
 
 
-def require_some(inputs: Sequence[Given]) -> None:
-    if not any(isinstance(given, View) or Path(given).exists() for given in inputs):
-        raise InputError(f"No such file or folder: {', '.join(map(str, inputs))}" if inputs else "No input was given.")
-
-
 def find_entries(inputs: Sequence[Given], out: Path, phases: str, jobs: int | None, progress: Progress) -> list[Entry]:
-    from bsgi.reading.survey import find_inputs
-
+    if all(isinstance(given, Path) and not given.exists() for given in inputs):
+        raise InputError(f"No such file or folder: {', '.join(map(str, inputs))}" if inputs else "No input was given.")
     views = [given for given in inputs if isinstance(given, View)]
-    paths = [given for given in inputs if not isinstance(given, View)]
-    held = [_held(replace(view, source=view.source or f"view {number}")) for number, view in enumerate(views, 1)]
+    held = [Entry.holding(replace(view, source=view.source or f"view {n}")) for n, view in enumerate(views, 1)]
     if len({entry.source for entry in held}) < len(held):
         raise InputError("Two of the views have the same `source`, which is what names their rows.")
-    return [*held, *(_with_phases(entry, phases) for entry in find_inputs(paths, [out], progress, jobs))]
+    found = find_inputs([given for given in inputs if not isinstance(given, View)], [out], progress, jobs)
+    named = Counter(Path(os.path.normpath(given.absolute())) for given in inputs if isinstance(given, Path))
+    return [*with_visits(held), *(_with_phases(_flagged_if_named_twice(entry, named), phases) for entry in found)]
 
 
-def _held(view: View) -> Entry:
-    return Entry.holding(view)
+def _flagged_if_named_twice(entry: Entry, named: Counter[Path]) -> Entry:
+    for path in entry.paths[:1] if named.total() > 1 else ():
+        file = Path(os.path.normpath(path))
+        if sum(named[each] for each in (file, *file.parents)) > 1:
+            return replace(entry, flags=(_NAMED_TWICE,))
+    return entry
 
 
 def _with_phases(entry: Entry, phases: str) -> Entry:
@@ -101,14 +80,57 @@ def _with_phases(entry: Entry, phases: str) -> Entry:
     if not (entry.exam and phases) or (entry.case and entry.case.text("phases")):
         return entry
     exam = entry.exam.with_phases(phases)
-    return replace(entry, exam=exam, identity=entry.identity._replace(side=exam.side), problem=exam.problem)
+    entry = replace(entry, exam=exam, identity=entry.identity._replace(side=exam.side), status="ok", problem="")
+    return entry.refused(exam.problem) if exam.problem else entry
 
 
-def listed_files(inputs: Sequence[Given], out: Path) -> list[Path]:
-    """The files that the inputs name or hold, found without opening any. A folder's own table says which are masks."""
-    paths = [Path(given).absolute() for given in inputs if not isinstance(given, View)]
-    return [
-        file
-        for path in paths
-        for file in ([*files_under(path, [out]), path / "cases.csv"] if path.is_dir() else [path])
-    ]
+def fingerprinted(entries: Sequence[Entry], journal: Journal, workers: Workers, progress: Progress) -> list[Entry]:
+    """Reading each view by itself first means that a file which crashes a decoder costs its study nothing."""
+    checksums, found = Checksums(), []
+    for done, entry in enumerate(entries):
+        progress(Update("Checking files", done, len(entries)))
+        fingerprint = value_checksum(sorted(checksums[path] for path in entry.paths)) if entry.exam else ""
+        # The row and the header have said all that they have to say, and need not travel to the workers.
+        found.append(
+            replace(entry, checksum=checksums.of_entry(entry), fingerprint=fingerprint, case=None, header=None)
+        )
+    unread = {index: entry for index, entry in enumerate(found) if not (entry.problem or entry.fingerprint)}
+    keys = [entry.checksum for entry in unread.values()]
+    outcomes = run_tasks(
+        _fingerprint, list(unread.values()), workers, stage="Reading", progress=progress, journal=journal, keys=keys
+    )
+    for (index, entry), outcome in zip(unread.items(), outcomes, strict=True):
+        found[index] = replace(entry, fingerprint=outcome.value or "", status=outcome.status, problem=outcome.reason)
+    for index, original in find_duplicates("" if entry.problem else entry.fingerprint for entry in found).items():
+        first = found[original]
+        owner = "" if first.patient == found[index].patient else f", which is filed under patient {first.patient!r}"
+        found[index] = found[index].refused(f"Duplicate: the same image as {first.source}{owner}. It is counted once.")
+    return found
+
+
+def _fingerprint(entry: Entry) -> str:
+    return entry.read().fingerprint
+
+
+def group_tasks(entries: Sequence[Entry]) -> tuple[list[StudyTask], list[Entry]]:
+    """The studies, with a patient's next to each other, and the inputs that belong to none that can be read."""
+    modalities = {name: MODALITIES[name] for name in reversed(list(MODALITIES))}
+    groups: dict[tuple[str, Hashable], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        name = next(name for name, modality in modalities.items() if modality.owns(entry))
+        stands_alone = modalities[name].is_large or not entry.identity.is_known
+        groups[name, entry if stands_alone else (entry.patient, entry.study)].append(entry)
+    tasks, unassigned = [], []
+    for (name, key), group in groups.items():
+        if all(entry.problem for entry in group):
+            unassigned += group
+            continue
+        first = group[0]
+        # The folder's name is readable, the same in every run, and safe whatever the patient's ID.
+        own = first.fingerprint if key is first else "" if name == next(iter(MODALITIES)) else name
+        digest = value_checksum([first.patient, first.study, own])
+        tasks.append(StudyTask(f"{slug(first.patient) or 'study'}-{digest[:12]}", name, modalities[name], tuple(group)))
+    if len(tasks) == 1:  # its report is the only one, so it must tell of everything
+        return [replace(tasks[0], entries=(*tasks[0].entries, *unassigned))], []
+    order = {patient: place for place, patient in enumerate(dict.fromkeys(task.entries[0].patient for task in tasks))}
+    return sorted(tasks, key=lambda task: order[task.entries[0].patient]), unassigned

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from bsgi.analysis.inputs import Checksums
-from bsgi.analysis.loading import ChosenModel
-from bsgi.analysis.scoring import score_view
 from bsgi.cohorts import Outcome, Workers, run_file, run_tasks
 from bsgi.cohorts.workers import SECONDS_TO_START, SECONDS_TO_START_WITHOUT_TORCH
 from bsgi.core.progress import Progress, silent
+from bsgi.detection.scoring import score_view
+from bsgi.models.chosen import ChosenModel
 from bsgi.reading import Entry
 from bsgi.tables import kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of

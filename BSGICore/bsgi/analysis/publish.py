@@ -7,17 +7,20 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from bsgi.analysis.cohort_page import CHANGE_CELLS, write_cohort_page
 from bsgi.analysis.corrections import CORRECTIONS, correction_path, set_aside
-from bsgi.analysis.index import Index
-from bsgi.analysis.recipe import NO_MODEL_CAVEAT, Recipe
-from bsgi.analysis.store import STUDIES, TABLES, Row, StudyRecord
-from bsgi.analysis.summary import REPORT_FILE, Summary, listed_view
+from bsgi.analysis.store import REPORT_FILE, STUDIES, TABLES, StudyIndex, StudyRecord, listed_view
+from bsgi.analysis.study import Analysis, model_cells
+from bsgi.analysis.summary import Summary
 from bsgi.cohorts import Journal
 from bsgi.core.files import file_checksum, whole_file
-from bsgi.tables import stream_table
+from bsgi.reports.page import write_page
+from bsgi.tables import Row, stream_table
 
-PUBLISHED = (*(f"{table}.csv" for table in TABLES), REPORT_FILE)
+PAGE_ROWS = 100
+_CHANGE_CELLS = (
+    *("patient", "side", "view", "rank", "change", "days_since_prior"),
+    *("area_ratio_to_prior", "diameter_change_mm", "tbr_mean_ratio_to_prior"),
+)
 _FIRST_COLUMNS = {
     "views": ("source", "status", "reason", "patient", "side", "view", "score", "band", "flags", "study"),
     "projections": ("source", "projection", "patient", "side", "view", "score", "heatmap"),
@@ -39,16 +42,20 @@ class Overview:
     versions: list[dict[str, str]] = field(default_factory=list)
     corrections: set[str] = field(default_factory=set)
 
+    @property
+    def has_scores(self) -> bool:
+        return any(row["score"] is not None for row in self.views)
+
     def add(self, record: StudyRecord, out: Path) -> None:
         for table in TABLES:
             for row in getattr(record, table):
                 self.columns[table].update(dict.fromkeys(row))
-        breast_scores = {row["side"]: row.get("score") for row in record.breasts}
+        breast_scores = {(row.get("phase"), row["side"]): row.get("score") for row in record.breasts}
         for row in record.views:
-            breast = breast_scores.get(row["side"]) if row["status"] == "ok" else None
+            breast = breast_scores.get((row.get("phase"), row["side"])) if row["status"] == "ok" else None
             self.views.append(listed_view(row) | {"breast_score": breast})
-        self.breasts += [_cells(row, ("patient", "study", "side", "score", "band")) for row in record.breasts]
-        self.changes += [_cells(row, CHANGE_CELLS) for row in record.lesions if row.get("change")]
+        self.breasts += [_cells(row, ("patient", "study", "phase", "side", "score", "band")) for row in record.breasts]
+        self.changes += [_cells(row, _CHANGE_CELLS) for row in record.lesions if row.get("change")]
         self.corrections |= {
             correction_path(out, each["fingerprint"]).name
             for each, row in zip(record.inputs, record.views, strict=False)
@@ -58,9 +65,9 @@ class Overview:
             self.versions.append(record.versions)
 
 
-def publish(index: Index, recipe: Recipe, journal: Journal) -> tuple[Summary, list[dict[str, str]]]:
+def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Summary, list[dict[str, str]]]:
     """Write the tables and the report. Also return the library versions that the studies were analysed with."""
-    out, overview = recipe.out, Overview()
+    out, overview = analysis.out, Overview()
     for record in index.records(out):
         overview.add(record, out)
     notes = [
@@ -70,26 +77,44 @@ def publish(index: Index, recipe: Recipe, journal: Journal) -> tuple[Summary, li
     ]
     for table in TABLES:
         columns = [*(name for name in overview.columns[table] if name not in ("model", "caveat")), "model", "caveat"]
-        write = partial(stream_table, rows=_rows(index, table, recipe), columns=columns)
+        write = partial(stream_table, rows=_rows(index, table, analysis), columns=columns)
         notes += _replace(out / f"{table}.csv", write, journal)
     if len(index.folders) == 1:
         write = partial(shutil.copyfile, out / STUDIES / index.folders[0] / REPORT_FILE)
     else:
-        write = partial(write_cohort_page, views=overview.views, changes=overview.changes, recipe=recipe)
+        write = partial(_write_cohort_page, overview=overview, analysis=analysis)
     notes += _replace(out / REPORT_FILE, write, journal)
     counts = dict(Counter(row["status"] for row in overview.views))
     problems = [_cells(row, ("source", "status", "reason")) for row in overview.views if row["status"] != "ok"]
-    caveat = recipe.caveat if any(row["score"] is not None for row in overview.views) else NO_MODEL_CAVEAT
+    caveat = model_cells(analysis.card if overview.has_scores else None)["caveat"]
     return Summary(out, counts, overview.breasts, problems, caveat, notes), overview.versions
+
+
+def _write_cohort_page(path: Path, overview: Overview, analysis: Analysis) -> None:
+    views = overview.views
+    write_page(
+        path,
+        "analysis/templates/cohort.html",
+        title="Cohort",
+        views=views,
+        changes=overview.changes,
+        studies=len({row["report"] for row in views} - {None}),
+        statuses=Counter(row["status"] for row in views),
+        bands=Counter(row["band"] for row in views if row["band"]),
+        flagged=sum(bool(row["flags"]) for row in views),
+        card=analysis.card if overview.has_scores else None,
+        settings=analysis.settings,
+        page_rows=PAGE_ROWS,
+    )
 
 
 def _cells(row: Row, names: tuple[str, ...]) -> Row:
     return {name: row.get(name) for name in names}
 
 
-def _rows(index: Index, table: str, recipe: Recipe) -> Iterator[Row]:
-    about = {"model": recipe.model and recipe.model.card.name, "caveat": recipe.caveat}
-    return (about | row for record in index.records(recipe.out) for row in getattr(record, table))
+def _rows(index: StudyIndex, table: str, analysis: Analysis) -> Iterator[Row]:
+    about = model_cells(analysis.card)
+    return (about | row for record in index.records(analysis.out) for row in getattr(record, table))
 
 
 def _replace(path: Path, write: Callable[[Path], object], journal: Journal) -> list[str]:

@@ -7,19 +7,17 @@ from typing import TypedDict
 import numpy as np
 
 from bsgi.analysis.corrections import save_correction
-from bsgi.analysis.index import INDEX_FILE, Index
-from bsgi.analysis.inputs import Input
-from bsgi.analysis.plan import Task
-from bsgi.analysis.recipe import Recipe
+from bsgi.analysis.inputs import StudyTask
 from bsgi.analysis.run import held_run, tables_lock
 from bsgi.analysis.settings import Settings
-from bsgi.analysis.store import STUDIES, Row, StudyRecord
-from bsgi.analysis.study import write_study
-from bsgi.analysis.summary import listed_view
+from bsgi.analysis.store import INDEX_FILE, StudyIndex, StudyRecord, finished_studies, listed_view
+from bsgi.analysis.study import Analysis
 from bsgi.core.files import plain, read_json
+from bsgi.core.registry import MODALITIES
 from bsgi.errors import InputError
 from bsgi.reading import View, read_image, read_mask
 from bsgi.runs import RUN_FILE
+from bsgi.tables import Row
 
 
 class OpenView(TypedDict):
@@ -33,10 +31,8 @@ class OpenView(TypedDict):
 def list_views(out: str | Path) -> list[Row]:
     """A short row for each input that has been dealt with."""
     out = Path(out)
-    if _is_finished(out):
-        return [listed_view(row) for record in Index.load(out).records(out) for row in record.views]
-    records = (StudyRecord.load(out, folder.name) for folder in sorted(out.glob(f"{STUDIES}/*")) if folder.is_dir())
-    return [listed_view(row) for record in records if record for row in record.views]
+    records = StudyIndex.load(out).records(out) if _is_finished(out) else finished_studies(out)
+    return [listed_view(row) for record in records for row in record.views]
 
 
 def open_view(out: str | Path, source: str, report: str | None = None) -> OpenView:
@@ -68,13 +64,14 @@ def correct_outlines(out: str | Path, source: str, masks: Sequence[np.ndarray], 
             if row["source"] == source:  # or an earlier edit of these files would be taken for the newer correction
                 (out / row["mask"]).unlink(missing_ok=True)
         run = read_json(out / RUN_FILE)
-        recipe = Recipe.of(out, Settings.load(out / RUN_FILE))
-        if any(run["settings"][name] != value for name, value in plain(recipe.record()).items()):
+        analysis = Analysis.of(out, Settings.load(out / RUN_FILE))
+        if any(run["settings"][name] != value for name, value in plain(analysis.record()).items()):
             raise InputError(f"The correction is saved, but the model or preset has changed since the run in {out}.")
-        rows = write_study(Task(record.folder, tuple(map(Input.from_record, record.inputs))), recipe)
+        task = StudyTask(record.folder, record.modality, MODALITIES[record.modality], tuple(record.entries()))
+        rows: list[Row] = analysis.write_study(task)["views"]
         if _is_finished(out):
-            with held_run(recipe, run["command"], run["settings"]["inputs"]) as held:
-                held.publish(Index.load(out))
+            with held_run(analysis, run["command"], run["settings"]["inputs"]) as held:
+                held.publish(StudyIndex.load(out))
     return rows
 
 
@@ -85,13 +82,13 @@ def _is_finished(out: Path) -> bool:
 def _find(out: Path, source: str, report: str | None) -> tuple[StudyRecord, View]:
     report = report or next((row["report"] for row in list_views(out) if row["source"] == source), None)
     record = StudyRecord.load(out, Path(report).parent.name) if report else None
-    inputs = map(Input.from_record, record.inputs if record else ())
-    given = next((each for each in inputs if each.entry.source == source and each.status == "ok"), None)
+    entries = record.entries() if record else []
+    given = next((entry for entry in entries if entry.source == source and not entry.problem), None)
     if record is None or given is None:
         raise InputError(f"{out} has no finished results for {source}.")
-    if given.entry.modality == "MR" or not given.entry.paths:
+    if MODALITIES[record.modality].is_large or not given.paths:
         raise InputError(f"{source} is not a planar view in a file. Its maps and masks are beside its report.")
-    view = given.entry.read()
+    view = given.read()
     if view.fingerprint != given.fingerprint:
         raise InputError(f"{source} has changed since it was analysed. Run the analysis again first.")
     return record, view

@@ -1,37 +1,83 @@
-"""One run over a results folder: what is already there and current is kept, and the rest is worked out."""
+"""`bsgi.analyze`: one run over a results folder. What is there and still current is kept."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
-from bsgi.analysis.corrections import CORRECTIONS
-from bsgi.analysis.index import INDEX_FILE, Index
-from bsgi.analysis.inputs import Checksums, Given, find_entries, identity, listed_files
-from bsgi.analysis.plan import make_plan, read_once
-from bsgi.analysis.publish import PUBLISHED, publish
-from bsgi.analysis.recipe import Recipe
-from bsgi.analysis.store import StudyRecord
+from bsgi.analysis.corrections import adopt_edits
+from bsgi.analysis.inputs import Given, StudyTask, find_entries, fingerprinted, group_tasks, name_of
+from bsgi.analysis.publish import publish
+from bsgi.analysis.settings import Settings
+from bsgi.analysis.store import StudyIndex, listed_view
+from bsgi.analysis.study import Analysis
 from bsgi.analysis.summary import Summary
-from bsgi.analysis.work import write_studies
-from bsgi.cohorts import Journal, Workers, input_checksum
+from bsgi.cohorts import Journal, Workers, run_tasks
 from bsgi.cohorts.journal import JOURNAL_FILE
-from bsgi.core.files import value_checksum
-from bsgi.core.progress import Progress, Update
+from bsgi.core.progress import Progress, Update, silent
 from bsgi.reading import Entry, View
-from bsgi.runs import run_folder
+from bsgi.runs import require_same_run, run_folder
+from bsgi.tables import Row, TableSource, read_table
+from bsgi.visits.results import ViewResult
 
-_CHECKING_THREADS, _CHECKED_AT_ONCE = 2, 200  # more threads would queue for Python's lock
+_STAGE = "Analysing studies"
 
 
-def prepare(inputs: Sequence[Given], recipe: Recipe, workers: Workers, progress: Progress) -> list[Entry]:
-    """Raise whatever keeps the run from starting, and else return its entries. It writes nothing."""
-    recipe.check(runs_here=not workers.scheduler)
-    return find_entries(inputs, recipe.out, recipe.settings.phases, workers.jobs, progress)
+def analyze(
+    inputs: TableSource | View | Iterable[TableSource | View],
+    out: str | Path,
+    settings: Settings | None = None,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    **changes: Any,
+) -> Summary:
+    """Score, map, outline and measure images, and write tables, heatmaps, masks and reports.
+
+    A bad input ends as a row with a status and a reason; only what stops the whole run is raised. Calling again
+    resumes or updates the run.
+
+    Args:
+        inputs: Files, folders, cases tables (files or data frames) or views; one, or a list.
+        out: The results folder. It must be new, empty, or from the same run.
+        settings: The model, the steps and the rest. By default, those of `bsgi analyze`.
+        jobs: How many processes to use. By default, as many as the work merits.
+        scheduler: The address of a Dask scheduler, whose workers then do the work.
+        progress: Called as the work goes on. It cancels the run by raising.
+        changes: Fields of `settings` to replace.
+
+    Returns:
+        The counts by status, each breast's score, the inputs that were not done, and the report's path.
+
+    Example:
+        summary = bsgi.analyze("images", "results", steps=["detect", "segment"])
+    """
+    is_several = isinstance(inputs, Iterable) and not isinstance(inputs, str) and not hasattr(inputs, "columns")
+    given = list(map(_as_given, inputs if is_several else [inputs]))  # type: ignore[arg-type]
+    names, workers = list(map(name_of, given)), Workers(jobs, scheduler)
+    analysis = Analysis.of(Path(out), (settings or Settings()).changed(**changes))
+    # A run that cannot start must leave no folder that would then refuse the corrected command.
+    analysis.check(runs_here=not scheduler)
+    require_same_run(analysis.out, "analyze", _run_settings(analysis, names))
+    entries = find_entries(given, analysis.out, analysis.settings.phases, jobs, progress)
+    with held_run(analysis, "analyze", names) as run:
+        return run.analyze(entries, workers, progress)
+
+
+def _as_given(given: TableSource | View) -> Given:
+    if isinstance(given, View):
+        return given
+    return Path(given) if isinstance(given, str | PathLike) else read_table(given)
+
+
+def _run_settings(analysis: Analysis, names: Sequence[str]) -> Row:
+    return {"inputs": sorted(set(names)), **analysis.record()}
 
 
 def tables_lock(out: Path) -> FileLock:
@@ -40,84 +86,94 @@ def tables_lock(out: Path) -> FileLock:
 
 
 @contextmanager
-def held_run(recipe: Recipe, command: str, identities: Sequence[str]) -> Iterator["Run"]:
-    settings = {"inputs": sorted(set(identities)), **recipe.record()}
+def held_run(analysis: Analysis, command: str, names: Sequence[str]) -> Iterator["AnalysisRun"]:
     with (
         ExitStack() as until_the_end,
-        run_folder(recipe.out, command, settings) as record,
-        Journal(recipe.out / JOURNAL_FILE, None) as journal,
+        run_folder(analysis.out, command, _run_settings(analysis, names)) as record,
+        Journal(analysis.out / JOURNAL_FILE, None) as journal,
     ):
-        record |= {"model": recipe.model and recipe.model.record(), "device": recipe.settings.device}
-        for left_by_a_kill in recipe.out.glob(".part-*"):
+        record |= {"model": analysis.model and analysis.model.record(), "device": analysis.settings.device}
+        for left_by_a_kill in analysis.out.glob(".part-*"):
             left_by_a_kill.unlink()
-        yield Run(recipe, journal, record, until_the_end)
+        yield AnalysisRun(analysis, journal, record, until_the_end)
 
 
 @dataclass(frozen=True)
-class Run:
-    recipe: Recipe
+class AnalysisRun:
+    analysis: Analysis
     journal: Journal
-    record: dict[str, Any]  # run.json
+    record: Row  # run.json
     until_the_end: ExitStack
 
-    def analyze(
-        self, inputs: Sequence[Given], workers: Workers, progress: Progress, entries: Sequence[Entry] | None = None
-    ) -> Summary:
-        """`entries` are those of `inputs`, if `prepare` has been called already."""
-        checksums, out = Checksums(), self.recipe.out
-        listed = listed_files(inputs, out)
-        if summary := self._unchanged(inputs, listed, checksums, progress):
-            return summary
-        if entries is None:
-            entries = prepare(inputs, self.recipe, workers, progress)
-        named = [path for entry in entries for path in (*entry.paths, entry.case and entry.case.image) if path]
-        elsewhere = sorted({path.absolute() for path in named} - set(listed))
-        state = self._state(inputs, [*listed, *elsewhere], checksums, progress)
-        plan = make_plan(read_once(entries, checksums, self.journal, workers, progress), listed)
-        failed = write_studies(plan.tasks, self.recipe, workers, progress, isolate=self.journal.was_killed)
-        folders = [task.folder for task in plan.tasks if task.folder not in failed]
+    def analyze(self, entries: Sequence[Entry], workers: Workers, progress: Progress) -> Summary:
+        entries = fingerprinted(entries, self.journal, workers, progress)
+        adopt_edits(self.analysis.out, entries)
+        tasks, unassigned = group_tasks(entries)
+        failed = self._write_studies(tasks, workers, progress)
         progress(Update("Writing tables", 0, 0))
-        self.until_the_end.enter_context(tables_lock(out))
-        summary = self.publish(Index(folders, [*(row for rows in failed.values() for row in rows), *plan.strays]))
-        finished = {"state": state, "elsewhere": elsewhere, "outputs": self._outputs(), "record": self.record}
-        self.journal.put("finished", None if summary.counts.get("failed") else finished | {"summary": vars(summary)})
-        return summary
+        self.until_the_end.enter_context(tables_lock(self.analysis.out))
+        rows = [*(row for rows in failed.values() for row in rows), *_rows(unassigned)]
+        return self.publish(StudyIndex([task.folder for task in tasks if task.folder not in failed], rows))
 
-    def publish(self, index: Index) -> Summary:
-        index.save(self.recipe.out)
-        summary, versions = publish(index, self.recipe, self.journal)
+    def publish(self, index: StudyIndex) -> Summary:
+        index.save(self.analysis.out)
+        summary, versions = publish(index, self.analysis, self.journal)
         self.record.update(counts=summary.counts, analysed_with=versions)
         return summary
 
-    def _unchanged(
-        self, inputs: Sequence[Given], listed: list[Path], checksums: Checksums, progress: Progress
-    ) -> Summary | None:
-        """The last run's summary, if no input and no result differs by a byte. It opens no image."""
-        last, out = self.journal.get("finished"), self.recipe.out
-        if not last or last["outputs"] != self._outputs():
-            return None
-        if last["state"] != self._state(inputs, [*listed, *map(Path, last["elsewhere"])], checksums, progress):
-            return None
-        if not all(_checked(self._is_intact, Index.load(out).folders, "Checking results", progress)):
-            return None
-        self.record.update(last["record"])
-        return Summary(**last["summary"] | {"out": out})
+    def _write_studies(self, tasks: Sequence[StudyTask], workers: Workers, progress: Progress) -> dict[str, list[Row]]:
+        """Return the rows of the studies that failed as a whole, by folder. Updates carry the `finished` rows."""
+        analysis, relay = self.analysis, _Relay(progress)
+        if workers.jobs is None and any(task.modality.is_large for task in tasks):
+            workers = replace(workers, jobs=1)
+        seconds = [len(t.entries) * t.modality.seconds_an_entry(analysis.settings, analysis.model) for t in tasks]
+        # Only work in this process can tell of each view.
+        is_here = len(tasks) == 1 and not (workers.scheduler or self.journal.was_killed)
+        outcomes = run_tasks(
+            partial(analysis.write_study, progress=relay.within_study if is_here else silent),
+            tasks,
+            Workers(1) if is_here else workers,
+            stage=_STAGE,
+            progress=relay.of_studies,
+            seconds_each=sum(seconds) / max(len(tasks), 1),
+            journal=self.journal,
+            keys=list(map(analysis.key, tasks)),
+            still_holds=analysis.is_intact,
+        )
+        failed = {}
+        with closing(outcomes):
+            for task, outcome in zip(tasks, outcomes, strict=True):
+                if not outcome.ok:
+                    lost = [
+                        each if each.problem else each.refused(outcome.reason, outcome.status) for each in task.entries
+                    ]
+                    failed[task.folder] = _rows(lost)
+                rows = outcome.value["views"] if outcome.ok else list(map(listed_view, failed[task.folder]))
+                progress(replace(relay.latest, detail={"finished": rows}))
+        return failed
 
-    def _is_intact(self, folder: str) -> bool:
-        record = StudyRecord.load(self.recipe.out, folder)
-        return record is not None and not record.changed_files(self.recipe.out)
 
-    def _state(self, inputs: Sequence[Given], files: list[Path], checksums: Checksums, progress: Progress) -> str:
-        found = list(zip(files, _checked(checksums.__getitem__, files, "Checking files", progress), strict=True))
-        return value_checksum([[identity(each) if isinstance(each, View) else str(each) for each in inputs], found])
-
-    def _outputs(self) -> list[str]:
-        return [input_checksum(self.recipe.out / name) for name in (*PUBLISHED, INDEX_FILE, CORRECTIONS)]
+def _rows(not_done: Sequence[Entry]) -> list[Row]:
+    return [ViewResult.not_done(entry).row() for entry in not_done]
 
 
-def _checked(check: Callable[[Any], Any], items: Sequence[Any], stage: str, progress: Progress) -> Iterator[Any]:
-    """`check` of each item, in order. Reading and hashing release Python's lock, so threads overlap them."""
-    with ThreadPoolExecutor(_CHECKING_THREADS) as threads:
-        for done in range(0, len(items), _CHECKED_AT_ONCE):
-            progress(Update(stage, done, len(items)))
-            yield from threads.map(check, items[done : done + _CHECKED_AT_ONCE])
+class _Relay:
+    """Passes progress on. A cancellation inside a study is raised again outside, or it would count as a failure."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._cancellation: Exception | None = None
+        self.latest = Update(_STAGE, 0, 0)
+
+    def within_study(self, update: Update) -> None:
+        try:
+            self._progress(update)
+        except Exception as error:
+            self._cancellation = error
+            raise
+
+    def of_studies(self, update: Update) -> None:
+        if self._cancellation:
+            raise self._cancellation
+        self.latest = update
+        self._progress(update)

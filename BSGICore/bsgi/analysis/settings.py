@@ -1,60 +1,29 @@
-"""Everything that decides an analysis, and the file in which a panel saves it for the command."""
+"""The settings of an analysis, and the file in which a panel saves it for the command."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from bsgi.core.files import read_json, write_json
-from bsgi.detection.results import Occlusion
 from bsgi.errors import InputError
 from bsgi.models.card import model_folder, shipped_names
+from bsgi.models.detection import Occlusion
+from bsgi.visits.options import Options
 
 if TYPE_CHECKING:
     from bsgi import segmentation
 
 SETTINGS_FORMAT = 1
-STEPS = ("detect", "heatmap", "segment", "features")
-PROJECTIONS = ("mean", "top", "bottom", "geometric_mean")
-_NEEDS = {"heatmap": "detect", "features": "segment"}
 
 
 @dataclass(frozen=True)
-class Settings:
-    """A step brings the one that it needs with it. Without `occlusion`, a model draws its own kind of heatmap."""
+class Settings(Options):
+    """Everything that decides an analysis. The fields are the options of `bsgi analyze`.
 
-    model: str = "default"
-    steps: tuple[str, ...] = STEPS
-    occlusion: Occlusion | None = None
-    allow_unsuitable: bool = False
-    method: str = "default"
-    outline: Mapping[str, float] = field(default_factory=dict)  # the method's constants, such as `level`
-    projection: str = "mean"  # that is outlined and measured, where there are two heads
-    preset: str = "bsgi"
-    dicom_seg: bool = False
-    correct_motion: bool = False
-    phases: str = ""
-    device: str = "auto"
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "steps", _ordered(self.steps))
-        object.__setattr__(self, "model", str(self.model))
-        object.__setattr__(self, "preset", str(self.preset))
-        for name in ("allow_unsuitable", "dicom_seg", "correct_motion", "method", "phases", "device"):
-            kind = type(getattr(Settings, name))
-            if not isinstance(getattr(self, name), kind):
-                raise InputError(f"The setting {name} is {getattr(self, name)!r}; it must be of type {kind.__name__}.")
-        if self.projection not in PROJECTIONS:
-            raise InputError(f"There is no projection {self.projection!r}. Choose from {', '.join(PROJECTIONS)}.")
-
-    @property
-    def outlining(self) -> "segmentation.OutlineSettings":
-        from bsgi import segmentation
-
-        try:
-            return segmentation.OutlineSettings(self.method, **self.outline)  # type: ignore[arg-type]
-        except TypeError as error:
-            raise InputError(f"The outlining constants {self.outline} cannot be used: {error}") from error
+    Example:
+        Settings(model="thesis", steps=("segment",), outline={"level": 0.4}).save("settings.json")
+    """
 
     @classmethod
     def outlined_as(cls, outlining: "segmentation.OutlineSettings") -> Self:
@@ -98,11 +67,3 @@ class Settings:
             raise InputError(f"{path}: {error}") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path} is damaged or holds no BSGI analysis settings: {error}") from error
-
-
-def _ordered(steps: str | Iterable[str]) -> tuple[str, ...]:
-    names = {name.strip().lower() for name in (steps.split(",") if isinstance(steps, str) else steps)} - {""}
-    if not names or not names <= set(STEPS):
-        raise InputError(f"The steps are {', '.join(sorted(names)) or 'none'}. Choose from {', '.join(STEPS)}.")
-    names |= {_NEEDS.get(name, name) for name in names}
-    return tuple(step for step in STEPS if step in names)

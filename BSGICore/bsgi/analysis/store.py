@@ -1,28 +1,41 @@
-"""A study's folder in the results. Its `study.json` is written last, so a folder that has one is whole."""
+"""The results folder on disk. A study's `study.json` is written last, so a folder that has one is whole."""
 
 import json
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from bsgi.cohorts import input_checksum
 from bsgi.core.files import plain, read_json, write_text
-from bsgi.errors import InputError
+from bsgi.core.flags import Flag
+from bsgi.core.identity import Identity
+from bsgi.core.registry import MODALITIES
+from bsgi.errors import BSGIError, InputError
+from bsgi.reading import Entry
+from bsgi.tables import Row
 
-STUDY_FORMAT = 1
+STUDY_FORMAT = 2
 STUDIES = "studies"
 STUDY_FILE = "study.json"
+INDEX_FILE = f"{STUDIES}/index.json"
+REPORT_FILE = "report.html"
 TABLES = ("views", "projections", "breasts", "lesions")
+_STORED = ("source", "paths", "modality", "identity", "status", "problem", "corrections", "companions", "checksum")
+_LISTED = (
+    *("source", "status", "reason", "patient", "phase", "side", "view", "score", "band", "flags"),
+    *("lesion_count", "outline", "report", "thumbnail", "caveat"),
+)
 
-Row = dict[str, Any]
 
-
-@dataclass
+@dataclass(frozen=True)
 class StudyRecord:
     """A study's rows of each table, and what they were made from. Paths are relative to the results folder."""
 
     folder: str = ""
-    key: str = ""  # changes with the inputs, the settings, the model and the corrections
+    modality: str = ""
     inputs: list[Row] = field(default_factory=list)
     views: list[Row] = field(default_factory=list)
     projections: list[Row] = field(default_factory=list)
@@ -39,21 +52,99 @@ class StudyRecord:
         path = out / STUDIES / folder / STUDY_FILE
         try:
             fields = read_json(path)
-        except (FileNotFoundError, ValueError):
+        except (FileNotFoundError, NotADirectoryError, ValueError):
             return None
         if fields["format_version"] > STUDY_FORMAT:
             raise InputError(f"{path} has format {fields['format_version']}. Update BSGI to use it.")
-        return cls(**fields)
+        return cls(**(_from_format_1(fields) if fields["format_version"] == 1 else fields))
 
     def save(self, out: Path) -> None:
         write_text(out / STUDIES / self.folder / STUDY_FILE, json.dumps(vars(self), default=plain))
 
+    def entries(self) -> list[Entry]:
+        return list(map(_entry_of, self.inputs))
+
     def changed_files(self, out: Path) -> list[str]:
         return [name for name, checksum in self.files.items() if input_checksum(out / name) != checksum]
 
-    def clear(self, out: Path) -> None:
-        """Remove what the analysis wrote, the record first. Anything else that was put in the folder stays."""
-        (out / STUDIES / self.folder / STUDY_FILE).unlink()
-        for name in self.files:
-            if (out / name).resolve().is_relative_to(out / STUDIES):
-                (out / name).unlink(missing_ok=True)
+    def edited_masks(self, out: Path) -> list[Row]:
+        """The rows of the outlines whose files someone has changed."""
+        present = [row for row in self.lesions if (out / row["mask"]).exists()]
+        return [row for row in present if input_checksum(out / row["mask"]) != self.files[row["mask"]]]
+
+
+def stored_entry(entry: Entry) -> Row:
+    flags = [[flag.code, flag] for flag in entry.flags]
+    return plain({name: getattr(entry, name) for name in (*_STORED, "fingerprint")} | {"flags": flags})
+
+
+def _entry_of(stored: Row) -> Entry:
+    paths, *companions = (tuple(map(Path, files)) for files in (stored["paths"], *stored["companions"]))
+    flags = tuple(Flag(*flag) for flag in stored["flags"])
+    identity = Identity(*stored["identity"])
+    return replace(Entry(**stored), paths=paths, companions=tuple(companions), identity=identity, flags=flags)
+
+
+def _from_format_1(fields: Row) -> Row:
+    inputs = []
+    for each in fields["inputs"]:
+        entry = each.pop("entry")
+        entry["identity"] = Identity(**{name: entry.pop(name) for name in ("patient", "study", "side", "view")})
+        each |= {"problem": each.pop("reason"), "flags": [["named_twice", flag] for flag in each["flags"]]}
+        inputs.append(entry | each)
+    is_exam = any(each["modality"] == "MR" and each["status"] == "ok" for each in inputs)
+    del fields["key"]
+    return fields | {"inputs": inputs, "modality": "mri" if is_exam else "gamma"}
+
+
+def finished_studies(out: Path) -> Iterator[StudyRecord]:
+    """Every whole study in the folder, whether or not the last run lists it."""
+    return filter(None, (StudyRecord.load(out, folder.name) for folder in sorted(out.glob(f"{STUDIES}/*"))))
+
+
+def listed_view(row: Row) -> Row:
+    """The cells of a row of `views.csv` that the cohort page and the panel's list show."""
+    return {name: row.get(name) for name in _LISTED}
+
+
+@dataclass(frozen=True)
+class StudyIndex:
+    """Which studies make up a run."""
+
+    folders: list[str]  # a patient's studies are next to each other
+    unassigned_rows: list[Row]  # the rows of `views.csv` that are in no folder
+    format_version: int = STUDY_FORMAT
+
+    @classmethod
+    def load(cls, out: Path) -> Self:
+        fields = read_json(out / INDEX_FILE)
+        return cls(fields["folders"], fields["strays" if fields["format_version"] == 1 else "unassigned_rows"])
+
+    def save(self, out: Path) -> None:
+        write_text(out / INDEX_FILE, json.dumps(vars(self)))
+
+    def records(self, out: Path) -> Iterator[StudyRecord]:
+        """Each study, compared with the patient's one before. One patient is in memory at a time."""
+        studies = (_required(out, folder) for folder in self.folders)
+        for patient, group in groupby(studies, lambda record: record.views[0]["patient"]):
+            yield from (_followed if patient else iter)(list(group))
+        yield StudyRecord(views=self.unassigned_rows)
+
+
+def _required(out: Path, folder: str) -> StudyRecord:
+    if (record := StudyRecord.load(out, folder)) is None:
+        raise BSGIError(
+            f"The results in {out / STUDIES / folder} are missing. Run again, on files that all workers share."
+        )
+    return record
+
+
+def _followed(records: list[StudyRecord]) -> list[StudyRecord]:
+    by_modality = defaultdict(list)
+    for record in records:
+        by_modality[record.modality].append(record)
+    for name, visits in by_modality.items():
+        if len(visits) > 1:
+            tables = ("views", "lesions", "breasts")
+            MODALITIES[name].follow(*([row for visit in visits for row in getattr(visit, table)] for table in tables))
+    return records

@@ -10,6 +10,7 @@ import numpy as np
 from bsgi.classifiers.provenance import usual_preset
 from bsgi.classifiers.stability import feature_icc, perturb_outline
 from bsgi.cohorts import Workers, attempt, run_tasks
+from bsgi.core.flags import Flag
 from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, Lesion, extract_many
@@ -61,7 +62,7 @@ def read_lesion(case: Case, settings: FeatureSettings) -> tuple[Image, Lesion]:
     if not (wanted := case.text("segment")):
         largest = max(lesions, key=lambda lesion: np.count_nonzero(lesion.mask))
         flag = f"the mask has {len(lesions)} segments, and the largest, {largest.name!r}, was scored"
-        return image, replace(largest, flags=(*largest.flags, flag))
+        return image, replace(largest, flags=(*largest.flags, Flag("several_segments", flag)))
     for lesion in lesions:
         if lesion.name == wanted:
             return image, lesion

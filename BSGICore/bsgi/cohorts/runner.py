@@ -11,6 +11,7 @@ from bsgi.cohorts.workers import SECONDS_TO_START, Workers
 from bsgi.core.progress import Progress, Update, silent
 
 Task = TypeVar("Task")
+_CHECKED_AT_ONCE = 200
 
 
 def run_tasks(
@@ -24,22 +25,27 @@ def run_tasks(
     seconds_to_start: float = SECONDS_TO_START,
     journal: Journal | None = None,
     keys: Sequence[Any] = (),
-    isolate: bool = False,
+    still_holds: Callable[[Any], bool] = lambda value: True,
 ) -> Generator[Outcome, None, None]:
     """Yield the outcome of `function(task)` for each task, in order. An error or a crash fails its own task alone.
 
     `function` and the tasks are pickled, and paths in them must be absolute. The rough seconds of a task and of a
     process's start decide whether processes are worth it. With a `journal`, `keys` holds for each task a JSON-ready
-    value that changes when its input does. Values then pass through JSON and are reused by later runs; failures are
-    tried again. `isolate` keeps even a little work out of this process.
+    value that changes when its input does. Values then pass through JSON and are reused by later runs, as long as
+    `still_holds` says so of the value. Failures are tried again.
     """
     if journal and len(keys) != len(tasks):
         raise ValueError(f"{len(tasks)} tasks need as many keys, not {len(keys)}.")
-    todo = {number: task for number, task in enumerate(tasks) if not journal or journal.get(keys[number]) is None}
+    todo = {}
+    for number, task in enumerate(tasks):
+        if not journal or (kept := journal.get(keys[number])) is None or not still_holds(kept):
+            todo[number] = task
+        elif number % _CHECKED_AT_ONCE == _CHECKED_AT_ONCE - 1:
+            progress(Update("Checking earlier results", number, len(tasks)))
     done = len(tasks) - len(todo)
     progress(Update(stage, done, len(tasks)))
     # What killed the last run may have been one of these tasks, so it is kept out of this process.
-    isolate = isolate or bool(journal and journal.was_killed)
+    isolate = bool(journal and journal.was_killed)
     early: dict[int, Outcome] = {}
     workers = workers or Workers()
     processes = workers.processes(len(todo), seconds_each, seconds_to_start)

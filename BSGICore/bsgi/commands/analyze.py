@@ -50,7 +50,7 @@ def command(inputs: tuple[Path, ...], out: Path, jobs: int | None, scheduler: st
 def _settings(saved: Path | None, occlusion: bool, level: float | None, **options: Any) -> "Settings":
     """The saved settings, overruled by the options that were given."""
     from bsgi.analysis import Settings
-    from bsgi.detection.results import Occlusion
+    from bsgi.models.detection import Occlusion
 
     settings = Settings.load(saved) if saved else Settings()
     given = {name: value for name, value in options.items() if value is not None and value is not False}
@@ -69,8 +69,9 @@ def finish(summary: "Summary") -> NoReturn:
     scored = [row for row in summary.breasts if row["score"] is not None]
     if 0 < len(scored) <= common.MOST_LINES:
         for row in scored:
-            side = {"L": "left", "R": "right"}[row["side"]]
-            click.echo(f"{row['patient']} {side} breast: {row['score']:.2f} {row['band'] or ''}".strip())
+            side = {"L": "left", "R": "right"}.get(row["side"], "one")
+            phase = f", {row['phase']}" if row["phase"] else ""
+            click.echo(f"{row['patient']} {side} breast{phase}: {row['score']:.2f} {row['band'] or ''}".strip())
     common.say_problems([(row["status"], _with_source(row)) for row in summary.problems], "views.csv")
     for line in (*summary.notes, summary.caveat, f"Inputs: {tally(summary.counts)}. Report: {summary.report}"):
         click.echo(line)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import math
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -58,3 +59,8 @@ def file_checksum(path: Path) -> str:
 def value_checksum(value: Any) -> str:
     """SHA-256 of a JSON-ready value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
+
+
+def slug(text: str) -> str:
+    """A short part of a file name that is safe on any system."""
+    return "-".join(re.findall(r"[A-Za-z0-9]+", text))[:24]

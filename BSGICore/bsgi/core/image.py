@@ -12,7 +12,7 @@ from bsgi.core.flags import Flag
 from bsgi.core.identity import Identity
 
 SCREENSHOT = Flag("screenshot", "the image is a screenshot")  # it can be outlined, but holds no counts
-_IDENTIFYING = ("patient", "study", "date", "phase", "side", "view")
+_IDENTIFYING = ("patient", "study", "visit", "date", "phase", "side", "view")
 _IDENTITY = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
 _PROJECTIONS: dict[int, dict[str, Callable[..., np.ndarray]]] = {
     1: {"single": lambda head: head},
@@ -45,7 +45,7 @@ class Image:
     geometry: Geometry = Geometry()
     source: str = ""
     modality: str = ""  # DICOM's code, or blank where the file does not say
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
     colour: np.ndarray | None = field(default=None, repr=False)  # which pixels were coloured; None if none was
     simulated: bool = False
     stored_type: str = ""  # such as int16, where the pixels are a file's integers unchanged
@@ -72,8 +72,9 @@ class View:
     dose_mbq: float | None = None
     injected: datetime | None = None
     thickness_mm: float | None = None
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict, repr=False)  # JSON-ready: how the file was interpreted
+    visit: str = ""  # as a cases table names it
     date: str = ""  # such as 2026-03-01
     phase: str = ""  # early or delayed, in a visit that has both
 

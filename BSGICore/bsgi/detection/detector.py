@@ -14,10 +14,9 @@ from bsgi.detection import suitability
 from bsgi.detection.occlusion import occlusion_map
 from bsgi.detection.quality import quality_flags
 from bsgi.detection.resampling import Framing
-from bsgi.detection.results import BANDS, Occlusion
 from bsgi.errors import InputError
 from bsgi.models import ModelCard
-from bsgi.models.detection import Detection
+from bsgi.models.detection import BANDS, Detection, Occlusion
 from bsgi.models.devices import exact_convolutions, one_thread
 
 Network = TypeVar("Network", bound=nn.Module)

@@ -9,9 +9,8 @@ from bsgi.detection.detector import Detector
 from bsgi.detection.map_network import MapNetwork, folded, strongest
 from bsgi.detection.preparation import MapGrid, head_counts, map_input
 from bsgi.detection.resampling import Framing
-from bsgi.detection.results import Occlusion
 from bsgi.models import ModelCard
-from bsgi.models.detection import Detection, Mark
+from bsgi.models.detection import Detection, Mark, Occlusion
 
 _FAINTEST_MARK = 0.02  # of the lesion map
 _MOST_MARKS = 10

@@ -26,7 +26,7 @@ _WAITING_CELLS = 2_000_000  # lesions are gathered up to this, to be batched wit
 class Features(dict[str, float]):
     """A lesion's features by name, with what its user should know."""
 
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
     objection: str = ""  # why the texture says nothing about the lesion, if so; it is among the flags too
 
 

@@ -28,7 +28,7 @@ class Lesion:
     others: np.ndarray | None = None  # the image's other lesions, which are no part of the background
     uptake: Mapping[str, Any] | None = None  # its tbr_ values, where they have been measured already
     colour: np.ndarray | None = None  # the pixels that were coloured before the image became grey
-    flags: tuple[str, ...] = ()  # passed on to its features
+    flags: tuple[Flag, ...] = ()  # passed on to its features
 
 
 class MaskedImage(NamedTuple):
@@ -112,7 +112,7 @@ def require_size(mask: np.ndarray, settings: FeatureSettings, when: str = "") ->
         )
 
 
-def lesion_flags(whole: MaskedImage, lesion: Lesion) -> tuple[str, ...]:
+def lesion_flags(whole: MaskedImage, lesion: Lesion) -> tuple[Flag, ...]:
     flags = list(lesion.flags)
     if lesion.spacing is None:
         flags.append(Flag("sizes_in_pixels", "pixel size unknown: sizes are in pixels"))

@@ -37,7 +37,7 @@ class PreparedLesion:
     calibrated: bool
     channels: dict[str, Channel]
     ratios: dict[str, float]
-    flags: tuple[str, ...]
+    flags: tuple[Flag, ...]
 
 
 def prepare(lesion: Lesion, settings: FeatureSettings) -> PreparedLesion:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bsgi.core.flags import Flag
 from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import UnsuitableError
 from bsgi.mri import motion
@@ -21,11 +22,11 @@ class Examination:
     scores: dict[str, float] = field(default_factory=dict)  # by side; empty without a model
     categories: dict[str, str] = field(default_factory=dict)
     heatmap: np.ndarray | None = None
-    model_flags: tuple[str, ...] = ()
+    model_flags: tuple[Flag, ...] = ()
     objection: str = ""  # why the model gave no score
 
     @property
-    def flags(self) -> tuple[str, ...]:
+    def flags(self) -> tuple[Flag, ...]:
         return (*self.mapped.flags, *self.model_flags)
 
     def volumes(self) -> dict[str, np.ndarray]:

@@ -30,7 +30,7 @@ class Phases:
     post2: np.ndarray
     geometry: Geometry
     side: str = ""
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
 
     @property
     def volumes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

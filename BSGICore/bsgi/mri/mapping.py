@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from bsgi.core.flags import has_flag
+from bsgi.core.flags import Flag, has_flag
 from bsgi.mri.anatomy import Anatomy, find_anatomy
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps
@@ -34,7 +34,7 @@ class Mapped:
         return (self.phases.side,) if self.anatomy.midline is None else ("L", "R")
 
     @property
-    def flags(self) -> tuple[str, ...]:
+    def flags(self) -> tuple[Flag, ...]:
         """Doubts about which breast is imaged do not apply once both have been found."""
         moot = () if self.anatomy.midline is None else ("side_from_position", "side_in_doubt")
         return tuple(flag for flag in (*self.phases.flags, *self.anatomy.flags) if not has_flag([flag], *moot))

@@ -24,7 +24,10 @@ UNKNOWN = "–"
 
 
 def render(template: str, /, **values: Any) -> Markup:
-    """A page, or a part of one that another template can include as it is."""
+    """A page, or a part of one that another template can include as it is.
+
+    A template of another package is named by its path in `bsgi`, as in `mri/templates/exam.html`.
+    """
     return Markup(_environment().get_template(template).render(values))
 
 
@@ -86,7 +89,7 @@ def _is_known(value: Any) -> bool:
 
 @cache
 def _environment() -> Environment:
-    loader = FileSystemLoader(Path(__file__).parent / "templates")
+    loader = FileSystemLoader([Path(__file__).parent / "templates", Path(bsgi.__file__).parent])
     environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False)
     environment.filters |= {"number": number, "percent": percent, "interval": interval, "p_value": p_value}
     environment.globals |= {"notice": NOTICE, "version": bsgi.__version__}

@@ -1,4 +1,4 @@
-"""Pictures of gamma views. There are thousands in a cohort, so they are small layers that the browser stacks."""
+"""Pictures of 2D images. There are thousands in a cohort, so they are small layers that the browser stacks."""
 
 from pathlib import Path
 

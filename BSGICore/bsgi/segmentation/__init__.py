@@ -4,7 +4,7 @@ from bsgi.features.uptake.breast import Breast
 from bsgi.segmentation.columns import COLUMN_HELP
 from bsgi.segmentation.measurements import Measurements, measure
 from bsgi.segmentation.outlining import Segmentation, segment
-from bsgi.segmentation.relations import Related, relate
+from bsgi.segmentation.relations import Related, breast_key, relate
 from bsgi.segmentation.settings import METHODS, OutlineSettings
 
 Settings = OutlineSettings  # the name in the manual of 0.2.0
@@ -17,6 +17,7 @@ __all__ = [
     "OutlineSettings",
     "Related",
     "Segmentation",
+    "breast_key",
     "measure",
     "relate",
     "segment",

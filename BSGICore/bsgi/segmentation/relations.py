@@ -14,7 +14,7 @@ from bsgi.features.uptake.estimates import Estimate, Row
 from bsgi.features.uptake.ratios import DECAY_PER_S
 from bsgi.segmentation import lexicon
 
-BreastKey = tuple[str, str, str]  # patient, study, side
+BreastKey = tuple[str, str, str, str]  # patient, study, phase, side
 PAIR_MM = 20.0  # by which a lesion's distance from the nipple may differ between CC and MLO
 SAME_PLACE_MM = 25.0  # by which positioning may move a lesion between studies
 _CHANGING = ("tbr_mean", "tbr_max")
@@ -45,7 +45,7 @@ class _Scan:
 def relate(views: Iterable[Row], lesions: Iterable[Row]) -> Related:
     """Add what other views say to each lesion's row, and make a row for each breast.
 
-    A view's row is `Measurements.view` with `source, patient, study, side, view`; a lesion's row is one of
+    A view's row is `Measurements.view` with `source, patient, study, phase, side, view`; a lesion's row is one of
     `Measurements.lesions` with `source, rank`. Views without a side, or with neither patient nor study, stay alone.
     """
     scans = {row["source"]: _Scan(row) for row in views if row.get("lesion_count") is not None}
@@ -54,13 +54,17 @@ def relate(views: Iterable[Row], lesions: Iterable[Row]) -> Related:
         scans[row["source"]].lesions.append(row)
     breasts: dict[BreastKey, list[_Scan]] = defaultdict(list)
     for scan in scans.values():
-        patient, study, side = (scan.row.get(name) or "" for name in ("patient", "study", "side"))
+        patient, study, _, side = key = breast_key(scan.row)
         if side and (patient or study):
-            breasts[patient, study, side].append(scan)
+            breasts[key].append(scan)
     for breast in breasts.values():
         _pair_views(breast)
     _follow_patients(breasts)
     return Related(rows, {key: _breast_row(key, breasts) for key in breasts})
+
+
+def breast_key(row: Row) -> BreastKey:
+    return row.get("patient") or "", row.get("study") or "", row.get("phase") or "", row.get("side") or ""
 
 
 def _by_view(scans: list[_Scan]) -> dict[str, _Scan]:
@@ -119,10 +123,10 @@ def _follow_cost(one: Row, other: Row) -> float:
 
 def _follow_patients(breasts: dict[BreastKey, list[_Scan]]) -> None:
     series = defaultdict(list)
-    for (patient, _, side), scans in breasts.items():
+    for (patient, _, phase, side), scans in breasts.items():
         for view, scan in _by_view(scans).items():
             if patient and scan.acquired:
-                series[patient, side, view].append((scan.acquired, scan))
+                series[patient, phase or "early", side, view].append((scan.acquired, scan))
     for visits in series.values():
         for (then, earlier), (now, later) in pairwise(sorted(visits, key=lambda visit: visit[0])):
             # Without a place for every lesion, none can be called new or gone.
@@ -168,7 +172,7 @@ def _breast_row(key: BreastKey, breasts: dict[BreastKey, list[_Scan]]) -> Row:
     row: Row = {}
     for name in ("background_mean", "background_uptake", "gland_to_fat"):
         row |= _average([Estimate.from_row(scan.row, name) for scan in scans]).columns(name)
-    left, right = (_by_view(breasts.get((key[0], key[1], side), [])) for side in "LR")
+    left, right = (_by_view(breasts.get((*key[:3], side), [])) for side in "LR")
     asymmetry = _average([_left_over_right(left[view], right[view]) for view in left if view in right])
     lesions = [lesion for scan in _by_view(scans).values() or scans[-1:] for lesion in scan.lesions]
     return {

@@ -20,6 +20,7 @@ _PLAIN = re.compile(r"(?!-?0[0-9])-?[0-9]+(?:\.[0-9]+)?|[A-Za-z]*")  # most cell
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _IN_MEMORY_BYTES = 2**22
 
+Row = dict[str, Any]  # cells by column
 Grid = Iterable[list[str | float | None]]
 
 

@@ -9,7 +9,8 @@ import qt
 from slicer.i18n import tr as _
 
 from bsgi.analysis import Settings, Summary
-from bsgi.analysis.summary import REPORT_FILE, tally
+from bsgi.analysis.store import REPORT_FILE
+from bsgi.analysis.summary import tally
 from bsgi.core.progress import Update
 from bsgi.errors import InputError
 from bsgi_slicer.jobs.job import Job

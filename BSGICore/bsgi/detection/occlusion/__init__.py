@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from bsgi.detection.occlusion.incremental import score_drops
 from bsgi.detection.occlusion.reach import TILE_SIDES
 from bsgi.detection.occlusion.windows import Windows
-from bsgi.detection.results import Occlusion
 from bsgi.detection.thesis_networks import PooledNetwork, ThesisEnsemble
 from bsgi.errors import InputError
+from bsgi.models.detection import Occlusion
 from bsgi.models.devices import exact_convolutions
 
 __all__ = ["occlusion_map"]

@@ -1,19 +1,17 @@
-"""The report of one study: a page that stands alone and prints."""
+"""A gamma study's part of the report."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from markupsafe import Markup
 
-from bsgi.models import ModelCard
+from bsgi.detection.steps import Findings
 from bsgi.reports.page import picture_uri, render
 from bsgi.reports.view_pictures import grey_picture, heat_gradient, heat_picture, outline_path
 from bsgi.segmentation import COLUMN_HELP
-
-if TYPE_CHECKING:
-    from bsgi.analysis.recipe import Recipe
-    from bsgi.analysis.steps import Findings
-    from bsgi.analysis.store import Row, StudyRecord
+from bsgi.tables import Row
+from bsgi.visits.modality import Visit
+from bsgi.visits.results import VisitResult
 
 _LESION_FACTS = (
     *("area_mm2", "diameter_mm", "perpendicular_diameter_mm", "sphericity"),
@@ -25,32 +23,33 @@ _UNCALIBRATED_FACTS = ("area_pixels", "diameter_pixels")
 _BREAST_FACTS = ("lesion_count", "conners_background", "background_uptake", "left_right_ratio", "asymmetry_percent")
 
 
-def gamma_page(record: "StudyRecord", findings: Sequence["Findings"], recipe: "Recipe", heatmap_meaning: str) -> str:
-    ordered = sorted(findings, key=lambda found: (("R", "L", "").index(found.view.side), found.view.view))
+def gamma_section(result: VisitResult, findings: Sequence[Findings], visit: Visit, heatmap_meaning: str) -> Markup:
     names = {found.view.source: f"{found.view.side} {found.view.view}" for found in findings}
-    lesions = [row | {"partner": names.get(row["paired_source"])} for row in record.lesions]
-    acquired = [found.view.acquired for found in findings if found.view.acquired]
+    lesions = [each.row() | {"partner": names.get(each.measures["paired_source"])} for each in result.outlines]
+    views = [
+        _view(found, each.row(), lesions, result.heatmap_top)
+        for found, each in sorted(zip(findings, result.views, strict=True), key=lambda pair: _hanging_order(pair[0]))
+    ]
     return render(
-        "study.html",
-        **_common(record, recipe, recipe.model.card if recipe.model else None, "Breast gamma study"),
-        acquired=min(acquired, default=None),
+        "detection/templates/gamma.html",
+        card=visit.model and visit.model.card,
+        settings=visit.options,
+        acquired=min(filter(None, (found.view.acquired for found in findings)), default=None),
         cameras=sorted({found.view.camera for found in findings} - {""}),
         simulated=any(found.view.simulated for found in findings),
-        breasts=[row | {"facts": list(facts(row, _BREAST_FACTS))} for row in record.breasts],
-        views=[_view(found, lesions, record.heatmap_top) for found in ordered],
+        breasts=[each.row() | {"facts": list(facts(each.measures, _BREAST_FACTS))} for each in result.breasts],
+        views=views,
         heatmap=any(found.heatmaps for found in findings)
-        and {"meaning": heatmap_meaning, "top": record.heatmap_top, "gradient": heat_gradient()},
+        and {"meaning": heatmap_meaning, "top": result.heatmap_top, "gradient": heat_gradient()},
     )
 
 
-def exam_page(record: "StudyRecord", result: Mapping[str, Any], recipe: "Recipe", card: ModelCard | None) -> str:
-    from bsgi.mri.report import exam_section
-
-    common = _common(record, recipe, card, "DCE-MRI exam")
-    return render("study.html", **common, exam=exam_section(result, recipe.out))
+def _hanging_order(found: Findings) -> tuple[bool, str, int, str]:
+    view = found.view
+    return view.phase.startswith("delayed"), view.phase, ("R", "L", "").index(view.side), view.view
 
 
-def facts(row: Mapping[str, Any], names: Sequence[str]) -> Iterator[dict[str, Any]]:
+def facts(row: Row, names: Sequence[str]) -> Iterator[dict[str, object]]:
     """What is known of `names`, labelled. The lexicon's fields are there even when empty, for a reader to fill in."""
     for name in names:
         if row.get(name) is not None or (name.startswith("conners_") and name in row):
@@ -64,17 +63,7 @@ def facts(row: Mapping[str, Any], names: Sequence[str]) -> Iterator[dict[str, An
             }
 
 
-def _common(record: "StudyRecord", recipe: "Recipe", card: ModelCard | None, kind: str) -> dict[str, Any]:
-    patient = record.views[0]["patient"]
-    return {
-        "title": f"{kind}: {patient}" if patient else kind,
-        "card": card,
-        "settings": recipe.settings,
-        "problems": [row for row in record.views if row["status"] != "ok"],
-    }
-
-
-def _view(found: "Findings", lesions: Sequence["Row"], heatmap_top: float) -> dict[str, Any]:
+def _view(found: Findings, row: Row, lesions: Sequence[Row], heatmap_top: float) -> dict[str, object]:
     view, detection = found.view, found.scored.detection
     rows, columns = view.heads[0].shape
     down, across = view.geometry.spacing_mm or (1, 1)
@@ -89,14 +78,14 @@ def _view(found: "Findings", lesions: Sequence["Row"], heatmap_top: float) -> di
     }
     names = (*(() if view.geometry.spacing_mm else _UNCALIBRATED_FACTS), *_LESION_FACTS)
     return {
-        "row": found.row,
+        "row": row,
         "size": (columns, rows),
         "aspect": columns * across / (rows * down),
         "outlined": found.projection,
         "projections": projections,
-        "background": found.background is not None and outline_path(found.background),
+        "background": found.measured and outline_path(found.measured.background),
         "outlines": [{"path": outline_path(mask), "label": _label_place(mask)} for mask in found.masks],
-        "lesions": [row | {"facts": list(facts(row, names))} for row in lesions if row["source"] == view.source],
+        "lesions": [each | {"facts": list(facts(each, names))} for each in lesions if each["source"] == view.source],
     }
 
 

@@ -6,17 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.analysis.loading import ChosenModel
-from bsgi.analysis.settings import Settings
 from bsgi.cohorts import attempt
+from bsgi.core.flags import Flag, has_flag
+from bsgi.core.identity import Identity
 from bsgi.core.progress import Progress, Update, silent
-from bsgi.detection.results import Occlusion
 from bsgi.errors import UnsuitableError
 from bsgi.models import ModelCard
-from bsgi.models.detection import Detection
+from bsgi.models.chosen import ChosenModel
+from bsgi.models.detection import Detection, Occlusion
 from bsgi.reading import View, group_studies
+from bsgi.tables import Row
+from bsgi.visits.options import Options
+from bsgi.visits.results import BreastResult
 
-OVERRIDDEN = "unsuitable"  # begins the flag of a score that was given on request only
 _LEAST_DROP = 0.05  # a smaller drop in score is never drawn as if it were strong
 
 
@@ -24,7 +26,7 @@ _LEAST_DROP = 0.05  # a smaller drop in score is never drawn as if it were stron
 class ScoredView:
     status: str = "ok"
     reason: str = ""
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
     detection: Detection | None = None
     band: str = ""
 
@@ -36,9 +38,14 @@ class ScoredView:
 @dataclass(frozen=True, eq=False)
 class StudyScores:
     views: list[ScoredView]  # in the order given
-    breasts: list[dict[str, Any]]  # patient, study, side, score, band, views, flags
+    breast_results: list[BreastResult]
     card: ModelCard
     heatmap_meaning: str
+
+    @property
+    def breasts(self) -> list[Row]:
+        """As in `breasts.csv`."""
+        return [breast.row() for breast in self.breast_results]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +55,10 @@ class Heatmaps:
 
 
 def analyze_study(
-    views: Sequence[View], settings: Settings | None = None, progress: Progress = silent
+    views: Sequence[View], settings: Options | None = None, progress: Progress = silent
 ) -> Iterator[StudyScores | Heatmaps]:
     """Yield the scores, and then each scored view's heatmaps as they are finished."""
-    settings = settings or Settings()
+    settings = settings or Options()
     progress(Update("Scoring", 0, len(views)))
     model = ChosenModel.find(settings.model, settings.device)
     scores = score_views(views, model, settings)
@@ -62,13 +69,13 @@ def analyze_study(
         yield Heatmaps(index, model.load().heatmaps(views[index], detection, settings.occlusion))
 
 
-def score_study(views: Sequence[View], settings: Settings | None = None) -> StudyScores:
+def score_study(views: Sequence[View], settings: Options | None = None) -> StudyScores:
     """Score each view and each breast. A view that cannot be scored gets a status and a reason instead."""
-    settings = settings or Settings()
+    settings = settings or Options()
     return score_views(views, ChosenModel.find(settings.model, settings.device), settings)
 
 
-def score_views(views: Sequence[View], model: ChosenModel, settings: Settings) -> StudyScores:
+def score_views(views: Sequence[View], model: ChosenModel, settings: Options) -> StudyScores:
     if model.card.task != "detector":
         raise UnsuitableError(f"The model {model.card.name!r} is for {model.card.task}, not for planar gamma views.")
     detector = model.load()
@@ -79,12 +86,15 @@ def score_views(views: Sequence[View], model: ChosenModel, settings: Settings) -
     ]
     by_view = dict(zip(views, scored, strict=True))
     breasts = [
-        {"patient": study.patient, "study": study.study, "side": side}
-        | _breast({view: by_view[view] for view in breast}, detector)
-        for study in group_studies(views)
-        for side, breast in study.breasts.items()
+        _breast(identity, {view: by_view[view] for view in breast}, detector) for identity, breast in breasts_of(views)
     ]
     return StudyScores(scored, breasts, model.card, detector.heatmap_meaning(settings.occlusion))
+
+
+def breasts_of(views: Sequence[View]) -> Iterator[tuple[Identity, list[View]]]:
+    for study in group_studies(views):
+        for breast in study.breasts.values():
+            yield breast[0].identity._replace(study=study.study, phase=study.phase, view=""), breast
 
 
 def heatmap_top(detection: Detection, occlusion: Occlusion | None, maps: Iterable[np.ndarray]) -> float:
@@ -101,25 +111,23 @@ def score_view(view: View, detector: Any, allow_unsuitable: bool) -> ScoredView:
     (detection,) = detector.detect([view])
     if not np.isfinite(detection.score):
         raise UnsuitableError("The network gives no number for this image.")
-    flags = (*([f"{OVERRIDDEN}: {objection}"] if objection else []), *view.flags, *detection.flags)
+    flags = (*([Flag("unsuitable", f"unsuitable: {objection}")] if objection else []), *view.flags, *detection.flags)
     reason = objection and f"Scored on request, though unsuitable. {objection}"
     return ScoredView("ok", reason, flags, detection, detector.band(detection.score))
 
 
-def _breast(views: dict[View, ScoredView], detector: Any) -> dict[str, Any]:
+def _breast(identity: Identity, views: dict[View, ScoredView], detector: Any) -> BreastResult:
     detections = [each.detection for each in views.values() if each.detection]
     score = detector.breast_score(detections) if detections else None
-    overridden = any(flag.startswith(OVERRIDDEN) for each in views.values() for flag in each.flags)
-    undated = [view.view for view in views if view.view and not view.study]
-    flags = {
-        "a view is repeated: if these are different visits, give each a `study`": len(set(undated)) < len(undated),
-        f"{OVERRIDDEN}: a view was scored on request only": overridden,
-        f"{len(views) - len(detections)} of {len(views)} views not scored": len(detections) < len(views),
-        "views disagree": {"low", "high"} <= {each.band for each in views.values()},
-    }
-    return {
-        "score": score,
-        "band": "" if score is None else detector.band(score),
-        "views": len(detections),
-        "flags": [flag for flag, raised in flags.items() if raised],
-    }
+    undated = [view.view for view in views if view.view and not (view.study or view.date)]
+    flags = []
+    if len(set(undated)) < len(undated):
+        flags.append(Flag("view_repeated", "a view is repeated: if these are different visits, give each a `study`"))
+    if any(has_flag(each.flags, "unsuitable") for each in views.values()):
+        flags.append(Flag("unsuitable", "unsuitable: a view was scored on request only"))
+    if unscored := len(views) - len(detections):
+        flags.append(Flag("views_not_scored", f"{unscored} of {len(views)} views not scored"))
+    if {"low", "high"} <= {each.band for each in views.values()}:
+        flags.append(Flag("views_disagree", "views disagree"))
+    band = "" if score is None else detector.band(score)
+    return BreastResult(identity, score, band, tuple(flags), {"views": len(detections)})

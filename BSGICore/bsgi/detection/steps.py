@@ -1,0 +1,89 @@
+"""The steps that follow scoring, for one view: heatmaps, outlines with their measurements, and features."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bsgi.cohorts import attempt
+from bsgi.core.flags import Flag
+from bsgi.detection.scoring import ScoredView
+from bsgi.errors import BSGIError, InputError, UnsuitableError
+from bsgi.features import lesion_features, preset_settings
+from bsgi.features.settings import SETTINGS_COLUMN, settings_cell
+from bsgi.reading import Entry, View
+from bsgi.segmentation import Breast, Measurements, OutlineSettings, measure, segment
+from bsgi.tables import Row
+from bsgi.visits.modality import Visit
+from bsgi.visits.options import Options
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """All that was found in one view."""
+
+    entry: Entry
+    view: View
+    scored: ScoredView
+    projection: str  # that is outlined
+    heatmaps: dict[str, np.ndarray] = field(default_factory=dict)
+    masks: list[np.ndarray] = field(default_factory=list)
+    outline: str = ""  # automatic or corrected; blank if the view was not outlined
+    measured: Measurements | None = None
+    features: list[tuple[Row, tuple[Flag, ...]]] = field(default_factory=list)  # of each mask
+
+
+def outline_settings(options: Options) -> OutlineSettings:
+    try:
+        return OutlineSettings(options.method, **options.outline)  # type: ignore[arg-type]
+    except TypeError as error:
+        raise InputError(f"The outlining constants {options.outline} cannot be used: {error}") from error
+
+
+def find(entry: Entry, view: View, scored: ScoredView, visit: Visit) -> Findings:
+    """An error in a step is this view's alone, and the steps before it keep their results."""
+    found = Findings(entry, view, scored, visit.options.projection if len(view.heads) > 1 else view.main_projection)
+    for step in (_with_heatmaps, _with_outlines, _with_features) if scored.status == "ok" else ():
+        if not (outcome := attempt(step, found, visit)).ok:
+            return replace(found, scored=replace(found.scored, status=outcome.status, reason=outcome.reason))
+        found = outcome.value
+    return found
+
+
+def _with_heatmaps(found: Findings, visit: Visit) -> Findings:
+    if "heatmap" not in visit.options.steps or not (visit.model and found.scored.detection):
+        return found
+    heatmaps = visit.model.load().heatmaps(found.view, found.scored.detection, visit.options.occlusion)
+    return replace(found, heatmaps=heatmaps)
+
+
+def _with_outlines(found: Findings, visit: Visit) -> Findings:
+    view, detection = found.view, found.scored.detection
+    if (masks := visit.corrected_outlines(found.entry)) is not None:
+        return replace(found, masks=masks, outline="corrected", measured=measure(Breast(view, found.projection), masks))
+    if "segment" not in visit.options.steps:
+        return found
+    # Asking for occlusion changes the picture only: a model's own lesion map still places the outlines.
+    heatmap = None if detection and detection.lesion_maps else found.heatmaps.get(found.projection)
+    settings = outline_settings(visit.options)
+    try:
+        search = segment(view, settings, projection=found.projection, detection=detection, heatmap=heatmap)
+        return replace(found, masks=search.masks, outline="automatic", measured=measure(search.breast, search.masks))
+    except UnsuitableError as error:
+        if not detection:
+            raise
+        flags = (*found.scored.flags, Flag("not_outlined", f"not outlined: {error}"))
+        return replace(found, scored=replace(found.scored, flags=flags))
+
+
+def _with_features(found: Findings, visit: Visit) -> Findings:
+    if "features" not in visit.options.steps or not (found.masks and found.measured):
+        return found
+    settings, pixels = preset_settings(visit.options.preset), found.view.projection(found.projection)
+    spacing = found.view.geometry.spacing_mm
+    features = [
+        ({}, (Flag("no_features", f"no features: {values}"),))
+        if isinstance(values, BSGIError)
+        else ({**values, SETTINGS_COLUMN: settings_cell(settings)}, values.flags)
+        for values in lesion_features(pixels, found.masks, spacing, settings, uptake=found.measured.lesions)
+    ]
+    return replace(found, features=features)

@@ -1,0 +1,62 @@
+"""The interface between `bsgi analyze` and each kind of imaging."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from bsgi.core.progress import Progress
+from bsgi.models.chosen import ChosenModel
+from bsgi.reading import Entry
+from bsgi.tables import Row
+from bsgi.visits.options import Options
+from bsgi.visits.results import VisitResult
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One visit's images, and all that is needed to analyse them."""
+
+    entries: Sequence[Entry]  # that could be read
+    unread: Sequence[Entry]
+    options: Options
+    model: ChosenModel | None  # None if no step needs one
+    out: Path
+    folder: str  # of this visit, under `out`
+    corrected_outlines: Callable[[Entry], list[np.ndarray] | None]  # None unless the user has corrected them
+    progress: Progress
+    files: list[str] = field(default_factory=list)
+
+    def file(self, name: str) -> str:
+        """Claim a file that is about to be written, and return its path under `out`."""
+        self.files.append(f"{self.folder}/{name}")
+        return self.files[-1]
+
+
+class Modality(ABC):
+    """A kind of imaging. To add one, subclass this and name an instance in `bsgi.analysis.catalogue`."""
+
+    title: ClassVar[str]  # of a visit's report
+    task: ClassVar[str]  # on the cards of the models that score it
+    is_large: ClassVar[bool] = False  # an entry is then a whole visit, and one is analysed at a time
+
+    @abstractmethod
+    def owns(self, entry: Entry) -> bool:
+        """Whether an input is of this modality. Those that come later in the catalogue are asked first."""
+
+    @abstractmethod
+    def analyze(self, visit: Visit) -> VisitResult:
+        """Write the visit's maps and masks, and return its results and its sections of the report."""
+
+    def check(self, options: Options) -> None:  # noqa: B027 - most have nothing to check
+        """Raise now whatever would fail every visit."""
+
+    def seconds_an_entry(self, options: Options, model: ChosenModel | None) -> float:
+        """A rough cost, which decides whether more processes are worth starting."""
+        return 0.05
+
+    def follow(self, views: list[Row], lesions: list[Row], breasts: list[Row]) -> None:  # noqa: B027
+        """Add to the stored rows of one patient's visits what has changed between them."""
