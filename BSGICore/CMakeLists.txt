@@ -136,13 +136,11 @@ slicerMacroBuildScriptedModule(
     bsgi/features/catalogue.py
     bsgi/features/contours.py
     bsgi/features/distributions.py
-    bsgi/features/extent.py
     bsgi/features/extraction.py
     bsgi/features/filters.py
     bsgi/features/intensity.py
     bsgi/features/lesion.py
     bsgi/features/mesh.py
-    bsgi/features/names.py
     bsgi/features/parameter_file.py
     bsgi/features/preparation.py
     bsgi/features/presets.py
@@ -155,7 +153,6 @@ slicerMacroBuildScriptedModule(
     bsgi/features/texture/grid.py
     bsgi/features/texture/tone_difference.py
     bsgi/features/uptake/__init__.py
-    bsgi/features/uptake/blurring.py
     bsgi/features/uptake/breast.py
     bsgi/features/uptake/defects.py
     bsgi/features/uptake/estimates.py

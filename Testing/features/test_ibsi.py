@@ -8,7 +8,7 @@ import SimpleITK as sitk
 
 from bsgi import extract_features
 from bsgi.features import describe
-from bsgi.features.names import FAMILIES
+from bsgi.features.catalogue import FAMILIES
 
 # The IBSI's tables list each family's features in the order of our catalogue.
 PREFIXES = {

@@ -10,8 +10,7 @@ from skimage.measure import find_contours, points_in_poly
 
 from bsgi import extract_features
 from bsgi.features.contours import ContourShape, march, mask_contour
-from bsgi.features.uptake.blurring import mirrored_gaussian
-from bsgi.features.uptake.grid import PixelGrid, brightest, fill_holes, largest_part, parts
+from bsgi.features.uptake.grid import PixelGrid, brightest, fill_holes, largest_part, mirrored_gaussian, parts
 from bsgi.segmentation.spots import MAX_BULGE, _bounded_median
 
 masks = arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))).filter(np.any)

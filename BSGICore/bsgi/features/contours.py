@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bsgi.core.boxes import bounds
-from bsgi.features.uptake.blurring import gaussian
+from bsgi.features.uptake.grid import gaussian
 
 _CORNERS = np.array([(0, 0), (0, 1), (1, 1), (1, 0)])  # clockwise; side k runs from corner k to the next
 _SIDES = np.roll(_CORNERS, -1, axis=0) - _CORNERS

@@ -10,10 +10,10 @@ import numpy as np
 
 from bsgi.core.flags import Flag
 from bsgi.errors import BSGIError, InputError
+from bsgi.features.catalogue import ORIGINAL, feature_names
 from bsgi.features.distributions import Columns
 from bsgi.features.intensity import autocorrelation, first_order, histogram_features, value_counts
 from bsgi.features.lesion import Lesion
-from bsgi.features.names import ORIGINAL, feature_names
 from bsgi.features.preparation import PreparedLesion, prepare
 from bsgi.features.presets import Preset, preset_settings
 from bsgi.features.settings import FeatureSettings

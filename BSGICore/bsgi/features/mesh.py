@@ -1,7 +1,7 @@
-"""The mesh round a mask: the facets in a cell, for each pattern of corners inside the lesion.
+"""The mesh round a mask: its facets, its vertices and the longest distances between them.
 
-Bit k of a pattern is the kth corner in array order. The facets are derived from marching squares, and treat all
-axes alike, so that flipping or turning a lesion changes nothing.
+A cell's facets depend on its pattern of corners inside the lesion, in which bit k is the kth corner in array order.
+They are derived from marching squares, and treat all axes alike, so that flipping or turning a lesion changes nothing.
 """
 
 import math
@@ -9,12 +9,16 @@ from functools import cache
 from itertools import pairwise, product
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
+from bsgi.features.canvas import Canvas, offsets
 from bsgi.features.contours import ENTERED_BY, LEAVES
+from bsgi.features.distributions import Groups, stretches
 
 Point = tuple[float, ...]
 Facet = tuple[Point, Point]  # a point on it, and its outward area vector
 _ROUND_A_SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
+_BLOCK = 256  # points whose distances to the rest are held at once
 
 
 def _square_cuts(ring: list[tuple[int, ...]], inside: set[tuple[int, ...]]) -> dict[Point, Point]:
@@ -104,3 +108,53 @@ def crofton_lengths(spacing: tuple[float, ...]) -> np.ndarray:
     upright = ((top_left ^ bottom_left) + (top_right ^ bottom_right)) / 2 * (math.pi / 2 - slant) * across
     diagonal = ((top_left ^ bottom_right) + (top_right ^ bottom_left)) * math.pi / 4 * down * math.cos(slant)
     return (level + upright + diagonal) / 2
+
+
+def all_vertices(canvas: Canvas, mask: np.ndarray, spacing: np.ndarray) -> list[np.ndarray]:
+    """Each lesion's (vertices, axes) in mm: the points halfway between a voxel inside it and one outside."""
+    cells = [(mask[:-stride] != mask[stride:]).nonzero()[0] for stride in canvas.strides]
+    halves = (np.eye(len(cells)) / 2).repeat([found.size for found in cells], axis=1)
+    return _by_lesion(canvas, np.concatenate(cells), halves, spacing)
+
+
+def outer_vertices(canvas: Canvas, mask: np.ndarray, spacing: np.ndarray) -> list[np.ndarray]:
+    """The few of those vertices that may be corners of the convex hull."""
+    dimensions = len(canvas.shape)
+    outer = mask.copy()
+    for step in canvas.steps(offsets(dimensions, False, (1,))):  # a voxel between two others is no corner
+        outer[step:-step] &= ~(mask[: -2 * step] & mask[2 * step :])
+    cells = outer.nonzero()[0]
+    # Nor is the middle of a voxel's face, if there is a voxel beyond that face or beyond one of its edges.
+    moves = np.concatenate([np.eye(dimensions, dtype=int), -np.eye(dimensions, dtype=int)])
+    steps = canvas.steps(moves.tolist())
+    beyond = [step + side * (abs(side) != abs(step)) for step, side in product(steps, steps)]
+    hidden = mask[cells + np.array(beyond)[:, None]].reshape(len(steps), len(steps), -1).any(axis=1)
+    face, cell = (~hidden).nonzero()
+    return _by_lesion(canvas, cells[cell], moves[face].T / 2, spacing)
+
+
+def _by_lesion(canvas: Canvas, cells: np.ndarray, shifts: np.ndarray, spacing: np.ndarray) -> list[np.ndarray]:
+    owner, position = canvas.locate(cells)
+    order = owner.argsort(kind="stable")
+    points = ((position + shifts) * spacing[:, owner]).T[order]
+    _, starts, sizes = stretches(owner[order])
+    return [points[start : start + size] for start, size in zip(starts.tolist(), sizes.tolist(), strict=True)]
+
+
+def diameter(points: np.ndarray) -> float:
+    blocks = range(0, len(points), _BLOCK)
+    return math.sqrt(max(cdist(points[at : at + _BLOCK], points[at:], "sqeuclidean").max() for at in blocks))
+
+
+def plane_diameter(points: np.ndarray, axis: int) -> float:
+    """The longest distance between two points that are level along `axis`."""
+    along = points[points[:, axis].argsort()].T
+    planes = Groups(along[axis])
+    middle = (planes.max(along) - planes.max(-along)) / 2
+    at_most = 2 * np.sqrt(planes.max(((along - planes.spread(middle)) ** 2).sum(axis=0)))
+    longest = 0.0
+    for plane in at_most.argsort()[::-1]:
+        if at_most[plane] > longest:
+            start = planes.starts[plane]
+            longest = max(longest, diameter(along.T[start : start + planes.sizes[plane]]))
+    return longest

@@ -9,7 +9,7 @@ from typing import Any
 
 from bsgi.core.files import plain
 from bsgi.errors import InputError
-from bsgi.features.names import ALL_FAMILIES
+from bsgi.features.catalogue import ALL_FAMILIES
 from bsgi.features.presets import PRESETS
 from bsgi.features.settings import FeatureSettings
 

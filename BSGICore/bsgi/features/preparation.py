@@ -9,11 +9,10 @@ import numpy as np
 from bsgi.core.boxes import bounds
 from bsgi.core.flags import Flag
 from bsgi.errors import BSGIError, InputError
-from bsgi.features.catalogue import TBR
+from bsgi.features.catalogue import ORIGINAL, TBR
 from bsgi.features.filters import filtered_images, resampled
 from bsgi.features.intensity import MAX_SPATIAL_VOXELS
 from bsgi.features.lesion import Lesion, MaskedImage, checked_patch, in_grey, lesion_flags, require_size
-from bsgi.features.names import ORIGINAL
 from bsgi.features.settings import MAX_LEVELS, FeatureSettings
 
 

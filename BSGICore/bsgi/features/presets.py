@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bsgi.errors import InputError
-from bsgi.features.names import PYRADIOMICS_FAMILIES, STANDARD_FAMILIES
+from bsgi.features.catalogue import PYRADIOMICS_FAMILIES, STANDARD_FAMILIES
 from bsgi.features.settings import FeatureSettings, require_known
 
 Preset = str | Path | FeatureSettings

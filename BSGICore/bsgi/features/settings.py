@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 
 from bsgi.core.files import plain
 from bsgi.errors import InputError
-from bsgi.features.names import FAMILIES, STANDARD_FAMILIES, selectable
+from bsgi.features.catalogue import FAMILIES, STANDARD_FAMILIES, selectable
 
 SETTINGS_FORMAT = 1
 MAX_LEVELS = 2048

@@ -11,8 +11,7 @@ from scipy.special import elliprg
 
 from bsgi.features.canvas import Canvas
 from bsgi.features.distributions import Columns, Groups, ratio
-from bsgi.features.extent import all_vertices, diameter, outer_vertices, plane_diameter
-from bsgi.features.mesh import cell_table, crofton_lengths
+from bsgi.features.mesh import all_vertices, cell_table, crofton_lengths, diameter, outer_vertices, plane_diameter
 from bsgi.features.preparation import PreparedLesion
 from bsgi.features.settings import FeatureSettings
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bsgi.errors import InputError
-from bsgi.features.names import ORIGINAL, split_image
+from bsgi.features.catalogue import ORIGINAL, split_image
 from bsgi.features.parameter_file import (
     CLASSES,
     UnsupportedSettingError,

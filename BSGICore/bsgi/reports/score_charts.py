@@ -9,6 +9,7 @@ from bsgi.reports.figures import COLOURS, GREY, NEGATIVE, POSITIVE, Chart, chart
 from bsgi.reports.page import interval, number
 from bsgi.statistics.curves import points_of
 from bsgi.statistics.proportions import outcomes
+from bsgi.statistics.sample import Sample
 from bsgi.statistics.validation import Validation
 
 ROC_AXES: dict[str, Any] = {"xlabel": "1 − specificity", "ylabel": "Sensitivity", "square": True}
@@ -33,14 +34,17 @@ def line_style(index: int) -> dict[str, str]:
     return {"color": COLOURS[index % len(COLOURS)], "linestyle": _DASHES[index // len(COLOURS) % len(_DASHES)]}
 
 
+def roc_line(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
+    points = points_of(sample)
+    return np.r_[0, 1 - points["specificity"]], np.r_[0, points["sensitivity"]]
+
+
 def roc_chart(scores: Mapping[str, Validation]) -> Chart:
     with chart("ROC curve, with the AUROC and its 95% interval. A dot marks the cut-off.", **ROC_AXES) as drawn:
         drawn.axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
         for index, (name, found) in enumerate(scores.items()):
-            points, figures = points_of(found.sample), found.metrics
-            label = _legend(name, figures, "auroc")
-            across, up = np.r_[0, 1 - points["specificity"]], np.r_[0, points["sensitivity"]]
-            drawn.axes.plot(across, up, label=label, **line_style(index))
+            figures = found.metrics
+            drawn.axes.plot(*roc_line(found.sample), label=_legend(name, figures, "auroc"), **line_style(index))
             drawn.axes.plot(1 - figures["specificity"], figures["sensitivity"], "o", **line_style(index))
         drawn.axes.legend(loc="lower right")
     return drawn

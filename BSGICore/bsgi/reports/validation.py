@@ -34,7 +34,7 @@ def validation_section(found: Validation, heading: str = "Validation", *paragrap
     charts.append(score_charts.distribution_chart("", found))
     if "calibration_curve" in metrics:
         charts.append(score_charts.calibration_chart({"": metrics["calibration_curve"]}))
-    tiles = [("AUROC", number(metrics["auroc"], 3), f"95% interval {interval(metrics['auroc_ci95'])}")]
+    tiles = [auroc_tile("AUROC", metrics)]
     tiles += [(_SHARES[name], percent(metrics[name]), interval(metrics[f"{name}_ci95"], 1, True)) for name in FOCI]
     tiles.append(
         ("Patients", number(metrics["patients"]), f"{metrics['rows']:,} rows, {metrics['positives']:,} positive")
@@ -43,6 +43,10 @@ def validation_section(found: Validation, heading: str = "Validation", *paragrap
     table = Listing(["Figure", "Value (95% interval)"], list(rows.items()))
     words = (*paragraphs, validation_methods([metrics]))
     return section(heading, *words, tiles=tiles, warnings=cautions("", metrics), tables=[table], charts=charts)
+
+
+def auroc_tile(label: str, metrics: Metrics) -> tuple[str, str, str]:
+    return label, number(metrics["auroc"], 3), f"95% interval {interval(metrics['auroc_ci95'])}"
 
 
 def estimate(figures: Metrics, name: str, decimals: int = 3, as_percent: bool = False) -> str:

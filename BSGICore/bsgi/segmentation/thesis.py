@@ -4,9 +4,8 @@ import numpy as np
 
 from bsgi.core.boxes import bounds
 from bsgi.features.contours import ContourShape, mask_contour
-from bsgi.features.uptake.blurring import mirrored_gaussian
 from bsgi.features.uptake.breast import Breast
-from bsgi.features.uptake.grid import brightest, parts
+from bsgi.features.uptake.grid import brightest, mirrored_gaussian, parts
 from bsgi.segmentation.candidates import HeightMap, Spot
 from bsgi.segmentation.settings import OutlineSettings
 

@@ -34,7 +34,7 @@ def evaluate(
 
 
 def _write(out: Path, results: Results, settings: EvaluationSettings, source: Table) -> None:
-    from bsgi.analysis.evaluation.report import write_report
+    from bsgi.analysis.evaluation.report.page import write_report
 
     table, joined = results.rows.table, results.rows.joined
     inputs = {"table": source.checksum, "labels": joined and joined.sheet.checksum}

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bsgi.features.catalogue import FAMILIES
 from bsgi.features.distributions import Distributions, tally, unpack
-from bsgi.features.names import FAMILIES
 from bsgi.features.texture.grid import Matrices, TextureGrid
 
 # Key, extent and count, in order. Keys beyond the grid's own make further matrices of the same boxes.

@@ -1,12 +1,16 @@
-"""A pixel grid that smooths and measures in millimetres, and the parts of a mask on it."""
+"""A pixel grid that smooths and measures in millimetres, and the parts of a mask on it.
 
+Gaussian blurs are matrix products, which are several times faster than SciPy's convolutions.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import ndimage
 
 from bsgi.core.boxes import Box, bounds, widened
-from bsgi.features.uptake.blurring import gaussian
 
 Point = tuple[float, float]  # row, column
 Size = float | tuple[float, float]
@@ -14,6 +18,7 @@ Size = float | tuple[float, float]
 NOMINAL_FIELD_MM = 240.0
 _REACH = 7  # sigmas, beyond which lies a trillionth of a Gaussian
 CROSS = ndimage.generate_binary_structure(2, 1)
+_BLOCK = 48  # lines that one product yields; a taller block would mostly multiply zeros
 
 
 @dataclass(frozen=True)
@@ -157,3 +162,39 @@ def _is_plainly_solid(mask: np.ndarray) -> bool:
         if runs == np.count_nonzero((lines[1:] & lines[:-1]).any(axis=1)) + 1:
             return True
     return False
+
+
+def gaussian(image: np.ndarray, sigmas: Sequence[float], radii: Sequence[int]) -> np.ndarray:
+    """Blur the last two axes, with zeros beyond the border. Each kernel is cut off at its radius; all in pixels."""
+    down, across = np.empty(image.shape), np.empty(image.shape)
+    _blur_down(image, sigmas[0], radii[0], down)
+    _blur_down(down.swapaxes(-1, -2), sigmas[1], radii[1], across.swapaxes(-1, -2))
+    return across
+
+
+def _blur_down(image: np.ndarray, sigma: float, radius: int, out: np.ndarray) -> None:
+    band, size = _band(sigma, radius), image.shape[-2]
+    for start in range(0, size, _BLOCK):
+        first = start - radius
+        low, high = max(first, 0), min(start + _BLOCK + radius, size)
+        weights = band[: size - start, low - first : high - first]
+        np.matmul(weights, image[..., low:high, :], out=out[..., start : start + _BLOCK, :])
+
+
+def mirrored_gaussian(image: np.ndarray, sigma: float, window: Box) -> np.ndarray:
+    """What `scipy.ndimage.gaussian_filter(image, sigma)` has in `window`."""
+    radius = int(4 * sigma + 0.5)
+    for axis, (part, size) in enumerate(zip(window, image.shape, strict=True)):
+        lines = np.arange(part.start - radius, part.stop + radius) % (2 * size)
+        image = image.take(np.minimum(lines, 2 * size - 1 - lines), axis)
+    within = tuple(slice(radius, size - radius) for size in image.shape)
+    return gaussian(image, (sigma, sigma), (radius, radius))[within]
+
+
+@lru_cache(maxsize=64)
+def _band(sigma: float, radius: int) -> np.ndarray:
+    """The kernel on each row, one place further to the right than on the row above."""
+    kernel = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-3)) ** 2)
+    rows = np.zeros((_BLOCK, kernel.size + _BLOCK))
+    rows[:, : kernel.size] = kernel / kernel.sum()
+    return rows.ravel()[:-_BLOCK].reshape(_BLOCK, -1)

@@ -1,4 +1,4 @@
-"""Putting the report together, and saving its figures."""
+"""Put the report together, and save its figures."""
 
 import re
 from collections.abc import Iterator
@@ -14,9 +14,9 @@ from bsgi.analysis.evaluation.results import FEATURES, OUTLINES, TIMES, Results
 from bsgi.analysis.evaluation.rows import RATERS
 from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.reports import comparisons
-from bsgi.reports.page import interval, number, p_value
+from bsgi.reports.page import interval, p_value
 from bsgi.reports.sections import Listing, section, write_sections
-from bsgi.reports.validation import cautions, estimate
+from bsgi.reports.validation import auroc_tile, cautions, estimate
 from bsgi.statistics.sample import Figures
 
 
@@ -69,17 +69,13 @@ def _overview(results: Results, settings: EvaluationSettings, rows_read: int) ->
     scores = {
         "Readers" if name == RATERS else name: found for name, found in results.metrics.items() if "auroc" in found
     }
-    areas: list[tuple[str, Figures]] = []
+    tiles = []
     for name, found in scores.items():
-        areas += [(f"Mean reader AUROC, {m['method']}".strip(", "), m) for m in found.get("methods", [])] or [
-            (f"AUROC of {name}", found)
-        ]
-    tiles = [
-        (label, number(found["auroc"], 3), f"95% interval {interval(found['auroc_ci95'])}") for label, found in areas
-    ]
+        readers = {f"Mean reader AUROC, {each['method']}".strip(", "): each for each in found.get("methods", [])}
+        tiles += [auroc_tile(label, figures) for label, figures in (readers or {f"AUROC of {name}": found}).items()]
     words = [f"{rows_read:,} rows were read."]
     if rows.label_column:
-        positive = f", where {' or '.join(settings.positive)} is positive" * bool(settings.positive)
+        positive = f", where {' or '.join(settings.positive)} is positive" if settings.positive else ""
         words.append(f"The truth is in column {rows.label_column}{positive}.")
     if rows.patient_column:
         words.append(f"Intervals and tests treat each value of column {rows.patient_column} as one patient.")
@@ -97,28 +93,17 @@ def _counts(name: str, figures: Figures) -> list[object]:
     left_out = figures["left_out"]
     unscored = f"{left_out['no_score']:,}"
     if left_out["no_score"]:
-        statuses = "".join(
-            f"; {count:,} {status}"
-            for status, count in left_out["no_score_by_status"].items()
-            if status not in ("", "ok")
-        )
-        unscored += f" ({left_out['no_score_positives']:,} positive{statuses})"
+        statuses = [f"{n:,} {why}" for why, n in left_out["no_score_by_status"].items() if why not in ("", "ok")]
+        details = "; ".join([f"{left_out['no_score_positives']:,} positive", *statuses])
+        unscored += f" ({details})"
     return [name, figures["rows"], figures["positives"], figures["patients"], left_out["no_label"], unscored]
 
 
 def _times(results: Results) -> ReportPart:
-    rows = [
-        [
-            f"{pair['first']} − {pair['second']}",
-            pair["rows"],
-            pair["left_out"],
-            *pair["means"],
-            estimate(pair, "difference", 1),
-            p_value(pair["t_p"]),
-            p_value(pair["wilcoxon_p"]),
-        ]
-        for pair in results.metrics[TIMES]["pairs"]
-    ]
+    rows = []
+    for pair in results.metrics[TIMES]["pairs"]:
+        tests = estimate(pair, "difference", 1), p_value(pair["t_p"]), p_value(pair["wilcoxon_p"])
+        rows.append([f"{pair['first']} − {pair['second']}", pair["rows"], pair["left_out"], *pair["means"], *tests])
     headings = ["Times", "Rows", "Left out", "First mean", "Second mean", "Difference", "t-test p", "Wilcoxon p"]
     drawn = spread_chart("Reading times: median, quartiles and outliers.", "Time", results.rows.times)
     method = "Reading times are averaged within each patient and compared by paired t and Wilcoxon signed-rank tests."
@@ -128,13 +113,10 @@ def _times(results: Results) -> ReportPart:
 def _outlines(results: Results) -> ReportPart:
     rows, values = [], {}
     for pair in results.metrics[OUTLINES]["pairs"]:
-        name, (low, median, high) = f"{pair['first']} and {pair['second']}", pair["quartiles"]
-        rows.append(
-            [name, pair["rows"], pair["left_out"], estimate(pair, "dice"), f"{median:.3f} ({interval([low, high])})"]
-        )
-        values[name] = np.array(
-            [r["dice"] for r in results.dice if (r["first"], r["second"]) == (pair["first"], pair["second"])]
-        )
+        names, (low, median, high) = (pair["first"], pair["second"]), pair["quartiles"]
+        name, middle = " and ".join(names), f"{median:.3f} ({interval([low, high])})"
+        rows.append([name, pair["rows"], pair["left_out"], estimate(pair, "dice"), middle])
+        values[name] = np.array([row["dice"] for row in results.dice if (row["first"], row["second"]) == names])
     table = Listing(["Outlines", "Rows", "Left out", "Mean Dice", "Median (quartiles)"], rows)
     drawn = spread_chart("Dice of each row: median, quartiles and outliers.", "Dice", values)
     method = "Outlines are compared by Dice's coefficient; rows with a mask missing or both empty are left out."

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from bsgi.reports.figures import COLOURS, GREY, Chart, chart
-from bsgi.reports.score_charts import ROC_AXES, line_style, shortened
+from bsgi.reports.score_charts import ROC_AXES, line_style, roc_line, shortened
 from bsgi.reports.sections import Listing
 from bsgi.reports.validation import estimate
-from bsgi.statistics.curves import curve_points
-from bsgi.statistics.sample import Figures
+from bsgi.statistics.sample import Figures, Sample
 
 _DECISION_VIEWS = {
     "opt_in": ("Opt-in: biopsy is the exception. Bands are 95% intervals.", "Standardised net benefit", 1),
@@ -33,22 +32,17 @@ def forest_chart(caption: str, groups: Mapping[str, Sequence[tuple[str, Figures]
     """Under each heading, a row for each name and its AUROC. A blank heading takes no row."""
     rows: list[tuple[str, Figures | None]] = []
     for heading, members in groups.items():
-        rows += [(heading, None)] * bool(heading) + list(members)
+        rows += [(heading, None), *members] if heading else members
     with chart(caption, wide=True, height=0.7 + 0.21 * len(rows), xlabel="AUROC (95% interval)") as drawn:
         axes = drawn.axes
         if line is not None:
             axes.axvline(line, linestyle=":", color=GREY, linewidth=0.9)
         for place, (_, figures) in enumerate(rows):
+            text = "too few of a class" if figures else ""
             if figures and figures["auroc"] is not None:
                 axes.plot(np.array(figures["auroc_ci95"], float), [place, place], color=COLOURS[0], clip_on=False)
                 axes.plot(figures["auroc"], place, "D" if "df" in figures else "s", color=COLOURS[0], clip_on=False)
-            text = (
-                ""
-                if figures is None
-                else "too few of a class"
-                if figures["auroc"] is None
-                else estimate(figures, "auroc")
-            )
+                text = estimate(figures, "auroc")
             axes.text(1.03, place, text, transform=axes.get_yaxis_transform(), va="center")
         axes.set_yticks(range(len(rows)), [shortened(name, 44) for name, _ in rows])
         for label, (_, figures) in zip(axes.get_yticklabels(), rows, strict=True):
@@ -97,10 +91,9 @@ def reader_roc_chart(
     with chart(f"ROC curve of each reader{title}.", **ROC_AXES) as drawn:
         drawn.axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
         for index, (name, scores) in enumerate([*readers.items(), *models.items()]):
-            points = curve_points(labels, scores)
-            style: dict[str, Any] = line_style(index) | {"linewidth": 1 if index < len(readers) else 2.2}
-            across, up = np.r_[0, 1 - points["specificity"]], np.r_[0, points["sensitivity"]]
-            drawn.axes.plot(across, up, label=shortened(name), **style)
+            width = 1 if index < len(readers) else 2.2
+            line = roc_line(Sample.of(labels, scores))
+            drawn.axes.plot(*line, label=shortened(name), linewidth=width, **line_style(index))
         drawn.axes.legend(loc="lower right", ncols=1 + len(readers) // 10)
     return drawn
 

@@ -105,15 +105,15 @@ def _agreement(figures: Figures, suffix: str) -> ReportPart:
     ]
     kinds = ("kappa", "linear_kappa", "quadratic_kappa")
     rows = [[name, percent(pair["agreement"]), *(estimate(pair, kind, 2) for kind in kinds)] for name, pair in pairs]
-    caption = "Cohen's kappa" + f": the first {_PAIRS_SHOWN} pairs of those in kappas.csv" * (len(rows) > _PAIRS_SHOWN)
+    shown = f": the first {_PAIRS_SHOWN} pairs of those in kappas.csv" if len(rows) > _PAIRS_SHOWN else ""
     headings = ["Readers", "Same rating", "Plain", "Linear weights", "Quadratic weights"]
-    tables.append(Listing(headings, rows[:_PAIRS_SHOWN], caption))
+    tables.append(Listing(headings, rows[:_PAIRS_SHOWN], f"Cohen's kappa{shown}"))
     if len(pairs) == 1:
         rows = [[row["category"], estimate(row, "kappa", 2)] for row in pairs[0][1]["by_category"]]
         tables.append(Listing(["Category", "Kappa against all others"], rows))
     methods = [
-        "Intraclass correlations follow Shrout and Fleiss." * ("icc" in figures["methods"][0]["agreement"]),
-        "Kappas have delta-method intervals over patients." * bool(pairs),
+        "Intraclass correlations follow Shrout and Fleiss." if "icc" in figures["methods"][0]["agreement"] else "",
+        "Kappas have delta-method intervals over patients." if pairs else "",
     ]
     counted = f"{figures['rated_by_all']:,} cases were rated by all readers; {figures['incomplete']:,} were left out."
     return ReportPart(f"Agreement{suffix}", [counted], tables, {}, methods)

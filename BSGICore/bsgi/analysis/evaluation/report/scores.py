@@ -20,7 +20,7 @@ def score_parts(results: Results, settings: EvaluationSettings) -> Iterator[Repo
     metrics = {name: results.metrics[name] for name in results.scores}
     found = {name: scored.validation for name, scored in results.scores.items()}
     charts = {"roc": score_charts.roc_chart(found), "precision_recall": score_charts.precision_chart(found)}
-    tests = "AUROCs are compared by DeLong's test, with Holm's adjustment over the pairs." * (len(metrics) > 1)
+    tests = "AUROCs are compared by DeLong's test, with Holm's adjustment over the pairs." if len(metrics) > 1 else ""
     tables = [*_side_by_side(metrics, area_rows), _comparisons(metrics)]
     yield ReportPart("Discrimination", [], tables, charts, [validation_methods(list(metrics.values())), tests])
     charts = {
@@ -53,7 +53,7 @@ def subgroup_part(name: str, figures: Figures) -> ReportPart:
     ]
     table = Listing(["Column", "Group", "AUROC minus that of the other rows", "p", "after Holm"], tests, words=2)
     method = "Each subgroup is tested against the other rows by DeLong's unpaired test, allowing for shared patients."
-    return ReportPart(f"Subgroups: {name}", [], [table], {f"forest_{name}": drawn}, [method] * bool(tests))
+    return ReportPart(f"Subgroups: {name}", [], [table], {f"forest_{name}": drawn}, [method] if tests else [])
 
 
 def _side_by_side(metrics: Scores, rows_of: Callable[[Figures], dict[str, str]]) -> list[Listing]:
@@ -66,19 +66,11 @@ def _side_by_side(metrics: Scores, rows_of: Callable[[Figures], dict[str, str]])
 
 
 def _comparisons(metrics: Scores) -> Listing:
-    rows = [
-        [
-            f"{name} − {other}",
-            test["test"],
-            test["rows"],
-            estimate(test, "difference"),
-            number(test["z"], 2),
-            p_value(test["p"]),
-            p_value(test["p_holm"]),
-        ]
-        for name, figures in metrics.items()
-        for other, test in figures["comparisons"].items()
-    ]
+    rows = []
+    for name, figures in metrics.items():
+        for other, test in figures["comparisons"].items():
+            cells = estimate(test, "difference"), number(test["z"], 2), p_value(test["p"]), p_value(test["p_holm"])
+            rows.append([f"{name} − {other}", test["test"], test["rows"], *cells])
     return Listing(["Scores", "Test", "Rows", "Difference", "z", "p", "after Holm"], rows, "AUROCs compared", 2)
 
 
@@ -99,7 +91,7 @@ def _decisions(results: Results, metrics: Scores, settings: EvaluationSettings) 
         fitted and f"Turned into risks by a logistic regression on these same rows, which flatters them: {fitted}.",
     ]
     prevalence = "the table's prevalence" if settings.prevalence is None else f"a prevalence of {settings.prevalence:g}"
-    harm = f" and a test harm of {settings.harm:g}" * bool(settings.harm)
+    harm = f" and a test harm of {settings.harm:g}" if settings.harm else ""
     method = f"Decision curves follow Vickers and Elkin at {prevalence}{harm}, with pointwise bootstrap bands."
     charts = decision_charts({name: scored.decisions for name, scored in results.scores.items()})
     return ReportPart("Decisions", paragraphs, _side_by_side(metrics, avoided), charts, [method])
@@ -120,10 +112,11 @@ def _birads(name: str, figures: Figures, downgrades: list[Figures]) -> ReportPar
     caption = "The widest downgrade that misses no cancer here" if by_score else "Downgrading a whole category"
     headings = ["BI-RADS", "Downgraded", "Biopsies avoided", "Cancers missed", "Cancer among the downgraded"]
     tables = [Listing(headings, rows, caption, 2)]
+    clustered = figures["patients"] < figures["rows"]
     paragraphs = [
         "For category 3, what is avoided is a follow-up.",
-        "Each row counts as a biopsy: if rows are views, use --pool breast." * (figures["patients"] < figures["rows"]),
-        "Cuts chosen on these rows will miss more cancers on new ones." * by_score,
+        "Each row counts as a biopsy: if rows are views, use --pool breast." if clustered else "",
+        "Cuts chosen on these rows will miss more cancers on new ones." if by_score else "",
     ]
     if bands := figures.get("birads_bands"):
         tables.append(_band_table(bands))
