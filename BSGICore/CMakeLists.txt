@@ -356,6 +356,7 @@ slicerMacroBuildScriptedModule(
     bsgi/models/shipped/ultrasound/model.json
     bsgi/models/shipped/ultrasound/weights.safetensors
     bsgi/mri/templates/exam.html
+    bsgi/py.typed
     bsgi/reports/templates/analysis_parts.html
     bsgi/reports/templates/base.html
     bsgi/reports/templates/error_gallery.html

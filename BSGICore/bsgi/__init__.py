@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bsgi.features import extract_features
     from bsgi.models import load_model
     from bsgi.reading import read_view
+    from bsgi.reading.inspection import inspect_inputs as inspect
     from bsgi.segmentation import segment
 
 __version__ = "0.3.0.dev0"

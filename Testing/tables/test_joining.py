@@ -103,11 +103,22 @@ def test_partners_must_agree(joined):
         joined("patient,x / a,1", "id,y / a,pos / a,neg").labels("y")
 
 
+def test_a_date_of_something_else_is_no_visit(table):
+    rows = identify(table("patient,Date of birth,Biopsy date,updated / a,1950-01-02,2026-01-02,2026-01-03"))
+    assert rows[0].date == ""
+
+
+def test_pooling_says_when_it_may_have_merged_visits(table):
+    text = "patient,side,view,when,label,score / a,L,CC,1,0,1 / a,L,CC,2,0,2 / b,L,CC,1,1,3"
+    assert "more than once" in bsgi.evaluate(table(text), pool="breast")["score"]["caveats"][0]
+    assert bsgi.evaluate(table(text.replace("when", "visit")), pool="breast")["score"]["caveats"] == []
+
+
 HEADINGS = {
     "patient": ["patient", "Patient ID", "MRN", "subject", "Participant", "who"],
     "side": ["side", "Laterality", "Breast", "L/R", "Seite", "which"],
-    "visit": ["visit", "Timepoint", "Visit No", "Session"],
-    "date": ["date", "Exam date", "StudyDate"],
+    "visit": ["visit", "Timepoint", "Visit No", "Session", "Round", "Exam no"],
+    "date": ["date", "Exam date", "StudyDate", "Date of scan"],
 }
 SPELLINGS = {
     "patient": [str, str.lower],

@@ -21,6 +21,7 @@ from bsgi.cohorts import Journal, Workers, run_tasks
 from bsgi.cohorts.journal import JOURNAL_FILE
 from bsgi.core.progress import Progress, Update, silent
 from bsgi.reading import Entry, View
+from bsgi.reading.survey import one_or_many
 from bsgi.runs import require_same_run, run_folder
 from bsgi.tables import Row, TableSource, read_table
 from bsgi.visits.results import ViewResult
@@ -58,8 +59,7 @@ def analyze(
     Example:
         summary = bsgi.analyze("images", "results", steps=["detect", "segment"])
     """
-    is_several = isinstance(inputs, Iterable) and not isinstance(inputs, str) and not hasattr(inputs, "columns")
-    given = list(map(_as_given, inputs if is_several else [inputs]))  # type: ignore[arg-type]
+    given = list(map(_as_given, one_or_many(inputs)))
     names, workers = list(map(name_of, given)), Workers(jobs, scheduler)
     analysis = Analysis.of(Path(out), (settings or Settings()).changed(**changes))
     # A run that cannot start must leave no folder that would then refuse the corrected command.

@@ -1,8 +1,7 @@
 """What `bsgi inspect` shows: each input as it was read, or why it was not."""
 
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from bsgi.cohorts import Workers, run_tasks
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
@@ -10,24 +9,40 @@ from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
 from bsgi.reading.entry import Entry
 from bsgi.reading.grouping import find_duplicates
-from bsgi.reading.survey import find_inputs
+from bsgi.reading.survey import find_inputs, one_or_many
+from bsgi.tables import Row, TableSource
 
 _SECONDS_A_VIEW = 0.002
 
 
+class Inspection(NamedTuple):
+    entry: Entry
+    summary: Row  # an object of `bsgi inspect --json`
+
+
 def inspect_inputs(
-    inputs: Iterable[str | Path], progress: Progress = silent, jobs: int | None = 1
-) -> list[tuple[Entry, dict[str, Any]]]:
-    """Each entry with its JSON-ready summary. A repeated image names its first copy under `duplicate_of`."""
-    entries = find_inputs(inputs, progress=progress, jobs=jobs)
+    inputs: TableSource | Iterable[TableSource], progress: Progress = silent, jobs: int | None = 1
+) -> list[Inspection]:
+    """What is read from each view or exam, or why it is refused. Nothing is written.
+
+    Args:
+        inputs: Files, folders or cases tables (files or data frames); one, or a list.
+        progress: Called as the work goes on.
+        jobs: How many processes to use. None is as many as the work merits.
+
+    Example:
+        for entry, summary in bsgi.inspect("images"):
+            print(entry.patient, entry.side, summary["status"], summary["reason"])
+    """
+    entries = find_inputs(one_or_many(inputs), progress=progress, jobs=jobs)
     workers = Workers(Workers(jobs).processes(len(entries), _SECONDS_A_VIEW, SECONDS_TO_START_WITHOUT_TORCH))
     summaries = [each.result() for each in run_tasks(_summary, entries, workers, stage="Reading", progress=progress)]
     for index, first in find_duplicates(summary.pop("fingerprint", None) for summary in summaries).items():
         summaries[index]["duplicate_of"] = summaries[first]["source"]
-    return list(zip(entries, summaries, strict=True))
+    return list(map(Inspection, entries, summaries))
 
 
-def summary_lines(entry: Entry, summary: dict[str, Any]) -> list[str]:
+def summary_lines(entry: Entry, summary: Row) -> list[str]:
     """The summary for a person to read: a heading, and indented details."""
     lines = [f"{summary['status']}: {summary['reason']}"] if summary["reason"] else []
     if entry.exam:
@@ -38,7 +53,7 @@ def summary_lines(entry: Entry, summary: dict[str, Any]) -> list[str]:
     return [summary["source"], *(f"  {line}" for line in lines)]
 
 
-def _summary(entry: Entry) -> dict[str, Any]:
+def _summary(entry: Entry) -> Row:
     if entry.exam:
         return entry.exam.summary()
     summary = {
@@ -51,6 +66,7 @@ def _summary(entry: Entry) -> dict[str, Any]:
         "counts_per_detector": None,
         "patient": entry.patient,
         "study": entry.study,
+        "phase": entry.identity.phase,
         "modality": entry.modality,
         "files": [str(path) for path in entry.paths],
         "duplicate_of": None,
@@ -76,17 +92,16 @@ def _summary(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _view_lines(summary: dict[str, Any]) -> Iterable[str]:
+def _view_lines(summary: Row) -> Iterable[str]:
     facts = [f"{name} {summary[name] or 'unknown'}" for name in ("patient", "side", "view")]
-    yield ", ".join(facts + ["simulated"] * summary["simulated"])
+    yield ", ".join(filter(None, [*facts, summary["phase"], "simulated" if summary["simulated"] else ""]))
     spacing = summary["pixel_spacing_mm"]
     size = "{:.4g} x {:.4g} mm".format(*spacing) if spacing else "unknown size"
     duration = f", {summary['duration_s']:.0f} s" if summary["duration_s"] else ""
     yield "{} x {} pixels".format(*summary["shape"]) + f" of {size}{duration}"
     for part in summary.get("parts", ()):
-        yield f"head {part['head']}, {part['window']}: {part['counts']:,.0f} counts" + " (not used)" * (
-            not part["used"]
-        )
+        use = "" if part["used"] else " (not used)"
+        yield f"head {part['head']}, {part['window']}: {part['counts']:,.0f} counts{use}"
     if "head_2" in summary:
         yield f"head 2 is {summary['head_2']} ({summary['head_2_decided_by']})"
     for file in summary["files"][1:]:

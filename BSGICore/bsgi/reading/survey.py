@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from bsgi.cohorts import Workers, run_tasks
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
@@ -36,6 +37,12 @@ def find_inputs(
     Folders in `exclude` are not searched. `jobs` processes read the headers; None is as many as they merit.
     """
     return _surveyed(list(_files_and_rows(list(inputs), exclude)), progress, jobs).entries()
+
+
+def one_or_many(given: Any) -> list[Any]:
+    """A list of inputs as it is, and a path, a table or a view as a list of one."""
+    is_many = isinstance(given, Iterable) and not isinstance(given, str) and not hasattr(given, "columns")
+    return list(given) if is_many else [given]
 
 
 def entries_of_rows(cases: Sequence[Case], progress: Progress = silent, jobs: int | None = 1) -> list[Entry]:

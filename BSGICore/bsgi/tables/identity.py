@@ -28,8 +28,13 @@ _HEADINGS = {
     "view": ("view", "view_position"),
     "lesion": ("lesion", "lesion_id", "lesion_no", "lesion_number"),
 }
-_ABOUT_THE_BREAST = re.compile(r"side|lat|breast|l\W?r|r\W?l|left|locat|site|seite|c[oô]t[eé]|lado|侧", re.IGNORECASE)
-_ABOUT_SOMETHING_ELSE = re.compile(r"arm\b|hand|inj|prior|previous|contra|history|node|other", re.IGNORECASE)
+# Failing those, the one heading that has a word of the first pattern and none of the second.
+_HINTS = {
+    "side": (r"side|lat|breast|l\W?r|r\W?l|left|locat|site|seite|c[oô]t[eé]|lado|侧", r"arm\b|hand|inj|contra|node"),
+    "visit": (r"visit|time\W?point|session|^round|^follow\W?up$|^exam\w*\W*(no|number|#)?$|^tp$", r"date|score|time$"),
+    "date": (r"(?<![a-z])date|datum|fecha|日期", r"birth|geburt|nac|生|biop|path|surg|diag|inj|report|read|death"),
+}
+_OF_THE_PAST = "prior|previous|history|other|last|next"
 _TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
 _FILE_NAME = re.compile(r"\w\.\w{2,4}$")
 _MOST_SIDE_CODES = 3
@@ -56,12 +61,19 @@ def identity_columns(table: Table, patient: str | None = None) -> dict[str, str]
     found = {"patient": patient_column(table, patient)}
     for field, headings in _HEADINGS.items():
         named = [column for heading in headings if (column := table.find(heading))]
-        found[field] = next((column for column in named if not all(map(is_missing, table.cells[column]))), None)
-    if not found["side"]:
-        about_breast = [name for name in table.columns if _ABOUT_THE_BREAST.search(name) and holds_sides(table, name)]
-        if len(about_breast) == 1 and not _ABOUT_SOMETHING_ELSE.search(about_breast[0]):
-            found["side"] = about_breast[0]
+        filled = [column for column in named if not all(map(is_missing, table.cells[column]))]
+        found[field] = filled[0] if filled else _hinted(table, field)
     return {field: column for field, column in found.items() if column}
+
+
+def _hinted(table: Table, field: str) -> str | None:
+    if field not in _HINTS:
+        return None
+    hint, doubt = _HINTS[field]
+    columns = [name for name in table.columns if re.search(hint, name, re.IGNORECASE)]
+    columns = [name for name in columns if not re.search(f"{doubt}|{_OF_THE_PAST}", name, re.IGNORECASE)]
+    columns = [name for name in columns if field != "side" or holds_sides(table, name)]
+    return columns[0] if len(columns) == 1 else None
 
 
 def patient_column(table: Table, named: str | None = None) -> str | None:

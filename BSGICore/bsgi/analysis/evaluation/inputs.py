@@ -1,5 +1,6 @@
 """Reading the columns that the settings name."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -11,6 +12,7 @@ from bsgi.analysis.evaluation.rows import RATERS, Panel, Rows, merged, units_of
 from bsgi.analysis.evaluation.scales import Scale, read_birads, read_scale
 from bsgi.analysis.evaluation.settings import MAX_SCORES, EvaluationSettings
 from bsgi.classifiers.labels import columns_matching, label_words
+from bsgi.core.identity import Identity
 from bsgi.errors import InputError, say_ignored
 from bsgi.statistics.delong import MAX_SUBGROUPS
 from bsgi.tables import UNLABELLED, Table, parse_label, read_table
@@ -180,6 +182,17 @@ def _caveats(table: Table) -> list[str]:
     return found
 
 
+def _warn_of_repeated_views(rows: Rows, identities: Sequence[Identity]) -> None:
+    """A view that is there twice may be of another visit, under a heading that was not recognised."""
+    images = rows.table.texts(column) if (column := rows.table.find("image", "source")) else range(len(identities))
+    views = Counter(each for each, _ in set(zip(identities, images, strict=True)) if each.patient and each.view)
+    if repeated := sum(count > 1 for count in views.values()):
+        rows.warnings.append(
+            f"{repeated:,} views are there more than once, and were pooled. If they are of different visits, "
+            "head the column that tells them apart 'visit'."
+        )
+
+
 def _pooled(rows: Rows, settings: EvaluationSettings) -> Rows:
     table, patient = rows.table, rows.patient_column or NO_COLUMN
     if settings.pool == "image":
@@ -198,6 +211,7 @@ def _pooled(rows: Rows, settings: EvaluationSettings) -> Rows:
                 column = identity_columns(table).get("side") or table.column("side")
                 raise table.error(index, column, "the side is not known, so the row belongs to no breast.")
         keys.append([identity._replace(view="", lesion="") for identity in identities])
+        _warn_of_repeated_views(rows, identities)
     units = units_of(keys)
     how = {None: "the mean of scores and the highest of categories", "mean": "the mean", "max": "the highest score"}
     note = (

@@ -20,10 +20,21 @@ def evaluate(
     out: str | Path | None = None,
     **options: Any,
 ) -> dict[str, Figures]:
-    """The statistics of a table's score columns, as `metrics.json` holds them.
+    """The statistics of a table's scores, with 95% intervals that allow for a patient's rows being alike.
 
-    With `out`, that file is written there with the report, its figures and the CSV tables. `options` are those of
-    `bsgi evaluate`, with underscores for dashes.
+    Args:
+        table: A CSV file, a workbook or a data frame.
+        label: The column of the truth. By default, `label`.
+        score: One column or several, in which higher points to positive. By default, `score`.
+        out: A folder for `metrics.json`, the report, its figures and the CSV tables. Without it nothing is written.
+        options: Those of `bsgi evaluate`, with underscores for dashes.
+
+    Returns:
+        The figures of each score by name, as `metrics.json` holds them.
+
+    Example:
+        metrics = bsgi.evaluate("scores.csv", labels="pathology.xlsx", pool="breast")
+        print(metrics["score"]["auroc"], metrics["score"]["auroc_ci95"])
     """
     settings = EvaluationSettings.of(label=label, score=score, **options)
     source = read_table(table, settings.expected_columns(), settings.sheet)
