@@ -200,7 +200,8 @@ def test_rows_always_have_the_same_documented_json_ready_columns():
     assert list(rows[0]) == list(rows[1]) == list(rows[2])
     view = {"source": "a", "patient": "a", "side": "L", "view": "CC", **measure(Breast(rich), []).view}
     related = relate([view], [{"source": "a", "rank": 1, **rows[0]}])
-    names = {*view, *related.lesions[0], *related.breasts["a", "", "L"]} - {"source", "rank", "patient", "side", "view"}
+    [breast] = related.breasts.values()
+    names = {*view, *related.lesions[0], *breast} - {"source", "rank", "patient", "side", "view"}
     assert {name.split("_ci95_")[0] for name in names} == set(COLUMN_HELP)
     json.dumps([list(map(dict, rows)), view, related.lesions], allow_nan=False)
 

@@ -29,7 +29,7 @@ class Mapped:
     measurements: list[RegionMeasurements]  # of each region
 
     @property
-    def sides(self) -> tuple[Flag, ...]:
+    def sides(self) -> tuple[str, ...]:
         """The breasts imaged; a blank stands for one of unknown side."""
         return (self.phases.side,) if self.anatomy.midline is None else ("L", "R")
 
