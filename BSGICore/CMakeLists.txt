@@ -35,34 +35,23 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/store.py
     bsgi/analysis/study.py
     bsgi/analysis/summary.py
+    bsgi/analysis/training.py
     bsgi/classifiers/__init__.py
-    bsgi/classifiers/card.py
-    bsgi/classifiers/chance.py
-    bsgi/classifiers/copies.py
-    bsgi/classifiers/estimators.py
-    bsgi/classifiers/experience.py
-    bsgi/classifiers/explain.py
     bsgi/classifiers/families.py
     bsgi/classifiers/from_sklearn.py
     bsgi/classifiers/images.py
-    bsgi/classifiers/labels.py
     bsgi/classifiers/learner.py
     bsgi/classifiers/lesions.py
-    bsgi/classifiers/metrics.py
     bsgi/classifiers/model.py
-    bsgi/classifiers/nested.py
-    bsgi/classifiers/preflight.py
     bsgi/classifiers/provenance.py
     bsgi/classifiers/report.py
-    bsgi/classifiers/report_charts.py
-    bsgi/classifiers/scaling.py
     bsgi/classifiers/screening.py
     bsgi/classifiers/settings.py
     bsgi/classifiers/simulated_cohort.py
     bsgi/classifiers/stability.py
     bsgi/classifiers/thesis.py
     bsgi/classifiers/training.py
-    bsgi/classifiers/validation.py
+    bsgi/classifiers/training_range.py
     bsgi/cohorts/__init__.py
     bsgi/cohorts/cluster.py
     bsgi/cohorts/dispatch.py
@@ -108,7 +97,6 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/occlusion/windows.py
     bsgi/detection/preparation.py
     bsgi/detection/quality.py
-    bsgi/detection/recipes.py
     bsgi/detection/report.py
     bsgi/detection/resampling.py
     bsgi/detection/scoring.py
@@ -118,17 +106,12 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/thesis_networks.py
     bsgi/detection/tissue.py
     bsgi/detection/training/__init__.py
-    bsgi/detection/training/card.py
-    bsgi/detection/training/data.py
-    bsgi/detection/training/fitting.py
-    bsgi/detection/training/folds.py
-    bsgi/detection/training/job.py
     bsgi/detection/training/map_fitting.py
+    bsgi/detection/training/recipes.py
     bsgi/detection/training/report.py
     bsgi/detection/training/samples.py
     bsgi/detection/training/settings.py
     bsgi/detection/training/thesis_fitting.py
-    bsgi/detection/training/validation.py
     bsgi/errors.py
     bsgi/features/__init__.py
     bsgi/features/canvas.py
@@ -159,13 +142,26 @@ slicerMacroBuildScriptedModule(
     bsgi/features/uptake/grid.py
     bsgi/features/uptake/ratios.py
     bsgi/learning/__init__.py
-    bsgi/learning/checkpoints.py
+    bsgi/learning/card.py
+    bsgi/learning/copies.py
+    bsgi/learning/epochs.py
+    bsgi/learning/examples.py
     bsgi/learning/folds.py
+    bsgi/learning/labels.py
+    bsgi/learning/recipe.py
+    bsgi/learning/report.py
+    bsgi/learning/scaling.py
+    bsgi/learning/settings.py
+    bsgi/learning/thresholds.py
+    bsgi/learning/training.py
+    bsgi/learning/validation.py
     bsgi/models/__init__.py
     bsgi/models/card.py
     bsgi/models/chosen.py
     bsgi/models/detection.py
     bsgi/models/devices.py
+    bsgi/models/estimators.py
+    bsgi/models/model.py
     bsgi/mri/__init__.py
     bsgi/mri/anatomy.py
     bsgi/mri/examination.py
@@ -173,14 +169,12 @@ slicerMacroBuildScriptedModule(
     bsgi/mri/learning/__init__.py
     bsgi/mri/learning/augmentation.py
     bsgi/mri/learning/cache.py
-    bsgi/mri/learning/dataset.py
     bsgi/mri/learning/fitting.py
     bsgi/mri/learning/labels.py
     bsgi/mri/learning/network.py
     bsgi/mri/learning/preparation.py
     bsgi/mri/learning/pretrained.py
     bsgi/mri/learning/recipes.py
-    bsgi/mri/learning/results.py
     bsgi/mri/learning/scoring.py
     bsgi/mri/learning/training.py
     bsgi/mri/loading.py
@@ -284,22 +278,18 @@ slicerMacroBuildScriptedModule(
     bsgi/tables/writer.py
     bsgi/ultrasound/__init__.py
     bsgi/ultrasound/categories.py
-    bsgi/ultrasound/dataset.py
     bsgi/ultrasound/echoes.py
     bsgi/ultrasound/interlenghi.py
     bsgi/ultrasound/learner.py
     bsgi/ultrasound/lexicon.py
     bsgi/ultrasound/mass.py
-    bsgi/ultrasound/members.py
-    bsgi/ultrasound/metrics.py
     bsgi/ultrasound/model.py
-    bsgi/ultrasound/nested.py
     bsgi/ultrasound/outlining.py
     bsgi/ultrasound/patch.py
     bsgi/ultrasound/phantom.py
+    bsgi/ultrasound/recipes.py
     bsgi/ultrasound/report.py
     bsgi/ultrasound/shape.py
-    bsgi/ultrasound/training.py
     bsgi/ultrasound/variations.py
     bsgi/visits/__init__.py
     bsgi/visits/modality.py

@@ -13,18 +13,28 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import bsgi
-from bsgi.classifiers import nested
-from bsgi.classifiers.lesions import read_lesions
 from bsgi.classifiers.settings import ClassifierSettings
-from bsgi.classifiers.validation import Dataset
+from bsgi.classifiers.training import ClassifierRecipe
 from bsgi.cohorts import Workers
-from bsgi.tables import read_table
+from bsgi.core.progress import silent
+from bsgi.learning.examples import Dataset
+from bsgi.learning.recipe import TrainingRun
+from bsgi.learning.training import read_rows
+from bsgi.learning.validation import train_target
 from harness import DATA, Timing, cold_command, cold_python, once, warm
 
 TABLE = DATA / "duke_tables" / "pyradiomics_post1_otsu_in_box.csv"
 SHEET = DATA / "duke_tables" / "Clinical_and_Other_Features.xlsx"
 DUKE = "922 patients × 107 features, real"
 SETTINGS = ClassifierSettings(targets=("ER",))
+
+
+RECIPE, RUN = ClassifierRecipe(SETTINGS), TrainingRun(Path(), Workers(1))
+
+
+def duke_er() -> Dataset:
+    rows = RECIPE.load_all(read_rows(RECIPE, TABLE, SHEET, silent, 1), RUN)
+    return Dataset("ER", rows.examples, rows.labels("ER"), np.arange(len(rows.examples)), rows.feature_names)
 
 
 def scikit_learn_repeat(data: Dataset) -> None:
@@ -36,9 +46,9 @@ def scikit_learn_repeat(data: Dataset) -> None:
 
 def scikit_learn_predict(folder: Path) -> float:
     """Seconds for a new process to score the table and save it."""
-    data = read_lesions(read_table(TABLE), SHEET, SETTINGS).dataset("ER")
+    data = duke_er()
     model = make_pipeline(StandardScaler(), LogisticRegression(C=0.01)).fit(data.x, data.labels)
-    (folder / "peer.pickle").write_bytes(pickle.dumps((data.names, model)))
+    (folder / "peer.pickle").write_bytes(pickle.dumps((data.feature_names, model)))
     script = (
         "import pickle, sys, pandas; names, model = pickle.load(open(sys.argv[1], 'rb'));"
         "table = pandas.read_csv(sys.argv[2]);"
@@ -48,15 +58,15 @@ def scikit_learn_predict(folder: Path) -> float:
 
 
 def validation() -> Iterator[Timing]:
-    duke = read_lesions(read_table(TABLE), SHEET, SETTINGS).dataset("ER")
-    small = Dataset("ER", duke.names, duke.x[:145], duke.labels[:145], duke.patients[:145])
+    duke = duke_er()
+    small = duke.take(np.arange(145))
     for size, data in (("145 patients × 107 features, real", small), (DUKE, duke)):
         yield Timing(
             "Nested cross-validation with 199 permutations",
             "Python",
             "warm",
             size,
-            once(partial(nested.train, data, SETTINGS, Workers(1))),
+            once(partial(train_target, RECIPE, data, RUN)),
             peer="scikit-learn GridSearchCV, with no permutations",
             peer_seconds=SETTINGS.count("repeats") * once(partial(scikit_learn_repeat, data)),
             note="One process each. The peer tunes one classifier to our three; one repeat was timed, times five",
@@ -72,7 +82,7 @@ def commands(folder: Path) -> Iterator[Timing]:
     peer = "pandas and a pickled scikit-learn pipeline"
     yield Timing("Predict from a feature table", "command", "cold", DUKE, *cost, peer, scikit_learn_predict(folder))
     model = bsgi.load_model(folder / "default")
-    typical = model.experience.typical
+    typical = model.range.typical
     seconds = warm(lambda: (model.answers(typical), model.drivers(typical, "ER")))
     yield Timing("Predict and explain", "Python", "warm", "one lesion, 107 features", seconds)
 

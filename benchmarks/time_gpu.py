@@ -1,5 +1,6 @@
 """The networks on a CUDA card, each checked against the CPU's answer. Without a card there are no rows."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,13 +11,16 @@ import torch
 from safetensors.torch import load_file
 
 import bsgi
-from bsgi.mri.learning.cache import Cached
-from bsgi.mri.learning.dataset import Example
-from bsgi.mri.learning.fitting import Search, fit_run
+from bsgi.learning.examples import Dataset, Example
+from bsgi.learning.recipe import TrainingRun
+from bsgi.mri.learning.cache import CachedExam
+from bsgi.mri.learning.fitting import fit_run
 from bsgi.mri.learning.network import trained_network
-from bsgi.mri.learning.recipes import RECIPES, MRISettings
+from bsgi.mri.learning.recipes import SEARCHES, MRISettings
 from bsgi.mri.learning.scoring import ensemble_scores, evidence
+from bsgi.mri.learning.training import ExamBreast
 from bsgi.simulation import simulate, simulate_patient
+from bsgi.tables.cases import Case
 from harness import Timing, cold_command, once, warm
 from time_heatmaps import SEED, heatmap_against_captum
 
@@ -71,17 +75,25 @@ def card_memory() -> str:
 
 def full_size_mri(folder: Path) -> Iterator[Timing]:
     """The network's cost does not depend on what the voxels show."""
-    design, given = RECIPES["witowski"].design, "3 x 160 x 448 x 448 of noise"
+    design, given = SEARCHES["witowski"].design, "3 x 160 x 448 x 448 of noise"
     voxels = np.random.default_rng(SEED).random((3, *design.shape), np.float32).astype(np.float16)
     np.save(folder / "exam.npy", voxels)
-    example = Example(Cached(str(folder / "exam.npy"), "LR", "", True, 1.0, None), "", 0, (0, 1, 0, 0))
-    search = Search(MRISettings("witowski", epochs=1), [example] * 12, [example], folder, device="cuda")
+    exams = (
+        CachedExam(str(shutil.copy(folder / "exam.npy", folder / f"{n}.npy")), "LR", "", True, 1, n, None)
+        for n in range(12)
+    )
+    examples = [Example(Case(), data=ExamBreast(exam, 0), part="L") for exam in exams]
+    data, settings = (
+        Dataset("label", examples, np.arange(12) % 2, np.arange(12)),
+        MRISettings("witowski", epochs=1, device="cuda"),
+    )
     ends: list[float] = []
     card_memory()
-    fit_run(search, 0, lambda _: ends.append(perf_counter()))
+    run = TrainingRun(folder, progress=lambda _: ends.append(perf_counter()))
+    fit_run(data, data.take(np.arange(2)), settings, run, 0)
     step = float(np.median(np.diff(ends)))
     yield Timing("Training step, witowski", "Python", "warm", given, step, note=f"mixed precision; {card_memory()}")
-    network = trained_network(design, load_file(search.best_weights(0)), "cuda")
+    network = trained_network(design, load_file(run.scratch / "run-0.safetensors"), "cuda")
     seconds = warm(lambda: (ensemble_scores([network], voxels, 10), evidence([network], voxels, "LR")), repeats=1)
     yield Timing("Ten passes and a heatmap, witowski", "Python", "warm", given, seconds, note=card_memory())
 

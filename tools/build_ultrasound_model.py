@@ -1,14 +1,13 @@
 """Rebuild the shipped `ultrasound` model: python tools/build_ultrasound_model.py PATH/breast_usg/cases.csv"""
 
-import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
-from bsgi.classifiers.settings import ClassifierSettings
+import bsgi
 from bsgi.commands.common import progress_bar
-from bsgi.models.card import CARD_FILE, SHIPPED, WEIGHTS_FILE
-from bsgi.ultrasound.training import train_ultrasound
+from bsgi.models.card import SHIPPED, read_arrays, save_model
 
 PROVENANCE = {
     "data": "BrEaST (Breast-Lesions-USG), The Cancer Imaging Archive, doi:10.7937/9WKK-Q141",
@@ -22,11 +21,8 @@ PROVENANCE = {
 
 def main(cases: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, progress_bar() as progress:
-        out, settings = Path(scratch) / "ultrasound", ClassifierSettings(recipe="ultrasound")
-        train_ultrasound(cases.absolute(), out, settings, progress=progress, provenance=PROVENANCE)
-        (SHIPPED / out.name).mkdir(exist_ok=True)
-        for name in (WEIGHTS_FILE, CARD_FILE):
-            shutil.copyfile(out / name, SHIPPED / out.name / name)
+        card = bsgi.train(cases, scratch, "ultrasound", name="ultrasound", progress=progress).card
+        save_model(SHIPPED / card.name, replace(card, training=card.training | PROVENANCE), read_arrays(scratch, card))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,10 @@ from bsgi.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from bsgi.analysis.evaluation.run import evaluate
+    from bsgi.analysis.prediction import predict
     from bsgi.analysis.run import analyze
     from bsgi.analysis.simulation import simulate
+    from bsgi.analysis.training import train
     from bsgi.detection.occlusion import occlusion_map
     from bsgi.errors import BSGIError
     from bsgi.features import extract_features

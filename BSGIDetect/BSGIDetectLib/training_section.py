@@ -17,7 +17,7 @@ from BSGIDetectLib.loss_plot import LossPlot
 from BSGIDetectLib.view_table import Column, ViewTable
 
 if TYPE_CHECKING:
-    from bsgi.detection.training import Trained
+    from bsgi.learning.training import TrainingResult
 
 
 class LabelSection(Section):
@@ -119,13 +119,13 @@ class TrainingSection(Section):
             )
         )
 
-    def _use(self, model: Path, trained: "Trained") -> None:
+    def _use(self, model: Path, trained: "TrainingResult") -> None:
         self.parameters.set("Trained", str(model))
         self.panel.run.chooser.choose(model)
         figures, lines = trained.card.performance, [_("The new model is now the chosen one.")]
         if figures.get("auroc") is not None and None not in (interval := figures.get("auroc_ci95") or [None]):
             message = _("AUROC {auroc:.2f} (95% CI {low:.2f} to {high:.2f}) on patients that it had not seen.")
             lines.append(message.format(auroc=figures["auroc"], low=interval[0], high=interval[1]))
-        if trained.unread:
-            lines += [_("⚠ Rows not used: {count}.").format(count=len(trained.unread)), *trained.unread[:3]]
+        if trained.left_out:
+            lines += [_("⚠ Rows not used: {count}.").format(count=len(trained.left_out)), *trained.left_out[:3]]
         self.status.say("\n".join(lines))

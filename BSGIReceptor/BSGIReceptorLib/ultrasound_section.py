@@ -98,23 +98,23 @@ class UltrasoundSection(Section):
 
         found = list(self.assessments.values())[index]
         rows = [
-            [title, found.findings.get(heading, ""), _push_text(found.pushes.get(heading))]
+            [title, found.findings.get(heading, ""), _contribution_text(found.contributions.get(heading))]
             for heading, title in HEADINGS.items()
-            if heading in found.findings or heading in found.pushes
+            if heading in found.findings or heading in found.contributions
         ]
         tips = ["", "", _("How this heading's measurements move the score from that of a typical mass.")]
         self.reasons.show([_("Lexicon"), _("Finding"), _("Weighs")], rows, tips)
         self.steadiness.text = _steadiness_text(found)
 
 
-def _push_text(push: float | None) -> str:
-    if push is None:
+def _contribution_text(contribution: float | None) -> str:
+    if contribution is None:
         return ""
-    if abs(push) < _SLIGHT:
+    if abs(contribution) < _SLIGHT:
         return _("little")
-    if push > 0:
-        return _("▲▲ strongly suspicious") if push > _STRONG else _("▲ suspicious")
-    return _("▼▼ strongly benign") if push < -_STRONG else _("▼ benign")
+    if contribution > 0:
+        return _("▲▲ strongly suspicious") if contribution > _STRONG else _("▲ suspicious")
+    return _("▼▼ strongly benign") if contribution < -_STRONG else _("▼ benign")
 
 
 def _steadiness_text(found: "Assessment") -> str:

@@ -1,14 +1,13 @@
 """Assessing ultrasound masses in the job process. Imports nothing of Slicer."""
 
 from bsgi.errors import BSGIError
-from bsgi.models import load_model
-from bsgi.ultrasound.model import Assessment
+from bsgi.ultrasound.model import Assessment, UltrasoundModel
 from BSGIReceptorLib.work import Outlined
 
 
 def assess(outlined: Outlined, model_name: str) -> dict[str, Assessment | str]:
     """Each chosen segment's assessment, or why it has none."""
-    model = load_model(model_name)
+    model = UltrasoundModel.load(model_name)
     found: dict[str, Assessment | str] = {}
     for segment in (outlined.segments[index] for index in outlined.chosen):
         try:

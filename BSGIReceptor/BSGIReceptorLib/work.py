@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from bsgi.classifiers import provenance
-from bsgi.classifiers.model import Answer, Classifier, chance_warning
+from bsgi.classifiers.model import Answer, Classifier, LesionValues
 from bsgi.core.progress import Progress, silent
 from bsgi.errors import BSGIError, InputError
 from bsgi.features import FeatureSettings, preset_settings
 from bsgi.features.cases import LesionRow, image_lesions, lesion_rows
-from bsgi.models import load_model
-from bsgi.models.card import ModelCard
+from bsgi.models.card import ModelCard, chance_warning
 from bsgi.reading import Image, Segment, View
 from bsgi.tables import read_table
 
@@ -85,7 +84,7 @@ def measure(outlined: Outlined, source: Source) -> Measured:
 
 
 def predict(outlined: Outlined, source: Source, model: str, allow_unsuitable: bool) -> list[Predicted]:
-    classifier, measured = load_model(model), measure(outlined, source)
+    classifier, measured = Classifier.load(model), measure(outlined, source)
     objections = classifier.image_objections(outlined.image)
     return [_predict_row(classifier, row, measured.settings, objections, allow_unsuitable) for row in measured.rows]
 
@@ -95,7 +94,7 @@ def predict_cohort(results: Path, model: str, allow_unsuitable: bool, progress: 
 
     if not (lesions := results / "lesions.csv").is_file() or not read_table(lesions).rows():
         raise InputError(f"{results} holds no lesions. Analyse a cohort first.")
-    card, targets = (classifier := load_model(model)).card, list(classifier.estimators)
+    card, targets = (classifier := Classifier.load(model)).card, list(classifier.estimators)
     # Each model has a table of its own, which is brought up to date when it is used again.
     out = results / f"predictions-{card.checksum[:8]}{'-unsuitable-too' * allow_unsuitable}.csv"
     predict_table(lesions, out, model, allow_unsuitable=allow_unsuitable, progress=progress)
@@ -111,14 +110,20 @@ def names_images(cases: Path) -> bool:
 
 
 def _predict_row(
-    classifier: Classifier, row: LesionRow, settings: FeatureSettings, objections: list[str], allow_unsuitable: bool
+    classifier: Classifier,
+    row: LesionRow,
+    settings: FeatureSettings,
+    objections: tuple[str, ...],
+    allow_unsuitable: bool,
 ) -> Predicted:
     if row.features is None:
         return Predicted(row.segment, problem=str(row.error))
     try:
         values = classifier.values_of(row.features, settings, row.segment)
-        flags = classifier.judge(values, row.segment, objections, allow_unsuitable)
+        flags = classifier.admit(LesionValues(values, objections=objections), allow_unsuitable)
     except BSGIError as error:
         return Predicted(row.segment, problem=str(error))
     drivers = {target: classifier.drivers(values, target) for target in classifier.estimators}
-    return Predicted(row.segment, classifier.answers(values), drivers, (*row.features.flags, *flags))
+    return Predicted(
+        row.segment, classifier.answers(values), drivers, (*row.features.flags, *flags, *classifier.value_flags(values))
+    )

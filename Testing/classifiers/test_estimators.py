@@ -4,18 +4,16 @@ import numpy as np
 import pytest
 from safetensors.numpy import load, save
 from sklearn.datasets import load_breast_cancer
-from sklearn.decomposition import PCA
 from sklearn.ensemble import VotingClassifier
 from sklearn.feature_selection import SelectKBest
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC
 
 from bsgi.classifiers import thesis
-from bsgi.classifiers.estimators import Above, Chain, Mean, from_data, to_data
 from bsgi.classifiers.from_sklearn import from_sklearn
 from bsgi.errors import InputError
+from bsgi.models.estimators import Above, Chain, Mean, from_data, to_data
 
 X, Y = load_breast_cancer(return_X_y=True)
 SEVEN = list(thesis.classifiers(15, 300, seed=0))
@@ -49,14 +47,6 @@ def test_the_vote_is_scikit_learns(seven):
     reference = make_pipeline(StandardScaler(), SelectKBest(k=15), VotingClassifier(voters)).fit(X[:300], Y[:300])
     vote = Mean(tuple(Chain((seven[name], Above(0.5))) for name in SEVEN[2:]))
     assert np.array_equal(saved_and_loaded(vote)(X[300:]) > 0.5, reference.predict(X[300:]))
-
-
-@pytest.mark.parametrize("classifier", [SVC(kernel="linear", C=0.01), LinearSVC(), KNeighborsClassifier(7)])
-def test_pipelines_with_principal_components_predict_as_scikit_learn(classifier):
-    reference = make_pipeline(StandardScaler(), PCA(8), classifier).fit(X[:300], Y[:300])
-    has_margin = hasattr(classifier, "decision_function")
-    expected = reference.decision_function(X[300:]) if has_margin else reference.predict_proba(X[300:])[:, 1]
-    np.testing.assert_allclose(saved_and_loaded(from_sklearn(reference))(X[300:]), expected, atol=1e-9)
 
 
 def test_an_estimator_that_has_no_form_as_data_is_refused():

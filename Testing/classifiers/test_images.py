@@ -97,7 +97,7 @@ def test_of_several_segments_the_named_or_the_largest_is_scored(cohort, tmp_path
     write_nrrd(tmp_path / "two.nrrd", labels, image.geometry)
     two = replace(case, mask=tmp_path / "two.nrrd")
     assert model.predict(two).score == pytest.approx(model.predict(case).score)
-    assert "the largest, 'label 2'" in model.predict(two).flags[0]
+    assert "the largest, 'label 2'" in " ".join(model.predict(two).flags)
     for name, message in (("label 1", "1 pixel"), ("other", "no segment 'other'")):
         with pytest.raises(InputError, match=message):
             model.predict(replace(two, columns={"segment": name}))

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge as ReferenceKernelRidge
@@ -7,13 +9,20 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer
 
-from bsgi.classifiers import families, nested
-from bsgi.classifiers.estimators import Sigmoid
-from bsgi.classifiers.learner import fit_blend, fit_calibration
-from bsgi.classifiers.scaling import quantiles
-from bsgi.classifiers.validation import Dataset
-from bsgi.cohorts import Workers
+from bsgi.classifiers import families, training
+from bsgi.classifiers.learner import fit_blend
+from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.learning.folds import patient_splits, permute_labels
+from bsgi.learning.scaling import quantiles
+from bsgi.learning.thresholds import fit_calibration
+from bsgi.learning.validation import fit_splits, held_out
+from bsgi.models.estimators import Sigmoid
+from builders.training import HERE, dataset
+
+
+def cross_validate(data, splits):
+    recipe = training.ClassifierRecipe(ClassifierSettings())
+    return held_out(recipe, data, splits, fit_splits(recipe, data, splits, HERE))
 
 
 def noise(rows, columns, seed=0):
@@ -55,14 +64,12 @@ def test_the_kernel_path_is_scikit_learns():
 def test_labellings_fitted_together_equal_each_fitted_alone(columns, monkeypatch):
     x, y = noise(50, columns)
     patients = np.arange(50)
-    data = Dataset("ER", [""] * columns, x, y, patients)
     splits = patient_splits(y, patients, 2, np.random.default_rng(0))
-    permuted = permute_labels(y, patients, 5, np.random.default_rng(0))
-    together = nested.cross_validate(data, splits, permuted, 0, Workers(1))
-    monkeypatch.setattr(nested, "_LABELLINGS_AT_ONCE", 1)
-    alone = nested.cross_validate(data, splits, permuted, 0, Workers(1))
-    np.testing.assert_allclose(alone.scores, together.scores, atol=1e-8)
-    np.testing.assert_allclose(alone.permuted_scores, together.permuted_scores, atol=1e-8)
+    data = replace(dataset(x, y), permuted=permute_labels(y, patients, 5, np.random.default_rng(0)))
+    together = cross_validate(data, splits)
+    monkeypatch.setattr(training, "_LABELLINGS_AT_ONCE", 1)
+    alone = cross_validate(data, splits)
+    np.testing.assert_allclose(alone.raw, together.raw, atol=1e-8)
 
 
 def test_nothing_about_a_test_row_reaches_the_model_that_scores_it():
@@ -72,10 +79,7 @@ def test_nothing_about_a_test_row_reaches_the_model_that_scores_it():
     other_x, other_y = x.copy(), y.copy()
     other_x[split.test[1:]] *= 100
     other_y[split.test] ^= 1
-    before, after = (
-        nested.cross_validate(Dataset("ER", [""] * 12, *data, patients), [split], np.empty((60, 0)), 0, Workers(1))
-        for data in ((x, y), (other_x, other_y))
-    )
+    before, after = (cross_validate(dataset(*data), [split]) for data in ((x, y), (other_x, other_y)))
     assert after.probabilities[0] == pytest.approx(before.probabilities[0], abs=1e-12)
 
 
@@ -83,7 +87,7 @@ def test_the_saved_estimator_is_the_blend():
     x, y = noise(60, 12)
     x[::7, 3] = np.nan
     blend = fit_blend(x, y[:, None], np.arange(60), np.random.default_rng(0))
-    np.testing.assert_allclose(blend.estimator()(x), blend.calibration(blend.scores(x)[:, 0]), atol=1e-10)
+    np.testing.assert_allclose(blend.estimator()(x), blend.scores(x)[:, 0], atol=1e-10)
     assert sum(blend.shares().values()) == pytest.approx(1)
 
 

@@ -26,7 +26,7 @@ def trained(tmp_path_factory, bsgi_command):
     folder = tmp_path_factory.mktemp("Données 乳腺")
     columns = feature_columns(90, shift=2)
     columns["f5"][::8] = np.nan
-    columns["patient"][:3] = ["007", "NA", "=1+1"]
+    columns["patient"][:3] = ["007", "Zoë", "=1+1"]
     columns |= {
         "PR": np.random.default_rng(1).permutation(["pos", "neg", ""] * 30),
         "HER2": (np.arange(90) < 3).astype(int),
@@ -66,7 +66,7 @@ def test_the_metrics_follow_from_the_held_out_table(trained):
     table = read_table(trained[0] / "model" / "held_out.csv")
     figures = read_json(trained[0] / "model" / "metrics.json")["ER"]
     labels, calls = table.labels("ER"), table.labels("category_ER")
-    assert table.texts("patient")[:3] == ["007", "NA", "=1+1"]
+    assert table.texts("patient")[:3] == ["007", "Zoë", "=1+1"]
     assert figures["auroc"] == pytest.approx(roc_auc_score(labels, table.numbers("score_ER")))
     assert figures["accuracy_at_half"] == np.mean((table.numbers("probability_ER") > 0.5) == labels)
     assert figures["balanced_accuracy"] == pytest.approx(roc_auc_score(labels, calls))
@@ -124,13 +124,13 @@ def test_a_row_without_the_feature_that_decides_it_gets_no_score(trained, predic
 
 
 def test_a_lesion_that_the_model_learnt_from_is_flagged(trained, predict):
-    flags = predict(trained[1] | {"f2": [0.123, *trained[1]["f2"][1:]]}).texts("flags")
-    assert "trained on this lesion" not in flags[0] and "trained on this lesion" in flags[-1]
+    flags = predict(trained[1] | {"f2": [0.123, *trained[1]["f2"][1:]]}).texts("flag_codes")
+    assert "seen_in_training" not in flags[0] and "seen_in_training" in flags[-1]
 
 
 def test_the_planted_feature_drives_the_prediction(trained):
     model = bsgi.load_model(trained[0] / "model")
-    values = model.experience.typical + 0.5
+    values = model.range.typical + 0.5
     values[model.features.index("f1")] -= 2
     name, move = next(iter(model.drivers(values, "ER").items()))
     assert name == "f1" and move < -1
@@ -145,6 +145,7 @@ def test_eight_near_copies_a_patient_validate_at_chance(tmp_path, own_ids):
     low, high = figures["auroc_ci95"]
     assert low < 0.5 < high and high - low > 0.3, "as wide as for 40 patients, not 320"
     assert not figures["better_than_chance"]
+    assert figures["positive_patients"] == figures["negative_patients"] == (160 if own_ids else 20)
 
 
 def test_a_feature_that_decides_the_label_is_reported(tmp_path):

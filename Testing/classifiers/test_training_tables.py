@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from bsgi.classifiers import lesions as lesions_module
-from bsgi.classifiers.copies import join_copies, joined_note
-from bsgi.classifiers.lesions import read_lesions
 from bsgi.classifiers.screening import objection_to_name
 from bsgi.classifiers.settings import ClassifierSettings
+from bsgi.classifiers.training import ClassifierRecipe
 from bsgi.errors import InputError
 from bsgi.tables import read_table
-from builders.feature_tables import feature_columns, near_copies, write_columns
+from builders.feature_tables import feature_columns, write_columns
+from builders.training import loaded
 
 FEATURES = [f"f{number}" for number in range(12)]
 
@@ -20,7 +20,7 @@ def read(tmp_path):
     def read(columns, sheet=None, **settings):
         table = read_table(write_columns(tmp_path / "cases.csv", columns))
         sheet = sheet and write_columns(tmp_path / "labels.csv", sheet)
-        return read_lesions(table, sheet, ClassifierSettings(**settings))
+        return loaded(ClassifierRecipe(ClassifierSettings(**settings)), table, sheet).rows
 
     return read
 
@@ -47,8 +47,8 @@ def test_identifiers_labels_and_their_copies_are_not_features(read):
         "constant": np.ones(60),
     }
     found = read(traps | columns, targets=["ER"])
-    assert found.names == FEATURES
-    assert len(found.set_aside) == len(traps) + 2
+    assert found.feature_names == FEATURES
+    assert len(found.facts.set_aside) == len(traps) + 2
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_counts_and_a_feature_that_decides_the_label_stay(read):
     columns, rng = feature_columns(), np.random.default_rng(1)
     columns |= {"ER": (columns["f3"] > 0).astype(int), "age": rng.integers(35, 80, 60)}
     columns["voxels"] = np.rint(np.exp(rng.normal(7, 1, 60))).astype(int)
-    assert read(columns).names == [*FEATURES, "age", "voxels"]
+    assert read(columns).feature_names == [*FEATURES, "age", "voxels"]
 
 
 def test_a_division_by_zero_is_a_missing_value(read):
@@ -83,7 +83,7 @@ def test_a_division_by_zero_is_a_missing_value(read):
 
 def test_keep_and_drop_overrule_the_screening_except_for_the_target(read):
     columns = feature_columns() | {"menopause": np.arange(60) % 2}
-    assert read(columns, keep=["Menopause"], drop=["f0"]).names == [*FEATURES[1:], "menopause"]
+    assert read(columns, keep=["Menopause"], drop=["f0"]).feature_names == [*FEATURES[1:], "menopause"]
     with pytest.raises(InputError, match="cannot be a feature"):
         read(columns, keep=["ER"])
 
@@ -101,11 +101,11 @@ def test_a_sheet_is_matched_by_patient_and_side_and_lends_no_columns(read):
     }
     found = read(columns, sheet)
     assert found.patients == ["a", "a", "B", "B", "c"]
-    assert {name: each.tolist() for name, each in found.labels.items()} == {
+    assert {name: found.labels(name).tolist() for name in found.targets} == {
         "ER": [1, 0, 1, 1, -1],
         "HER2": [0, 1, -1, -1, 1],
     }
-    assert (found.names, found.unmatched) == (FEATURES, 1)
+    assert (found.feature_names, found.joined.unmatched_rows) == (FEATURES, 1)
 
 
 def test_unusual_label_words_are_given_by_name(read):
@@ -113,7 +113,7 @@ def test_unusual_label_words_are_given_by_name(read):
     with pytest.raises(InputError, match=r"row 2.*--positive"):
         read(columns, targets=["response"])
     found = read(columns, targets=["response"], positive=["poor"], unlabelled=["mixed"])
-    assert found.labels["response"].tolist() == [0, 1, 0, 1, 0]
+    assert found.labels("response").tolist() == [0, 1, 0, 1, 0]
 
 
 @pytest.mark.parametrize(
@@ -147,35 +147,21 @@ def test_settings_out_of_range_are_refused(setting, value):
         ClassifierSettings(**{setting: value})
 
 
-@pytest.mark.parametrize("noise", [0, 0.01, 0.1])
-def test_near_copies_under_other_ids_share_a_group(read, noise):
-    columns = near_copies(feature_columns(40, features=30), noise=noise) | {"patient": [f"r{n}" for n in range(320)]}
-    found = read(columns)
-    assert len(set(found.groups)) == 40
-    assert np.ptp(found.groups.reshape(40, 8), axis=1).max() == 0
-
-
-def test_features_that_all_follow_size_do_not_chain_patients_together():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=(200, 1)) + rng.normal(0, 0.05, (200, 20))
-    assert len(set(join_copies(x, [str(number) for number in range(200)]))) > 190
-
-
 def test_one_subtype_is_told_from_several_others(read):
     columns = feature_columns(6) | {"subtype": [0, 1, 2, 3, 3, 0]}
     found = read(columns, targets=["subtype"], positive=["3"], negative=["0", "1", "2"])
-    assert found.labels["subtype"].tolist() == [0, 0, 0, 1, 1, 0]
+    assert found.labels("subtype").tolist() == [0, 0, 0, 1, 1, 0]
 
 
 def test_a_class_named_by_a_word_that_is_not_there_is_refused(read):
     columns = feature_columns(6) | {"ER": ["benign", "malignant"] * 3}
     with pytest.raises(InputError, match="--positive is 'bening', and no row of ER has that"):
         read(columns, positive=["bening"])
-    assert read(columns, positive=["1"]).labels["ER"].tolist() == [0, 1] * 3
+    assert read(columns, positive=["1"]).labels("ER").tolist() == [0, 1] * 3
 
 
 def test_columns_are_dropped_by_pattern(read):
-    assert read(feature_columns(), drop=["F1*"]).names == [name for name in FEATURES if name[1] != "1"]
+    assert read(feature_columns(), drop=["F1*"]).feature_names == [name for name in FEATURES if name[1] != "1"]
 
 
 @pytest.mark.parametrize(
@@ -188,16 +174,13 @@ def test_columns_are_dropped_by_pattern(read):
         ("interlenghi", "preset", "ibsi"),
     ],
 )
-def test_a_setting_that_the_recipe_does_not_use_is_known(recipe, setting, value):
-    assert ClassifierSettings(recipe=recipe, **{setting: value}).unused == [setting]
-    assert ClassifierSettings(**{setting: value}).unused == []
+def test_a_setting_that_the_recipe_does_not_use_is_named(recipe, setting, value, caplog):
+    ClassifierSettings(**{setting: value}).say_unused()
+    assert not caplog.text
+    ClassifierSettings(recipe=recipe, **{setting: value}).say_unused()
+    assert f"Ignored --{setting}" in caplog.text
 
 
 def test_published_folds_cannot_be_changed():
     with pytest.raises(InputError, match="folds that were published"):
         ClassifierSettings(recipe="thesis", folds=5)
-
-
-def test_patients_who_were_joined_are_counted():
-    assert joined_note(["a", "a", "b", "c"], np.array([0, 0, 0, 1])).startswith("2 patients")
-    assert not joined_note(["a", "a", "b"], np.array([0, 0, 1]))

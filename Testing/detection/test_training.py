@@ -7,18 +7,17 @@ from PIL import Image
 
 import bsgi
 from bsgi.core.files import read_json
-from bsgi.core.progress import silent
-from bsgi.detection.training import TrainingSettings, data, map_fitting, thesis_fitting, train_detector
-from bsgi.detection.training.card import draft_card
-from bsgi.detection.training.data import TrainingData, read_training_data
-from bsgi.detection.training.folds import HeldOut, plan_folds
-from bsgi.detection.training.samples import Sample, balanced_chances, labels_of
-from bsgi.detection.training.validation import validate
+from bsgi.core.flags import has_flag
+from bsgi.detection.training import TrainingSettings, map_fitting, recipes, thesis_fitting, train_detector
+from bsgi.detection.training.samples import LabelledView, balanced_chances
 from bsgi.errors import BSGIError, InputError
+from bsgi.learning.recipe import Fit
+from bsgi.learning.validation import train_target
 from bsgi.reading import read_view
 from bsgi.simulation import simulate, simulate_patient
 from bsgi.tables import read_table, write_table
 from builders.nm_dicom import breast, write_nm
+from builders.training import HERE, dataset, loaded
 
 QUICK = TrainingSettings(epochs=1, folds=1, name="site", device="cpu")
 
@@ -51,8 +50,8 @@ def table(tmp_path):
     return write
 
 
-def read(path, sheet=None):
-    return read_training_data(path, sheet, QUICK, silent)
+def read(path, sheet=None, **settings):
+    return loaded(recipes.MapRecipe(replace(QUICK, **settings)), path, sheet)
 
 
 def test_the_command_adapts_the_shipped_model_and_validates_by_patient(cases, tmp_path, bsgi_command):
@@ -65,13 +64,16 @@ def test_the_command_adapts_the_shipped_model_and_validates_by_patient(cases, tm
     assert model.card.thresholds["bands"][0] <= model.card.thresholds["cut_off"] <= model.card.thresholds["bands"][1]
     assert "SIM-41" not in (out / "model.json").read_text(encoding="utf-8")
     assert "False alarms" in (out / "report.html").read_text(encoding="utf-8")
-    assert not (out / "checkpoints").exists()
+    assert not (out / ".work").exists()
     held_out = read_table(out / "held_out.csv").rows()
     assert (len(held_out), len({(row["patient"], row["fold"]) for row in held_out})) == (56, 14)
 
     assert bsgi_command("predict", cases, "--model", out, "--out", tmp_path / "scores.csv").exit_code == 0
     first = read_table(tmp_path / "scores.csv").rows()[0]
     assert float(first["score"]) == model.detect([read_view(cases.parent / first["image"])])[0].score
+    assert "seen_in_training" in first["flag_codes"]
+    views = [read_view(cases.parent / first["image"]), simulate_patient(42)[0].view]
+    assert [has_flag(found.flags, "seen_in_training") for found in model.detect(views)] == [True, False]
 
     again = bsgi_command("train", "detector", cases, "--out", out, "--epochs", 2, "--folds", 2)
     assert (again.exit_code, "different epochs" in again.output) == (2, True)
@@ -129,16 +131,16 @@ def test_a_model_of_random_labels_says_that_it_is_no_better_than_chance(rows, ta
     assert "no better than chance" in train_detector(shuffled, tmp_path / "out", replace(QUICK, folds=2)).card.caveat
 
 
-def test_a_repeated_image_counts_once_and_joins_its_patients(rows, table):
-    found = read(table([*rows, rows[0] | {"patient": "other"}, rows[4] | {"patient": "other"}]))
-    assert (len(found.samples), len(found.set_aside)) == (56, 2)
-    assert found.samples[1].patient == found.samples[5].patient != found.samples[8].patient
+def test_a_repeated_image_stays_in_one_fold_and_joins_its_patients(rows, table):
+    found = read(table([*rows, rows[0] | {"patient": "other"}, rows[4] | {"patient": "other"}, rows[9]]))
+    assert len(found.examples) == 58 and "1 rows name the same input" in found.notes and "3 patients" in found.notes
+    assert found.groups[1] == found.groups[5] == found.groups[-1] != found.groups[8]
 
 
 def test_heads_in_two_files_are_learnt_as_one_view(rows, table, tmp_path):
     heads = [write_nm(tmp_path / f"{n}.dcm", breast(n, skew=0.2), SeriesDescription=f"LCC H{n}") for n in (1, 2)]
     found = read(table([*rows, *({"image": file, "patient": "split", "label": 1} for file in heads)]))
-    assert (len(found.samples), len(found.samples[-1].view.heads), found.set_aside) == (57, 2, [])
+    assert (len(found.examples), len(found.examples[-1].data.view.heads), found.left_out) == (57, 2, [])
 
 
 @pytest.mark.parametrize("masks", [("", "mirrored.png"), ("mask.png", "mask.png")])
@@ -150,34 +152,35 @@ def test_a_mask_on_head_2_is_turned_as_that_head_is_and_yields_to_one_on_head_1(
     stored = (breast(1, skew=0.2), breast(2, skew=0.2)[:, ::-1])
     heads = [write_nm(tmp_path / f"{n}.dcm", head, SeriesDescription=f"LCC H{n}") for n, head in enumerate(stored, 1)]
     split = [{"image": file, "mask": name, "patient": "a", "label": 1} for file, name in zip(heads, masks, strict=True)]
-    assert np.array_equal(read(table([*rows, *split])).samples[-1].mask, mask)
+    assert np.array_equal(read(table([*rows, *split])).examples[-1].data.mask, mask)
 
 
 def test_an_image_with_both_labels_and_a_row_with_none_are_left_out(rows, table):
     found = read(table([*rows[:-1], rows[-1] | {"label": ""}, rows[0] | {"label": 1 - int(rows[0]["label"])}]))
-    assert len(found.samples) == 54
-    assert "both labels" in found.unread[0]
-    assert "no label" in found.set_aside[0]
+    assert len(found.examples) == 54
+    assert "both labels" in found.left_out[0]
+    assert "no label" in found.notes
 
 
 def test_labels_can_come_from_a_sheet_of_breasts(rows, table):
     breasts = table([{key: row[key] for key in ("patient", "side", "label")} for row in rows[::2]], "breasts.csv")
     found = read(table([{key: row[key] for key in ("image", "patient", "side")} for row in rows]), breasts)
-    assert labels_of(found.samples).tolist() == [int(row["label"]) for row in rows]
+    assert found.rows.labels("label").tolist() == [int(row["label"]) for row in rows]
 
 
-def test_a_sheet_that_lists_one_breast_does_not_label_the_other(rows, table, monkeypatch):
-    monkeypatch.setattr(data, "FEWEST_PATIENTS", 1)
+def test_a_sheet_that_lists_one_breast_does_not_label_the_other(rows, table):
     left = [{"patient": row["patient"], "side": "Lt", "label": row["label"]} for row in rows if row["side"] == "L"]
     listed = [{key: row[key] for key in ("image", "patient")} for row in rows]
     found = read(table(listed), table(left, "breasts.csv"))
-    assert [(sample.view.side, sample.label) for sample in found.samples] == [("L", int(row["label"])) for row in left]
+    assert [(each.data.view.side, each.data.label) for each in found.examples] == [
+        ("L", int(row["label"])) for row in left
+    ]
 
 
 def test_the_positive_label_can_be_named(rows, table):
     worded = table([row | {"label": "hot spot" if row["label"] == "1" else "clear"} for row in rows])
-    found = read_training_data(worded, None, replace(QUICK, positive="hot spot"), silent)
-    assert labels_of(found.samples).tolist() == [int(row["label"]) for row in rows]
+    found = read(worded, positive="hot spot")
+    assert found.rows.labels("label").tolist() == [int(row["label"]) for row in rows]
 
 
 def test_a_frame_column_chooses_the_page_of_a_picture(rows, table, tmp_path):
@@ -185,22 +188,22 @@ def test_a_frame_column_chooses_the_page_of_a_picture(rows, table, tmp_path):
     first, *others = map(Image.fromarray, pages)
     first.save(tmp_path / "all.tif", save_all=True, append_images=others)
     found = read(table([row | {"image": "all.tif", "mask": "", "frame": n} for n, row in enumerate(rows, 1)]))
-    assert all(np.array_equal(sample.view.heads[0], page) for sample, page in zip(found.samples, pages, strict=True))
+    assert all(np.array_equal(each.data.view.heads[0], page) for each, page in zip(found.examples, pages, strict=True))
 
 
-def test_too_few_patients_or_too_many_pixels_are_refused(rows, table, monkeypatch):
-    with pytest.raises(InputError, match="training needs 5 of each"):
-        read(table(rows[:12]))
+def test_too_few_patients_or_too_many_pixels_are_refused(rows, table, monkeypatch, tmp_path):
+    with pytest.raises(InputError, match="each class needs 5"):
+        train_detector(table(rows[:12]), tmp_path / "model", QUICK)
     with pytest.raises(InputError, match=r"56 rows could not be used.*gone"):
         read(table([row | {"image": "gone.dcm"} for row in rows]))
-    monkeypatch.setattr(data, "MOST_PIXELS", 50_000)
+    monkeypatch.setattr(recipes, "MOST_PIXELS", 50_000)
     with pytest.raises(InputError, match="over 50,000 pixels"):
         read(table(rows))
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"recipe": "x"}, "no detector recipe"), ({"epochs": 0}, "epochs is 0"), ({"start": "thesis"}, "cannot start")],
+    [({"recipe": "x"}, "no recipe"), ({"epochs": 0}, "epochs is 0"), ({"start": "thesis"}, "cannot start")],
 )
 def test_bad_settings_are_refused(cases, tmp_path, options, message):
     with pytest.raises(InputError, match=message):
@@ -210,7 +213,7 @@ def test_bad_settings_are_refused(cases, tmp_path, options, message):
 def made_up(cells):
     view = simulate_patient(0)[0].view
     labelled = [(camera, label) for (camera, label), count in cells.items() for _ in range(count)]
-    return [Sample(replace(view, camera=camera), label, f"p{n}") for n, (camera, label) in enumerate(labelled)]
+    return [LabelledView(replace(view, camera=camera), label) for camera, label in labelled]
 
 
 def test_batches_balance_rare_positives_within_each_camera():
@@ -219,28 +222,26 @@ def test_batches_balance_rare_positives_within_each_camera():
     assert np.add.reduceat(chances, [0, 58, 60, 70]) == pytest.approx([0.3, 0.3, 0.2, 0.2])
 
 
-def test_every_fold_gets_a_rare_positive_and_the_last_trains_on_all():
-    samples = made_up({("a", 0): 95, ("a", 1): 5})
-    *folds, final = plan_folds(samples, TrainingSettings(folds=10))
-    assert [labels_of(samples)[fold.test].sum() for fold in folds] == [1] * 5
-    assert (len(final.train), len(final.test)) == (100, 0)
-
-
-def test_a_camera_with_one_label_and_a_partly_simulated_table_are_on_the_card():
-    samples = made_up({("a", 0): 6, ("b", 1): 6})
-    samples[0] = replace(samples[0], view=replace(samples[0].view, simulated=False))
-    caveat = draft_card("site", TrainingData(samples, [], []), QUICK, None).caveat
+def test_a_camera_with_one_label_and_a_partly_simulated_table_are_on_the_card(rows, table, tmp_path):
+    head = read_view(rows[0]["image"]).heads[0]
+    Image.fromarray(head).save(tmp_path / "unmarked.tif")
+    rows[0] |= {"image": "unmarked.tif", "mask": ""}
+    caveat = train_detector(
+        table([row | {"camera": row["label"]} for row in rows]), tmp_path / "out", QUICK
+    ).card.caveat
     assert "telling cameras apart" in caveat
     assert "partly on simulated" in caveat
 
 
-def test_calibration_restores_the_prevalence_that_balanced_batches_hide():
+def test_calibration_restores_the_prevalence_that_balanced_batches_hide(monkeypatch):
     samples = made_up({("a", 0): 1800, ("a", 1): 200})
-    logits = np.random.default_rng(0).normal(4 * labels_of(samples) - 2, 2)  # calibrated for equal classes
-    held_out = HeldOut(samples, 1 / (1 + np.exp(-logits)), [None] * 2000, np.arange(2000) % 5)
-    validation = validate(held_out, QUICK)
-    assert validation.calibration["calibration"] == pytest.approx([1, np.log(1 / 9)], abs=0.2)
-    assert validation.scores.mean() == pytest.approx(0.1, abs=0.005)
+    labels = np.array([sample.label for sample in samples])
+    logits = np.random.default_rng(0).normal(4 * labels - 2, 2)  # calibrated for equal classes
+    monkeypatch.setattr(recipes.MapRecipe, "fit", lambda self, train, test, run: Fit(None, test.x[:, 0]))
+    result = train_target(recipes.MapRecipe(TrainingSettings()), dataset(logits[:, None], labels, data=samples), HERE)
+    curve = result.calibration.curve
+    assert (curve.slope, curve.offset) == pytest.approx([1, np.log(1 / 9)], abs=0.2)
+    assert result.held_out.scores.mean() == pytest.approx(0.1, abs=0.005)
 
 
 def test_thinned_counts_are_poisson_counts_of_a_shorter_scan():

@@ -11,7 +11,12 @@ from bsgi.analysis import Settings
 from bsgi.analysis.prediction import predict
 from bsgi.analysis.review import correct_outlines, list_views, open_view
 from bsgi.core.files import read_json
+from bsgi.core.flags import has_flag
 from bsgi.models.detection import Occlusion
+from bsgi.mri.simulation import simulate_exam
+from bsgi.reading import Image
+from bsgi.simulation import simulate_patient
+from bsgi.ultrasound.phantom import sonogram
 from builders.cohort_studies import rows_of
 
 
@@ -29,12 +34,30 @@ def test_settings_open_whole(stored):
     assert Settings.load("settings.json") == Settings("thesis", occlusion=Occlusion(4, 2, 0.5), **chosen)
 
 
-@pytest.mark.parametrize("stored", [Path(__file__).parent / "stored" / "0.1.0"], indirect=True)
 @pytest.mark.parametrize("name", ["classifier-default", "classifier-thesis"])
 def test_a_classifier_gives_the_scores_that_it_gave(stored, name):
     predict(f"{name}.csv", "again.csv", name)
     rows = rows_of(stored / "again.csv")
     assert [float(row["score"]) for row in rows] == pytest.approx([float(row["input_score"]) for row in rows])
+
+
+@pytest.mark.parametrize("stored", [Path(__file__).parent / "stored" / "0.2.0"], indirect=True)
+def test_networks_and_ultrasound_models_give_the_scores_that_they_gave(stored):
+    expected, view = read_json(stored / "scores.json"), bsgi.read_view("view.dcm")
+    for name in ("detector", "default", "thesis"):
+        assert bsgi.load_model(name, "cpu").detect([view])[0].score == pytest.approx(expected[name], abs=1e-5)
+    model, sonograms = bsgi.load_model(stored / "ultrasound"), (sonogram(1, malignant=True), sonogram(31))
+    found = [model.assess(Image(grey), mask) for grey, mask in sonograms]
+    assert [each.score for each in found] == pytest.approx(expected["ultrasound"], abs=1e-6)
+    assert [has_flag(each.flags, "seen_in_training") for each in found] == [True, False]
+    scores = bsgi.load_model("mri", "cpu").score(simulate_exam(3, 0, (26, 34, 56)).phases).scores
+    assert scores == pytest.approx(expected["mri"], abs=1e-5)
+
+
+@pytest.mark.parametrize("stored", [Path(__file__).parent / "stored" / "0.2.0"], indirect=True)
+def test_a_detector_knows_the_images_that_its_card_lists(stored):
+    (found,) = bsgi.load_model("detector", "cpu").detect([simulate_patient(41)[0].view])
+    assert has_flag(found.flags, "seen_in_training")
 
 
 def test_results_keep_their_numbers_when_they_are_measured_again(stored):

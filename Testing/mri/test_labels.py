@@ -5,19 +5,28 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from bsgi.core.progress import silent
 from bsgi.errors import InputError
-from bsgi.mri.learning.cache import Cached, cached_exam
-from bsgi.mri.learning.dataset import Example, split_examples
+from bsgi.learning.training import read_rows
+from bsgi.mri.learning.cache import CachedExam, cached_exam
 from bsgi.mri.learning.labels import labeller
-from bsgi.mri.learning.recipes import RECIPES
-from bsgi.tables import read_table
-from bsgi.tables.cases import Case, cases_of
+from bsgi.mri.learning.recipes import SEARCHES, MRISettings
+from bsgi.mri.learning.training import MRIRecipe
+from bsgi.tables.cases import Case
 from builders.mr_dicom import reoriented, write_series
 
 _ = np.nan
-BOTH = Cached("", ("L", "R"), "20200301", False, 1.0, None)
+BOTH = CachedExam("", ("L", "R"), "20200301", False, 1.0, 1, None)
 LEFT = replace(BOTH, sides=("L",))
 BOXES = "Patient ID,Start Row,End Row,Start Column,End Column,Start Slice,End Slice\n"
+
+
+RECIPE = MRIRecipe(MRISettings())
+
+
+def labelled(cases, sheet, patient, exam):
+    rows, label = labeller(read_rows(RECIPE, cases, sheet, silent, 1), RECIPE.settings)
+    return label([each.case for each in rows.examples if each.case.patient == patient], exam)
 
 
 @pytest.fixture
@@ -27,9 +36,7 @@ def labels_of(tmp_path):
     def find(cases, sheet=None, exam=BOTH):
         (tmp_path / "cases.csv").write_text(cases)
         (tmp_path / "labels.csv").write_text(sheet or "")
-        table = read_table(tmp_path / "cases.csv")
-        rows = [case for case in cases_of(table, None) if case.patient == "A"]
-        return labeller(table, "label", sheet and tmp_path / "labels.csv")(rows, exam)
+        return labelled(tmp_path / "cases.csv", sheet and tmp_path / "labels.csv", "A", exam)
 
     return find
 
@@ -86,30 +93,25 @@ def test_label_sheets_that_could_mislead_are_refused(labels_of, sheet, exam, mes
 def test_a_box_follows_the_orientation_of_the_dicom(labels_of, tmp_path, tiny, flips, expected):
     phases = reoriented(tiny, (0, 1, 2), flips)[0]
     write_series(tmp_path / "exam", phases.volumes, phases.geometry, 1, "dyn")
-    exam = cached_exam(Case(tmp_path / "exam"), RECIPES["reduced"].design, tmp_path / "cache")
+    exam = cached_exam(Case(tmp_path / "exam"), SEARCHES["reduced"].design, tmp_path / "cache")
     np.testing.assert_array_equal(labels_of("patient,image\nA,x", BOXES + "A,5,8,10,14,5,6", exam), expected)
 
 
 def test_dukes_own_table_puts_the_cancer_of_exam_153_on_the_right(shared_data, tmp_path):
     (tmp_path / "cases.csv").write_text("patient,image\nBreast_MRI_153,x")
-    table = read_table(tmp_path / "cases.csv")
-    label = labeller(table, "label", shared_data / "duke_tables/Annotation_Boxes.csv")
+    sheet = shared_data / "duke_tables/Annotation_Boxes.csv"
     exam = replace(BOTH, leftward_mm=(-173.9, 0, 0.759))  # from the exam's DICOM
-    np.testing.assert_array_equal(label(cases_of(table, None), exam), [_, 0, _, 1])
+    np.testing.assert_array_equal(labelled(tmp_path / "cases.csv", sheet, "Breast_MRI_153", exam), [_, 0, _, 1])
 
 
-def examples(patients, cancers):
-    return [Example(BOTH, str(n), n, (0, n < cancers, 0, 0)) for n in range(patients) for _exam in range(2)]
+def test_a_sheet_without_dates_labels_each_breast(labels_of):
+    found = labels_of("patient,side,image\nA,L,x\nA,R,x", "MRN,Laterality,label\nA,right,1\nA,left,0")
+    np.testing.assert_array_equal(found, [_, 0, _, 1])
 
 
-def test_the_split_is_60_15_25_by_patient():
-    parts = [{example.patient for example in part} for part in split_examples(examples(100, 40), 0).values()]
-    assert [len(part) for part in parts] == [60, 15, 25]
-    assert len(set().union(*parts)) == 100
-
-
-def test_seven_patients_with_cancer_always_suffice_and_two_do_not():
-    for patients in range(7, 40):
-        split_examples(examples(patients, 7), patients)
-    with pytest.raises(InputError, match="At least seven patients"):
-        split_examples(examples(40, 2), 0)
+@pytest.mark.parametrize("patients", [14, 23, 100])
+def test_a_quarter_is_tested_and_seven_patients_with_cancer_reach_every_part(patients):
+    labels, groups = (np.arange(patients) < 7).astype(int), np.arange(patients)
+    ((train, test),) = RECIPE.plan(None).splits(labels, groups, np.random.default_rng(patients))
+    assert labels[test].sum() >= 1 and labels[train].sum() >= 5
+    assert len(test) == pytest.approx(patients / 4, abs=1)

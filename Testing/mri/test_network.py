@@ -19,12 +19,12 @@ from bsgi.mri.learning.fitting import masked_loss
 from bsgi.mri.learning.network import Block, BreastResNet
 from bsgi.mri.learning.preparation import CROPPED, prepare
 from bsgi.mri.learning.pretrained import checkpoint_path, load_start
-from bsgi.mri.learning.recipes import OUTPUTS, RECIPES, Jitter, MRISettings, draw_trial, rate_at
+from bsgi.mri.learning.recipes import OUTPUTS, SEARCHES, Jitter, MRISettings, draw_trial, rate_at
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading.dce.grids import point_mm
 from builders.mr_dicom import reoriented
 
-PUBLISHED, REDUCED = RECIPES["witowski"].design, RECIPES["reduced"].design
+PUBLISHED, REDUCED = SEARCHES["witowski"].design, SEARCHES["reduced"].design
 NARROW = replace(PUBLISHED, widths=(16, 16, 32, 32))
 
 
@@ -159,7 +159,7 @@ def test_unknown_labels_add_nothing_to_the_loss():
 
 
 def test_the_search_covers_the_papers_ranges():
-    trials = [draw_trial(RECIPES["witowski"], 0, run) for run in range(300)]
+    trials = [draw_trial(SEARCHES["witowski"], 0, run) for run in range(300)]
     ranges = {
         "scale": (0.05, 0.25), "rotation_degrees": (5, 30), "shift_mm": (5, 20), "dropout": (0, 0.25),
         "label_smoothing": (0, 0.1), "stochastic_depth": (0, 0.1), "weight_decay": (1e-6, 1e-4), "rate": (7e-7, 2e-5),
@@ -174,7 +174,7 @@ def test_the_search_covers_the_papers_ranges():
 
 @pytest.mark.parametrize(("schedule", "rates"), [("step", [0.5, 1, 1, 0.1]), ("cosine", [0.5, 1, 0.5, 0])])
 def test_the_rate_warms_up_and_falls(schedule, rates):
-    trial = replace(draw_trial(RECIPES["witowski"], 0, 0), rate=1, warmup_epochs=4, schedule=schedule, step_at=0.75)
+    trial = replace(draw_trial(SEARCHES["witowski"], 0, 0), rate=1, warmup_epochs=4, schedule=schedule, step_at=0.75)
     assert [rate_at(trial, epoch, 40) for epoch in (2, 4, 22, 40)] == pytest.approx(rates)
 
 

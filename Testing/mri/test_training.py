@@ -11,23 +11,22 @@ from safetensors.torch import load_file
 from scipy import ndimage
 
 import bsgi
-from bsgi.cohorts import Workers
-from bsgi.core.progress import silent
+from bsgi.core.flags import has_flag
 from bsgi.errors import BSGIError, InputError, UnsuitableError
-from bsgi.mri.learning import training
-from bsgi.mri.learning.dataset import load_examples
-from bsgi.mri.learning.fitting import Search, fit_run
-from bsgi.mri.learning.labels import labeller
-from bsgi.mri.learning.recipes import RECIPES, MRISettings
-from bsgi.mri.learning.training import train_mri
+from bsgi.learning.examples import Dataset
+from bsgi.learning.recipe import TrainingRun
+from bsgi.mri.learning import fitting
+from bsgi.mri.learning.fitting import fit_run
+from bsgi.mri.learning.recipes import MRISettings
+from bsgi.mri.learning.training import MRIRecipe, train_mri
 from bsgi.mri.loading import Phases
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading import read_image, write_nrrd
 from bsgi.reading.dce.grids import moved
 from bsgi.reading.dce.volume_files import SIMULATED_KEY
 from bsgi.tables import read_table
-from bsgi.tables.cases import cases_of
 from builders.mr_dicom import reoriented
+from builders.training import loaded
 
 HEADER = "image,patient,left_malignant,right_malignant"
 COARSE = (26, 34, 56)
@@ -65,10 +64,9 @@ def model(folder):
 
 
 @pytest.fixture(scope="module")
-def examples(cases, folder):
-    table = read_table(cases)
-    label, design = labeller(table, "label", None), RECIPES["reduced"].design
-    return load_examples(cases_of(table, None), label, design, cases.parent / "cache", Workers(1), silent)[0]
+def data(cases, folder):
+    found = loaded(MRIRecipe(MRISettings(cache=cases.parent / "cache")), cases)
+    return Dataset("label", found.examples, found.rows.labels("label"), found.groups)
 
 
 def test_the_best_runs_make_the_model(folder, model):
@@ -82,7 +80,7 @@ def test_the_best_runs_make_the_model(folder, model):
 
 
 def test_a_finished_training_is_kept(cases, folder, model, bsgi_command, monkeypatch):
-    monkeypatch.setattr(training, "fit_run", None)
+    monkeypatch.setattr(fitting, "fit_run", None)
     assert model.card.checksum == bsgi.load_model(folder).card.checksum
     assert "AUROC" in bsgi_command(*arguments(cases)).output
     assert "different seed" in bsgi_command(*arguments(cases), "--seed", 1).output
@@ -91,36 +89,39 @@ def test_a_finished_training_is_kept(cases, folder, model, bsgi_command, monkeyp
 def test_a_model_is_not_passed_off_as_trained_on_changed_exams(cases, folder, tmp_path, bsgi_command):
     shutil.copytree(cases.parent, tmp_path / "copy")
     shutil.rmtree(tmp_path / "copy/e3")
-    assert "before the exams' files changed" in bsgi_command(*arguments(tmp_path / "copy/cases.csv")).output
+    assert "different images" in bsgi_command(*arguments(tmp_path / "copy/cases.csv")).output
 
 
 @pytest.mark.parametrize("precision", ["full", "mixed"])
-def test_an_interrupted_run_resumes_to_the_same_weights(examples, tmp_path, precision):
-    settings = MRISettings(epochs=2, batch=1, precision=precision)
-    whole = Search(settings, examples[:1], examples[1:2], tmp_path / "a", device="cpu")
-    broken, seen = replace(whole, folder=tmp_path / "b"), []
+def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, precision):
+    given = (data.take([0, 1]), data.take([2, 3]), MRISettings(epochs=2, batch=1, precision=precision, device="cpu"))
+    seen = []
 
     def stop_in_the_second_epoch(update):
         seen.append(update.done)
         if seen == [1, 2]:
             raise KeyboardInterrupt
 
+    whole, broken = TrainingRun(tmp_path / "a"), TrainingRun(tmp_path / "b", progress=stop_in_the_second_epoch)
     with pytest.raises(KeyboardInterrupt):
-        fit_run(broken, 0, stop_in_the_second_epoch)
-    assert fit_run(broken, 0, stop_in_the_second_epoch) == fit_run(whole, 0)
+        fit_run(*given, broken, 0)
+    assert fit_run(*given, broken, 0) == fit_run(*given, whole, 0)
     assert seen == [1, 2, 2]
-    torch.testing.assert_close(load_file(broken.best_weights(0)), load_file(whole.best_weights(0)), rtol=0, atol=0)
+    torch.testing.assert_close(
+        *(load_file(run.scratch / "run-0.safetensors") for run in (whole, broken)), rtol=0, atol=0
+    )
 
 
-def test_a_run_that_diverges_says_so(examples, tmp_path):
-    np.save(tmp_path / "nan.npy", np.load(examples[0].path) * np.nan)
-    spoilt = replace(examples[0], exam=replace(examples[0].exam, path=str(tmp_path / "nan.npy")))
+def test_a_run_that_diverges_says_so(data, tmp_path):
+    first = data.examples[0]
+    np.save(tmp_path / "nan.npy", np.load(first.data.exam.path) * np.nan)
+    spoilt = replace(first, data=first.data._replace(exam=replace(first.data.exam, path=str(tmp_path / "nan.npy"))))
     with pytest.raises(BSGIError, match="diverged"):
-        fit_run(Search(MRISettings(epochs=1), [spoilt], examples[1:2], tmp_path), 0)
+        fit_run(replace(data.take([0]), examples=[spoilt]), data, MRISettings(epochs=1), TrainingRun(tmp_path), 0)
 
 
 def test_a_network_with_one_answer_is_not_saved(cases, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "ensemble_scores", lambda *_: np.full((1, 4), 0.3))
+    monkeypatch.setattr(fitting, "ensemble_scores", lambda *_: np.full((1, 4), 0.3))
     with pytest.raises(BSGIError, match="same score"):
         train_mri(cases, tmp_path, MRISettings(epochs=1), cache=cases.parent / "cache")
     assert not (tmp_path / "model.json").exists()
@@ -129,9 +130,9 @@ def test_a_network_with_one_answer_is_not_saved(cases, folder, tmp_path, monkeyp
 @pytest.mark.parametrize(
     ("rows", "message"),
     [
-        ("e0,A,1,0\ne0,B,1,0", "same exam as row 2"),
-        ("e0,,1,0", "splits are by patient"),
-        ("e0,A,,", "no exam to train on"),
+        ("e0,A,1,0\ne0,B,1,0", "each class needs 7.*kept in the same fold"),
+        ("e0,,1,0", "Splits are by patient"),
+        ("e0,A,,", "no row can be used"),
     ],
 )
 def test_tables_that_cannot_give_an_honest_test_are_refused(cases, folder, tmp_path, rows, message):
@@ -200,7 +201,9 @@ def test_training_predict_and_analyze_give_one_score(cases, folder, tmp_path, bs
     assert [float(row["score"]) for row in (predicted, analysed)] == pytest.approx(
         [float(tested["score"])] * 2, abs=1e-5
     )
-    assert "simulated" in analysed["caveat"]
+    assert "simulated" in analysed["caveat"] and "seen_in_training" in predicted["flag_codes"]
+    new = simulate_exam(6, 0, COARSE).phases
+    assert not has_flag(bsgi.load_model(folder).score(new).flags, "seen_in_training")
     (heatmap,) = (tmp_path / "a").rglob("heatmap.nrrd")
     assert read_image(heatmap).pixels.shape == COARSE
 

@@ -14,7 +14,6 @@ from sklearn.metrics import roc_auc_score
 import bsgi
 from bsgi.analysis.evaluation.inputs import read_rows
 from bsgi.analysis.evaluation.settings import EvaluationSettings
-from bsgi.classifiers.experience import SEEN_IN_TRAINING
 from bsgi.core.files import read_json
 from bsgi.errors import InputError
 from bsgi.reports.page import interval, number, p_value, percent, write_page
@@ -334,7 +333,10 @@ def test_sides_in_codes_that_only_the_sheet_has_are_refused(table):
 def test_rows_that_the_model_was_trained_on_are_counted_and_the_others_scored_alone(
     table, tmp_path, bsgi_command, learnt
 ):
-    rows = [row | {"flags": f"{SEEN_IN_TRAINING}; other" * (at < learnt)} for at, row in enumerate(cohort())]
+    rows = [
+        row | {"flags": "the model was trained on this lesion; other" * (at < learnt)}
+        for at, row in enumerate(cohort())
+    ]
     result = bsgi_command(
         "evaluate", table(rows), "--score", "score", "tbr", "--pool", "breast", "--out", tmp_path / "out"
     )

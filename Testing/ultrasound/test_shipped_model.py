@@ -7,9 +7,9 @@ import PIL.Image
 import pytest
 
 from bsgi import load_model
-from bsgi.classifiers.experience import SEEN_IN_TRAINING
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.models.card import read_arrays
+from bsgi.models.model import SEEN_IN_TRAINING
 from bsgi.reading import Image
 from bsgi.statistics import auroc
 from bsgi.tables import read_table, write_table
@@ -98,7 +98,7 @@ def test_a_named_segment_is_scored_alone(model, tmp_path):
 def test_assess_gives_predicts_answer_with_reasons_and_other_outlines(model, tmp_path):
     found = model.assess(Image(MALIGNANT[0]), MALIGNANT[1])
     assert found.score == pytest.approx(model.predict(case(tmp_path, *MALIGNANT)).score)
-    assert found.pushes["shape"] > 0 > model.assess(Image(BENIGN[0]), BENIGN[1]).pushes["shape"]
+    assert found.contributions["shape"] > 0 > model.assess(Image(BENIGN[0]), BENIGN[1]).contributions["shape"]
     assert len(set(found.other_scores)) == len(found.other_categories) == 12
     assert "3" not in found.other_categories
 

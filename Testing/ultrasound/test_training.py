@@ -7,24 +7,27 @@ from scipy import ndimage
 from sklearn.linear_model import Ridge
 
 from bsgi import load_model
-from bsgi.classifiers.experience import SEEN_IN_TRAINING
 from bsgi.classifiers.settings import ClassifierSettings
-from bsgi.classifiers.training import _suited_to_images
+from bsgi.classifiers.training import ClassifierRecipe, train_classifier
 from bsgi.cohorts import Workers
 from bsgi.core.files import read_json
 from bsgi.core.progress import silent
 from bsgi.errors import BSGIError, InputError
+from bsgi.learning.training import read_rows
+from bsgi.learning.validation import train_target
+from bsgi.models.model import SEEN_IN_TRAINING
 from bsgi.reading import Image
 from bsgi.statistics import auroc
 from bsgi.tables import read_table, write_table
-from bsgi.tables.cases import Case, cases_of, read_cases
-from bsgi.ultrasound import interlenghi, learner, nested
-from bsgi.ultrasound.categories import Thresholds, choose_thresholds
-from bsgi.ultrasound.dataset import Masses, measure_masses
+from bsgi.tables.cases import Case, read_cases
+from bsgi.ultrasound import interlenghi, learner
+from bsgi.ultrasound.categories import birads_thresholds
 from bsgi.ultrasound.phantom import sonogram
-from bsgi.ultrasound.training import train_ultrasound
+from bsgi.ultrasound.recipes import InterlenghiRecipe, UltrasoundRecipe, soft_labels
+from builders.training import HERE, dataset, loaded
 
 ALONE = Workers(1)
+VOTING = InterlenghiRecipe(ClassifierSettings(recipe="interlenghi"))
 
 
 @pytest.fixture(scope="module")
@@ -48,13 +51,18 @@ def small_ensembles(monkeypatch):
     monkeypatch.setattr(interlenghi, "ENSEMBLES", 1)
 
 
-def made_up(count=120, signal=0.0, copies=1):
+def validated(data, **settings):
+    return train_target(UltrasoundRecipe(ClassifierSettings(recipe="ultrasound", repeats=1, **settings)), data, HERE)
+
+
+def made_up(count=120, signal=0.0, copies=1, change=lambda x, labels: None):
     """Each patient's `copies` rows are nearly equal, so a split by row would leak."""
     rng = np.random.default_rng(0)
     labels, patients = np.arange(count) % 2, np.arange(count).repeat(copies)
     x = (rng.normal(size=(count, 30)) + signal * labels[:, None])[patients, None]
     x = x + 0.05 * rng.normal(size=(len(patients), 3, 30))
-    return Masses([Case()] * len(patients), [f"echo_{n}" for n in range(30)], x, labels[patients], patients, [])
+    change(x, labels)
+    return dataset(x[:, 0], labels[patients], patients, x)
 
 
 def test_the_command_reaches_the_default_recipe_by_itself(cohort, tmp_path, bsgi_command):
@@ -78,7 +86,7 @@ def test_the_command_reaches_the_default_recipe_by_itself(cohort, tmp_path, bsgi
 
 def test_interlenghi_trains_votes_and_reports(cohort, tmp_path, small_ensembles):
     settings = ClassifierSettings(recipe="interlenghi")
-    metrics = train_ultrasound(cohort / "cases.csv", tmp_path / "model", settings, workers=ALONE)["label"]
+    metrics = train_classifier(cohort / "cases.csv", tmp_path / "model", settings, workers=ALONE)["label"]
     assert len(metrics["auroc_by_kind"]) == 3 and metrics["auroc"] > 0.9
     assert 0 < len(metrics["top_predictors"]) <= 25
     assert "stable under second outlines" in (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
@@ -86,61 +94,63 @@ def test_interlenghi_trains_votes_and_reports(cohort, tmp_path, small_ensembles)
     assert [model.predict(case).category for case in read_cases(cohort / "cases.csv")[:2]] == ["3", "5"]
     assert SEEN_IN_TRAINING in model.predict(read_cases(cohort / "cases.csv")[0]).flags
     # Exactly 80% of benign votes is not more than 80%.
-    assert model.thresholds.categories(np.array([59, 60]) / 300).tolist() == [3, 4]
+    assert [model.category(votes / 300) for votes in (59, 60)] == ["3", "4"]
 
 
 def test_without_a_second_outline_perturbed_ones_stand_in(cohort):
-    masses = measure_masses(read_cases(cohort / "cases.csv")[:3], "interlenghi", 0, ALONE, silent)
-    assert masses.repeats_from == "perturbed outlines"
-    assert len(set(masses.x[0, :, masses.names.index("shape_area_px2")])) == 3
+    found = loaded(VOTING, read_table(cohort / "cases.csv").take(range(3)))
+    assert len(set(found.examples[0].data[:, found.rows.feature_names.index("shape_area_px2")])) == 3
 
 
 def test_a_feature_that_changes_with_the_outline_is_never_used(small_ensembles):
-    masses = made_up(60, signal=0.5)
-    masses.x[:, :, 0] = np.column_stack([masses.labels, np.random.default_rng(1).normal(size=(60, 2))])
-    trained = interlenghi.train(masses, 0, ALONE, silent)
-    assert trained.details["stable_features"] == 29 and "echo_0" not in trained.predictors
+    def one_unstable(x, labels):
+        x[:, :, 0] = np.column_stack([labels, np.random.default_rng(1).normal(size=(60, 2))])
+
+    metrics = train_target(VOTING, made_up(60, signal=0.5, change=one_unstable), HERE).metrics
+    assert metrics["stable_features"] == 29 and "echo_0" not in metrics["top_predictors"]
     with pytest.raises(BSGIError, match="Only 0 features agree"):
-        interlenghi.train(replace(masses, x=np.random.default_rng(2).normal(size=masses.x.shape)), 0, ALONE, silent)
+        train_target(VOTING, made_up(60, change=lambda x, _: np.random.default_rng(2).standard_normal(out=x)), HERE)
 
 
 def test_repeated_patients_and_noise_give_chance():
-    masses = made_up(60, copies=3)
-    trained = nested.train(masses, ClassifierSettings(repeats=1), ALONE, silent)
-    assert auroc(masses.labels, trained.scores).value < 0.65
-    assert auroc(masses.labels, trained.threshold_scores).value < 0.65
+    result = validated(made_up(60, copies=3))
+    assert result.metrics["auroc"] < 0.65
+    assert auroc(result.data.labels, result.fit.inner_scores).value < 0.65
 
 
 def test_the_default_recipe_ignores_what_a_scanner_changes():
-    masses = made_up(signal=0.3)
-    masses.x[:, 1:, 0] += np.random.default_rng(1).normal(scale=5, size=(120, 2))
-    estimator = learner.fit(masses.x, masses.names, masses.labels, masses.aims, masses.groups).estimator
+    def unsteady(x, labels):
+        x[:, 1:, 0] += np.random.default_rng(1).normal(scale=5, size=(120, 2))
+
+    estimator = validated(made_up(signal=0.3, change=unsteady), folds=2).fit.estimator
     moves = np.abs(estimator(np.eye(30) + 0.15) - estimator(np.full((1, 30), 0.15)))
     assert moves[0] < np.median(moves) / 3
 
 
 def test_closed_form_ridge_equals_refitting_without_each_patient():
     rng = np.random.default_rng(0)
-    design, aims, patients = rng.normal(size=(30, 50)), rng.random(30), rng.integers(0, 12, 30)
+    design, targets, patients = rng.normal(size=(30, 50)), rng.random(30), rng.integers(0, 12, 30)
     weights = 1 / np.bincount(patients)[patients]
-    coefficients, offset, held_out = learner.ridge(design, aims, weights, patients)
-    assert design @ coefficients + offset == pytest.approx(Ridge().fit(design, aims, weights).predict(design))
+    coefficients, offset, held_out = learner.ridge(design, targets, weights, patients)
+    assert design @ coefficients + offset == pytest.approx(Ridge().fit(design, targets, weights).predict(design))
     for patient in np.unique(patients):
         own = patients == patient
-        assert held_out[own] == pytest.approx(Ridge().fit(design[~own], aims[~own], weights[~own]).predict(design[own]))
+        assert held_out[own] == pytest.approx(
+            Ridge().fit(design[~own], targets[~own], weights[~own]).predict(design[own])
+        )
 
 
 def test_a_radiologists_category_softens_the_label():
     cases = [Case(columns={"BI-RADS": text}) for text in ("2", "4C", "", "5")]
-    masses = replace(made_up(4), cases=cases)
-    assert masses.aims.tolist() == [0, 0.925, 0, 1]
+    data = made_up(4)
+    examples = [replace(example, case=case) for example, case in zip(data.examples, cases, strict=True)]
+    assert soft_labels(replace(data, examples=examples)).tolist() == [0, 0.925, 0, 1]
 
 
 def test_thresholds_allow_two_percent_of_each_class():
     scores, labels = np.r_[np.arange(100) + 0.5, np.arange(100) + 40.0] / 200, np.arange(200) // 100
-    categories = choose_thresholds(scores, labels).categories(scores)
-    assert np.sum(categories[labels == 1] == 3) == np.sum(categories[labels == 0] == 5) == 2
-    assert Thresholds(0.1, 0.9).categories(np.array([0.09, 0.1, 0.9])).tolist() == [3, 4, 5]
+    fourth, fifth = birads_thresholds(scores, labels, np.ones(200)).edges
+    assert np.sum(scores[labels == 1] < fourth) == np.sum(scores[labels == 0] >= fifth) == 2
 
 
 @pytest.mark.parametrize(
@@ -152,25 +162,24 @@ def test_thresholds_allow_two_percent_of_each_class():
         ([{"patient": 1, "ER": 1, "PR": 0, "image": "a", "mask": "b"}], ("ER", "PR"), "one target"),
     ],
 )
-def test_what_cannot_be_trained_leaves_no_folder(tmp_path, rows, targets, cause):
+def test_what_cannot_be_trained_leaves_the_folder_free(tmp_path, rows, targets, cause):
     write_table(tmp_path / "cases.csv", rows)
     with pytest.raises(InputError, match=cause):
-        train_ultrasound(tmp_path / "cases.csv", tmp_path / "model", ClassifierSettings(targets, "ultrasound"))
-    assert not (tmp_path / "model").exists()
+        train_classifier(tmp_path / "cases.csv", tmp_path / "model", ClassifierSettings(targets, recipe="ultrasound"))
+    assert not list(tmp_path.glob("model/[!.]*"))
 
 
 def test_the_folds_asked_for_are_used():
-    trained = nested.train(made_up(30), ClassifierSettings(recipe="ultrasound", folds=3, repeats=1), ALONE, silent)
-    usual = nested.train(made_up(30), ClassifierSettings(recipe="ultrasound", repeats=1), ALONE, silent)
-    assert "3-fold" in trained.validation and "10-fold" in usual.validation
-    assert not np.allclose(trained.scores, usual.scores)
+    three, usual = validated(made_up(30), folds=3), validated(made_up(30))
+    assert "3-fold" in three.metrics["validation"] and "10-fold" in usual.metrics["validation"]
+    assert not np.allclose(three.held_out.scores, usual.held_out.scores)
 
 
 def test_a_taken_folder_is_refused_before_anything_is_measured(cohort, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     updates = []
     with pytest.raises(InputError, match="holds other files"):
-        train_ultrasound(
+        train_classifier(
             cohort / "cases.csv", tmp_path, ClassifierSettings(recipe="ultrasound"), progress=updates.append
         )
     assert not updates
@@ -178,7 +187,7 @@ def test_a_taken_folder_is_refused_before_anything_is_measured(cohort, tmp_path)
 
 def test_benign_cannot_be_the_positive_class(cohort, tmp_path):
     with pytest.raises(InputError, match="benign cannot be --positive"):
-        train_ultrasound(cohort / "cases.csv", tmp_path, ClassifierSettings(recipe="ultrasound", positive="Benign"))
+        train_classifier(cohort / "cases.csv", tmp_path, ClassifierSettings(recipe="ultrasound", positive="Benign"))
 
 
 def test_the_words_choose_the_recipe_whatever_the_heading(cohort, tmp_path, bsgi_command, caplog):
@@ -195,4 +204,5 @@ def test_a_receptor_column_that_says_benign_for_some_is_not_taken_for_malignancy
     words = ("positive", "negative", "benign")
     write_table(cohort / "er.csv", [row | {"ER": words[number % 3]} for number, row in enumerate(rows)])
     table, settings = read_table(cohort / "er.csv"), ClassifierSettings("ER", unlabelled="benign")
-    assert _suited_to_images(table, cases_of(table, None), None, settings).recipe == "default"
+    recipe = ClassifierRecipe(settings)
+    assert recipe.suited_to(read_rows(recipe, table, None, silent, 1), ALONE).settings.recipe == "default"

@@ -13,14 +13,14 @@ sys.path.extend([str(Path(__file__).parents[1]), str(Path(__file__).parents[2] /
 from bsgi.models import ModelCard, save_model
 from bsgi.mri.learning.network import BreastResNet
 from bsgi.mri.learning.pretrained import checkpoint_path, load_start
-from bsgi.mri.learning.recipes import RECIPES
+from bsgi.mri.learning.recipes import SEARCHES
 from bsgi.tables import read_table
 from builders.mr_dicom import write_full_size
 from harness import DATA, cold_command
 
 
 def save_untrained(folder: Path, start: str) -> None:
-    design = RECIPES["witowski"].design
+    design = SEARCHES["witowski"].design
     network = BreastResNet(design)
     if start:
         load_start(network, checkpoint_path(start))

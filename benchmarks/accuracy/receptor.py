@@ -4,6 +4,7 @@ python benchmarks/accuracy/receptor.py [honesty|peers] [TRIALS]. The tables are 
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 from sklearn.datasets import load_breast_cancer
@@ -12,13 +13,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from bsgi.classifiers import nested
-from bsgi.classifiers.chance import chance_of
 from bsgi.classifiers.learner import fit_blend
 from bsgi.classifiers.settings import ClassifierSettings
-from bsgi.classifiers.validation import Dataset
+from bsgi.classifiers.training import ClassifierRecipe
 from bsgi.cohorts import Workers
+from bsgi.learning.examples import Dataset, Example
+from bsgi.learning.recipe import TrainingRun
+from bsgi.learning.validation import train_target
 from bsgi.statistics import auroc
+from bsgi.tables.cases import Case
 
 FEATURES = 30
 # Patients, positive patients, rows a patient, and how far apart the classes lie on three of the features.
@@ -36,19 +39,19 @@ def cohort(rng, patients, positives, copies, shift):
     x = rng.normal(size=(patients, FEATURES))
     x[:, :3] += shift * labels[:, None]
     x = np.repeat(x, copies, axis=0) + rng.normal(0, 0.05, (patients * copies, FEATURES))
-    return Dataset("ER", [""] * FEATURES, x, np.repeat(labels, copies), np.repeat(np.arange(patients), copies))
+    examples = [Example(Case(), values=values) for values in x]
+    return Dataset("ER", examples, np.repeat(labels, copies), np.repeat(np.arange(patients), copies), [""] * FEATURES)
 
 
 def trial(seed, design):
     rng = np.random.default_rng(seed)
     data, fresh = cohort(rng, *design), cohort(rng, 2000, 1000, 1, design[-1])
-    trained = nested.train(data, ClassifierSettings(repeats=2, permutations=99, seed=seed), Workers(1))
-    area = auroc(data.labels, trained.held_out.scores, data.patients)
-    chance = chance_of(data.labels, trained.held_out)
-    bounds = chance.widen(area.value, area.ci95)
-    truth = auroc(fresh.labels, trained.estimator(fresh.x)).value if design[-1] else 0.5
-    covers = [low <= truth <= high for low, high in (bounds, area.ci95)]
-    return area.value, truth, *covers, chance.p <= 0.05, chance.beaten_by(bounds)
+    recipe = ClassifierRecipe(ClassifierSettings(repeats=2, permutations=99, seed=seed))
+    result = train_target(recipe, data, TrainingRun(Path(), Workers(1)))
+    figures, area = result.metrics, auroc(data.labels, result.held_out.scores, data.groups)
+    truth = auroc(fresh.labels, result.fit.estimator(fresh.x)).value if design[-1] else 0.5
+    covers = [low <= truth <= high for low, high in (figures["auroc_ci95"], area.ci95)]
+    return area.value, truth, *covers, figures["permutation_p"] <= 0.05, figures["better_than_chance"]
 
 
 def honesty(trials=100):

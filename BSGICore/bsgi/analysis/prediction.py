@@ -8,21 +8,22 @@ from typing import Any
 
 from bsgi.analysis.inputs import Checksums
 from bsgi.cohorts import Outcome, Workers, run_file, run_tasks
-from bsgi.cohorts.workers import SECONDS_TO_START, SECONDS_TO_START_WITHOUT_TORCH
+from bsgi.core.flags import Flag, flag_cells
 from bsgi.core.progress import Progress, silent
-from bsgi.detection.scoring import score_view
+from bsgi.learning.labels import FILE_COLUMNS
 from bsgi.models.chosen import ChosenModel
+from bsgi.models.model import recipe_of
 from bsgi.reading import Entry
 from bsgi.tables import kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
+from bsgi.tables.reader import TableSource
 
-COLUMNS = ("status", "reason", "flags", "score", "category")
-_FILE_COLUMNS = ("image", "mask", "pre", "post1", "post2")
+COLUMNS = ("status", "reason", "flags", "score", "category", "flag_codes")
 _SECONDS_AN_IMAGE = 0.03
 
 
 def predict(
-    cases: str | Path,
+    cases: TableSource,
     out: str | Path,
     model: str | Path = "default",
     *,
@@ -32,29 +33,48 @@ def predict(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Counter[str]:
-    """Write the table's columns with each row's score to `out`, and return how many rows have each status."""
-    table = Path(cases).resolve()
+    """Score each row of a table with a model of any kind. Called again, it resumes.
+
+    Args:
+        cases: A table or data frame of images, of images with masks, or of features, as the model needs.
+        out: The table to write: the columns of `cases`, and each row's status, flags, score and category.
+        model: `default`, `thesis`, `ultrasound`, or the folder that `train` wrote.
+        allow_unsuitable: Score inputs that the model cannot judge, and flag their rows.
+        device: Where a network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        jobs: Processes to use on this machine. By default, as many as the work merits.
+        scheduler: The address of a Dask scheduler, whose workers are used instead.
+        progress: Called as the work goes on. It cancels the work by raising.
+
+    Returns:
+        How many rows have each status: `ok`, `refused`, `unsuitable` or `failed`.
+
+    Example:
+        >>> bsgi.predict("cases.csv", "scores.csv", "ultrasound")["ok"]
+    """
     chosen = ChosenModel.find(str(model), device)
     chosen.check(runs_here=not scheduler)
-    rows = _cases(table, chosen.card.task)
-    settings = {"cases": table, "model": chosen.card.checksum, "allow_unsuitable": allow_unsuitable}
+    recipe = recipe_of(chosen.card)
+    table = read_table(Path(cases).resolve() if isinstance(cases, str | Path) else cases, expect=CASE_COLUMNS)
+    rows = cases_of(recipe.arrange(table), target=None)
+    settings = {"cases": table.path, "model": chosen.card.checksum, "allow_unsuitable": allow_unsuitable}
     with run_file(Path(out), "predict", settings) as run:
         run.record["model"] = chosen.record()
-        known = Checksums()
-        files = [[known[path] if path else "" for path in map(case.path, _FILE_COLUMNS)] for case in rows]
+        known, inputs = Checksums(), recipe.inputs(rows, progress, jobs)
+        files = [[known[path] if path else "" for path in map(case.path, FILE_COLUMNS)] for case in rows]
         reads_images = any(map(any, files))
-        scores_views = chosen.card.task == "detector"
-        tasks, keys = _views(rows, known, jobs, progress) if scores_views else (rows, _keys(rows, files))
         outcomes = run_tasks(
             partial(_predict, model=chosen, allow_unsuitable=allow_unsuitable),
-            tasks,
-            Workers(jobs or (1 if chosen.card.task == "mri" else None), scheduler),  # an exam takes gigabytes
+            inputs,
+            Workers(jobs or recipe.usual_jobs, scheduler),
             stage="Scoring",
             progress=progress,
-            seconds_each=_SECONDS_AN_IMAGE * reads_images,
-            seconds_to_start=SECONDS_TO_START if scores_views else SECONDS_TO_START_WITHOUT_TORCH,
+            seconds_each=_SECONDS_AN_IMAGE if reads_images else 0,
+            seconds_to_start=recipe.seconds_to_start,
             journal=run.journal if reads_images else None,
-            keys=keys,
+            keys=[
+                known.of_entry(each) if isinstance(each, Entry) else [each.columns, checksums]
+                for each, checksums in zip(inputs, files, strict=True)
+            ],
         )
         results = list(_results(rows, files, outcomes))
         added = list(dict.fromkeys([*COLUMNS, *(name for result in results for name in result), "model", "caveat"]))
@@ -68,35 +88,9 @@ def predict(
     return Counter(result["status"] for result in results)
 
 
-def _cases(path: Path, task: str) -> list[Case]:
-    table = read_table(path, expect=CASE_COLUMNS)
-    if task == "classifier":
-        from bsgi.classifiers.provenance import row_a_lesion
-
-        table = row_a_lesion(table)
-    return cases_of(table, target=None)
-
-
-def _keys(cases: Sequence[Case], files: Sequence[list[str]]) -> list[Any]:
-    return [[case.columns, checksums] for case, checksums in zip(cases, files, strict=True)]
-
-
-def _views(
-    cases: Sequence[Case], known: Checksums, jobs: int | None, progress: Progress
-) -> tuple[Sequence[Case | Entry], list[Any]]:
-    """Each row's view as `analyze` finds it, with its other head and its study, and a key for the files of those."""
-    from bsgi.reading import entries_of_rows
-
-    entries = entries_of_rows(cases, progress, jobs)
-    return entries, list(map(known.of_entry, entries))
-
-
-def _predict(task: Case | Entry, model: ChosenModel, allow_unsuitable: bool) -> dict[str, Any]:
-    if isinstance(task, Entry):
-        scored = score_view(task.read(), model.load(), allow_unsuitable)
-        return {"flags": list(scored.flags), "score": scored.score, "category": scored.band}
-    found = model.load().predict(task, allow_unsuitable=allow_unsuitable)
-    return {"flags": list(found.flags), "score": found.score, "category": found.category, **found.extra}
+def _predict(case: Any, model: ChosenModel, allow_unsuitable: bool) -> dict[str, Any]:
+    found = model.load().predict(case, allow_unsuitable=allow_unsuitable)
+    return {**flag_cells(found.flags), "score": found.score, "category": found.category, **found.extra}
 
 
 def _results(
@@ -109,5 +103,6 @@ def _results(
             # Two rows may name different segments of the same files, and then differ in their scores.
             first = first_rows.setdefault((*checksums, case.side, result["score"]), case.row)
             if first != case.row:
-                result["flags"] = [*result["flags"], f"duplicate of row {first}"]
+                added = flag_cells([Flag("duplicate", f"duplicate of row {first}")])
+                result |= {column: [*result[column], *cells] for column, cells in added.items()}
         yield result

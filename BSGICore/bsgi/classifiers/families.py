@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import diags_array
 
-from bsgi.classifiers.estimators import Affine, Chain, Radial, Step, WithMagnitudes
+from bsgi.models.estimators import Affine, Chain, Radial, Step, WithMagnitudes
 
 # Ratios of noise to signal variance: from an almost exact fit to little more than the difference of the class means.
 PENALTIES = np.geomspace(0.003, 100, 8)
@@ -20,7 +20,7 @@ BOOSTING_RATE = 0.3
 MAX_GRAM_COLUMNS = 4000
 
 
-class Path(NamedTuple):
+class CoefficientPath(NamedTuple):
     """The coefficients at every setting are `basis @ coefficients`, which is dear and seldom needed whole."""
 
     basis: Any  # a dense or sparse matrix
@@ -34,7 +34,7 @@ class Family(Protocol):
     def design(self, x: np.ndarray) -> np.ndarray:
         """The columns that are fitted, from scaled features."""
 
-    def path(self, design: np.ndarray, targets: np.ndarray, patients: float) -> Path:
+    def path(self, design: np.ndarray, targets: np.ndarray, patients: float) -> CoefficientPath:
         """Both inputs are centred and carry the roots of the weights."""
 
     def estimator(self, coefficients: np.ndarray, offset: float) -> Step:
@@ -58,10 +58,12 @@ class Ridge:
     def design(self, x: np.ndarray) -> np.ndarray:
         return x @ self._axes
 
-    def path(self, design: np.ndarray, targets: np.ndarray, patients: float) -> Path:
+    def path(self, design: np.ndarray, targets: np.ndarray, patients: float) -> CoefficientPath:
         values, vectors = np.linalg.eigh(design.T @ design)
         penalties = PENALTIES * max(values.sum(), 1e-12) / patients
-        return Path(vectors, vectors.T @ (design.T @ targets) * (1 / (values + penalties[:, None]))[..., None])
+        return CoefficientPath(
+            vectors, vectors.T @ (design.T @ targets) * (1 / (values + penalties[:, None]))[..., None]
+        )
 
     def estimator(self, coefficients: np.ndarray, offset: float) -> Step:
         return Affine(self._axes @ coefficients, offset)
@@ -94,7 +96,7 @@ class Boosting:
     def design(self, x: np.ndarray) -> np.ndarray:
         return WithMagnitudes()(x)
 
-    def path(self, design: np.ndarray, targets: np.ndarray, patients: float) -> Path:
+    def path(self, design: np.ndarray, targets: np.ndarray, patients: float) -> CoefficientPath:
         norms = np.linalg.norm(design, axis=0)
         norms[norms < 1e-9] = np.inf
         unit = design / norms
@@ -114,7 +116,7 @@ class Boosting:
             residual_fit -= overlap
             if step in BOOSTING_STOPS:
                 stops.append(coefficients.copy())
-        return Path(diags_array(1 / norms), np.array(stops).swapaxes(1, 2))
+        return CoefficientPath(diags_array(1 / norms), np.array(stops).swapaxes(1, 2))
 
     def estimator(self, coefficients: np.ndarray, offset: float) -> Step:
         return Chain((WithMagnitudes(), Affine(coefficients, offset)))

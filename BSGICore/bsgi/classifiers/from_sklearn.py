@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, LinearSVC
+from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from bsgi.classifiers.estimators import Affine, Chain, GaussianBayes, Neighbours, Radial, Scale, Sigmoid, Step, Trees
+from bsgi.models.estimators import Affine, Chain, GaussianBayes, Neighbours, Radial, Sigmoid, Step, Trees
 
 
 def unchecked() -> AbstractContextManager[None]:
@@ -25,18 +22,10 @@ def unchecked() -> AbstractContextManager[None]:
 
 
 def from_sklearn(fitted: Any) -> Step:
-    """A step that gives a transformer's output, an SVM's decision value, or else the probability of class 1."""
+    """A step that gives an SVM's decision value, or else the probability of class 1."""
     match fitted:
-        case Pipeline():
-            return Chain(tuple(from_sklearn(part) for _, part in fitted.steps))
-        case StandardScaler(with_mean=True, with_std=True):
-            return Scale(fitted.mean_, fitted.scale_)
-        case PCA(whiten=False):
-            return Affine(fitted.components_.T, -fitted.components_ @ fitted.mean_)
         case LogisticRegression() | LinearDiscriminantAnalysis():
-            return Chain((_linear(fitted), Sigmoid()))
-        case LinearSVC() | SVC(kernel="linear"):
-            return _linear(fitted)
+            return Chain((Affine(np.array(fitted.coef_[0]), float(fitted.intercept_[0])), Sigmoid()))
         case SVC(kernel="rbf", gamma=float()):
             similarity = Radial(fitted.support_vectors_, fitted.gamma)
             return Chain((similarity, Affine(fitted.dual_coef_[0], float(fitted.intercept_[0]))))
@@ -47,10 +36,6 @@ def from_sklearn(fitted: Any) -> Step:
         case DecisionTreeClassifier() | RandomForestClassifier():
             return _trees([member.tree_ for member in getattr(fitted, "estimators_", [fitted])])
     raise TypeError(f"{fitted!r} cannot be saved as data.")
-
-
-def _linear(fitted: Any) -> Affine:
-    return Affine(np.array(fitted.coef_[0]), float(fitted.intercept_[0]))
 
 
 def _trees(trees: list[Any]) -> Trees:

@@ -1,7 +1,7 @@
 """What only the images can tell: the preset that suits them, their kind, and how stable each feature is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from bsgi.classifiers.provenance import usual_preset
 from bsgi.classifiers.stability import feature_icc, perturb_outline
-from bsgi.cohorts import Workers, attempt, run_tasks
+from bsgi.cohorts import attempt
 from bsgi.core.flags import Flag
-from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, Lesion, extract_many
 from bsgi.features.cases import image_lesions, seconds_a_case
 from bsgi.features.presets import modality_of
+from bsgi.learning.recipe import TrainingRun
 from bsgi.reading import Image, read_case_image, read_segments
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.tables.cases import Case
@@ -31,8 +31,8 @@ class ImageSurvey:
     lesions: int = 0
     modality: str = ""
     pixel_mm: tuple[float, float] | None = None  # the smallest and the largest
-    simulated_share: float = 0.0
-    icc: dict[str, float] | None = None
+    simulated: bool = False
+    icc: dict[str, float] = field(default_factory=dict)
 
 
 class _Remeasured(NamedTuple):
@@ -70,24 +70,14 @@ def read_lesion(case: Case, settings: FeatureSettings) -> tuple[Image, Lesion]:
 
 
 def survey_images(
-    cases: Sequence[Case],
-    names: list[str],
-    settings: FeatureSettings,
-    seed: int,
-    workers: Workers,
-    progress: Progress = silent,
+    cases: Sequence[Case], names: list[str], settings: FeatureSettings, seed: int, run: TrainingRun
 ) -> ImageSurvey:
     """Measure the features `names` again under perturbed outlines. Rows whose files are gone are passed over."""
     present = [case for case in cases if case.image and case.mask and case.mask.is_file()]
     chosen = np.sort(np.random.default_rng(seed).permutation(len(present))[:MAX_LESIONS])
-    outcomes = run_tasks(
-        partial(_remeasure, names=names, settings=settings, seed=seed),
-        [(int(number), present[number]) for number in chosen],
-        workers,
-        stage="Perturbing outlines",
-        progress=progress,
-        seconds_each=2 * seconds_a_case(settings),  # one reading, and four outlines
-    )
+    remeasure = partial(_remeasure, names=names, settings=settings, seed=seed)
+    tasks = [(int(number), present[number]) for number in chosen]
+    outcomes = run.outcomes(remeasure, tasks, "Perturbing outlines", 2 * seconds_a_case(settings))
     found = [outcome.value for outcome in outcomes if outcome.ok]
     if not found:
         return ImageSurvey()
@@ -98,13 +88,9 @@ def survey_images(
         lesions=len(found),
         modality=modalities.pop() if len(modalities) == 1 else "",
         pixel_mm=(min(sizes), max(sizes)) if sizes else None,
-        simulated_share=float(np.mean([each.simulated for each in found])),
+        simulated=any(each.simulated for each in found),
         icc=dict(zip(names, icc.tolist(), strict=True)),
     )
-
-
-def pixel_size(image: Image) -> float | None:
-    return min(image.geometry.spacing_mm) if image.geometry.spacing_mm else None
 
 
 def _remeasure(task: tuple[int, Case], names: list[str], settings: FeatureSettings, seed: int) -> _Remeasured:
@@ -114,4 +100,5 @@ def _remeasure(task: tuple[int, Case], names: list[str], settings: FeatureSettin
     masks = [perturb_outline(lesion.mask, rng, image.geometry.spacing_mm) for _ in range(PERTURBED_OUTLINES)]
     measured = extract_many([lesion, *(replace(lesion, mask=mask) for mask in masks)], settings)
     values = [[each.get(name, np.nan) if isinstance(each, dict) else np.nan for name in names] for each in measured]
-    return _Remeasured(np.array(values), image.modality, pixel_size(image), image.simulated)
+    pixel_mm = min(image.geometry.spacing_mm) if image.geometry.spacing_mm else None
+    return _Remeasured(np.array(values), image.modality, pixel_mm, image.simulated)

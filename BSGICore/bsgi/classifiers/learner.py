@@ -7,19 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bsgi.classifiers.estimators import Chain, Mean, Sigmoid, Step
-from bsgi.classifiers.families import Family, Path, all_families
-from bsgi.classifiers.scaling import fit_scaler
+from bsgi.classifiers.families import CoefficientPath, Family, all_families
 from bsgi.learning.folds import patient_splits, patient_weights
-from bsgi.statistics.logistic import fit_logistic
+from bsgi.learning.scaling import fit_scaler
+from bsgi.models.estimators import Chain, Mean, Step
 
 INNER_FOLDS = 5
-MIN_SLOPE = 0.01
-_SLOPE_PRECISION = 0.25
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class BlendPart:
     """One family's share of a blend, with a column for each labelling."""
 
     family: Family
@@ -33,8 +30,8 @@ class Blend:
     """Its scores are centred on zero whatever the share of positives, and have about unit spread."""
 
     scaler: Step
-    parts: list[Part]
-    calibration: Sigmoid  # from the true labelling's score to a probability
+    parts: list[BlendPart]
+    inner_scores: np.ndarray  # of the training rows under the true labelling, each from the folds without its patient
 
     def scores(self, x: np.ndarray) -> np.ndarray:
         """(cases, labellings)"""
@@ -42,9 +39,9 @@ class Blend:
         return np.mean([part.family.design(scaled) @ part.coefficients + part.offsets for part in self.parts], axis=0)
 
     def estimator(self) -> Step:
-        """The true labelling's model, from raw features to a probability."""
+        """The true labelling's model, from raw features to a score."""
         members = (part.family.estimator(part.coefficients[:, 0], float(part.offsets[0])) for part in self.parts)
-        return Chain((self.scaler, Mean(tuple(members)), self.calibration))
+        return Chain((self.scaler, Mean(tuple(members))))
 
     def shares(self) -> dict[str, float]:
         return {part.family.name: part.share for part in self.parts}
@@ -79,19 +76,8 @@ def fit_blend(x: np.ndarray, labellings: np.ndarray, patients: np.ndarray, rng: 
     for family, design, share, spread in zip(families, designs, shares, spreads, strict=True):
         path, centre = whole.path(family, design)
         coefficients = path.basis @ np.einsum("scl,sl->cl", path.coefficients, len(families) * share / spread)
-        parts.append(Part(family, coefficients, -centre @ coefficients, float(share[:, 0].sum())))
-    blended = np.concatenate(shares)[:, 0] @ np.concatenate(trials)
-    return Blend(scaler, parts, fit_calibration(blended, labellings[:, 0], weights))
-
-
-def fit_calibration(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Sigmoid:
-    """Platt's curve from held-out scores to probabilities. It always rises, and its slope stays finite."""
-    spread = float(scores.std()) or 1.0
-    design = np.column_stack([scores / spread, np.ones(len(scores))])
-    (slope, offset), _ = fit_logistic(design, labels, weights, penalty=np.array([_SLOPE_PRECISION, 0]))
-    if slope < MIN_SLOPE:
-        slope, ((offset,), _) = MIN_SLOPE, fit_logistic(design[:, 1:], labels, weights, MIN_SLOPE * design[:, 0])
-    return Sigmoid(float(slope) / spread, float(offset))
+        parts.append(BlendPart(family, coefficients, -centre @ coefficients, float(share[:, 0].sum())))
+    return Blend(scaler, parts, np.concatenate(shares)[:, 0] @ np.concatenate(trials))
 
 
 class _Fitting:
@@ -103,7 +89,7 @@ class _Fitting:
         self._root = np.sqrt(self._share)[:, None]
         self._targets = self._root * (labellings - self._share @ labellings)
 
-    def path(self, family: Family, design: np.ndarray) -> tuple[Path, np.ndarray]:
+    def path(self, family: Family, design: np.ndarray) -> tuple[CoefficientPath, np.ndarray]:
         """A family's coefficients at every setting, and the centre of the design that they apply to."""
         centre = self._share @ design
         return family.path(self._root * (design - centre), self._targets, self._patients), centre

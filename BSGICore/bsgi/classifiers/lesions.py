@@ -1,113 +1,107 @@
-"""The lesions to learn from: a feature table's usable rows and columns, with their labels."""
+"""The lesions to learn from: a feature table's usable rows and columns."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from bsgi.classifiers import screening
-from bsgi.classifiers.copies import join_copies
-from bsgi.classifiers.labels import Labels, columns_matching, read_labels
+from bsgi.classifiers.images import ImageSurvey, survey_images
 from bsgi.classifiers.provenance import NOT_MEASURED, UNDEFINED, table_settings
 from bsgi.classifiers.settings import ClassifierSettings
-from bsgi.classifiers.validation import Dataset
 from bsgi.errors import InputError
-from bsgi.features import FeatureSettings, is_feature
+from bsgi.features import is_feature
 from bsgi.features.settings import SETTINGS_COLUMN
-from bsgi.tables import UNLABELLED, Table, parse_label
+from bsgi.learning.examples import Example, TrainingSet
+from bsgi.learning.labels import columns_matching, patient_cases
+from bsgi.learning.recipe import TrainingRun
+from bsgi.tables import UNLABELLED, Table, parse_label, read_table
+from bsgi.tables.identity import patient_column
 
 MAX_ROWS = 20_000
 MAX_FEATURES = 20_000
 
 
-@dataclass(frozen=True, eq=False)
-class Lesions:
-    """Rows that have features and at least one label."""
-
-    table: Table
-    names: list[str]
-    x: np.ndarray
-    patients: list[str]
-    groups: np.ndarray  # patients as numbers, joined where they share a near-copy
-    labels: dict[str, np.ndarray]
-    made_with: FeatureSettings | None
+@dataclass(frozen=True)
+class FeatureFacts:
     set_aside: dict[str, str]  # the columns that are not features, each with the reason
-    left_out: list[str]  # why labelled rows could not be used
-    unlabelled: int
-    unmatched: int  # of the unlabelled rows, those whose patient is not in the label sheet
-
-    def rows_of(self, target: str) -> np.ndarray:
-        return np.flatnonzero(self.labels[target] != UNLABELLED)
-
-    def dataset(self, target: str) -> Dataset:
-        rows = self.rows_of(target)
-        return Dataset(target, self.names, self.x[rows], self.labels[target][rows].astype(int), self.groups[rows])
+    survey: ImageSurvey
+    card_input: dict[str, Any]
 
 
-def read_lesions(table: Table, sheet: Path | None, settings: ClassifierSettings) -> Lesions:
+def measured(rows: TrainingSet, settings: ClassifierSettings, run: TrainingRun) -> TrainingSet:
+    """A table of images with masks as a table of features, with a row for each segment."""
+    from bsgi.features.cases import extract_table
+
+    path, (jobs, scheduler) = run.scratch / "features.csv", vars(run.workers).values()
+    extract_table(rows.table, path, settings.preset, jobs=jobs, scheduler=scheduler, progress=run.progress)
+    # Its paths are those of the cases table, and so relative to that.
+    table = replace(read_table(path, expect=rows.table.columns), path=rows.table.path)
+    return replace(rows, table=table, examples=[Example(case, data=case) for case in patient_cases(table, settings)])
+
+
+def with_features(rows: TrainingSet, settings: ClassifierSettings, run: TrainingRun) -> TrainingSet:
+    """The examples that have a label and features, with their values."""
+    table = rows.table
     for count, limit, unit in ((len(table), MAX_ROWS, "rows"), (len(table.columns), MAX_FEATURES, "columns")):
         if count > limit:
             raise InputError(f"{table.source} has {count:,} {unit}, and a classifier is trained on up to {limit:,}.")
-    labels = read_labels(table, sheet, settings)
-    labelled = labels.labelled
-    if not labelled.any():
-        raise InputError(f"No row of {table.source} has a label for {', '.join(labels.by_target)}.")
-    problems = {row: problem for row, problem in _unmeasured(table).items() if labelled[row]}
-    rows = np.array([row for row in np.flatnonzero(labelled) if row not in problems], dtype=int)
-    if not len(rows):
-        raise InputError(f"No labelled row has features. The first: {next(iter(problems.values()))}")
-    columns, set_aside = _feature_columns(table.take(rows), labels, rows, settings)
-    x = np.column_stack(list(columns.values()))
-    filled = np.isfinite(x).any(axis=1)
-    problems |= {row: f"{table.source}, row {table.row_numbers[row]}: it has no features." for row in rows[~filled]}
-    rows, x = rows[filled], x[filled]
-    patients, used = [labels.patients[row] for row in rows], table.take(rows)
-    return Lesions(
-        table=used,
-        names=list(columns),
-        x=x,
-        patients=patients,
-        groups=join_copies(x, patients),
-        labels={target: values[rows] for target, values in labels.by_target.items()},
-        made_with=table_settings(used),
-        set_aside=set_aside,
-        left_out=[problems[row] for row in sorted(problems)],
-        unlabelled=int((~labelled).sum()),
-        unmatched=labels.unmatched,
-    )
+    usable = []
+    for number, example in enumerate(rows.examples):
+        cells = example.case.columns
+        if example.is_labelled and cells.get("status") in NOT_MEASURED and "reason" in cells:
+            run.left_out.append(f"Row {example.case.row}: {cells['reason']}")
+        elif example.is_labelled:
+            usable.append(number)
+    used = replace(rows, table=table.take(usable), examples=[rows.examples[number] for number in usable])
+    if not usable:
+        return used
+    columns, set_aside = _feature_columns(used, settings)
+    made_with, survey = table_settings(used.table), ImageSurvey()
+    if made_with and made_with.extractor == "bsgi":
+        survey = survey_images([each.case for each in used.examples], list(columns), made_with, settings.seed, run)
+    examples = []
+    for example, values in zip(used.examples, np.column_stack(list(columns.values())), strict=True):
+        if np.isfinite(values).any():
+            simulated = survey.simulated or parse_label(example.case.text("simulated")) == 1
+            case = replace(example.case, columns={"image": example.case.text("image")})  # the rest need not travel
+            examples.append(Example(case, example.labels, values=values, simulated=simulated))
+        else:
+            run.left_out.append(f"Row {example.case.row}: it has no features.")
+    stated = set(used.table.cells.get("modality", ())) - {""}
+    card_input = {
+        "modality": survey.modality or (stated.pop() if len(stated) == 1 else ""),
+        "pixel_mm": survey.pixel_mm,
+        "feature_settings": made_with.to_record() if made_with else None,
+    }
+    facts = FeatureFacts(set_aside, survey, card_input)
+    return replace(rows, examples=examples, feature_names=list(columns), facts=facts)
 
 
-def _unmeasured(table: Table) -> dict[int, str]:
-    """The rows that `bsgi features` could not measure, with its reasons."""
-    if not {"status", "reason"} <= table.cells.keys():
-        return {}
-    outcomes = enumerate(zip(table.cells["status"], table.cells["reason"], strict=True))
-    return {row: f"Row {table.row_numbers[row]}: {why}" for row, (status, why) in outcomes if status in NOT_MEASURED}
-
-
-def _feature_columns(
-    table: Table, labels: Labels, rows: np.ndarray, settings: ClassifierSettings
-) -> tuple[dict[str, np.ndarray], dict[str, str]]:
+def _feature_columns(rows: TrainingSet, settings: ClassifierSettings) -> tuple[dict[str, np.ndarray], dict[str, str]]:
     """The columns that may be features, and why each of the others may not."""
-    kept, dropped = (_named(table, patterns) for patterns in (settings.keep, settings.drop))
-    if barred := kept.intersection([labels.id_column, *labels.by_target]):
+    table = rows.table
+    kept, dropped = (
+        {name for each in given for name in columns_matching(table, each)} for given in (settings.keep, settings.drop)
+    )
+    set_aside = {str(patient_column(table, settings.patient)): "the patient"}
+    set_aside |= {target: "a target" for target in rows.targets if target in table.cells}
+    if barred := kept.intersection(set_aside):
         raise InputError(f"{table.source}: column {min(barred)!r} is a target or the patient, and cannot be a feature.")
-    patients = np.array(labels.patients)[rows]
-    columns, set_aside = {}, {}
-    for name in table.columns:
-        objection = "dropped on request" if name in dropped else ""
-        objection = objection or ("" if name in kept else _objection_to_column(table, name, labels))
-        if not objection:
+    set_aside |= dict.fromkeys(sorted(dropped), "dropped on request")
+    columns, patients = {}, np.array(rows.patients)
+    for name in (name for name in table.columns if name not in set_aside):
+        if not (objection := "" if name in kept else _objection_to_column(rows, name)):
             columns[name] = _numbers(table, name)
             objection = "" if name in kept else screening.objection_to_values(name, columns[name], patients)
         if objection:
             set_aside[name] = objection
-    numeric = [name for name in columns if name not in set_aside and name not in kept]
-    if numeric:
+    if numeric := [name for name in columns if name not in set_aside and name not in kept]:
         x = np.column_stack([columns[name] for name in numeric])
-        outcomes = _other_labels(table, set_aside) | {name: each[rows] for name, each in labels.by_target.items()}
-        for outcome, values in outcomes.items():
-            set_aside |= {numeric[at]: why for at, why in screening.label_copies(x, values, outcome).items()}
+        for outcome, labels in (
+            _other_labels(table, set_aside) | {name: rows.labels(name) for name in rows.targets}
+        ).items():
+            set_aside |= {numeric[at]: why for at, why in screening.label_copies(x, labels, outcome).items()}
     if not (features := {name: values for name, values in columns.items() if name not in set_aside}):
         reasons = "; ".join(f"{name}: {why}" for name, why in list(set_aside.items())[:8])
         raise InputError(
@@ -117,15 +111,8 @@ def _feature_columns(
     return features, set_aside
 
 
-def _named(table: Table, patterns: tuple[str, ...]) -> set[str]:
-    return {name for pattern in patterns for name in columns_matching(table, pattern)}
-
-
-def _objection_to_column(table: Table, name: str, labels: Labels) -> str:
-    if name == labels.id_column:
-        return "the patient"
-    if name in labels.by_target:
-        return "a target"
+def _objection_to_column(rows: TrainingSet, name: str) -> str:
+    table, sheet = rows.table, rows.sheet
     if is_feature(name):
         return ""
     if SETTINGS_COLUMN in table.cells:  # so that the model can also score images
@@ -134,7 +121,10 @@ def _objection_to_column(table: Table, name: str, labels: Labels) -> str:
         return "has no heading, like an index"
     if not table.holds_numbers(name):
         return "not numbers"
-    return "in the label sheet" if name in labels.in_sheet else screening.objection_to_name(name, labels.by_target)
+    # A sheet that has every column is a copy of the table with labels added.
+    if sheet is not None and sheet.matches(name) and not sheet.cells.keys() >= table.cells.keys():
+        return "in the label sheet"
+    return screening.objection_to_name(name, rows.targets)
 
 
 def _numbers(table: Table, name: str) -> np.ndarray:
@@ -149,8 +139,7 @@ def _numbers(table: Table, name: str) -> np.ndarray:
 def _other_labels(table: Table, set_aside: dict[str, str]) -> dict[str, np.ndarray]:
     """Two-class columns that are not targets, such as PR when ER is predicted. Their copies are no features either."""
     found = {}
-    for name in set_aside:
-        if screening.names_a_label(name):
-            parsed = {text: parse_label(text) for text in set(table.cells[name])}
-            found[name] = np.array([UNLABELLED if parsed[text] is None else parsed[text] for text in table.cells[name]])
+    for name in filter(screening.names_a_label, set_aside):
+        parsed = {text: parse_label(text) for text in set(table.cells[name])}
+        found[name] = np.array([UNLABELLED if parsed[text] is None else parsed[text] for text in table.cells[name]])
     return found

@@ -1,20 +1,22 @@
 """A trained classifier of lesion features, with a probability for each of its targets."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bsgi.classifiers.estimators import from_data
-from bsgi.classifiers.experience import Experience, digest
-from bsgi.classifiers.explain import contributions
 from bsgi.classifiers.provenance import NOT_MEASURED, UNDEFINED, row_settings
-from bsgi.errors import InputError, UnsuitableError
+from bsgi.classifiers.training_range import TrainingRange
+from bsgi.core.flags import Flag
+from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, require_same_settings
 from bsgi.features.settings import SETTINGS_COLUMN
-from bsgi.models import ModelCard, Prediction
+from bsgi.learning.examples import values_digest
+from bsgi.models.card import ModelCard, chance_warning
+from bsgi.models.estimators import from_data
+from bsgi.models.model import Arrays, Model, Prediction
 from bsgi.tables.cases import Case
 from bsgi.tables.cells import decimal_marks, is_missing, name_key, readings
 
@@ -37,42 +39,57 @@ class Answer:
     better_than_chance: bool
 
 
-def chance_warning(target: str) -> str:
-    return f"{target} is predicted no better than chance"
+@dataclass(frozen=True, eq=False)
+class LesionValues:
+    """A lesion's features in the model's order, with what measuring them showed."""
+
+    values: np.ndarray
+    flags: tuple[Flag, ...] = ()
+    objections: tuple[str, ...] = ()
 
 
-def row_digest(values: np.ndarray) -> int:
-    """Tells one lesion's features from another's. Six digits hide the rounding of a spreadsheet."""
-    known = np.where(np.isfinite(values), values + 0.0, np.nan).tolist()
-    return digest(" ".join(["%.6g"] * len(known)).encode() % tuple(known))
+class Classifier(Model[LesionValues]):
+    """Scores a row by its features, or by its image and mask. `score` is the first target's probability."""
 
-
-class Classifier:
-    def __init__(self, card: ModelCard, arrays: Mapping[str, np.ndarray]) -> None:
-        self.card = card
+    def __init__(self, card: ModelCard, arrays: Arrays, device: str = "auto") -> None:
+        super().__init__(card, arrays)
         self.features: list[str] = card.parameters["features"]
         self.estimators = {each["target"]: from_data(each["estimator"], arrays) for each in card.parameters["targets"]}
-        self.experience = Experience(arrays)
+        self.range = TrainingRange.saved_in(arrays)
         record = card.input["feature_settings"]
         self.settings = FeatureSettings.from_record(record) if record else None
 
-    def predict(self, case: Case, *, allow_unsuitable: bool = False) -> Prediction:
-        """Score a row by its features, or by its image and mask. `score` is the first target's probability."""
+    def read(self, case: Case) -> LesionValues:
         has_features = SETTINGS_COLUMN in case.columns or all(name in case.columns for name in self.features)
-        if case.image and self.settings and not has_features and not row_settings(case.columns):
-            values, flags, objections = self._measure(case, self.settings)
-        else:
-            values, flags, objections = self._read(case)
-        flags += self.judge(values, case.where, objections, allow_unsuitable)
-        answers = self.answers(values)
-        flags += [chance_warning(answer.target) for answer in answers if not answer.better_than_chance]
-        extra = {
-            f"{column}_{answer.target}": value
-            for answer in answers
-            for column, value in (("score", answer.probability), ("category", answer.call))
-            if len(answers) > 1
-        }
+        made_with = row_settings(case.columns)
+        if case.image and self.settings and not has_features and not made_with:
+            return self._measure(case, self.settings)
+        if case.columns.get("status") in NOT_MEASURED and case.columns.get("reason"):
+            raise InputError(f"{case.where} has no features: {case.columns['reason']}")
+        values = self.values_of(_numbers(case, self.features), made_with, case.where)
+        if self.settings and not made_with:
+            return LesionValues(values, objections=("the table does not say how its features were made",))
+        return LesionValues(values)
+
+    def digest(self, given: LesionValues) -> int:
+        return values_digest(given.values)
+
+    def objection(self, given: LesionValues) -> str:
+        oddities = (flag for flag, share in self._oddities(given.values) if share > UNSUITABLE_SHARE)
+        reasons = "; ".join([*given.objections, *self._gap_objections(given.values), *oddities])
+        return reasons and f"The model cannot judge this lesion: {reasons}."
+
+    def answer(self, given: LesionValues) -> Prediction:
+        answers = self.answers(given.values)
+        flags = [*given.flags, *self.value_flags(given.values)]
+        flags += [Flag("no_better_than_chance", chance_warning(a.target)) for a in answers if not a.better_than_chance]
+        extra: dict[str, float | str] = {}
+        for answer in answers if len(answers) > 1 else ():
+            extra |= {f"score_{answer.target}": answer.probability, f"category_{answer.target}": answer.call}
         return Prediction(answers[0].probability, answers[0].call, tuple(flags), extra)
+
+    def value_flags(self, values: np.ndarray) -> list[Flag]:
+        return [flag for flag, _ in self._oddities(values)]
 
     def values_of(self, features: Mapping[str, float], made_with: FeatureSettings | None, source: str) -> np.ndarray:
         """`features` in the model's order. Features that are lacking, or were made otherwise, are refused."""
@@ -87,7 +104,7 @@ class Classifier:
             raise InputError(f"{source}: the model's features {', '.join(lacking[:5])}{more} are missing.{hint}")
         return np.array([features[name] for name in self.features], dtype=float)
 
-    def image_objections(self, image: "Image") -> list[str]:
+    def image_objections(self, image: "Image") -> tuple[str, ...]:
         """How an image differs from those that the model was trained on."""
         modality, sizes, spacing = self.card.input["modality"], self.card.input["pixel_mm"], image.geometry.spacing_mm
         objections = [] if self.settings else ["the model does not say how its features were made"]
@@ -99,22 +116,7 @@ class Classifier:
             if not least / PIXEL_TOLERANCE <= min(spacing) <= most * PIXEL_TOLERANCE:
                 trained = " to ".join(dict.fromkeys(f"{size:.3g}" for size in sizes))
                 objections.append(f"its pixels are {min(spacing):.3g} mm, and training had {trained} mm")
-        return objections
-
-    def judge(self, values: np.ndarray, source: str, objections: list[str], allow_unsuitable: bool) -> list[str]:
-        """The flags of a case that can be scored. One that cannot raises, unless that is overridden."""
-        flags = self.experience.flags(row_digest(values))
-        objections = [*objections, *self._gap_objections(values)]
-        for odd, tolerated, state in (
-            (~np.isfinite(values), 0, "empty"),
-            (self.experience.far_out(values), FLAGGED_SHARE, "far out of range"),
-        ):
-            if odd.mean() > tolerated:
-                text = f"{odd.sum()} of {len(odd)} features are {state}, such as {self.features[odd.argmax()]}"
-                (objections if odd.mean() > UNSUITABLE_SHARE else flags).append(text)
-        if objections and not allow_unsuitable:
-            raise UnsuitableError(f"{source}: {'; '.join(objections)}.")
-        return flags + [f"unsuitable: {objection}" for objection in objections]
+        return tuple(objections)
 
     def answers(self, values: np.ndarray) -> list[Answer]:
         answers = []
@@ -126,15 +128,15 @@ class Classifier:
 
     def drivers(self, values: np.ndarray, target: str, count: int = 10) -> dict[str, float]:
         """The features that moved this case's log-odds most from a typical lesion's, the strongest first."""
-        moves = contributions(self.estimators[target], values, self.experience.typical)
+        moves = self.range.contributions(self.estimators[target], values)
         return {self.features[at]: float(moves[at]) for at in np.argsort(-np.abs(moves), kind="stable")[:count]}
 
     @cached_property
     def _weights(self) -> dict[str, np.ndarray]:
         """For each target, how far each feature moves the log-odds across its range in training."""
-        ends, typical = (self.experience.low, self.experience.high), self.experience.typical
+        ends = (self.range.low, self.range.high)
         return {
-            target: np.sum([np.abs(contributions(estimator, end, typical)) for end in ends], axis=0)
+            target: np.sum([np.abs(self.range.contributions(estimator, end)) for end in ends], axis=0)
             for target, estimator in self.estimators.items()
         }
 
@@ -149,15 +151,19 @@ class Classifier:
             if weights[unforeseen].sum() > MOST_WEIGHT_EMPTY * weights.sum()
         ]
 
-    def _read(self, case: Case) -> tuple[np.ndarray, list[str], list[str]]:
-        if case.columns.get("status") in NOT_MEASURED and case.columns.get("reason"):
-            raise InputError(f"{case.where} has no features: {case.columns['reason']}")
-        made_with = row_settings(case.columns)
-        values = self.values_of(_numbers(case, self.features), made_with, case.where)
-        unstated = ["the table does not say how its features were made, as the model's did"]
-        return values, [], unstated if self.settings and not made_with else []
+    def _oddities(self, values: np.ndarray) -> Iterator[tuple[Flag, float]]:
+        """The flags for empty and for outlying features, each with the share of the features that it is about."""
+        empty, far_out = ~np.isfinite(values), self.range.far_out(values)
 
-    def _measure(self, case: Case, settings: FeatureSettings) -> tuple[np.ndarray, list[str], list[str]]:
+        def counted(odd: np.ndarray, state: str) -> str:
+            return f"{odd.sum()} of {len(odd)} features are {state}, such as {self.features[odd.argmax()]}"
+
+        if empty.any():
+            yield Flag("features_empty", counted(empty, "empty")), empty.mean()
+        if far_out.mean() > FLAGGED_SHARE:
+            yield Flag("features_out_of_range", counted(far_out, "far out of range")), far_out.mean()
+
+    def _measure(self, case: Case, settings: FeatureSettings) -> LesionValues:
         from bsgi.classifiers.images import read_lesion
         from bsgi.features.cases import lesion_rows
         from bsgi.reading.calibration import PLACEHOLDER
@@ -170,11 +176,7 @@ class Classifier:
             raise row.error or InputError(f"{case.where} has no features.")
         given = _numbers(case, [name for name in self.features if name not in row.features])
         values = self.values_of(given | row.features, settings, str(case.image))
-        return values, list(row.features.flags), self.image_objections(image)
-
-
-def from_saved(card: ModelCard, arrays: Mapping[str, np.ndarray], device: str = "auto") -> Classifier:
-    return Classifier(card, arrays)
+        return LesionValues(values, row.features.flags, self.image_objections(image))
 
 
 def _numbers(case: Case, names: list[str]) -> dict[str, float]:

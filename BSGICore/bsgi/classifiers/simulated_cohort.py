@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bsgi.classifiers.estimators import Sigmoid
 from bsgi.classifiers.settings import RECEPTORS
 from bsgi.core.progress import Progress, Update, silent
+from bsgi.models.estimators import Sigmoid
 from bsgi.reading import write_nrrd
 from bsgi.runs import run_folder
 from bsgi.simulation import SimulatedView, simulate_patient

@@ -16,23 +16,17 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from bsgi.classifiers.estimators import Above, Chain, Columns, Fill, Mean, Scale, Sigmoid, Step
 from bsgi.classifiers.from_sklearn import from_sklearn, unchecked
-from bsgi.classifiers.learner import fit_calibration
-from bsgi.classifiers.scaling import quantiles
-from bsgi.classifiers.settings import ClassifierSettings
-from bsgi.classifiers.validation import Dataset, HeldOut, Trained
-from bsgi.cohorts import Workers, run_tasks
-from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
-from bsgi.core.progress import Progress, silent
-from bsgi.learning.folds import Split, assign_folds, patient_splits, patient_weights, permute_labels
+from bsgi.learning.examples import Dataset
+from bsgi.learning.folds import patient_splits
+from bsgi.learning.recipe import Fit, TrainingRun
+from bsgi.learning.scaling import quantiles
+from bsgi.models.estimators import Above, Chain, Columns, Fill, Mean, Scale, Sigmoid, Step
 
 FEATURE_COUNTS = (15, 25)
 FOLD_COUNTS = (3, 5, 10, 15)
-TEST_TENTHS = 3
 VOTERS = 5
 VOTE = "Vote of the best five"
-METHOD = "one 70:30 split by patient; the configuration was chosen on the 70% and tested once on the 30%"
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,44 +71,32 @@ def fit_classifiers(x: np.ndarray, labels: np.ndarray, features: int, seed: int)
     return steps
 
 
-def train(data: Dataset, settings: ClassifierSettings, workers: Workers, progress: Progress = silent) -> Trained:
-    rng = np.random.default_rng(settings.seed)
-    # Tenths 1, 4 and 7: spread out, so that a small class is still shared 70:30.
-    tested = np.isin(assign_folds(data.labels, data.patients, 10, rng), np.arange(TEST_TENTHS) * 3 + 1)
-    split = Split(np.flatnonzero(~tested), np.flatnonzero(tested))
+def best_configuration(train: Dataset, test: Dataset, seed: int, run: TrainingRun) -> Fit:
+    """The cell of the grid that validates best, fitted to all of `train`. The labels of `test` only fill the table."""
     grid = list(product(FEATURE_COUNTS, FOLD_COUNTS))
-    outcomes = run_tasks(
-        partial(_compare, data, split, settings.seed),
-        grid,
-        workers,
-        stage=f"{data.target}: comparing classifiers",
-        progress=progress,
-        seconds_each=0.6 + 0.001 * len(data.x),
-        seconds_to_start=2 * SECONDS_TO_START_WITHOUT_TORCH,
-    )
-    configurations = [configuration for outcome in outcomes for configuration in outcome.result()]
-    table = [_table_row(each, data.labels[split.train], data.labels[split.test]) for each in configurations]
+    stage, seconds = f"{train.target}: comparing classifiers", 0.6 + 0.001 * len(train)
+    configurations = [
+        each for cell in run.map(partial(_compare, train, test, seed), grid, stage, seconds) for each in cell
+    ]
+    table = [_table_row(each, train.labels, test.labels) for each in configurations]
     best = int(np.argmax([row["validation_balanced_accuracy"] for row in table]))
-    estimator = _refit(configurations[best], data, split.train, settings.seed)
-
-    cutoff = data.prevalence(split.train)
-    probabilities = estimator(data.x[split.test])
-    permuted = permute_labels(data.labels[split.test], data.patients[split.test], settings.count("permutations"), rng)
-    unmoved = np.broadcast_to(probabilities[:, None], permuted.shape)  # no test label reached the model
-    held_out = HeldOut(split.test, probabilities, probabilities, probabilities > cutoff, permuted, unmoved)
-    return Trained(estimator, cutoff, METHOD, [split], held_out, {"chosen": table[best], "comparison": table})
+    chosen = configurations[best]
+    steps = fit_classifiers(train.x, train.labels, chosen.features, seed)
+    steps[VOTE] = Mean(tuple(Chain((steps[name], Above(0.5))) for name in chosen.voters))
+    estimator, details = steps[chosen.classifier], {"chosen": table[best], "comparison": table}
+    return Fit(estimator, estimator(test.x), chosen.validation_scores, details=details)
 
 
-def _compare(data: Dataset, split: Split, seed: int, cell: tuple[int, int]) -> list[Configuration]:
+def _compare(train: Dataset, test: Dataset, seed: int, cell: tuple[int, int]) -> list[Configuration]:
     features, folds = cell
-    x, labels = data.x[split.train], data.labels[split.train]
-    inner = patient_splits(labels, data.patients[split.train], folds, np.random.default_rng([seed, folds]))
+    x, labels = train.x, train.labels
+    inner = patient_splits(labels, train.groups, folds, np.random.default_rng([seed, folds]))
     validation: dict[str, np.ndarray] = {}
     tests: dict[str, list[np.ndarray]] = {}
     for fitted, left_out in inner:
         for name, step in fit_classifiers(x[fitted], labels[fitted], features, seed).items():
             validation.setdefault(name, np.zeros(len(x)))[left_out] = step(x[left_out])
-            tests.setdefault(name, []).append(step(data.x[split.test]))
+            tests.setdefault(name, []).append(step(test.x))
     voters = tuple(sorted(validation, key=lambda name: -_accuracy(validation[name], labels))[:VOTERS])
     validation[VOTE] = np.mean([validation[name] > 0.5 for name in voters], axis=0)
     tests[VOTE] = list(np.mean([np.array(tests[name]) > 0.5 for name in voters], axis=0))
@@ -123,13 +105,6 @@ def _compare(data: Dataset, split: Split, seed: int, cell: tuple[int, int]) -> l
         best_fold = int(np.argmax([_accuracy(scores[left_out], labels[left_out]) for _, left_out in inner]))
         configurations.append(Configuration(name, features, folds, scores, tests[name][best_fold], voters))
     return configurations
-
-
-def _refit(chosen: Configuration, data: Dataset, rows: np.ndarray, seed: int) -> Step:
-    steps = fit_classifiers(data.x[rows], data.labels[rows], chosen.features, seed)
-    steps[VOTE] = Mean(tuple(Chain((steps[name], Above(0.5))) for name in chosen.voters))
-    calibration = fit_calibration(chosen.validation_scores, data.labels[rows], patient_weights(data.patients[rows]))
-    return Chain((steps[chosen.classifier], calibration))
 
 
 def _table_row(configuration: Configuration, validation_labels: np.ndarray, test_labels: np.ndarray) -> dict[str, Any]:

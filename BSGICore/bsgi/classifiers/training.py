@@ -1,138 +1,195 @@
-"""`bsgi train classifier`: from images with masks, or a feature table, to a validated model and its report."""
+"""`bsgi train classifier`: the recipes that learn from images with masks, or from a table of features."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from bsgi.classifiers.card import save_classifier
-from bsgi.classifiers.copies import joined_note
-from bsgi.classifiers.images import ImageSurvey, suited_preset, survey_images
-from bsgi.classifiers.labels import expected_columns, read_labels
-from bsgi.classifiers.lesions import Lesions, read_lesions
-from bsgi.classifiers.metrics import Result, assess
-from bsgi.classifiers.preflight import COMMAND, run_record, shortfalls
+import numpy as np
+
+from bsgi import statistics
+from bsgi.classifiers import images, lesions, screening
 from bsgi.classifiers.provenance import names_images, row_a_lesion
-from bsgi.classifiers.screening import names_malignancy
-from bsgi.classifiers.settings import ULTRASOUND_RECIPES, ClassifierSettings
+from bsgi.classifiers.settings import RECEPTORS, ClassifierSettings, recipe_key
+from bsgi.classifiers.training_range import TrainingRange
 from bsgi.cohorts import Workers
-from bsgi.core.files import write_json
-from bsgi.core.progress import Progress, Update, silent
+from bsgi.core.progress import Progress, silent
+from bsgi.core.registry import RECIPES
 from bsgi.errors import say_ignored
 from bsgi.features import preset_settings
-from bsgi.features.cases import extract_table
 from bsgi.features.slicer_radiomics import KEY_COLUMNS
-from bsgi.runs import run_folder
-from bsgi.tables import Table, read_table, write_table
-from bsgi.tables.cases import Case, cases_of
+from bsgi.learning.examples import Dataset, TrainingSet
+from bsgi.learning.folds import Plan, patients_per_class
+from bsgi.learning.labels import with_labels
+from bsgi.learning.recipe import Fit, Recipe, Rows, TrainingRun
+from bsgi.learning.training import Metrics, train
+from bsgi.learning.validation import Validated, fit_splits, held_out, widened
+from bsgi.models.card import ModelCard
+from bsgi.models.estimators import to_data
+from bsgi.models.model import Arrays
+from bsgi.tables.reader import TableSource
 
-_RECIPES = {"default": "bsgi.classifiers.nested", "thesis": "bsgi.classifiers.thesis"}  # each has `train`
+if TYPE_CHECKING:
+    from markupsafe import Markup
 
-Metrics = dict[str, dict[str, Any]]
+TOP_FEATURES = 15
+SUSPECT_AUROC = 0.99
+_LABELLINGS_AT_ONCE = 200  # bounds the memory
 
 
 def train_classifier(
-    cases: str | Path,
+    cases: TableSource,
     out: str | Path,
     settings: ClassifierSettings | None = None,
     *,
-    labels: str | Path | None = None,
+    labels: TableSource | None = None,
     workers: Workers | None = None,
     progress: Progress = silent,
 ) -> Metrics:
-    """Make `out` a model, with `metrics.json` and `report.html`, and return the metrics of each target.
+    """Train a classifier of lesions, as `bsgi.train` does, and return the metrics of each target.
 
-    A target with too few patients has a `reason` in place of figures.
+    Example:
+        >>> train_classifier("features.csv", "model", ClassifierSettings(targets=["ER"]))["ER"]["auroc"]
     """
-    cases, out, sheet = Path(cases).absolute(), Path(out).absolute(), Path(labels).absolute() if labels else None
-    settings, workers = settings or ClassifierSettings(), workers or Workers()
-    table = row_a_lesion(read_table(cases, expect=(*expected_columns(settings), *KEY_COLUMNS)))
-    images = cases_of(table, target=None) if names_images(table) else []
-    if images and settings.recipe not in ULTRASOUND_RECIPES:
-        settings = _suited_to_images(table, images, sheet, settings)
-    for name in settings.unused:
-        say_ignored(name, f"the recipe {settings.recipe} does not use it")
-    if settings.recipe in ULTRASOUND_RECIPES:
-        from bsgi.ultrasound.training import train_ultrasound
-
-        return train_ultrasound(cases, out, settings, labels=sheet, workers=workers, progress=progress)
-
-    lesions = None if images else read_lesions(table, sheet, settings)
-    if lesions:
-        if settings.preset:
-            say_ignored("preset", f"{table.source} already holds features")
-        _untrainable(lesions, settings)
-    record = run_record(settings, cases, sheet, [path for case in images for path in (case.image, case.mask)])
-    record["preset"] = preset_settings(settings.preset).to_record() if images else None
-    with run_folder(out, COMMAND, record) as run:
-        if lesions is None:
-            features = out / "features.csv"
-            extract_table(
-                cases, features, settings.preset, jobs=workers.jobs, scheduler=workers.scheduler, progress=progress
-            )
-            # Its paths are those of the cases table, and so relative to that.
-            measured = replace(read_table(features, expect=expected_columns(settings)), path=cases)
-            lesions = read_lesions(measured, sheet, settings)
-        metrics, run["model"] = _train(lesions, out, settings, workers, progress)
-    return metrics
+    settings = settings or ClassifierSettings()
+    recipe = RECIPES[recipe_key(settings.recipe)](settings)
+    return train(recipe, cases, out, labels=labels, workers=workers, progress=progress).metrics
 
 
-def _suited_to_images(
-    table: Table, images: list[Case], sheet: Path | None, settings: ClassifierSettings
-) -> ClassifierSettings:
-    """With the modality's preset. Ultrasound's recipe takes over when the task is to tell malignant from benign."""
-    preset, labels = settings.preset or suited_preset(images), read_labels(table, sheet, settings)
-    [target, *others] = labels.by_target
-    is_malignancy = not others and (names_malignancy(target) or {"benign", "malignant"} <= labels.words)
-    if settings.recipe == "default" and preset == "ultrasound" and is_malignancy:
-        return replace(settings, recipe="ultrasound")
-    shortfalls(table.source, labels.by_target, labels.patients, settings)
-    return replace(settings, preset=preset)
+class ClassifierRecipe(Recipe[ClassifierSettings]):
+    """Repeated nested cross-validation of a blend of classifiers, rerun in full for every permutation."""
+
+    task, unit, several_targets = "classifier", "lesions", True
+    model_type, settings_type = "bsgi.classifiers.model:Classifier", ClassifierSettings
+    columns = (*RECEPTORS, *KEY_COLUMNS)
+    arrange = staticmethod(row_a_lesion)
+
+    def label(self, rows: TrainingSet) -> TrainingSet:
+        return with_labels(rows, self.settings, RECEPTORS)
+
+    def suited_to(self, rows: TrainingSet, workers: Workers) -> Recipe[Any]:
+        """Images get their modality's preset. Ultrasound's recipe takes over to tell malignant from benign."""
+        settings, preset = self.settings, ""
+        if names_images(rows.table):
+            preset = settings.preset or images.suited_preset([example.case for example in rows.examples])
+            is_malignancy = screening.names_malignancy(rows.targets[0]) or {"benign", "malignant"} <= rows.label_words
+            if (settings.recipe, preset, len(rows.targets)) == ("default", "ultrasound", 1) and is_malignancy:
+                return RECIPES["ultrasound/ultrasound"](replace(settings, recipe="ultrasound")).suited_to(rows, workers)
+        elif settings.preset:
+            say_ignored("preset", f"{rows.table.source} already holds features")
+        settings.say_unused()
+        return type(self)(replace(settings, preset=preset))
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"preset": self.settings.preset and preset_settings(self.settings.preset).to_record()}
+
+    def load_all(self, rows: TrainingSet, run: TrainingRun) -> TrainingSet:
+        if self.settings.preset:
+            rows = self.label(lesions.measured(rows, self.settings, run))
+        return lesions.with_features(rows, self.settings, run)
+
+    def plan(self, data: Dataset) -> Plan:
+        count = self.settings.count
+        return Plan(count("folds"), count("repeats"), permutations=count("permutations"))
+
+    def seconds_to_fit(self, data: Dataset) -> float:
+        labellings = 1 if data.permuted is None else data.permuted.shape[1]
+        return (0.02 + 1.5e-4 * len(data) + 1.5e-4 * len(data.feature_names)) * max(labellings / 200, 0.2)
+
+    def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
+        from bsgi.classifiers.learner import fit_blend
+
+        permuted = np.empty((len(train), 0)) if train.permuted is None else train.permuted
+        scores = []
+        for start in range(0, max(permuted.shape[1], 1), _LABELLINGS_AT_ONCE):
+            # The true labels lead every batch and the seed is the same, so all batches get the same inner folds.
+            batch = np.column_stack([train.labels, permuted[:, start : start + _LABELLINGS_AT_ONCE]]).astype(np.int8)
+            blend = fit_blend(train.x, batch, train.groups, np.random.default_rng([self.settings.seed, run.fold]))
+            scores.append(blend.scores(test.x)[:, 1 if start else 0 :])
+        estimator = None if len(test) else blend.estimator()
+        return Fit(estimator, np.hstack(scores), blend.inner_scores, details={"classifiers": blend.shares()})
+
+    def figures(self, result: Validated, rows: TrainingSet, run: TrainingRun) -> dict[str, Any]:
+        data = result.data
+        columns = dict(zip(data.feature_names, data.x.T, strict=True))
+        by_status = statistics.compare_features(data.labels, columns, data.groups)
+        # A column that separates the classes by itself may be a fine feature, or the label in another form.
+        decisive = (row["feature"] for row in by_status if abs(row["auroc"] - 0.5) >= SUSPECT_AUROC - 0.5)
+        suspect = next((name for name in decisive if not screening.is_radiomic(name)), None)
+        return {
+            "size_only": self._size_only(result, run),
+            "by_status": by_status[:TOP_FEATURES],
+            "suspect_feature": suspect if min(patients_per_class(data.labels, data.groups)) >= 10 else None,
+            "features": data.feature_names,
+            "set_aside": rows.facts.set_aside,
+        }
+
+    def export(self, card: ModelCard, results: Sequence[Validated], rows: TrainingSet) -> tuple[ModelCard, Arrays]:
+        x, names = rows.x, rows.feature_names
+        arrays, targets, warnings = TrainingRange.of(x)._asdict(), [], list(card.warnings)
+        for number, result in enumerate(results):
+            description, own_arrays = to_data(result.calibrated_step(), f"target{number}")
+            targets.append({"target": (target := result.data.target), "estimator": description})
+            arrays |= own_arrays
+            if name := result.metrics["suspect_feature"]:
+                warnings.append(f"{name} alone all but decides {target}: check that it was not derived from the label.")
+        thresholds = {result.data.target: result.calibration.thresholds.cut_off for result in results}
+        sometimes_empty = [name for name, full in zip(names, np.isfinite(x).all(axis=0), strict=True) if not full]
+        return replace(
+            card,
+            score_meaning=f"The probability that {' or '.join(thresholds)} is positive, for lesions as in training.",
+            input=rows.facts.card_input | {"feature_count": len(names)},
+            thresholds=thresholds,
+            parameters={"features": names, "sometimes_empty": sometimes_empty, "targets": targets},
+            warnings=warnings,
+        ), arrays
+
+    def sections(self, results: Sequence[Validated], rows: TrainingSet, card: ModelCard) -> Iterable["Markup"]:
+        from bsgi.classifiers.report import sections
+
+        return sections(results, rows)
+
+    def tables(self, results: Sequence[Validated], rows: TrainingSet, held_out: Rows) -> dict[str, Rows]:
+        grid = [{"target": each.data.target} | row for each in results for row in each.metrics.get("comparison", ())]
+        stability = [{"feature": name, "icc": icc} for name, icc in rows.facts.survey.icc.items()]
+        tables = {"comparison.csv": grid, "stability.csv": stability}
+        tables["features.csv"] = rows.table.rows() if self.settings.preset else []
+        return {name: table for name, table in tables.items() if table}
+
+    def _size_only(self, result: Validated, run: TrainingRun) -> dict[str, Any] | None:
+        """The default learner on size alone, in the same folds. Many radiomic signatures turn out to be size."""
+        data, widening = result.data, result.metrics["interval_widening"]
+        if (name := screening.size_column(list(data.feature_names))) is None:
+            return None
+        sizes = data.x[:, [data.feature_names.index(name)]]
+        examples = [replace(example, values=size) for example, size in zip(data.examples, sizes, strict=True)]
+        data = replace(data, examples=examples, feature_names=[name], permuted=None)
+        recipe = ClassifierRecipe(self.settings)
+        fits = fit_splits(recipe, data, result.splits, replace(run, workers=Workers(1), progress=silent))
+        held = held_out(recipe, data, result.splits, fits)
+        labels, scores, groups = held.data.labels, held.raw[:, 0], held.data.groups
+        area = statistics.auroc(labels, scores, groups)
+        gain = statistics.compare_aurocs(labels, result.held_out.scores, scores, groups)
+        margin = widening * (gain["difference_ci95"][1] - gain["difference"])
+        return {
+            "feature": name,
+            "auroc": area.value,
+            "auroc_ci95": widened(area.value, area.ci95, widening),
+            "gain": gain["difference"],
+            "gain_ci95": (gain["difference"] - margin, gain["difference"] + margin),
+        }
 
 
-def _untrainable(lesions: Lesions, settings: ClassifierSettings) -> dict[str, str]:
-    joined = joined_note(lesions.patients, lesions.groups)
-    return shortfalls(lesions.table.source, lesions.labels, lesions.groups, settings, lesions.left_out, joined)
+class ThesisClassifierRecipe(ClassifierRecipe):
+    """Willemse's comparison of classifiers. The configuration is chosen on 70% of the patients, and tested on 30%."""
 
+    fewest_patients = 10
 
-def _train(
-    lesions: Lesions, out: Path, settings: ClassifierSettings, workers: Workers, progress: Progress
-) -> tuple[Metrics, str]:
-    """Write every result, and return the metrics and the model's checksum."""
-    from bsgi.classifiers.report import write_report
+    def plan(self, data: Dataset) -> Plan:
+        """Tenths that are spread out, so that a small class is still shared 70:30."""
+        return Plan(10, tested=(1, 4, 7), permutations=self.settings.count("permutations"))
 
-    untrained, survey = _untrainable(lesions, settings), ImageSurvey()
-    if (made_with := lesions.made_with) and made_with.extractor == "bsgi" and lesions.table.find("mask"):
-        survey = survey_images(
-            cases_of(lesions.table, None), lesions.names, made_with, settings.seed, workers, progress
-        )
-    recipe = import_module(_RECIPES[settings.recipe])
-    datasets = [lesions.dataset(target) for target in lesions.labels if target not in untrained]
-    results = [assess(data, recipe.train(data, settings, workers, progress), settings.seed) for data in datasets]
+    def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
+        from bsgi.classifiers.thesis import best_configuration
 
-    progress(Update("Writing the report", 0, 0))
-    figures = {result.data.target: result.metrics for result in results}
-    figures |= {target: {"auroc": None, "auroc_ci95": None, "reason": why} for target, why in untrained.items()}
-    shared = {"features": lesions.names, "set_aside": lesions.set_aside, "left_out": lesions.left_out}
-    metrics = {target: figures[target] | shared for target in lesions.labels}
-    write_json(out / "metrics.json", metrics)
-    _write_tables(out, lesions, results, survey)
-    card = save_classifier(out, lesions, results, survey, settings)
-    write_report(out / "report.html", card, lesions, results, survey, list(untrained.values()))
-    return metrics, card.checksum
-
-
-def _write_tables(out: Path, lesions: Lesions, results: list[Result], survey: ImageSurvey) -> None:
-    held_out: dict[int, dict[str, Any]] = {}
-    for result in results:
-        target, held = result.data.target, result.trained.held_out
-        for at, row in enumerate(lesions.rows_of(target)[held.rows]):
-            cells = held_out.setdefault(row, {"row": lesions.table.row_numbers[row], "patient": lesions.patients[row]})
-            cells |= {target: lesions.labels[target][row], f"score_{target}": held.scores[at]}
-            cells |= {f"probability_{target}": held.probabilities[at]}
-            cells |= {f"category_{target}": "positive" if held.calls[at] else "negative"}
-    write_table(out / "held_out.csv", [held_out[row] for row in sorted(held_out)])
-    if grid := [{"target": each.data.target} | row for each in results for row in each.metrics.get("comparison", ())]:
-        write_table(out / "comparison.csv", grid)
-    if survey.icc:
-        write_table(out / "stability.csv", [{"feature": name, "icc": icc} for name, icc in survey.icc.items()])
+        return best_configuration(train, test, self.settings.seed, run)

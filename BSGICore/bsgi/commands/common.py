@@ -1,13 +1,12 @@
 """Options and the progress bar that the subcommands share."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
 from bsgi.core.progress import Progress, Update
-from bsgi.models.card import ModelCard
 
 MOST_LINES = 10  # of one kind on the screen; the files hold the rest
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -20,8 +19,6 @@ seed = click.option("--seed", default=0, show_default=True, type=click.IntRange(
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 jobs = click.option("--jobs", type=click.IntRange(min=1), help="Processes to use.  [default: as the work merits]")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
-label_sheet = click.option("--labels", type=EXISTING_FILE, help="A sheet of labels by patient, or by patient and side.")
-target = click.option("--target", default="label", show_default=True, metavar="COL", help="The column of labels.")
 allow_unsuitable = click.option(
     "--allow-unsuitable", is_flag=True, help="Score inputs that the model cannot judge, and mark their rows."
 )
@@ -58,24 +55,9 @@ def progress_bar() -> Iterator[Progress]:
         close()
 
 
-def say_left_out(reasons: Iterable[str]) -> None:
-    for reason in reasons:
-        click.echo(f"Left out: {reason}", err=True)
-
-
 def say_problems(problems: Sequence[tuple[str, str]], table: str) -> None:
     """The first few statuses and reasons of inputs that were not done."""
     for status, reason in problems[:MOST_LINES]:
         click.echo(f"{status}: {reason}", err=True)
     if len(problems) > MOST_LINES:
         click.echo(f"... and {len(problems) - MOST_LINES:,} more, in {table}", err=True)
-
-
-def finish_training(card: ModelCard, left_out: list[str], out: Path) -> None:
-    """Say how a network did, and exit with status 1 if rows were left out."""
-    say_left_out(left_out)
-    figures = card.performance
-    low, high = figures["auroc_ci95"]
-    click.echo(f"AUROC {figures['auroc']:.3f} (95% CI {low:.3f} to {high:.3f}), {figures['validation']}.")
-    click.echo(f"{card.caveat}\nModel and report: {out}")
-    click.get_current_context().exit(1 if left_out else 0)

@@ -1,18 +1,16 @@
 """`bsgi train mri`."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
-from bsgi.commands import common
+from bsgi.commands import common, train
 
 _COUNT = click.IntRange(min=1)
 
 
 @click.command("mri")
-@click.argument("cases", type=common.EXISTING_FILE)
-@common.out_folder
+@train.shared_options
 @click.option(
     "--recipe",
     type=click.Choice(["reduced", "witowski"]),
@@ -20,10 +18,7 @@ _COUNT = click.IntRange(min=1)
     show_default=True,
     help="reduced trains on a CPU; witowski is the published network, and needs a GPU.",
 )
-@common.target
-@click.option(
-    "--labels", type=common.EXISTING_FILE, help="Dated pathology results, or boxes as in the Duke collection."
-)
+@train.target
 @click.option(
     "--start", default="", metavar="FILE", help="A ResNet-18 checkpoint, 3D or 2D, or 'imagenet' to fetch one."
 )
@@ -37,19 +32,11 @@ _COUNT = click.IntRange(min=1)
 )
 @click.option("--test-augmentations", type=_COUNT, default=10, show_default=True, help="Averaged for each score.")
 @click.option("--precision", type=click.Choice(["auto", "mixed", "full"]), default="auto", help="auto: mixed on CUDA.")
-@click.option("--cache", type=click.Path(path_type=Path), metavar="DIR", help="Keep the prepared exams here, to reuse.")
-@common.seed
+@click.option("--cache", default="", metavar="DIR", help="Keep the prepared exams here, to reuse.")
 @common.device
-@common.jobs
-@common.scheduler
-def command(cases: Path, out: Path, jobs: int | None, scheduler: str | None, **options: Any) -> None:
-    """Train the per-breast 3D network on labelled DCE exams. Run it again to resume."""
-    from bsgi.cohorts import Workers
-    from bsgi.mri.learning.recipes import MRISettings
-    from bsgi.mri.learning.training import train_mri
+def command(recipe: str, **options: Any) -> None:
+    """Train the per-breast 3D network on labelled DCE exams. Run it again to resume.
 
-    where = {name: options.pop(name) for name in ("labels", "start", "cache", "device")}
-    with common.progress_bar() as progress:
-        settings, workers = MRISettings(**options), Workers(jobs, scheduler)
-        trained = train_mri(cases, out, settings, **where, workers=workers, progress=progress)
-    common.finish_training(trained.card, trained.left_out, out)
+    --labels also takes dated pathology results, or boxes as in the Duke collection.
+    """
+    train.run(f"mri/{recipe}", **options)

@@ -1,7 +1,7 @@
 """What every detector offers, whichever network is inside."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import ClassVar, TypeVar
 
@@ -9,29 +9,33 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, View
 from bsgi.detection import suitability
 from bsgi.detection.occlusion import occlusion_map
+from bsgi.detection.preparation import view_digest
 from bsgi.detection.quality import quality_flags
 from bsgi.detection.resampling import Framing
 from bsgi.errors import InputError
-from bsgi.models import ModelCard
+from bsgi.models.card import ModelCard
 from bsgi.models.detection import BANDS, Detection, Occlusion
-from bsgi.models.devices import exact_convolutions, one_thread
+from bsgi.models.devices import choose_device, exact_convolutions, one_thread
+from bsgi.models.model import Arrays, Model, Prediction
+from bsgi.reading import Entry, entries_of_rows
+from bsgi.tables.cases import Case
 
 Network = TypeVar("Network", bound=nn.Module)
 DISAGREEMENT = 0.4  # a spread of scores that is worth a flag
 
 
-class Detector(ABC):
+class Detector(Model[View]):
     """Scores planar gamma views. `network` maps (N, 1, H, W) images from `prepare` to (N,) scores."""
 
     network_type: ClassVar[type[nn.Module]]
-    ignored_traits: ClassVar[tuple[str, ...]] = ()
 
-    def __init__(self, card: ModelCard, network: nn.Module) -> None:
-        self.card = card
-        self.network = network.eval().requires_grad_(False)
+    def __init__(self, card: ModelCard, arrays: Arrays, device: str = "auto") -> None:
+        super().__init__(card, arrays)
+        self.network = load_network(self.network_type, arrays, device).eval().requires_grad_(False)
 
     @property
     def device(self) -> torch.device:
@@ -45,10 +49,20 @@ class Detector(ABC):
         view = View((pixels,), Geometry(None if spacing is None else tuple(spacing)))
         return torch.from_numpy(self._prepare(view, "single")[0]).to(self.device)
 
-    def objection(self, view: View) -> str:
-        """Why this model cannot judge the view; blank if it can."""
-        reason = suitability.objection(view, self.card.input["ranges"])
+    def read(self, case: Case | Entry) -> View:
+        """An `Entry` is a row with the view's other head and its study, as other rows of its table name them."""
+        return (case if isinstance(case, Entry) else entries_of_rows([case])[0]).read()
+
+    def digest(self, given: View) -> int:
+        return view_digest(given)
+
+    def objection(self, given: View) -> str:
+        reason = suitability.objection(given, self.card.input["ranges"])
         return reason and f"Unlike the images that the model {self.card.name!r} learnt from: {reason}."
+
+    def answer(self, given: View) -> Prediction:
+        (detection,) = self.detect([given])
+        return Prediction(detection.score, self.band(detection.score), (*given.flags, *detection.flags))
 
     def detect(self, views: Sequence[View]) -> list[Detection]:
         """Score each view, without asking for objections. A view's result never depends on the others."""
@@ -78,13 +92,15 @@ class Detector(ABC):
 
     def _flagged(self, view: View) -> Detection:
         detection = self._detect(view)
-        flags = [*detection.flags, *(() if suitability.basic_objection(view) else quality_flags(view))]
+        flags = [*self.training_flags(view), *(() if suitability.basic_objection(view) else quality_flags(view))]
         if view.geometry.spacing_mm is None and "pixel_mm" in self.card.input["ranges"]:
-            flags.append("pixel size unknown: scored as if the image spanned a breast camera's field")
+            flags.append(
+                Flag("size_assumed", "pixel size unknown: scored as if the image spanned a breast camera's field")
+            )
         if detection.projection_spread > DISAGREEMENT:
-            flags.append("projections disagree")
+            flags.append(Flag("projections_disagree", "projections disagree"))
         if detection.flip_spread > DISAGREEMENT:
-            flags.append("score changes when the image is mirrored")
+            flags.append(Flag("mirror_disagrees", "score changes when the image is mirrored"))
         return replace(detection, flags=tuple(flags))
 
     @abstractmethod
@@ -95,11 +111,11 @@ class Detector(ABC):
     def _detect(self, view: View) -> Detection: ...
 
 
-def load_network(network_type: type[Network], arrays: Mapping[str, np.ndarray], device: torch.device) -> Network:
+def load_network(network_type: type[Network], arrays: Arrays, device: str) -> Network:
     with torch.random.fork_rng(devices=[]):  # building draws starting weights, which must not move the user's seed
         network = network_type()
-    network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.load_state_dict({name: torch.from_numpy(arrays[name]) for name in network.state_dict()})
+    return network.to(choose_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
 def network_arrays(network: nn.Module) -> dict[str, np.ndarray]:

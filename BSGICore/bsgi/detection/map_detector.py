@@ -9,8 +9,9 @@ from bsgi.detection.detector import Detector
 from bsgi.detection.map_network import MapNetwork, folded, strongest
 from bsgi.detection.preparation import MapGrid, head_counts, map_input
 from bsgi.detection.resampling import Framing
-from bsgi.models import ModelCard
+from bsgi.models.card import ModelCard
 from bsgi.models.detection import Detection, Mark, Occlusion
+from bsgi.models.model import Arrays
 
 _FAINTEST_MARK = 0.02  # of the lesion map
 _MOST_MARKS = 10
@@ -19,10 +20,10 @@ _MOST_MARKS = 10
 class MapDetector(Detector):
     network: MapNetwork
     network_type = MapNetwork
-    ignored_traits = ("matrix_mm",)  # padding is cut away
 
-    def __init__(self, card: ModelCard, network: MapNetwork) -> None:
-        super().__init__(card, folded(network))
+    def __init__(self, card: ModelCard, arrays: Arrays, device: str = "auto") -> None:
+        super().__init__(card, arrays, device)
+        self.network = folded(self.network)
 
     def heatmap_meaning(self, occlusion: Occlusion | None = None) -> str:
         if occlusion is None:

@@ -41,6 +41,10 @@ class MapGrid:
         return Framing(counts.shape, box, (int(rows), int(columns)))
 
 
+def view_digest(view: View) -> int:
+    return int(view.fingerprint[:14], 16)
+
+
 def head_counts(view: View) -> np.ndarray:
     """(heads, rows, columns), scaled where need be so that the noise is that of counts."""
     heads = np.stack(view.heads).clip(min=0)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bsgi.core.flags import Flag
 from bsgi.core.image import View
 from bsgi.detection.tissue import field_tissue
 
@@ -10,17 +11,17 @@ MOTION_MM = 2.0
 _NOISE_MULTIPLE = 4.5  # a shift must also exceed this many of its standard errors
 
 
-def quality_flags(view: View) -> tuple[str, ...]:
+def quality_flags(view: View) -> tuple[Flag, ...]:
     tissue = field_tissue(view)
     flags = []
     if (spacing := view.geometry.spacing_mm) and view.are_counts:
         density = 100 * tissue.level / np.prod(spacing)
         if density < LOW_COUNTS_PER_CM2:
-            flags.append(f"low counts ({density:.0f} per cm²)")
+            flags.append(Flag("low_counts", f"low counts ({density:.0f} per cm²)"))
         if view.time_frames is not None and (shift := motion_mm(view.time_frames, spacing)) > MOTION_MM:
-            flags.append(f"motion between time frames ({shift:.0f} mm)")
+            flags.append(Flag("motion", f"motion between time frames ({shift:.0f} mm)"))
     if spacing and is_cut_off(tissue.mask):
-        flags.append("breast cut off by the field of view")
+        flags.append(Flag("breast_cut_off", "breast cut off by the field of view"))
     return tuple(flags)
 
 

@@ -105,14 +105,12 @@ def heatmap_top(detection: Detection, occlusion: Occlusion | None, maps: Iterabl
 
 
 def score_view(view: View, detector: Any, allow_unsuitable: bool) -> ScoredView:
-    objection = detector.objection(view)
-    if objection and not allow_unsuitable:
-        raise UnsuitableError(objection)
+    admitted = detector.admit(view, allow_unsuitable)
     (detection,) = detector.detect([view])
     if not np.isfinite(detection.score):
         raise UnsuitableError("The network gives no number for this image.")
-    flags = (*([Flag("unsuitable", f"unsuitable: {objection}")] if objection else []), *view.flags, *detection.flags)
-    reason = objection and f"Scored on request, though unsuitable. {objection}"
+    flags = tuple(dict.fromkeys((*admitted, *view.flags, *detection.flags)))
+    reason = f"Scored on request, though {admitted[0]}" if has_flag(admitted, "unsuitable") else ""
     return ScoredView("ok", reason, flags, detection, detector.band(detection.score))
 
 

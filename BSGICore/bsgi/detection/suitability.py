@@ -127,8 +127,9 @@ def objection(view: View, ranges: Mapping[str, list[float | None]]) -> str:
                 reasons.append(f"{trait.phrase.format(_rounded(traits[name]))} (the least is {_rounded(low)})")
             elif high is not None and traits[name] > high:
                 reasons.append(f"{trait.phrase.format(_rounded(traits[name]))} (the most is {_rounded(high)})")
-    unsized = bool(reasons) and "pixel_mm" in ranges and "pixel_mm" not in traits
-    return "; ".join(reasons[:3]) + ". If it is a breast view, give its pixel size as pixel_mm" * unsized
+    if reasons and "pixel_mm" in ranges and "pixel_mm" not in traits:
+        return f"{'; '.join(reasons[:3])}. If it is a breast view, give its pixel size as pixel_mm"
+    return "; ".join(reasons[:3])
 
 
 def _rounded(value: float) -> str:

@@ -13,6 +13,26 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
+class Plan(NamedTuple):
+    """How a recipe is validated: `repeats` cross-validations in `folds` folds, and then a fit to all.
+
+    With `tested`, those folds together are held out once, and the fit to the others is the one that is saved.
+    """
+
+    folds: int = 5
+    repeats: int = 1
+    tested: tuple[int, ...] = ()
+    permutations: int = 0  # of the labels, to test for chance
+
+    def splits(self, labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> list[Split]:
+        if not self.tested:
+            return patient_splits(
+                labels, groups, min(self.folds, *patients_per_class(labels, groups)), rng, self.repeats
+            )
+        held_out = np.isin(assign_folds(labels, groups, self.folds, rng), self.tested)
+        return [Split(np.flatnonzero(~held_out), np.flatnonzero(held_out))]
+
+
 def patient_codes(patients: Sequence[str] | np.ndarray) -> np.ndarray:
     """Each row's patient as a number from 0."""
     return np.unique(np.asarray(patients), return_inverse=True)[1]

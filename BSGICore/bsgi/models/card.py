@@ -43,6 +43,10 @@ class ModelCard:
         return " ".join([*([SIMULATED_CAVEAT] if self.simulated else []), *self.warnings, "For research use."])
 
 
+def chance_warning(target: str) -> str:
+    return f"{target} is predicted no better than chance"
+
+
 def shipped_names() -> list[str]:
     return sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD_FILE}"))
 

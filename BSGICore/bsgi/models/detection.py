@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from bsgi.core.flags import Flag
 from bsgi.errors import InputError
 
 BANDS = ("low", "intermediate", "high")
@@ -41,7 +42,7 @@ class Detection:
     projection_scores: dict[str, float]
     projection_spread: float  # highest minus lowest projection score
     flip_spread: float  # the largest change of a projection's score when it is mirrored
-    flags: tuple[str, ...] = ()
+    flags: tuple[Flag, ...] = ()
     # Only networks that mark lesions fill these: per projection a map of 0 to 1 on the source grid; marks best first.
     lesion_maps: dict[str, np.ndarray] = field(default_factory=dict)
     marks: tuple[Mark, ...] = ()

@@ -90,7 +90,8 @@ def _best_sheet(path: Path, expect: Collection[str], wanted: str | None) -> Tabl
     others = [table for table in tables if table is not best and fit(table)[1]]
     if best is None or not others:
         return best
-    alike = [table for table in others if fit(table)[0] or table.columns == best.columns]
+    # A few rows under other headings explain the columns, as in the Duke collection's workbook.
+    alike = [t for t in others if t.columns == best.columns or (fit(t)[0] and 20 * len(t) > len(best))]
     if rivals := [table.sheet for table in alike if fit(table) == fit(best)]:
         raise InputError(
             f"{path}: which sheet is meant, {' or '.join(map(repr, (best.sheet, *rivals)))}? Put all the rows on one "

@@ -4,16 +4,14 @@ The penalty grows in the directions in which descriptors move when one mass is s
 beside the linear part lets cysts and other unusual masses be judged by their like.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import linalg
 
-from bsgi.classifiers.estimators import Affine, Chain, Mean, Radial, SoftClip, Step
-from bsgi.classifiers.learner import fit_calibration
-from bsgi.classifiers.scaling import CLIP_AT_SD, fit_standardiser
 from bsgi.learning.folds import patient_weights
-from bsgi.ultrasound.categories import Thresholds, choose_thresholds
+from bsgi.learning.scaling import CLIP_AT_SD, fit_standardiser
+from bsgi.models.estimators import Affine, Chain, Mean, Radial, SoftClip, Step
 from bsgi.ultrasound.lexicon import heading_of
 
 _RIDGE, _INVARIANCE, _KERNEL = 500.0, 12.0, 6.0
@@ -21,15 +19,11 @@ _OUTLINE_WEIGHT = 1.7  # the outline has 16 descriptors, against over a hundred 
 _MOST_CENTRES = 400
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    estimator: Step  # descriptors to a probability
-    thresholds: Thresholds
-    inner_scores: np.ndarray  # of each training row, from a fit without its patient
+def fit(x: np.ndarray, names: Sequence[str], soft_labels: np.ndarray, patients: np.ndarray) -> tuple[Step, np.ndarray]:
+    """From descriptors to a score, and each mass's score from a fit without its patient.
 
-
-def fit(x: np.ndarray, names: list[str], labels: np.ndarray, aims: np.ndarray, patients: np.ndarray) -> Fitted:
-    """`x` is (masses, versions, descriptors), the given version first. `aims` are the labels, softened or not."""
+    `x` is (masses, versions, descriptors), the given version first.
+    """
     weights = patient_weights(patients)
     embed = _embedding(x, names, weights)
     points = embed(x[:, 0])
@@ -39,16 +33,14 @@ def fit(x: np.ndarray, names: list[str], labels: np.ndarray, aims: np.ndarray, p
     values, vectors = np.linalg.eigh(radial(centres))
     to_kernel = vectors * np.sqrt(_KERNEL * variance / values.clip(min=1e-6))
     design = np.hstack([points, radial(points) @ to_kernel])
-    coefficients, offset, inner = ridge(design, aims, weights, patients)
+    coefficients, offset, inner = ridge(design, soft_labels, weights, patients)
     linear, curved = np.split(coefficients, [points.shape[1]])
-    calibrate = fit_calibration(inner, labels, weights)
     # Doubled, because the two parts are joined by their mean.
     parts = Mean((Affine(2 * linear, 2 * offset), Chain((radial, Affine(2 * to_kernel @ curved)))))
-    scores = calibrate(inner)
-    return Fitted(Chain((embed, parts, calibrate)), choose_thresholds(scores, labels), scores)
+    return Chain((embed, parts)), inner
 
 
-def _embedding(x: np.ndarray, names: list[str], weights: np.ndarray) -> Step:
+def _embedding(x: np.ndarray, names: Sequence[str], weights: np.ndarray) -> Step:
     """To coordinates in which the penalty is the plain sum of squares."""
     scale = Chain((fit_standardiser(x[:, 0]), SoftClip(CLIP_AT_SD)))
     emphasis = np.array([_OUTLINE_WEIGHT if heading_of(name) in ("shape", "orientation") else 1 for name in names])
@@ -60,18 +52,18 @@ def _embedding(x: np.ndarray, names: list[str], weights: np.ndarray) -> Step:
 
 
 def ridge(
-    design: np.ndarray, aims: np.ndarray, weights: np.ndarray, patients: np.ndarray
+    design: np.ndarray, soft_labels: np.ndarray, weights: np.ndarray, patients: np.ndarray
 ) -> tuple[np.ndarray, float, np.ndarray]:
     """Coefficients, offset and leave-one-patient-out scores, the last in closed form."""
-    root, centre, mean = np.sqrt(weights), weights @ design / weights.sum(), weights @ aims / weights.sum()
-    centred, aim = (design - centre) * root[:, None], (aims - mean) * root
+    root, centre, mean = np.sqrt(weights), weights @ design / weights.sum(), weights @ soft_labels / weights.sum()
+    centred, targets = (design - centre) * root[:, None], (soft_labels - mean) * root
     factor = np.linalg.cholesky(centred.T @ centred + np.eye(design.shape[1]))
     whitened = linalg.solve_triangular(factor, centred.T, lower=True)
     # The hat matrix is `half @ half.T`; the last column stands for the offset.
     half = np.column_stack([whitened.T, root / np.linalg.norm(root)])
-    errors = aim - half @ (half.T @ aim)
+    errors = targets - half @ (half.T @ targets)
     for patient in np.unique(patients):
         rows = np.flatnonzero(patients == patient)
         errors[rows] = np.linalg.solve(np.eye(len(rows)) - half[rows] @ half[rows].T, errors[rows])
-    coefficients = linalg.solve_triangular(factor.T, whitened @ aim)
-    return coefficients, float(mean - centre @ coefficients), aims - errors / root
+    coefficients = linalg.solve_triangular(factor.T, whitened @ targets)
+    return coefficients, float(mean - centre @ coefficients), soft_labels - errors / root

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from bsgi.classifiers.experience import digest
 from bsgi.core.boxes import bounds
+from bsgi.core.flags import Flag
 from bsgi.errors import BSGIError, InputError, UnsuitableError
+from bsgi.models.model import digest
 from bsgi.reading import Image, Segment, read_case_image, read_segments
 from bsgi.reading.limits import shape_text
 from bsgi.reading.overlays import Cleaned, clean
@@ -55,9 +56,10 @@ class Mass:
         return digest(np.rint(1000.0 * self.image.pixels[::2, ::2]).astype("<i8").tobytes())
 
     @property
-    def flags(self) -> tuple[str, ...]:
+    def flags(self) -> tuple[Flag, ...]:
         cut_off = self.mask[[0, -1]].any() or self.mask[:, [0, -1]].any()
-        return self.cleaned.flags + ("the lesion reaches the edge of the image",) * bool(cut_off)
+        at_edge = Flag("lesion_at_edge", "the lesion reaches the edge of the image")
+        return (*self.cleaned.flags, at_edge) if cut_off else self.cleaned.flags
 
     @property
     def objection(self) -> str:

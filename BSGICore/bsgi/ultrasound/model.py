@@ -1,19 +1,19 @@
 """A trained ultrasound model: a score and a BI-RADS category for an outlined mass, with the reasons."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from bsgi.classifiers.estimators import from_data
-from bsgi.classifiers.experience import Experience
-from bsgi.classifiers.explain import contributions
-from bsgi.errors import InputError, UnsuitableError
-from bsgi.models import ModelCard, Prediction
+from bsgi.classifiers.training_range import TrainingRange
+from bsgi.core.flags import Flag
+from bsgi.errors import InputError
+from bsgi.models.card import ModelCard
+from bsgi.models.estimators import from_data
+from bsgi.models.model import Arrays, Model, Prediction
 from bsgi.reading import Image, Segment
 from bsgi.tables.cases import Case
 from bsgi.ultrasound import lexicon
-from bsgi.ultrasound.categories import Thresholds
 from bsgi.ultrasound.mass import DESCRIPTORS_VERSION, Mass, describe, masses_of, radiomics, read_masses
 from bsgi.ultrasound.patch import Patch
 
@@ -23,75 +23,101 @@ _UNSUITABLE_SHARE = 0.25  # of the descriptors, unseen or far outside the traini
 
 @dataclass(frozen=True)
 class Assessment:
+    """A mass's score and BI-RADS category, with the reasons, and the answers for other outlines of it."""
+
     score: float
     category: str
     findings: dict[str, str]  # the lexicon's word under each heading
-    flags: tuple[str, ...]
-    # From `assess` only: how far each heading moves the log-odds from a typical mass's, and what other outlines give.
-    pushes: dict[str, float] = field(default_factory=dict)
-    other_scores: tuple[float, ...] = ()
-    other_categories: tuple[str, ...] = ()
+    flags: tuple[Flag, ...]
+    contributions: dict[str, float]  # how far each heading moves the log-odds from a typical mass's
+    other_scores: tuple[float, ...]
+    other_categories: tuple[str, ...]
 
 
-class UltrasoundModel:
-    def __init__(self, card: ModelCard, arrays: Mapping[str, np.ndarray]) -> None:
+@dataclass(frozen=True, eq=False)
+class DescribedMass:
+    """The part of a mask that is scored. The flags are those of the whole mask."""
+
+    mass: Mass
+    values: np.ndarray
+    flags: tuple[Flag, ...]
+
+
+class UltrasoundModel(Model[DescribedMass]):
+    """Scores a row's image and mask. The lexicon's words come as further columns."""
+
+    def __init__(self, card: ModelCard, arrays: Arrays, device: str = "auto") -> None:
         if card.input["descriptors_version"] > DESCRIPTORS_VERSION:
             raise InputError(f"The model {card.name} needs newer descriptors. Update BSGI to use it.")
-        self.card = card
-        self.thresholds = Thresholds(card.thresholds["category_4"], card.thresholds["category_5"])
+        super().__init__(card, arrays)
         self._names: list[str] = card.parameters["features"]
         self._estimator = from_data(card.parameters["estimator"], arrays)
-        self._experience = Experience(arrays)
-        self._radiomics = card.input["feature_settings"]
+        self._range = TrainingRange.saved_in(arrays)
+        self._radiomics = card.input.get("feature_settings")
 
-    def predict(self, case: Case, *, allow_unsuitable: bool = False) -> Prediction:
-        """Score a row's image and mask. The lexicon's words come as further columns."""
-        _, found = self.most_suspicious(read_masses(case), allow_unsuitable)
-        words = {f"lexicon_{heading}": word for heading, word in found.findings.items()}
-        return Prediction(found.score, found.category, found.flags, words)
+    def read(self, case: Case) -> DescribedMass:
+        return self.most_suspicious(read_masses(case))
+
+    def digest(self, given: DescribedMass) -> int:
+        return given.mass.image_digest
+
+    def objection(self, given: DescribedMass) -> str:
+        reason, odd = given.mass.objection, ~np.isfinite(given.values) | self._range.far_out(given.values)
+        if not reason and odd.mean() > _UNSUITABLE_SHARE:
+            reason = f"it is unlike the training sonograms: {odd.sum()} of {len(odd)} descriptors are unseen or far out"
+        return reason and f"{given.mass.image.source or 'The image'}: {reason}."
+
+    def answer(self, given: DescribedMass) -> Prediction:
+        score = float(self._estimator(given.values[None])[0])
+        words = {f"lexicon_{heading}": word for heading, word in lexicon.findings(given.mass.descriptors).items()}
+        return Prediction(score, self.category(score), given.flags, words)
+
+    def category(self, score: float) -> str:
+        return str(3 + sum(score >= self.card.thresholds[name] for name in ("category_4", "category_5")))
 
     def assess(
         self, image: Image, mask: np.ndarray, *, name: str = "lesion", allow_unsuitable: bool = False
     ) -> Assessment:
-        """As `predict`, with the reasons, and with the answers for outlines that another reader might have drawn."""
+        """As `predict`, with the reasons, and with the answers for outlines that another reader might have drawn.
+
+        Args:
+            image: A B-mode image from `bsgi.reading.read_image`, with the skin at the top.
+            mask: The outline, as (rows, columns) booleans on the image's grid.
+
+        Example:
+            >>> bsgi.load_model("ultrasound").assess(image, mask).category
+        """
         from bsgi.classifiers.stability import perturb_outline
 
-        mass, found = self.most_suspicious(
-            masses_of(image, [Segment(name, mask)], image.source or name), allow_unsuitable
-        )
-        rng = np.random.default_rng(0)
-        if self._radiomics:
+        given = self.most_suspicious(masses_of(image, [Segment(name, mask)], image.source or name))
+        flags, found = self.admit(given, allow_unsuitable), self.answer(given)
+        mass, rng, contributions = given.mass, np.random.default_rng(0), {}
+        if self._radiomics:  # votes on radiomic features have no reasons in the lexicon
             others = self._values([Mass(mass.image, perturb_outline(mass.mask, rng)) for _ in range(OTHER_OUTLINES)])
         else:
             grey, outline = mass.patch
             outlines = [outline.redrawn(perturb_outline(outline.mass, rng)) for _ in range(OTHER_OUTLINES)]
             others = self._ordered([describe(Patch(grey, each)) for each in outlines])
-        scores = self._estimator(others)
-        categories = tuple(map(str, self.thresholds.categories(scores)))
-        return replace(
-            found, pushes=self._pushes(mass), other_scores=tuple(scores.tolist()), other_categories=categories
+            moves = self._range.contributions(self._estimator, given.values)
+            headings = np.array([lexicon.heading_of(name) for name in self._names])
+            contributions = {heading: float(moves[headings == heading].sum()) for heading in lexicon.HEADINGS}
+        scores, findings = tuple(self._estimator(others).tolist()), lexicon.findings(mass.descriptors)
+        categories = tuple(map(self.category, scores))
+        return Assessment(
+            found.score, found.category, findings, (*flags, *found.flags), contributions, scores, categories
         )
 
-    def most_suspicious(self, parts: Sequence[Mass], allow_unsuitable: bool = False) -> tuple[Mass, Assessment]:
+    def most_suspicious(self, parts: Sequence[Mass]) -> DescribedMass:
         """The part of a mask with the highest score, among those that can be judged."""
         values = self._values(parts)
-        scores = self._estimator(values)
-        objections = [part.objection or self._strangeness(row) for part, row in zip(parts, values, strict=True)]
-        best = max(range(len(parts)), key=lambda at: (not objections[at], scores[at]))
-        if objections[best] and not allow_unsuitable:
-            raise UnsuitableError(f"{parts[best].image.source or 'The image'}: {objections[best]}.")
+        judged = [not self.objection(DescribedMass(part, row, ())) for part, row in zip(parts, values, strict=True)]
+        _, _, best = max(zip(judged, self._estimator(values), range(len(parts)), strict=True))
         flags = [*parts[best].image.flags, *dict.fromkeys(flag for part in parts for flag in part.flags)]
-        flags += self._experience.flags(parts[best].image_digest)
         if len(parts) > 1:
-            flags.append(f"the mask has {len(parts)} parts, and the most suspicious was scored")
-        if objections[best]:
-            flags.append(f"unsuitable: {objections[best]}")
-        elif any(objections):
-            flags.append(f"{sum(map(bool, objections))} of the parts could not be judged")
-        category = str(self.thresholds.categories(scores[best]))
-        return parts[best], Assessment(
-            float(scores[best]), category, lexicon.findings(parts[best].descriptors), tuple(flags)
-        )
+            flags.append(Flag("several_parts", f"the mask has {len(parts)} parts, and the most suspicious was scored"))
+        if any(judged) and not all(judged):
+            flags.append(Flag("parts_not_judged", f"{judged.count(False)} of the parts could not be judged"))
+        return DescribedMass(parts[best], values[best], tuple(flags))
 
     def _values(self, masses: Sequence[Mass]) -> np.ndarray:
         return self._ordered(
@@ -100,23 +126,3 @@ class UltrasoundModel:
 
     def _ordered(self, rows: Sequence[Mapping[str, float]]) -> np.ndarray:
         return np.array([[row.get(name, np.nan) for name in self._names] for row in rows])
-
-    def _strangeness(self, values: np.ndarray) -> str:
-        odd = ~np.isfinite(values) | self._experience.far_out(values)
-        if odd.mean() <= _UNSUITABLE_SHARE:
-            return ""
-        return (
-            f"it is unlike the training sonograms: {odd.sum()} of {len(odd)} descriptors are unseen or far out of range"
-        )
-
-    def _pushes(self, mass: Mass) -> dict[str, float]:
-        """Votes on radiomic features have no reasons in the lexicon."""
-        if self._radiomics:
-            return {}
-        moves = contributions(self._estimator, self._values([mass])[0], self._experience.typical)
-        headings = np.array([lexicon.heading_of(name) for name in self._names])
-        return {heading: float(moves[headings == heading].sum()) for heading in lexicon.HEADINGS}
-
-
-def from_saved(card: ModelCard, arrays: Mapping[str, np.ndarray], device: str = "auto") -> UltrasoundModel:
-    return UltrasoundModel(card, arrays)

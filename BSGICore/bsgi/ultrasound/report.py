@@ -1,57 +1,33 @@
-"""The training report of an ultrasound model."""
+"""What an ultrasound model adds to the training report: its BI-RADS categories, its ensembles and its descriptors."""
 
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from bsgi.models import ModelCard
+from bsgi.learning.validation import Validated
 from bsgi.reports.comparisons import comparison_section
 from bsgi.reports.figures import GREY, NEGATIVE, POSITIVE, Chart, chart
 from bsgi.reports.page import interval, number, percent
-from bsgi.reports.sections import Listing, section, write_sections
-from bsgi.reports.validation import estimate, validation_section
+from bsgi.reports.sections import Listing, section
+from bsgi.reports.validation import estimate
 from bsgi.statistics import compare_features
-from bsgi.statistics.validation import FOCI, Validation
+from bsgi.statistics.validation import FOCI
 from bsgi.ultrasound.categories import CATEGORIES, SENSITIVITY
-from bsgi.ultrasound.dataset import Masses, Trained
 
 
-def write_report(
-    path: Path, card: ModelCard, masses: Masses, trained: Trained, validation: Validation, metrics: Mapping[str, Any]
-) -> None:
-    subtitle = f"Recipe {card.recipe}. {card.training['description']} {card.caveat}"
-    write_sections(
-        path, f"Ultrasound BI-RADS model: {card.name}", _sections(card, masses, trained, validation, metrics), subtitle
-    )
-
-
-def _sections(
-    card: ModelCard, masses: Masses, trained: Trained, validation: Validation, metrics: Mapping[str, Any]
-) -> Iterator[Markup]:
-    yield section(
-        "BI-RADS categories",
-        f"Every figure is for masses that the model had not seen: {trained.validation}. Score: {card.score_meaning}",
-        _threshold_text(metrics),
-        warnings=card.warnings,
-        tables=[_category_table(metrics), _population_table(metrics)],
-        charts=[_threshold_chart(masses, trained, metrics)],
-    )
-    yield validation_section(validation, "Validation", "BI-RADS 4 and 5 count as positive.", masses.joined_note)
-    if trained.rivals:
-        yield _ensemble_section(masses, trained, metrics)
-    # Holm's correction is over every feature, not only those shown.
-    columns = dict(zip(masses.names, masses.x[:, 0].T, strict=True))
-    rows = compare_features(masses.labels, columns, masses.groups)
-    by_name = {row["feature"]: row for row in rows}
-    shown = [by_name[name] for name in trained.predictors if name in by_name] or rows
-    heading = "Top predictors" if trained.predictors else "Descriptors by pathology"
-    yield comparison_section(masses.labels, columns, shown, heading=heading)
-    if masses.left_out:
-        yield section("Rows left out", *masses.left_out)
-    yield section("Provenance", card.training.get("credit", ""), f"Model checksum {card.checksum}.")
+def sections(result: Validated) -> Iterator[Markup]:
+    metrics, data = result.metrics, result.data
+    words = ("BI-RADS 4 and 5 count as positive.", _threshold_text(metrics))
+    tables = [_category_table(metrics), _population_table(metrics)]
+    yield section("BI-RADS categories", *words, tables=tables, charts=[_threshold_chart(result)])
+    columns = dict(zip(data.feature_names, data.x.T, strict=True))
+    rows = compare_features(data.labels, columns, data.groups)  # Holm's correction is over all, not only those shown
+    if "top_predictors" in metrics:
+        yield _ensemble_section(metrics, len(columns))
+        rows = [row for name in metrics["top_predictors"] for row in rows if row["feature"] == name]
+    yield comparison_section(data.labels, columns, rows, heading="Descriptors by pathology")
 
 
 def _threshold_text(metrics: Mapping[str, Any]) -> str:
@@ -84,36 +60,31 @@ def _population_table(metrics: Mapping[str, Any]) -> Listing:
     return Listing(["Population", "Masses", "AUROC (95% CI)", "Cancers in 4 or 5", "Benign masses in 3"], rows)
 
 
-def _threshold_chart(masses: Masses, trained: Trained, metrics: Mapping[str, Any]) -> Chart:
+def _threshold_chart(result: Validated) -> Chart:
     """For the ensembles, this is the paper's vote curve."""
-    spread, cuts = metrics["category_4_threshold_ci95"], np.linspace(0, 1, 201)
-    caption = (
-        "Masses called correctly at each threshold. Lines mark the categories"
-        + ", and the band the first one's interval" * bool(spread)
-    )
-    label = "Share of votes for malignant" if trained.rivals else "Score"
-    with chart(
-        f"{caption}.", wide=True, xlabel=label, ylabel="Called correctly (%)", xlim=(0, 1), ylim=(0, 101)
-    ) as drawn:
-        benign, malignant = (trained.scores[masses.labels == label][:, None] for label in (0, 1))
+    spread, cuts = result.metrics["category_4_threshold_ci95"], np.linspace(0, 1, 201)
+    caption = "Masses called correctly at each threshold. Lines mark the categories, and a band the first's interval."
+    with chart(caption, wide=True, xlabel="Score", ylabel="Called correctly (%)", xlim=(0, 1), ylim=(0, 101)) as drawn:
+        benign, malignant = (result.held_out.scores[result.data.labels == label][:, None] for label in (0, 1))
         drawn.axes.plot(cuts, 100 * (malignant >= cuts).mean(axis=0), color=POSITIVE, label="Malignant")
         drawn.axes.plot(cuts, 100 * (benign < cuts).mean(axis=0), color=NEGATIVE, label="Benign")
-        drawn.axes.vlines(trained.thresholds, 0, 101, color=GREY, linestyle="--")
+        drawn.axes.vlines(result.calibration.thresholds.edges, 0, 101, color=GREY, linestyle="--")
         if spread:
             drawn.axes.axvspan(*spread, color=GREY, alpha=0.15, linewidth=0)
         drawn.axes.legend(loc="lower center")
     return drawn
 
 
-def _ensemble_section(masses: Masses, trained: Trained, metrics: Mapping[str, Any]) -> Markup:
+def _ensemble_section(metrics: Mapping[str, Any], features: int) -> Markup:
     kinds = [
-        [kind + " (chosen)" * (kind == metrics["kind"]), percent(metrics["tuning_accuracy"][kind]), number(area, 3)]
+        [kind, percent(metrics["tuning_accuracy"][kind]), number(area, 3)]
         for kind, area in metrics["auroc_by_kind"].items()
     ]
-    relevant = [[name, percent(share)] for name, share in trained.predictors.items()]
+    relevant = [[name, percent(share)] for name, share in metrics["top_predictors"].items()]
     return section(
         "Ensembles",
-        f"{metrics['stable_features']} of {len(masses.names)} features were stable under {masses.repeats_from}.",
+        f"{metrics['stable_features']} of {features} features were stable under {metrics['stable_under']}.",
+        f"The kind that was chosen is: {metrics['kind']}.",
         tables=[
             Listing(["Three ensembles of 100", "Balanced accuracy in tuning", "Held-out AUROC"], kinds),
             Listing(["Feature", "Voters with it among their 25 most relevant"], relevant),

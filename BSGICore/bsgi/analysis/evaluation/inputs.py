@@ -11,9 +11,9 @@ from bsgi.analysis.evaluation.long_layout import by_case
 from bsgi.analysis.evaluation.rows import RATERS, Panel, Rows, merged, units_of
 from bsgi.analysis.evaluation.scales import Scale, read_birads, read_scale
 from bsgi.analysis.evaluation.settings import MAX_SCORES, EvaluationSettings
-from bsgi.classifiers.labels import columns_matching, label_words
 from bsgi.core.identity import Identity
 from bsgi.errors import InputError, say_ignored
+from bsgi.learning.labels import columns_matching, label_words
 from bsgi.statistics.delong import MAX_SUBGROUPS
 from bsgi.tables import UNLABELLED, Table, parse_label, read_table
 from bsgi.tables.cells import is_missing

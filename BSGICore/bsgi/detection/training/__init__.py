@@ -1,6 +1,11 @@
 """Training and validating a detector. Importing this package does not import torch."""
 
-from bsgi.detection.training.job import Trained, train_detector
-from bsgi.detection.training.settings import TrainingSettings
+from typing import TYPE_CHECKING
 
-__all__ = ["Trained", "TrainingSettings", "train_detector"]
+from bsgi.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bsgi.detection.training.recipes import train_detector
+    from bsgi.detection.training.settings import TrainingSettings
+
+__getattr__ = lazy_names(__name__, __file__)

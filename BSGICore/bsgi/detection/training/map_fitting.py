@@ -11,8 +11,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from bsgi.detection.map_network import STRIDE, MapNetwork, strongest
 from bsgi.detection.preparation import MapGrid, head_counts, map_input
-from bsgi.detection.training.fitting import Fitter
-from bsgi.detection.training.samples import Sample, balanced_chances, epoch_size, is_plenty
+from bsgi.detection.training.samples import LabelledView, balanced_chances, epoch_size, is_plenty
+from bsgi.learning.epochs import Fitter
 
 _BATCH = 16
 _FRESH_RATE, _ADAPTING_RATE = 4e-3, 3e-3
@@ -24,7 +24,7 @@ _LESION_PIXELS = 30  # of a typical lesion; puts the summed pixel loss on the sc
 
 
 @dataclass(frozen=True, eq=False)
-class _Example:
+class _Augmented:
     planes: np.ndarray  # (3, H, W): the network's input, then the lesions
     is_outlined: bool
     label: int
@@ -33,7 +33,9 @@ class _Example:
 class MapFitter(Fitter):
     state: MapNetwork
 
-    def __init__(self, network: MapNetwork, samples: Sequence[Sample], grid: MapGrid, epochs: int, fresh: bool) -> None:
+    def __init__(
+        self, network: MapNetwork, samples: Sequence[LabelledView], grid: MapGrid, epochs: int, fresh: bool
+    ) -> None:
         self.state, self.samples, self.grid, self.epochs = network, samples, grid, epochs
         self.rate = _FRESH_RATE if fresh else _ADAPTING_RATE
         # A site's images lie one way up, which is worth learning. A model for every site must take any.
@@ -53,10 +55,7 @@ class MapFitter(Fitter):
             self.take_step(self.rate * min(elapsed / 0.05, 1 - elapsed))
             yield loss.item()
 
-    def result(self) -> nn.Module:
-        return self.state
-
-    def _batches(self, rng: np.random.Generator) -> Iterator[list[_Example]]:
+    def _batches(self, rng: np.random.Generator) -> Iterator[list[_Augmented]]:
         drawn = rng.choice(len(self.samples), self.steps * _BATCH, p=balanced_chances(self.samples))
         for start in range(0, len(drawn), _SORTED_BATCHES * _BATCH):
             pool = [self._augment(self.samples[index], rng) for index in drawn[start:][: _SORTED_BATCHES * _BATCH]]
@@ -64,7 +63,7 @@ class MapFitter(Fitter):
             for first in rng.permutation(range(0, len(pool), _BATCH)):
                 yield pool[first : first + _BATCH]
 
-    def _augment(self, sample: Sample, rng: np.random.Generator) -> _Example:
+    def _augment(self, sample: LabelledView, rng: np.random.Generator) -> _Augmented:
         heads = rng.permutation(head_counts(sample.view))[: 1 if rng.random() < 0.2 else 2]
         most = _SCARCE_ZOOM if self.is_scarce else _ZOOM
         framing = self.grid.framing(heads.sum(axis=0), sample.view.geometry.spacing_mm, rng.uniform(1 - most, 1 + most))
@@ -74,9 +73,9 @@ class MapFitter(Fitter):
         mask = sample.mask if sample.label else np.zeros(framing.source)
         target = np.zeros(framing.shape, np.float32) if mask is None else framing.forward(mask)
         planes = np.concatenate([map_input(heads, framing), target[None]])[flips]
-        return _Example(moved(planes, rng) if self.is_scarce else planes, mask is not None, sample.label)
+        return _Augmented(moved(planes, rng) if self.is_scarce else planes, mask is not None, sample.label)
 
-    def _loss(self, batch: list[_Example]) -> Tensor:
+    def _loss(self, batch: list[_Augmented]) -> Tensor:
         shape = np.max([example.planes.shape[1:] for example in batch], axis=0)
         planes = np.zeros((len(batch), 3, *shape), np.float32)
         for plane, example in zip(planes, batch, strict=True):

@@ -12,19 +12,17 @@ _PLENTY = 4000  # images in a balanced epoch
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class LabelledView:
     view: View
     label: int
-    patient: str  # IDs that share an image count as one patient
     mask: np.ndarray | None = None  # None where a positive image has no outline
-    pathology: str = ""  # benign or malignant, where the table says
 
 
-def labels_of(samples: Sequence[Sample]) -> np.ndarray:
+def labels_of(samples: Sequence[LabelledView]) -> np.ndarray:
     return np.array([sample.label for sample in samples])
 
 
-def balanced_chances(samples: Sequence[Sample]) -> np.ndarray:
+def balanced_chances(samples: Sequence[LabelledView]) -> np.ndarray:
     """Chances of being drawn that balance the labels within each camera, so that the camera is no clue to the label."""
     cells = Counter((sample.view.camera, sample.label) for sample in samples)
     cameras = Counter(sample.view.camera for sample in samples)
@@ -35,11 +33,11 @@ def balanced_chances(samples: Sequence[Sample]) -> np.ndarray:
     return chances
 
 
-def epoch_size(samples: Sequence[Sample]) -> int:
+def epoch_size(samples: Sequence[LabelledView]) -> int:
     """Images in a balanced epoch: each of the rarer label once, on average."""
     return 2 * int(np.bincount(labels_of(samples)).min())
 
 
-def is_plenty(samples: Sequence[Sample]) -> bool:
+def is_plenty(samples: Sequence[LabelledView]) -> bool:
     """Whether one held-out tenth measures well enough, and the images vary enough without being moved about."""
     return epoch_size(samples) >= _PLENTY

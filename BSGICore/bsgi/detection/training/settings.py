@@ -1,32 +1,26 @@
-"""What a user can choose about training."""
+"""What a user can choose about a detector's training. Imports nothing heavy."""
 
 from dataclasses import dataclass
 
-from bsgi.errors import InputError
+from bsgi.learning.settings import RecipeSettings
 
-RECIPES = ("default", "thesis")
+DETECTOR_RECIPES = ("default", "thesis")
 
 
 @dataclass(frozen=True)
-class TrainingSettings:
-    """None leaves the choice to the recipe and the data."""
+class TrainingSettings(RecipeSettings):
+    """The options of `bsgi train detector`. None leaves the choice to the recipe and the data."""
 
     recipe: str = "default"
     start: str | None = None  # a model to adapt, or "none"
     epochs: int | None = None
     folds: int | None = None  # 1 holds out one group of patients instead of cross-validating
-    seed: int = 0
-    target: str = "label"
-    positive: str | None = None
-    name: str | None = None
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        if self.recipe not in RECIPES:
-            raise InputError(f"There is no detector recipe {self.recipe!r}. Choose from {', '.join(RECIPES)}.")
-        for name, value in (("epochs", self.epochs), ("folds", self.folds)):
-            if value is not None and value < 1:
-                raise InputError(f"The number of {name} is {value}; it must be 1 or more.")
+        super().__post_init__()
+        self._require_one_of("recipe", DETECTOR_RECIPES)
+        self._require_within({"epochs": (1, 10_000), "folds": (1, 1000)})
 
     @property
     def starting_model(self) -> str | None:

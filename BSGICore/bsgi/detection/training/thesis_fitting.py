@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from bsgi.detection.preparation import thesis_input
 from bsgi.detection.thesis_networks import PooledNetwork, ThesisEnsemble, convolve, pool
-from bsgi.detection.training.fitting import Fitter
-from bsgi.detection.training.samples import Sample, balanced_chances, epoch_size, labels_of
+from bsgi.detection.training.samples import LabelledView, balanced_chances, epoch_size, labels_of
+from bsgi.learning.epochs import Fitter
 
 _BATCH = 100
 _RATES = (0.001, 0.0008, 0.0006, 0.0005, 0.0004, 0.0003)  # five epochs each
@@ -34,7 +34,7 @@ class ThesisFitter(Fitter):
     state: _Selection
 
     def __init__(
-        self, network: ThesisEnsemble, samples: Sequence[Sample], validation: Sequence[Sample], epochs: int
+        self, network: ThesisEnsemble, samples: Sequence[LabelledView], validation: Sequence[LabelledView], epochs: int
     ) -> None:
         self.samples, self.validation, self.epochs = samples, validation, epochs
         self.steps = max(round(epoch_size(samples) / _BATCH), _FEWEST_STEPS)
@@ -57,13 +57,13 @@ class ThesisFitter(Fitter):
                     total += loss.item() / len(members)
             self.take_step(_RATES[min(epoch // 5, len(_RATES) - 1)] * min(step / _WARM_UP_STEPS, 1))
             yield total
-        self._keep_the_best()
 
     def result(self) -> nn.Module:
         return self.state.best
 
     @torch.no_grad()
-    def _keep_the_best(self) -> None:
+    def end_epoch(self) -> dict[str, float]:
+        """Each network keeps its best weights."""
         views = [sample.view for sample in self.validation]
         images, labels = self._tensors(self.validation, [view.projection() for view in views])
         for index, member in enumerate(self.state.current.members):
@@ -72,13 +72,14 @@ class ThesisFitter(Fitter):
             if loss < self.state.best_losses[index]:
                 self.state.best_losses[index] = loss
                 self.state.best.members[index].load_state_dict(member.state_dict())
+        return {}
 
-    def _tensors(self, samples: Sequence[Sample], projections: list[np.ndarray]) -> tuple[Tensor, Tensor]:
+    def _tensors(self, samples: Sequence[LabelledView], projections: list[np.ndarray]) -> tuple[Tensor, Tensor]:
         images = torch.from_numpy(np.stack([thesis_input(projection) for projection in projections]))[:, None]
         return images.to(self.device), torch.from_numpy(labels_of(samples)).float().to(self.device)
 
 
-def new_ensemble(samples: Sequence[Sample], rng: np.random.Generator) -> ThesisEnsemble:
+def new_ensemble(samples: Sequence[LabelledView], rng: np.random.Generator) -> ThesisEnsemble:
     """Random weights, leaning towards spot filters and scaled to the data, which spares a long plateau at chance."""
     chosen = rng.choice(len(samples), _BATCH, p=balanced_chances(samples))
     images = torch.from_numpy(np.stack([thesis_input(_any_projection(samples[index], rng)) for index in chosen]))
@@ -108,6 +109,6 @@ def _initialise(network: PooledNetwork, images: Tensor) -> None:
         parameter.zero_()
 
 
-def _any_projection(sample: Sample, rng: np.random.Generator) -> np.ndarray:
+def _any_projection(sample: LabelledView, rng: np.random.Generator) -> np.ndarray:
     projections = list(sample.view.projections().values())
     return projections[rng.integers(len(projections))][:, :: rng.choice((1, -1))]

@@ -9,7 +9,7 @@ import numpy as np
 from bsgi.core.files import file_checksum, read_json, value_checksum, whole_file, write_json
 from bsgi.errors import UnsuitableError
 from bsgi.mri.anatomy import find_anatomy
-from bsgi.mri.learning.preparation import objections, prepare
+from bsgi.mri.learning.preparation import exam_digest, objections, prepare
 from bsgi.mri.learning.recipes import Design
 from bsgi.mri.loading import load_phases
 from bsgi.reading.dce.exam import Exam
@@ -17,11 +17,11 @@ from bsgi.reading.dce.finding import exam_of_case
 from bsgi.reading.dce.grids import steps_mm
 from bsgi.tables.cases import Case
 
-_PREPARATION = 1  # goes up when the same exam would be prepared differently
+_PREPARATION = 2  # goes up when the same exam would be prepared differently
 
 
 @dataclass(frozen=True)
-class Cached:
+class CachedExam:
     """Where a prepared exam is, and what labelling and the model's card need to know of it."""
 
     path: str
@@ -29,17 +29,18 @@ class Cached:
     date: str
     simulated: bool
     coarsest_mm: float
+    digest: int
     # Of DICOM pixel (0, 0), the distance left of the midline; then its change for each row and each column.
     leftward_mm: Sequence[float] | None
 
 
-def cached_exam(case: Case, design: Design, folder: Path) -> Cached:
+def cached_exam(case: Case, design: Design, folder: Path) -> CachedExam:
     exam = exam_of_case(case)
     key = _key(exam, design)
     voxels, facts = folder / f"{key}.npy", folder / f"{key}.json"
     if not (voxels.is_file() and facts.is_file()):
         write_json(facts, asdict(_prepared(exam, design, voxels)) | {"path": None})
-    return Cached(**read_json(facts) | {"path": str(voxels)})
+    return CachedExam(**read_json(facts) | {"path": str(voxels)})
 
 
 def _key(exam: Exam, design: Design) -> str:
@@ -50,7 +51,7 @@ def _key(exam: Exam, design: Design) -> str:
     return value_checksum([_PREPARATION, contents, exam.side, wanted])[:32]
 
 
-def _prepared(exam: Exam, design: Design, path: Path) -> Cached:
+def _prepared(exam: Exam, design: Design, path: Path) -> CachedExam:
     phases = load_phases(exam)
     anatomy = find_anatomy(phases)
     if reasons := objections(phases, anatomy):
@@ -63,4 +64,6 @@ def _prepared(exam: Exam, design: Design, path: Path) -> Cached:
     if reference.slices and anatomy.midline is not None:
         leftward = [geometry.origin_mm[0] - anatomy.midline_point(phases)[0], *steps_mm(geometry)[1:, 0]]
     coarsest = max(geometry.spacing_mm or (0,))
-    return Cached(str(path), prepared.sides, exam.date, reference.header.simulated, coarsest, leftward)
+    return CachedExam(
+        str(path), prepared.sides, exam.date, reference.header.simulated, coarsest, exam_digest(phases), leftward
+    )

@@ -1,63 +1,75 @@
-"""One run of the search: a network fitted with one set of hyperparameters, resumable after any epoch."""
+"""The random search: networks fitted with drawn hyperparameters, of which the best make an ensemble."""
 
-import json
+import copy
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import load
+from safetensors.torch import load_file
+from torch import nn
 from torch.nn import functional
 
 from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import BSGIError
-from bsgi.learning.checkpoints import restore_state, save_tensors, state_tensors
+from bsgi.learning.epochs import Fitter, History
+from bsgi.learning.examples import Dataset
+from bsgi.learning.folds import assign_folds
+from bsgi.learning.recipe import Fit, TrainingRun
 from bsgi.models.devices import choose_device
 from bsgi.mri.learning.augmentation import augmented, swapped
-from bsgi.mri.learning.dataset import Example, breast_rows
-from bsgi.mri.learning.network import BreastResNet, as_batch, placed
-from bsgi.mri.learning.pretrained import load_start
-from bsgi.mri.learning.recipes import MRISettings, Trial, draw_trial, rate_at
+from bsgi.mri.learning.network import BreastResNet, as_batch, placed, trained_network
+from bsgi.mri.learning.pretrained import checkpoint_path, load_start
+from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS, MRISettings, draw_trial, rate_at
 from bsgi.mri.learning.scoring import ensemble_scores
 from bsgi.statistics import auroc
 
-_PREFIXES = ("network/", "")
+_VALIDATION_PART = 5  # a fifth of the training patients, which is 15% of all
 
 
-@dataclass(frozen=True)
-class Search:
-    """What all runs share."""
+def fit_ensemble(train: Dataset, test: Dataset, settings: MRISettings, run: TrainingRun) -> Fit:
+    """Some training patients are kept back to choose epochs, runs and the cut-off. The estimator is the arrays."""
+    search, rng = settings.resolved(), np.random.default_rng(settings.seed)
+    choosing = assign_folds(train.labels, train.groups, _VALIDATION_PART, rng) == 0
+    fitted, validation = (train.take(np.flatnonzero(part)) for part in (~choosing, choosing))
+    # A callback cannot travel to another process; there, progress is counted in whole tasks.
+    inner, outer = (run, replace(run, progress=silent)) if run.is_here else (replace(run, progress=silent), run)
+    outcomes = list(
+        outer.outcomes(partial(fit_run, fitted, validation, settings, inner), range(search.runs), "Runs", 60)
+    )
+    failed = [f"Run {number + 1}: {outcome.reason}" for number, outcome in enumerate(outcomes) if not outcome.ok]
+    histories = {number: outcome.value for number, outcome in enumerate(outcomes) if outcome.ok}
+    if len(histories) < search.ensemble:
+        raise BSGIError(f"{failed[0]} Run the same command again to resume.")
+    run.left_out.extend(failed)
+    ranked = sorted(histories, key=lambda number: -best_epoch(histories[number])["validation_auroc"])
+    best = [_checkpoint(run, number) for number in ranked[: search.ensemble]]
+    inner_scores = np.full(len(train), np.nan)
+    inner_scores[choosing], scores = outer.map(
+        partial(_score_part, best, settings, inner), [validation, test], "Scoring", 60
+    )
+    runs = []
+    for rank, number in enumerate(ranked):
+        trial = asdict(draw_trial(search, settings.seed, number))
+        row = {"run": number + 1, "in_ensemble": rank < search.ensemble, **best_epoch(histories[number])}
+        runs.append(row | trial.pop("jitter") | trial | {"history": histories[number]})
+    arrays = {f"{n:02d}/{name}": each.numpy() for n, path in enumerate(best) for name, each in load_file(path).items()}
+    return Fit(arrays, scores, inner_scores, details={"runs": runs})
 
-    settings: MRISettings
-    train: Sequence[Example]
-    validation: Sequence[Example]
-    folder: Path
-    start: Path | None = None
-    device: str = "auto"
 
-    def best_weights(self, run: int) -> Path:
-        return self.folder / f"run-{run}-best.safetensors"
-
-    def checkpoint(self, run: int) -> Path:
-        return self.folder / f"run-{run}-last.safetensors"
+def fit_run(train: Dataset, validation: Dataset, settings: MRISettings, run: TrainingRun, number: int) -> History:
+    """Its checkpoint ends with the weights of the epoch that validated best."""
+    with torch.random.fork_rng(devices=[]):
+        fitter = ExamFitter(train, validation, settings, number)
+        stage = f"Training run {number + 1} of {fitter.search.runs}"
+        fitter.fit([settings.seed, number], _checkpoint(run, number), stage, run.progress)
+    return fitter.history
 
 
-def fit_run(search: Search, run: int, progress: Progress = silent) -> list[dict[str, float]]:
-    """Train, keep the epoch with the best validation AUROC, and return each epoch's figures."""
-    fit = _Fit(search, run, choose_device(search.device))
-    history = fit.resume()
-    for epoch in range(len(history), fit.recipe.epochs):
-        history.append({"epoch": epoch + 1, "loss": fit.train_epoch(epoch, progress), **fit.validate()})
-        if best_epoch(history) is history[-1]:
-            save_tensors(search.best_weights(run), fit.network.state_dict())
-        fit.save(history)
-    return history
-
-
-def best_epoch(history: Sequence[dict[str, float]]) -> dict[str, float]:
+def best_epoch(history: History) -> dict[str, float]:
     return max(history, key=lambda epoch: (epoch["validation_auroc"], -epoch["validation_loss"]))
 
 
@@ -69,81 +81,56 @@ def masked_loss(logits: torch.Tensor, labels: torch.Tensor, smoothing: float = 0
     return total / known.sum().clamp(min=1)
 
 
-class _Fit:
-    def __init__(self, search: Search, run: int, device: torch.device) -> None:
-        self.search, self.run, self.device = search, run, device
-        self.recipe = search.settings.resolved()
-        self.trial: Trial = draw_trial(self.recipe, search.settings.seed, run)
-        self._seed(0)
-        self.network = BreastResNet(self.recipe.design, self.trial.dropout, self.trial.stochastic_depth)
-        if search.start:
-            load_start(self.network, search.start)
-        placed(self.network, device)
-        self.optimiser = torch.optim.Adam(self.network.parameters(), weight_decay=self.trial.weight_decay)
-        precision = search.settings.precision
-        self.mixed = precision == "mixed" or (precision == "auto" and device.type == "cuda")
+class ExamFitter(Fitter):
+    def __init__(self, train: Dataset, validation: Dataset, settings: MRISettings, number: int) -> None:
+        self.search, self.validation, self.device = settings.resolved(), validation, choose_device(settings.device)
+        self.trial = draw_trial(self.search, settings.seed, number)
+        labels: dict[str, np.ndarray] = {}
+        for example, malignant in zip(train.examples, train.labels, strict=True):
+            four, output = (
+                labels.setdefault(example.data.exam.path, np.full(len(OUTPUTS), np.nan)),
+                MALIGNANT[example.part],
+            )
+            four[output - 1 : output + 1] = example.data.benign, malignant
+        self.exams = list(labels.items())
+        self.epochs, self.steps = self.search.epochs, math.ceil(len(self.exams) / self.search.batch)
+        torch.manual_seed(int(np.random.default_rng([settings.seed, number, 1]).integers(2**62)))
+        self.network = BreastResNet(self.search.design, self.trial.dropout, self.trial.stochastic_depth)
+        if settings.start:
+            load_start(self.network, checkpoint_path(settings.start))
+        self.best = copy.deepcopy(self.network)
+        self.state = nn.ModuleList([placed(self.network, self.device), self.best])
+        self.optimizer = torch.optim.Adam(self.network.parameters(), weight_decay=self.trial.weight_decay)
+        self.mixed = settings.precision == "mixed" or (settings.precision == "auto" and self.device.type == "cuda")
         # Cards before Ampere lack bfloat16, and float16 needs its gradients scaled.
-        older_card = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] < 8
+        older_card = self.device.type == "cuda" and torch.cuda.get_device_capability(self.device)[0] < 8
         self.half = torch.float16 if older_card else torch.bfloat16
-        self.scaler = torch.amp.GradScaler(device.type, enabled=self.mixed and older_card)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.mixed and older_card)
 
-    def train_epoch(self, epoch: int, progress: Progress) -> float:
-        rng, examples, epochs = self._seed(epoch + 1), self.search.train, self.recipe.epochs
-        steps = math.ceil(len(examples) / self.recipe.batch)
-        losses = []
-        self.network.train()
-        for step, indices in enumerate(np.array_split(rng.permutation(len(examples)), steps), 1):
-            self.optimiser.param_groups[0]["lr"] = rate_at(self.trial, epoch + (step - 0.5) / steps, epochs)
-            losses.append(self._step(*self._batch([examples[index] for index in indices], rng)))
-            stage = f"Training run {self.run + 1} of {self.recipe.runs}"
-            progress(Update(stage, epoch * steps + step, epochs * steps, {"loss": float(np.mean(losses))}))
-        if not np.isfinite(losses).any():
-            raise BSGIError(f"Run {self.run + 1} diverged in epoch {epoch + 1}: its loss is not a number.")
-        return float(np.nanmean(losses))
-
-    def validate(self) -> dict[str, float]:
-        self.network.eval()
-        examples = self.search.validation
-        scores = np.array([ensemble_scores([self.network], np.load(example.path), 1)[0] for example in examples])
-        rows = breast_rows(examples, scores)
-        labels, found = (np.array([row[key] for row in rows]) for key in ("label", "score"))
-        if not np.isfinite(found).all():
-            raise BSGIError(f"Run {self.run + 1} diverged: its scores are not numbers.")
-        loss = -np.log(np.where(labels, found, 1 - found).clip(min=1e-7)).mean()
-        return {"validation_auroc": auroc(labels, found).value, "validation_loss": float(loss)}
-
-    def save(self, history: list[dict[str, float]]) -> None:
-        """A finished run keeps only its history: weights and Adam's moments take 400 MB at full size."""
-        finished = len(history) == self.recipe.epochs
-        tensors = {} if finished else state_tensors(self.network, self.optimiser, _PREFIXES)
-        record = json.dumps({"history": history, "scaler": self.scaler.state_dict()})
-        save_tensors(self.search.checkpoint(self.run), tensors, {"record": record})
-
-    def resume(self) -> list[dict[str, float]]:
-        if not (path := self.search.checkpoint(self.run)).is_file():
-            return []
-        with safe_open(path, "pt") as saved:
-            record = json.loads(saved.metadata()["record"])
-        if tensors := load(path.read_bytes()):  # not mapped, since Windows could then not replace the file
-            restore_state(self.network, self.optimiser, _PREFIXES, tensors)
-        if record["scaler"]:
-            self.scaler.load_state_dict(record["scaler"])
-        return record["history"]
-
-    def _seed(self, stage: int) -> np.random.Generator:
-        """Each epoch has its own seed, so a resumed run draws what an unbroken one would."""
-        rng = np.random.default_rng([self.search.settings.seed, self.run, stage + 1])
+    def train_epoch(self, epoch: int, rng: np.random.Generator) -> Iterator[float]:
         torch.manual_seed(int(rng.integers(2**62)))
-        return rng
+        self.network.train()
+        for step, indices in enumerate(np.array_split(rng.permutation(len(self.exams)), self.steps)):
+            self.optimizer.param_groups[0]["lr"] = rate_at(self.trial, epoch + (step + 0.5) / self.steps, self.epochs)
+            volumes, labels = [], []
+            for path, four in (self.exams[index] for index in indices):
+                mirror, voxels = bool(rng.random() < 0.5), torch.as_tensor(np.load(path)).to(self.device)
+                volumes.append(augmented(voxels, self.search.design.spacing_mm, self.trial.jitter, rng, mirror))
+                labels.append(swapped(torch.tensor(four, dtype=torch.float32), mirror))
+            yield self._step(as_batch(volumes), torch.stack(labels).to(self.device))
 
-    def _batch(self, examples: list[Example], rng: np.random.Generator) -> tuple[torch.Tensor, torch.Tensor]:
-        volumes, labels = [], []
-        for example in examples:
-            mirror = bool(rng.random() < 0.5)
-            voxels = torch.as_tensor(np.load(example.path)).to(self.device)
-            volumes.append(augmented(voxels, self.recipe.design.spacing_mm, self.trial.jitter, rng, mirror))
-            labels.append(swapped(torch.tensor(example.labels, dtype=torch.float32), mirror))
-        return as_batch(volumes), torch.stack(labels).to(self.device)
+    def end_epoch(self) -> dict[str, float]:
+        scores, labels = _breast_scores([self.network.eval()], self.validation, 1), self.validation.labels
+        if not np.isfinite(scores).all():
+            raise BSGIError("The network diverged: its scores are not numbers.")
+        loss = -np.log(np.where(labels, scores, 1 - scores).clip(min=1e-7)).mean()
+        figures = {"validation_auroc": auroc(labels, scores).value, "validation_loss": float(loss)}
+        if best_epoch([*self.history, figures]) is figures:
+            self.best.load_state_dict(self.network.state_dict())
+        return figures
+
+    def result(self) -> nn.Module:
+        return self.best
 
     def _step(self, volumes: torch.Tensor, labels: torch.Tensor) -> float:
         try:
@@ -155,7 +142,26 @@ class _Fit:
             raise BSGIError(
                 f"{self.device} has too little memory. Use a smaller --batch, or --recipe reduced."
             ) from error
-        self.scaler.step(self.optimiser)
+        self.scaler.step(self.optimizer)
         self.scaler.update()
-        self.optimiser.zero_grad()
+        self.optimizer.zero_grad()
         return loss.item()
+
+
+def _checkpoint(run: TrainingRun, number: int) -> Path:
+    return run.scratch / f"run-{number}.safetensors"
+
+
+def _score_part(checkpoints: list[Path], settings: MRISettings, run: TrainingRun, part: Dataset) -> np.ndarray:
+    networks = [trained_network(settings.resolved().design, load_file(path), settings.device) for path in checkpoints]
+    return _breast_scores(networks, part, settings.test_augmentations, run.progress)
+
+
+def _breast_scores(
+    networks: Sequence[BreastResNet], part: Dataset, augmentations: int, progress: Progress = silent
+) -> np.ndarray:
+    paths, outputs = dict.fromkeys(example.data.exam.path for example in part.examples), {}
+    for done, path in enumerate(paths):
+        progress(Update("Scoring held-out exams", done, len(paths)))
+        outputs[path] = ensemble_scores(networks, np.load(path), augmentations).mean(axis=0)
+    return np.array([outputs[example.data.exam.path][MALIGNANT[example.part]] for example in part.examples])

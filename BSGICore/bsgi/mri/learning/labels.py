@@ -2,36 +2,43 @@
 
 import math
 from collections.abc import Callable, Sequence
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 
 from bsgi.errors import InputError
-from bsgi.mri.learning.cache import Cached
+from bsgi.learning.examples import TrainingSet
+from bsgi.learning.labels import join_sheet, with_labels
+from bsgi.learning.settings import RecipeSettings
+from bsgi.mri.learning.cache import CachedExam
 from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS
-from bsgi.tables import UNLABELLED, Table, read_table
+from bsgi.tables import UNLABELLED, Table
 from bsgi.tables.cases import Case, cases_of
 from bsgi.tables.dates import dates, parse_date
-from bsgi.tables.identity import PATIENT_COLUMNS
-from bsgi.tables.joining import join
 
 PATHOLOGY_DAYS = 120
-_BOX_COLUMNS = ("start_row", "end_row", "start_column", "end_column")
+_DATE_COLUMNS = ("date", "pathology_date", "biopsy_date")
+BOX_COLUMNS = ("start_row", "end_row", "start_column", "end_column")
 
 # The labels of the exam that some rows name, in the order of `OUTPUTS`. NaN is unknown, and adds nothing to the loss.
-Labeller = Callable[[Sequence[Case], Cached], np.ndarray]
+Labeller = Callable[[Sequence[Case], CachedExam], np.ndarray]
 
 
-def labeller(table: Table, target: str, labels: Path | None) -> Labeller:
-    """Reads and checks the labels at once, so that a slip shows before any exam is read."""
-    if labels is None:
-        find = _from_breast_columns(table) if any(map(table.find, OUTPUTS)) else _from_label_column(table, target)
-    else:
-        sheet = read_table(labels, expect=(*PATIENT_COLUMNS, *_BOX_COLUMNS, "date", "side", "result"))
-        matches = join(table, sheet, details=()).matches
-        in_sheet = dict(zip(table.row_numbers, matches, strict=True))
+def labeller(rows: TrainingSet, settings: RecipeSettings) -> tuple[TrainingSet, Labeller]:
+    """Reads and checks the labels at once, so that a slip shows before any exam is read. `rows` gain their target."""
+    table, sheet = rows.table, rows.sheet
+    rows = replace(rows, targets=[settings.target or "label"])
+    if sheet is not None and (sheet.find("start_column") or sheet.find(*_DATE_COLUMNS)):
+        rows = replace(rows, joined=(joined := join_sheet(rows, sheet, settings, details=())))
+        in_sheet = dict(zip(table.row_numbers, joined.matches, strict=True))
         find = _from_boxes(sheet, in_sheet) if sheet.find("start_column") else _from_pathology(sheet, in_sheet, table)
-    return lambda rows, exam: np.where(np.repeat([side in exam.sides for side in "LR"], 2), find(rows, exam), math.nan)
+    elif sheet is None and any(map(table.find, OUTPUTS)):
+        find = _from_breast_columns(table)
+    else:
+        find = _from_label_column(rows := with_labels(rows, settings))
+    return rows, lambda cases, exam: np.where(
+        np.repeat([side in exam.sides for side in "LR"], 2), find(cases, exam), math.nan
+    )
 
 
 def _unknown() -> np.ndarray:
@@ -52,10 +59,11 @@ def _from_breast_columns(table: Table) -> Labeller:
     return lambda rows, _exam: _merged(rows, lambda row: by_row[row.row])
 
 
-def _from_label_column(table: Table, target: str) -> Labeller:
-    label_of = dict(zip(table.row_numbers, table.labels(target).tolist(), strict=True))
+def _from_label_column(labelled: TrainingSet) -> Labeller:
+    (target,) = labelled.targets
+    label_of = {example.case.row: example.labels[target] for example in labelled.examples}
 
-    def of_row(row: Case, exam: Cached) -> np.ndarray:
+    def of_row(row: Case, exam: CachedExam) -> np.ndarray:
         labels, label, word = _unknown(), label_of[row.row], row.text(target).casefold()
         if label == UNLABELLED:
             return labels
@@ -74,7 +82,7 @@ def _from_label_column(table: Table, target: str) -> Labeller:
 
 def _from_pathology(sheet: Table, in_sheet: dict[int, list[int]], table: Table) -> Labeller:
     """A breast with no result within 120 days of the exam, before or after, is negative."""
-    when = sheet.column("date", "pathology_date", "biopsy_date")
+    when = sheet.column(*_DATE_COLUMNS)
     result = sheet.column("result", "label", "pathology", "diagnosis")
     sheet.column("side")
     results = []
@@ -86,7 +94,7 @@ def _from_pathology(sheet: Table, in_sheet: dict[int, list[int]], table: Table) 
         results.append((day, [MALIGNANT[side] - 1 + label for side in row.side or "LR"]))
     examined = dict(zip(table.row_numbers, dates(table, "date"), strict=True)) if table.find("date") else {}
 
-    def of_exam(rows: Sequence[Case], exam: Cached) -> np.ndarray:
+    def of_exam(rows: Sequence[Case], exam: CachedExam) -> np.ndarray:
         if not (day := examined.get(rows[0].row) or parse_date(exam.date)):
             raise InputError(f"{rows[0].where}: the exam's files have no date. Give it in a `date` column.")
         found = np.zeros(len(OUTPUTS))
@@ -100,13 +108,13 @@ def _from_pathology(sheet: Table, in_sheet: dict[int, list[int]], table: Table) 
 
 def _from_boxes(sheet: Table, in_sheet: dict[int, list[int]]) -> Labeller:
     """The breast that holds a box's centre is malignant, and the other is not. Pixels count from 1."""
-    edges = np.array([sheet.numbers(name) for name in _BOX_COLUMNS]).T
+    edges = np.array([sheet.numbers(name) for name in BOX_COLUMNS]).T
     if np.isnan(edges).any():
         index, column = np.argwhere(np.isnan(edges))[0]
-        raise sheet.error(index, sheet.column(_BOX_COLUMNS[column]), "the cell is empty.")
+        raise sheet.error(index, sheet.column(BOX_COLUMNS[column]), "the cell is empty.")
     centres = edges.reshape(-1, 2, 2).mean(axis=2) - 1
 
-    def of_exam(rows: Sequence[Case], exam: Cached) -> np.ndarray:
+    def of_exam(rows: Sequence[Case], exam: CachedExam) -> np.ndarray:
         labels = _unknown()
         if not (boxes := in_sheet[rows[0].row]):
             return labels

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bsgi.core.flags import Flag, has_flag
 from bsgi.core.image import Geometry
 from bsgi.errors import UnsuitableError
+from bsgi.models.model import digest
 from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE, Anatomy
 from bsgi.mri.learning.recipes import Design
 from bsgi.mri.loading import LITTLE_ENHANCEMENT, Phases
@@ -15,15 +17,20 @@ _AIR_IN_FRONT_MM = 12
 _BRIGHTEST = 8.0  # times the tissue's signal
 _LEAST_SEEN = 0.9
 _LEAST_COVER_MM = 60
-CROPPED = "part of the breasts lies outside the network's field of view"
+CROPPED = Flag("breasts_cropped", "part of the breasts lies outside the network's field of view")
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class PreparedExam:
     voxels: np.ndarray  # float16: (phase, to the head, to the back, to the patient's left)
     geometry: Geometry
     sides: tuple[str, ...]  # the breasts imaged
-    flags: tuple[str, ...]
+    flags: tuple[Flag, ...]
+
+
+def exam_digest(phases: Phases) -> int:
+    """Tells one exam from any other, whatever its files."""
+    return digest(np.array([volume[::3, ::3, ::3] for volume in (phases.pre, phases.post1)], "<f4").tobytes())
 
 
 def objections(phases: Phases, anatomy: Anatomy) -> list[str]:
@@ -31,13 +38,13 @@ def objections(phases: Phases, anatomy: Anatomy) -> list[str]:
     cover = float(np.min(np.multiply(phases.pre.shape, phases.geometry.spacing_mm or 1)))
     conditions = {
         f"it covers only {cover:.0f} mm, which is not a whole breast": cover < _LEAST_COVER_MM,
-        "it does not show the outline of a breast": NO_OUTLINE in anatomy.flags,
-        LITTLE_ENHANCEMENT: LITTLE_ENHANCEMENT in phases.flags,
+        "it does not show the outline of a breast": has_flag(anatomy.flags, NO_OUTLINE.code),
+        LITTLE_ENHANCEMENT: has_flag(phases.flags, LITTLE_ENHANCEMENT.code),
     }
     return [reason for reason, holds in conditions.items() if holds]
 
 
-def prepare(phases: Phases, anatomy: Anatomy, design: Design) -> Prepared:
+def prepare(phases: Phases, anatomy: Anatomy, design: Design) -> PreparedExam:
     """One breast alone is put where it would lie in an exam of both."""
     if anatomy.midline is None and not phases.side:
         raise UnsuitableError(f"The exam cannot be scored: {UNKNOWN_SIDE}.")
@@ -56,7 +63,7 @@ def prepare(phases: Phases, anatomy: Anatomy, design: Design) -> Prepared:
     inside = (breasts - geometry.origin_mm) / (np.multiply(design.shape, design.spacing_mm)[::-1])
     seen = np.all((inside >= 0) & (inside <= 1), axis=1).mean()
     sides = (phases.side,) if anatomy.midline is None else ("L", "R")
-    return Prepared(voxels, geometry, sides, (CROPPED,) * bool(seen < _LEAST_SEEN))
+    return PreparedExam(voxels, geometry, sides, (CROPPED,) if seen < _LEAST_SEEN else ())
 
 
 def _on_grid(volume: np.ndarray, source: Geometry, design: Design, target: Geometry) -> np.ndarray:

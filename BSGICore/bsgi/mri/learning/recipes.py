@@ -1,4 +1,4 @@
-"""The named recipes, the settings of a training job, and the random search. Imports no torch."""
+"""The two designs of the network, the settings of its training, and the random search. Imports no torch."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bsgi.errors import InputError
+from bsgi.learning.settings import RecipeSettings
 
 OUTPUTS = ("left_benign", "left_malignant", "right_benign", "right_malignant")
 MALIGNANT = {"L": OUTPUTS.index("left_malignant"), "R": OUTPUTS.index("right_malignant")}
@@ -62,7 +63,9 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Search:
+    """A design, and how widely its hyperparameters are searched."""
+
     design: Design
     rates: tuple[float, float]
     runs: int
@@ -97,15 +100,15 @@ _REDUCED = Design(
     without_chest=True,
     heatmap_stage=0,
 )
-RECIPES = {
-    "reduced": Recipe(_REDUCED, rates=(1e-3, 3e-3), runs=1, ensemble=1, epochs=20, batch=4),
-    "witowski": Recipe(_PUBLISHED, rates=(7e-7, 2e-5), runs=40, ensemble=20, epochs=40, batch=1),
+SEARCHES = {
+    "reduced": Search(_REDUCED, rates=(1e-3, 3e-3), runs=1, ensemble=1, epochs=20, batch=4),
+    "witowski": Search(_PUBLISHED, rates=(7e-7, 2e-5), runs=40, ensemble=20, epochs=40, batch=1),
 }
 
 
 @dataclass(frozen=True)
-class MRISettings:
-    """What decides a training job's result. None takes the recipe's value."""
+class MRISettings(RecipeSettings):
+    """The options of `bsgi train mri`. None takes the recipe's value."""
 
     recipe: str = "reduced"
     runs: int | None = None
@@ -116,31 +119,29 @@ class MRISettings:
     subtraction: bool | None = None
     test_augmentations: int = 10
     precision: str = "auto"  # mixed on a CUDA card, and full elsewhere
-    target: str = "label"
-    seed: int = 0
+    start: str = ""  # a ResNet-18 checkpoint, or `imagenet`
+    cache: str = ""  # a folder in which the prepared exams are kept for another training
+    device: str = "auto"
 
     def __post_init__(self) -> None:
-        choices = {"recipe": tuple(RECIPES), "pooling": (*POOLINGS, None), "precision": PRECISIONS}
-        for name, allowed in choices.items():
-            if getattr(self, name) not in allowed:
-                raise InputError(f"The {name} is {getattr(self, name)!r}; use {' or '.join(filter(None, allowed))}.")
-        for name in ("runs", "ensemble", "epochs", "batch", "test_augmentations"):
-            if (value := getattr(self, name)) is not None and value < 1:
-                raise InputError(f"The setting {name} is {value}; it must be 1 or more.")
-        if (self.ensemble or 0) > (runs := self.runs or RECIPES[self.recipe].runs):
+        super().__post_init__()
+        for name, choices in (("recipe", tuple(SEARCHES)), ("pooling", POOLINGS), ("precision", PRECISIONS)):
+            self._require_one_of(name, choices)
+        self._require_within(dict.fromkeys(("runs", "ensemble", "epochs", "batch", "test_augmentations"), (1, 10_000)))
+        if (self.ensemble or 0) > (runs := self.runs or SEARCHES[self.recipe].runs):
             raise InputError(f"An ensemble of {self.ensemble} needs at least as many runs, and there are {runs}.")
 
-    def resolved(self) -> Recipe:
+    def resolved(self) -> Search:
         """The recipe with these settings laid over it. Given only `runs`, the better half make the ensemble."""
-        recipe = RECIPES[self.recipe]
+        recipe = SEARCHES[self.recipe]
         changes = {"pooling": self.pooling, "subtraction": self.subtraction}
         design = replace(recipe.design, **{key: value for key, value in changes.items() if value is not None})  # type: ignore[arg-type]
         runs = self.runs or recipe.runs
-        ensemble = self.ensemble or min(math.ceil(runs / 2), RECIPES["witowski"].ensemble)
-        return Recipe(design, recipe.rates, runs, ensemble, self.epochs or recipe.epochs, self.batch or recipe.batch)
+        ensemble = self.ensemble or min(math.ceil(runs / 2), SEARCHES["witowski"].ensemble)
+        return Search(design, recipe.rates, runs, ensemble, self.epochs or recipe.epochs, self.batch or recipe.batch)
 
 
-def draw_trial(recipe: Recipe, seed: int, run: int) -> Trial:
+def draw_trial(recipe: Search, seed: int, run: int) -> Trial:
     """One point of the paper's search space. Rates and weight decay are uniform in their logarithm."""
     rng = np.random.default_rng([seed, run])
     return Trial(

@@ -1,142 +1,167 @@
-"""Training an MRI model: prepare the exams, search, average the best runs, and test once on unseen patients."""
+"""`bsgi train mri`: the recipe that prepares exams, and scores each breast. Only fitting imports torch."""
 
-import shutil
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
-from safetensors.torch import load_file
 
-from bsgi.cohorts import Workers, run_tasks
-from bsgi.core.files import file_checksum, value_checksum
-from bsgi.core.progress import Progress, Update, silent
-from bsgi.errors import BSGIError, InputError
-from bsgi.models import ModelCard, read_card, save_model
-from bsgi.models.card import CARD_FILE
-from bsgi.models.devices import choose_device
-from bsgi.mri.learning.dataset import Example, breast_rows, load_examples, split_examples
-from bsgi.mri.learning.fitting import Search, best_epoch, fit_run
-from bsgi.mri.learning.labels import labeller
-from bsgi.mri.learning.network import BreastResNet, trained_network
-from bsgi.mri.learning.pretrained import checkpoint_path, load_start
-from bsgi.mri.learning.recipes import MRISettings
-from bsgi.mri.learning.results import Results, model_card, write_results
-from bsgi.mri.learning.scoring import ensemble_scores
-from bsgi.runs import run_folder
-from bsgi.tables import read_table
-from bsgi.tables.cases import CASE_COLUMNS, cases_of
-from bsgi.tables.identity import PATIENT_COLUMNS
+from bsgi.cohorts import Workers
+from bsgi.cohorts.workers import SECONDS_TO_START
+from bsgi.core.files import file_checksum
+from bsgi.core.progress import Progress, silent
+from bsgi.errors import InputError
+from bsgi.learning.examples import Dataset, Example, TrainingSet
+from bsgi.learning.folds import Plan
+from bsgi.learning.recipe import Fit, Recipe, Rows, TrainingRun
+from bsgi.learning.thresholds import at_youden
+from bsgi.learning.training import TrainingResult, train
+from bsgi.learning.validation import Validated
+from bsgi.models.card import ModelCard
+from bsgi.models.model import Arrays
+from bsgi.mri.learning.cache import CachedExam, cached_exam
+from bsgi.mri.learning.labels import BOX_COLUMNS, labeller
+from bsgi.mri.learning.recipes import MALIGNANT, Design, MRISettings
+from bsgi.reading.dce.phases import ROLES
+from bsgi.tables.cases import Case
+from bsgi.tables.reader import TableSource
 
-_WORK = ".work"  # holds patients' images, so it goes once the model is made
+if TYPE_CHECKING:
+    from markupsafe import Markup
+
+_RUN_HEADINGS = {
+    "run": "Run", "in_ensemble": "Used", "schedule": "Schedule", "validation_auroc": "AUROC", "epoch": "Epoch",
+    "rate": "Rate", "weight_decay": "Decay", "scale": "Scale", "rotation_degrees": "Turn, °",
+    "shift_mm": "Shift, mm", "dropout": "Dropout", "label_smoothing": "Smoothing", "stochastic_depth": "Depth drop",
+}  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Trained:
-    card: ModelCard
-    left_out: list[str]  # exams and runs, each with its reason
+class ExamBreast(NamedTuple):
+    """An example's `data`. Its label is whether the breast has a cancer."""
+
+    exam: CachedExam
+    benign: float  # whether it has a benign lesion; NaN if that is not known
 
 
 def train_mri(
-    cases: str | Path,
+    cases: TableSource,
     out: str | Path,
     settings: MRISettings | None = None,
     *,
-    labels: str | Path | None = None,
-    start: str = "",
-    cache: str | Path | None = None,
-    device: str = "auto",
+    labels: TableSource | None = None,
     workers: Workers | None = None,
     progress: Progress = silent,
-) -> Trained:
-    """Make `out` a model, with its metrics and report. Called again, it resumes after the last finished epoch."""
-    settings, out, workers = settings or MRISettings(), Path(out).absolute(), workers or Workers()
-    workers = Workers(workers.jobs or 1, workers.scheduler)  # unasked, one exam or network in memory at a time
-    design = settings.resolved().design
-    table = read_table(Path(cases).absolute(), expect=(*CASE_COLUMNS, settings.target))
-    rows = cases_of(table, None)
-    if unnamed := [index for index, row in enumerate(rows) if not row.patient]:
-        raise table.error(unnamed[0], table.column(*PATIENT_COLUMNS), "the cell is empty, and splits are by patient.")
-    label = labeller(table, settings.target, Path(labels) if labels else None)
-    if not workers.scheduler:
-        _require_device(settings, device)
-    if checkpoint := checkpoint_path(start) if start else None:
-        load_start(BreastResNet(design), checkpoint)  # so that a wrong file is refused before hours of work
-    sources = {"cases": cases, "labels": labels, "start": checkpoint}
-    checksums = {name: file_checksum(Path(path)) if path else "" for name, path in sources.items()}
-    with run_folder(out, "train mri", asdict(settings) | checksums) as record:
-        prepared = Path(cache).absolute() if cache else out / _WORK / "exams"
-        examples, left_out = load_examples(rows, label, design, prepared, workers, progress)
-        data = value_checksum([(Path(example.path).name, example.labels) for example in examples])
-        if not (out / CARD_FILE).exists():
-            parts = split_examples(examples, settings.seed)
-            search = Search(settings, parts["train"], parts["validation"], out / _WORK / data[:16], checkpoint, device)
-            left_out += _search_and_save(
-                search, parts, out, {"data": data, "start": checksums["start"]}, left_out, workers, progress
+    **options: Any,
+) -> TrainingResult:
+    """Train the per-breast network on DCE exams, as `bsgi.train` does. `options`, such as `start`, replace settings.
+
+    Example:
+        >>> train_mri("cases.csv", "model", MRISettings(epochs=3)).card.performance["auroc"]
+    """
+    recipe = MRIRecipe(replace(settings or MRISettings(), **options))
+    return train(recipe, cases, out, labels=labels, workers=workers, progress=progress)
+
+
+class MRIRecipe(Recipe[MRISettings]):
+    task, unit, settings_type, model_type = "mri", "breasts", MRISettings, "bsgi.mri.model:MRIModel"
+    score_meaning = "How much a breast resembles the training exams' malignant ones, from 0 to 1."
+    columns = (*BOX_COLUMNS, "date", "result")
+    fewest_patients, calibrates, least_spread = 7, False, 1e-6
+    seconds_to_start, usual_jobs = SECONDS_TO_START, 1  # an exam takes gigabytes
+    thresholds = staticmethod(at_youden)
+    start_checksum = ""
+
+    def label(self, rows: TrainingSet) -> TrainingSet:
+        """An exam's labels depend on its date and on which breasts it shows, so they wait until it is read."""
+        return rows
+
+    def suited_to(self, rows: TrainingSet, workers: Workers) -> Self:
+        from bsgi.models.devices import choose_device
+        from bsgi.mri.learning.network import BreastResNet
+        from bsgi.mri.learning.pretrained import checkpoint_path, load_start
+
+        settings = self.settings
+        on_cpu = not workers.scheduler and choose_device(settings.device).type == "cpu"
+        if on_cpu and settings.device == "auto" and settings.recipe == "witowski":
+            raise InputError(
+                "The recipe witowski takes minutes for each exam in each epoch on a CPU, and no GPU was found. "
+                "Use --recipe reduced, or insist with --device cpu."
             )
-        shutil.rmtree(out / _WORK, ignore_errors=True)
-        card = read_card(out)
-        record |= {"model_checksum": card.checksum, "left_out": left_out}
-    if card.training["checksums"]["data"] != data:
-        raise InputError(f"{out} holds a model from before the exams' files changed. Choose another folder.")
-    return Trained(card, left_out)
+        if settings.start:  # a wrong file is refused before hours of work
+            load_start(BreastResNet(settings.resolved().design), path := checkpoint_path(str(settings.start)))
+            self.settings, self.start_checksum = replace(settings, start=str(path)), file_checksum(path)
+        return self
+
+    def record(self) -> dict[str, Any]:
+        return super().record() | {"start": self.start_checksum}
+
+    def load_all(self, rows: TrainingSet, run: TrainingRun) -> TrainingSet:
+        """An example for each breast whose malignancy is known. Rows may share an exam."""
+        rows, label = labeller(rows, self.settings)
+        by_exam: dict[tuple[object, ...], list[Case]] = defaultdict(list)
+        for case in (example.case for example in rows.examples):
+            by_exam[case.patient, case.image, case.text("phases"), *map(case.path, ROLES)].append(case)
+        sharing = {cases[0].row: cases for cases in by_exam.values()}
+        cache = Path(self.settings.cache).absolute() if self.settings.cache else run.scratch / "exams"
+        prepare = partial(_prepare, self.settings.resolved().design, cache)
+        breasts, unlabelled = [], 0
+        for example in run.loaded(prepare, [Example(cases[0]) for cases in sharing.values()], seconds=10):
+            four = label(cases := sharing[example.case.row], example.data)
+            known = {side: output for side, output in MALIGNANT.items() if not np.isnan(four[output])}
+            unlabelled += 0 if known else len(cases)
+            for side, output in known.items():
+                case = replace(example.case, identity=example.case.identity._replace(side=side))
+                labels, data = {rows.targets[0]: int(four[output])}, ExamBreast(example.data, four[output - 1])
+                breasts.append(replace(example, case=case, labels=labels, data=data, part=side))
+        return replace(rows, examples=breasts, unlabelled=unlabelled)
+
+    def plan(self, data: Dataset) -> Plan:
+        """A quarter is tested. Patients are dealt to the folds in turn, so the tested ones are spread out."""
+        return Plan(20, tested=(1, 5, 9, 13, 17))
+
+    def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
+        from bsgi.mri.learning.fitting import fit_ensemble
+
+        return fit_ensemble(train, test, self.settings, run)
+
+    def export(self, card: ModelCard, results: Sequence[Validated], rows: TrainingSet) -> tuple[ModelCard, Arrays]:
+        settings, design = self.settings, self.settings.resolved().design
+        return replace(
+            card,
+            input={
+                "modality": "MR",
+                "phases": "fat-suppressed T1 before contrast and the first two after",
+                "coarsest_voxel_mm": max(example.data.exam.coarsest_mm for example in rows.examples),
+            },
+            thresholds={"cutoff": card.thresholds["cut_off"]},
+            training=card.training | {"start_checksum": self.start_checksum},
+            parameters={"design": asdict(design), "test_augmentations": settings.test_augmentations},
+        ), results[0].fit.estimator
+
+    def tables(self, results: Sequence[Validated], rows: TrainingSet, held_out: Rows) -> dict[str, Rows]:
+        return {"test_scores.csv": held_out}
+
+    def sections(self, results: Sequence[Validated], rows: TrainingSet, card: ModelCard) -> Iterator["Markup"]:
+        from bsgi.reports.figures import GREY, POSITIVE, chart
+        from bsgi.reports.sections import Listing, section
+
+        runs, charts = results[0].metrics["runs"], []
+        for key, label in (("loss", "Training loss"), ("validation_auroc", "Validation AUROC")):
+            with chart(
+                f"{label} of each run; those in the ensemble are coloured.", xlabel="Epoch", ylabel=label
+            ) as drawn:
+                for run in runs:
+                    points = np.transpose([(epoch["epoch"], epoch[key]) for epoch in run["history"]])
+                    drawn.axes.plot(*points, ".-", color=POSITIVE if run["in_ensemble"] else GREY)
+            charts.append(drawn)
+        table = Listing(list(_RUN_HEADINGS.values()), [[run[key] for key in _RUN_HEADINGS] for run in runs], words=3)
+        words = "Each run keeps its best epoch on a fifth of the training patients, so their AUROC is optimistic."
+        yield section("Random search", words, tables=[table], charts=charts)
 
 
-def _require_device(settings: MRISettings, device: str) -> None:
-    if choose_device(device).type == "cpu" and device == "auto" and settings.recipe == "witowski":
-        raise InputError(
-            "The recipe witowski takes minutes for each exam in each epoch on a CPU, and no GPU was found. "
-            "Use --recipe reduced, or insist with --device cpu."
-        )
-
-
-def _search_and_save(
-    search: Search,
-    parts: dict[str, list[Example]],
-    out: Path,
-    checksums: dict[str, str],
-    left_out: list[str],
-    workers: Workers,
-    progress: Progress,
-) -> list[str]:
-    """Returns the reasons why runs failed."""
-    recipe = search.settings.resolved()
-    # A callback cannot travel to another process; there, progress is counted in whole tasks.
-    here = workers.jobs == 1 and not workers.scheduler
-    inner, outer = (progress, silent) if here else (silent, progress)
-    runs = range(recipe.runs)
-    outcomes = list(run_tasks(partial(fit_run, search, progress=inner), runs, workers, stage="Runs", progress=outer))
-    failed = [f"Run {run + 1}: {outcome.reason}" for run, outcome in enumerate(outcomes) if not outcome.ok]
-    histories = {run: outcome.value for run, outcome in enumerate(outcomes) if outcome.ok}
-    if len(histories) < recipe.ensemble:
-        raise BSGIError(f"{failed[0]} Run the same command again to resume.")
-    best = sorted(histories, key=lambda run: -best_epoch(histories[run])["validation_auroc"])[: recipe.ensemble]
-    score = partial(_score_part, search, best, progress=inner)
-    held_out = run_tasks(score, [parts["validation"], parts["test"]], workers, stage="Scoring", progress=outer)
-    validation, test = (outcome.result() for outcome in held_out)
-    if np.ptp([row["score"] for row in validation]) < 1e-6:
-        raise BSGIError("The network gives every breast the same score, so it has learnt nothing and was not saved.")
-    results = Results(search.settings, parts, histories, best, validation, test, [*left_out, *failed])
-    card = model_card(out.name, results, checksums)
-    write_results(out, card, results)
-    weights = (load_file(search.best_weights(run)) for run in best)
-    save_model(
-        out,
-        card,
-        {f"{n:02d}/{name}": each.numpy() for n, member in enumerate(weights) for name, each in member.items()},
-    )
-    return failed
-
-
-def _score_part(
-    search: Search, runs: list[int], examples: Sequence[Example], progress: Progress
-) -> list[dict[str, Any]]:
-    design = search.settings.resolved().design
-    networks = [trained_network(design, load_file(search.best_weights(run)), search.device) for run in runs]
-    scores = []
-    for done, example in enumerate(examples):
-        progress(Update("Scoring held-out exams", done, len(examples)))
-        scores.append(ensemble_scores(networks, np.load(example.path), search.settings.test_augmentations).mean(axis=0))
-    return breast_rows(examples, np.array(scores))
+def _prepare(design: Design, cache: Path, example: Example) -> Example:
+    exam = cached_exam(example.case, design, cache)
+    return replace(example, data=exam, image=exam.digest, simulated=exam.simulated)

@@ -1,0 +1,52 @@
+"""The range of each feature in training: what is typical, what is far out, and which features drove a score."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bsgi.learning.scaling import quantiles
+from bsgi.models.estimators import Step
+from bsgi.models.model import Arrays
+
+_ROWS_AT_ONCE = 256
+
+
+class TrainingRange(NamedTuple):
+    """The fields are saved with a model, as arrays of these names."""
+
+    low: np.ndarray
+    typical: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> Self:
+        return cls(*quantiles(x, [0, 0.5, 1]))
+
+    @classmethod
+    def saved_in(cls, arrays: Arrays) -> Self:
+        return cls(*(arrays[name] for name in cls._fields))
+
+    def far_out(self, values: np.ndarray) -> np.ndarray:
+        """Which features lie outside the range by over half its width."""
+        margin = (self.high - self.low) / 2
+        return (values < self.low - margin) | (values > self.high + margin)
+
+    def contributions(self, estimator: Step, values: np.ndarray) -> np.ndarray:
+        """How far each feature moves one case's log-odds, for an estimator that gives probabilities.
+
+        It is the mean of two changes: putting that feature alone back to its typical value, and giving that feature
+        alone to an otherwise typical case. For an additive model both are exact, and sum to the distance from typical.
+        """
+        return (_changes(estimator, self.typical, values) - _changes(estimator, values, self.typical)) / 2
+
+
+def _changes(estimator: Step, start: np.ndarray, other: np.ndarray) -> np.ndarray:
+    places = np.arange(len(start))
+    blocks = np.array_split(places, -(-len(places) // _ROWS_AT_ONCE))
+    swapped = np.concatenate([estimator(np.where(block[:, None] == places, other, start)) for block in blocks])
+    return _log_odds(swapped) - _log_odds(estimator(start[None]))
+
+
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    bounded = probabilities.clip(1e-15, 1 - 1e-15)
+    return np.log(bounded) - np.log1p(-bounded)

@@ -1,0 +1,101 @@
+"""What training learns from: one labelled example, the examples of a table, and those of one target."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bsgi.learning.folds import patient_weights
+from bsgi.models.model import digest
+from bsgi.tables import UNLABELLED, Table
+from bsgi.tables.cases import Case
+from bsgi.tables.joining import Join
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """One thing that gets a score: a view, a lesion or a breast. A recipe's `load` fills in all after `labels`."""
+
+    case: Case
+    labels: Mapping[str, int] = field(default_factory=dict)  # by target: 1, 0 or UNLABELLED
+    data: Any = None  # whatever the recipe fits on; before loading, what `Recipe.inputs` gave
+    values: np.ndarray | None = None  # its features, if it has any
+    image: int = 0  # a digest of its image; 0 for a row of features alone
+    part: str = ""  # which part of the image it is, such as a side
+    simulated: bool = False
+
+    @property
+    def digest(self) -> int:
+        """By which the model will know this example again."""
+        return self.image or (0 if self.values is None else values_digest(self.values))
+
+    @property
+    def is_labelled(self) -> bool:
+        return any(label != UNLABELLED for label in self.labels.values())
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """The examples of a table, and where their labels came from."""
+
+    table: Table
+    sheet: Table | None
+    examples: Sequence[Example]
+    targets: Sequence[str] = ()
+    joined: Join | None = None
+    label_words: frozenset[str] = frozenset()  # what the targets' cells hold, as `value_key` spells it
+    unlabelled: int = 0  # rows
+    feature_names: Sequence[str] = ()
+    facts: Any = None  # what the recipe found out about them all while loading
+
+    def labels(self, target: str) -> np.ndarray:
+        return np.array([example.labels[target] for example in self.examples], dtype=int)
+
+    @property
+    def x(self) -> np.ndarray:
+        return np.array([example.values for example in self.examples])
+
+    @property
+    def patients(self) -> list[str]:
+        return [example.case.patient for example in self.examples]
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The examples that have a label for one target."""
+
+    target: str
+    examples: Sequence[Example]
+    labels: np.ndarray
+    groups: np.ndarray  # a number for each patient; patients who share a copy have the same
+    feature_names: Sequence[str] = ()
+    permuted: np.ndarray | None = None  # (examples, permutations) shuffled labels, for the test of chance
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @cached_property
+    def x(self) -> np.ndarray:
+        """(examples, features), NaN where missing."""
+        return np.array([example.values for example in self.examples]).reshape(len(self), len(self.feature_names))
+
+    @property
+    def weights(self) -> np.ndarray:
+        return patient_weights(self.groups)
+
+    @property
+    def patients(self) -> list[str]:
+        return [example.case.patient for example in self.examples]
+
+    def take(self, rows: np.ndarray) -> Self:
+        examples, permuted = [self.examples[row] for row in rows], self.permuted
+        taken = replace(self, examples=examples, labels=self.labels[rows], groups=self.groups[rows])
+        return taken if permuted is None else replace(taken, permuted=permuted[rows])
+
+
+def values_digest(values: np.ndarray) -> int:
+    """Tells one lesion's features from another's. Six digits hide the rounding of a spreadsheet."""
+    known = np.where(np.isfinite(values), values + 0.0, np.nan).tolist()
+    return digest(" ".join(["%.6g"] * len(known)).encode() % tuple(known))

@@ -1,0 +1,98 @@
+"""Each row's patient and labels, from the table itself or from a label sheet."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
+import numpy as np
+
+from bsgi.errors import InputError
+from bsgi.learning.examples import TrainingSet
+from bsgi.learning.settings import RecipeSettings
+from bsgi.tables import Table, parse_label
+from bsgi.tables.cases import Case, cases_of
+from bsgi.tables.identity import identify, patient_column
+from bsgi.tables.joining import DETAILS, Join, join
+from bsgi.tables.labels import value_key
+
+FILE_COLUMNS = ("image", "mask", "mask2", "pre", "post1", "post2")
+UNDECIDED = ("equivocal", "borderline", "indeterminate", "inconclusive", "pending", "not done", "nd")
+
+
+def patient_cases(table: Table, settings: RecipeSettings) -> list[Case]:
+    """The rows of a table, each of which must name its patient."""
+    if not (column := patient_column(table, settings.patient)):
+        raise InputError(
+            f"{table.source} has no column of patient IDs, and splits are by patient. Call it 'patient', or name it "
+            f"with --patient. The columns begin {', '.join(table.columns[:6])}."
+        )
+    if any(map(table.find, FILE_COLUMNS)) or not len(table):
+        cases = cases_of(table, None, patient=column)
+    else:  # without images, a side may be any code that the label sheet shares
+        rows = zip(identify(table, column), table.row_numbers, table.rows(), strict=True)
+        cases = [Case(identity=identity, row=row, columns=cells, table=table.path) for identity, row, cells in rows]
+    for index, case in enumerate(cases):
+        if not case.patient:
+            raise table.error(index, column, "the cell holds no ID. Splits are by patient, so each row needs one.")
+    return cases
+
+
+def join_sheet(rows: TrainingSet, sheet: Table, settings: RecipeSettings, details: Sequence[str] = DETAILS) -> Join:
+    """An image's side and date may be in its header alone."""
+    known = [example.data.identity for example in rows.examples]
+    return join(rows.table, sheet, settings.patient, settings.labels_patient, known=known, details=details)
+
+
+def with_labels(rows: TrainingSet, settings: RecipeSettings, usual: Sequence[str] = ()) -> TrainingSet:
+    """`usual` are the targets to look for if none is named and there is no column `label`."""
+    source = rows.table if rows.sheet is None else rows.sheet
+    targets = _targets(source, settings, usual)
+    joined = None if rows.sheet is None else join_sheet(rows, rows.sheet, settings)
+    words = label_words(source, targets, settings.positive, settings.negative)
+    columns = [_parsed(source, joined, target, settings).tolist() for target in targets]
+    examples = [
+        replace(example, labels=dict(zip(targets, labels, strict=True)))
+        for example, *labels in zip(rows.examples, *columns, strict=True)
+    ]
+    if (unlabelled := sum(not example.is_labelled for example in examples)) == len(examples):
+        raise InputError(f"No row of {rows.table.source} has a label for {', '.join(targets)}.")
+    return replace(rows, examples=examples, targets=targets, joined=joined, label_words=words, unlabelled=unlabelled)
+
+
+def columns_matching(table: Table, pattern: str) -> list[str]:
+    """The column of that name, or else all that it matches with `*` standing for any text."""
+    wild = "*" in pattern and not table.find(pattern)
+    matching = [name for name in table.columns if wild and fnmatchcase(name.casefold(), pattern.casefold())]
+    return matching or [table.column(pattern)]
+
+
+def label_words(table: Table, columns: list[str], positive: Sequence[str], negative: Sequence[str]) -> frozenset[str]:
+    """What the columns hold. Naming a class by a word that is not there is a slip, which could swap the classes."""
+    words = frozenset(value_key(text) for column in columns for text in set(table.cells[column]))
+    for label, option, named in ((1, "--positive", positive), (0, "--negative", negative)):
+        if named and not any(value_key(word) in words or parse_label(word) == label for word in named):
+            raise InputError(f"{table.source}: {option} is {named[0]!r}, and no row of {', '.join(columns)} has that.")
+    return words
+
+
+def _targets(table: Table, settings: RecipeSettings, usual: Sequence[str]) -> list[str]:
+    if settings.named_targets:
+        return list(dict.fromkeys(map(table.column, settings.named_targets)))
+    if label := table.find("label"):
+        return [label]
+    if found := [column for name in usual if (column := table.find(name, f"{name} status"))]:
+        return found
+    raise InputError(
+        f"{table.source} has no column {' or '.join(map(repr, ('label', *usual)))}. "
+        "Name the column to predict with --target, or give a label sheet with --labels."
+    )
+
+
+def _parsed(source: Table, joined: Join | None, column: str, settings: RecipeSettings) -> np.ndarray:
+    named = (settings.positive, settings.negative)
+    neither = set(map(value_key, (*settings.unlabelled, *UNDECIDED))) - set(map(value_key, (*named[0], *named[1])))
+    texts = ["" if value_key(text) in neither else text for text in source.cells[column]]
+    decided = replace(source, cells={**source.cells, column: texts})
+    if joined:
+        return replace(joined, sheet=decided).labels(column, *named)
+    return decided.labels(column, *named, both_classes=False)

@@ -1,0 +1,201 @@
+"""The one `train`: from a cases table to a validated model, with its card, its held-out scores and its report."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bsgi.cohorts import Workers, input_checksum
+from bsgi.core.files import plain, read_json, value_checksum, write_json
+from bsgi.core.progress import Progress, Update, silent
+from bsgi.errors import InputError
+from bsgi.learning.examples import Dataset, Example, TrainingSet
+from bsgi.learning.folds import patients_per_class
+from bsgi.learning.labels import FILE_COLUMNS, patient_cases
+from bsgi.learning.recipe import Recipe, TrainingRun
+from bsgi.models.card import CARD_FILE, WEIGHTS_FILE, ModelCard, read_card, save_model
+from bsgi.models.model import DIGESTS, short_digest
+from bsgi.tables import UNLABELLED, Table, read_table, write_table
+from bsgi.tables.cases import CASE_COLUMNS
+from bsgi.tables.reader import TableSource
+
+if TYPE_CHECKING:
+    from bsgi.learning.validation import Validated
+
+Metrics = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class TrainingResult:
+    """What a training made. A target with too few patients has a `reason` in place of figures."""
+
+    card: ModelCard
+    metrics: Metrics  # by target, as in `metrics.json`
+    left_out: list[str]  # rows that should have been used and could not be, each with its reason
+    notes: list[str]  # how the label sheet was joined, and what became of repeats and copies
+
+
+def train(
+    recipe: Recipe[Any],
+    cases: TableSource,
+    out: str | Path,
+    *,
+    labels: TableSource | None = None,
+    workers: Workers | None = None,
+    progress: Progress = silent,
+) -> TrainingResult:
+    """Make `out` a model. Called again, it resumes. The arguments are those of `bsgi.train`."""
+    out, workers = Path(out).resolve(), workers or Workers()
+    rows = read_rows(recipe, cases, labels, progress, workers.jobs)
+    recipe = recipe.suited_to(rows, workers)
+    if rows.targets:
+        _too_few(recipe, rows, rows.patients)
+    files = dict.fromkeys(example.case.path(column) for example in rows.examples for column in FILE_COLUMNS)
+    sources = {"cases": rows.table.checksum, "labels": None if rows.sheet is None else rows.sheet.checksum}
+    sources["images"] = value_checksum([input_checksum(path) for path in files])
+    with _claimed(out, f"train {recipe.task}", recipe.record() | sources) as record:
+        workers = Workers(workers.jobs or recipe.usual_jobs, workers.scheduler)
+        run = TrainingRun(out, workers, progress, recipe.seconds_to_start)
+        if not (out / CARD_FILE).exists():
+            _make_model(recipe, recipe.load_all(rows, run), run)
+        shutil.rmtree(run.scratch, ignore_errors=True)
+        card, metrics = read_card(out), read_json(out / "metrics.json")
+        record["model"] = {"name": card.name, "checksum": card.checksum}
+    first = next(iter(metrics.values()))
+    return TrainingResult(card, metrics, first["left_out"], first["notes"])
+
+
+def read_rows(
+    recipe: Recipe[Any], cases: TableSource, labels: TableSource | None, progress: Progress, jobs: int | None
+) -> TrainingSet:
+    """The rows with their patients and labels. No image is loaded yet."""
+    settings = recipe.settings
+    named = filter(None, [settings.patient, settings.labels_patient, *settings.named_targets])
+    expected = (*named, *CASE_COLUMNS, *recipe.columns)
+
+    def read(source: TableSource) -> Table:
+        return read_table(Path(source).absolute() if isinstance(source, str | Path) else source, expect=expected)
+
+    table = recipe.arrange(read(cases))
+    listed = patient_cases(table, settings)
+    examples = [
+        Example(case, data=each) for case, each in zip(listed, recipe.inputs(listed, progress, jobs), strict=True)
+    ]
+    return recipe.label(TrainingSet(table, None if labels is None else read(labels), examples))
+
+
+@contextmanager
+def _claimed(out: Path, command: str, settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """As `run_folder`. If the input turns out to be unusable, a new folder is given back for the corrected run."""
+    from bsgi.runs import RUN_FILE, run_folder
+
+    was_empty = not out.exists() or (out.is_dir() and not any(out.iterdir()))
+    is_ours = False
+    try:
+        with run_folder(out, command, settings) as record:
+            is_ours = was_empty
+            yield record
+    except InputError:
+        if is_ours:
+            shutil.rmtree(TrainingRun(out).scratch, ignore_errors=True)
+            (out / RUN_FILE).unlink()
+        raise
+
+
+def _make_model(recipe: Recipe[Any], rows: TrainingSet, run: TrainingRun) -> None:
+    from bsgi.learning.card import model_card
+    from bsgi.learning.report import write_report
+    from bsgi.learning.validation import train_target
+
+    rows, groups, notes = usable_examples(recipe, rows, run)
+    untrained = _too_few(recipe, rows, groups, [*notes, *_first_left_out(run)])
+    results = []
+    for target in (target for target in rows.targets if target not in untrained):
+        data = Dataset(target, rows.examples, rows.labels(target), groups, rows.feature_names)
+        results.append(train_target(recipe, data.take(np.flatnonzero(data.labels != UNLABELLED)), run))
+        results[-1].metrics.update(plain(recipe.figures(results[-1], rows, run)))
+
+    run.progress(Update("Writing the report", 0, 0))
+    card, arrays = recipe.export(model_card(recipe, run.out.name, rows, results), results, rows)
+    digests = {*recipe.learnt_before, *(example.digest for example in rows.examples)} - {0}
+    card = save_model(run.scratch, card, {**arrays, DIGESTS: np.array(sorted(digests), dtype=np.int64)})
+    figures = {target: {"auroc": None, "auroc_ci95": None, "reason": why} for target, why in untrained.items()}
+    figures |= {result.data.target: result.metrics for result in results}
+    shared = {"caveat": card.caveat, "notes": notes, "left_out": run.left_out}
+    write_json(run.out / "metrics.json", {target: figures[target] | shared for target in rows.targets})
+    held_out = _held_out_rows(recipe, results)
+    for name, table in {"held_out.csv": held_out, **recipe.tables(results, rows, held_out)}.items():
+        write_table(run.out / name, table)
+    sections = recipe.sections(results, rows, card)
+    write_report(run.out / "report.html", card, results, sections, list(untrained.values()), notes, run.left_out)
+    for name in (WEIGHTS_FILE, CARD_FILE):  # last, since the card is what makes a folder a model
+        (run.scratch / name).replace(run.out / name)
+
+
+def usable_examples(
+    recipe: Recipe[Any], rows: TrainingSet, run: TrainingRun
+) -> tuple[TrainingSet, np.ndarray, list[str]]:
+    """The examples without repeats, their groups for splitting, and what there is to say about that."""
+    from bsgi.learning.copies import joined_note, patient_groups, without_repeats
+
+    if not rows.examples:
+        raise InputError(f"{rows.table.source}: no row can be used. {' '.join(_first_left_out(run))}".strip())
+    if seen := sum(short_digest(example.digest) in recipe.learnt_before for example in rows.examples):
+        raise InputError(
+            f"The starting model has already learnt from at least {seen:,} of the images in {rows.table.source}, so "
+            "validating on them would flatter it. Give it new patients only, or train on all from another start."
+        )
+    examples, groups, repeats, contradictions = without_repeats(
+        rows.examples, patient_groups(rows.examples), recipe.merge
+    )
+    run.left_out.extend(contradictions)
+    rows = replace(rows, examples=examples)
+    notes = [
+        rows.joined.summary if rows.joined else "",
+        f"{rows.unlabelled:,} rows have no label." if rows.unlabelled else "",
+        f"{repeats:,} rows name the same input as an earlier row of their patient, and count once." if repeats else "",
+        joined_note(rows.patients, groups),
+    ]
+    return rows, groups, list(filter(None, notes))
+
+
+def _first_left_out(run: TrainingRun) -> list[str]:
+    return [f"{len(run.left_out):,} rows could not be used. {run.left_out[0]}"] if run.left_out else []
+
+
+def _too_few(
+    recipe: Recipe[Any], rows: TrainingSet, groups: Sequence[str] | np.ndarray, causes: Sequence[str] = ()
+) -> dict[str, str]:
+    """Why each target that has too few patients cannot be trained. If that is all of them, it raises."""
+    least, reasons = recipe.fewest_patients, {}
+    for target in rows.targets:
+        negative, positive = patients_per_class(rows.labels(target), groups)
+        if min(negative, positive) < least:
+            reasons[target] = (
+                f"{target} has {positive} positive and {negative} negative patients, and each class needs {least}."
+            )
+    if len(reasons) == len(rows.targets):
+        raise InputError(f"{rows.table.source}: {' '.join([*reasons.values(), *causes])}")
+    return reasons
+
+
+def _held_out_rows(recipe: Recipe[Any], results: Sequence["Validated"]) -> list[dict[str, Any]]:
+    """A row for each example that was held out. A model of several targets has columns for each."""
+    rows: dict[Example, dict[str, Any]] = {}
+    for result in results:
+        held, target = result.held_out, result.data.target
+        suffix, label = (f"_{target}", target) if recipe.several_targets else ("", "label")
+        for at, example in enumerate(held.data.examples):
+            case = example.case
+            whose = {"row": case.row, "source": case.text("image"), "patient": case.patient, "side": case.side}
+            answers = {"fold": held.folds[at] + 1, "score": held.scores[at]}
+            if held.data.permuted is not None:
+                answers["probability"] = held.probabilities[at]
+            answers["category"] = recipe.categories[held.categories[at]]
+            rows.setdefault(example, whose)[label] = held.data.labels[at]
+            rows[example] |= {name + suffix: value for name, value in answers.items()}
+    return sorted(rows.values(), key=lambda row: row["row"])
