@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
 from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist, squareform
+from scipy.spatial.distance import cdist, pdist, squareform
 
 from bsgi import extract_features
 from bsgi.features import Lesion, extract_many, extraction, preset_settings
@@ -163,3 +163,33 @@ def test_filters_see_the_same_pixels_however_closely_the_lesion_is_cropped(monke
     cropped = extract_features(image, mask, (1, 1), settings)
     monkeypatch.setattr("bsgi.features.filters.filter_reach", lambda *_: [1000, 1000])
     assert cropped == pytest.approx(extract_features(image, mask, (1, 1), settings), rel=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(45, 50), (9, 24, 20)])
+@pytest.mark.parametrize("rounded", [False, True])
+def test_the_diameters_of_a_speckled_mask_are_those_of_all_pairs_of_vertices(monkeypatch, shape, rounded):
+    monkeypatch.setattr("bsgi.features.contours._MANY_POINTS", 8)
+    mask, spacing = np.random.default_rng(0).random(shape) < 0.3, np.array([2.5, 1, 1.2][-len(shape) :])
+    if rounded:
+        mask &= np.linalg.norm(np.moveaxis(np.indices(shape), 0, -1) / shape - 0.5, axis=-1) < 0.5
+    padded, halves = np.pad(mask, 1), np.eye(mask.ndim) / 2
+    points = np.vstack([np.argwhere(np.diff(padded, axis=axis)) + half for axis, half in enumerate(halves)]) * spacing
+    expected = [pdist(points).max()]
+    for along in points.T if mask.ndim == 3 else ():
+        expected.append(max(pdist(points[along == level]).max(initial=0) for level in np.unique(along)))
+    found = extract_features(mask, mask, spacing, "pyradiomics", families="shape")
+    assert [value for name, value in found.items() if "Diameter" in name] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("shape", [(300, 300), (40, 40, 40)])
+def test_a_speckled_mask_needs_fewer_distances_than_it_has_voxels(monkeypatch, shape):
+    counts = []
+
+    def counted(first, second, *metric):
+        counts.append(len(first) * len(second))
+        return cdist(first, second, *metric)
+
+    monkeypatch.setattr("bsgi.features.mesh.cdist", counted)
+    mask = np.random.default_rng(0).random(shape) < 0.3
+    extract_features(mask, mask, 1, "ibsi", families="shape")
+    assert 0 < sum(counts) < mask.size

@@ -9,7 +9,7 @@ from scipy.spatial.distance import pdist
 from skimage.measure import find_contours, points_in_poly
 
 from bsgi import extract_features
-from bsgi.features.contours import ContourShape, march, mask_contour
+from bsgi.features.contours import ContourShape, march, mask_contour, outermost
 from bsgi.features.uptake.grid import PixelGrid, brightest, fill_holes, largest_part, mirrored_gaussian, parts
 from bsgi.segmentation.spots import MAX_BULGE, _bounded_median
 
@@ -59,6 +59,13 @@ def test_any_contour_is_closed_and_no_rounder_than_a_disc(mask):
     assert 0 < ContourShape(contour).sphericity <= 1
 
 
+def test_the_widths_of_a_speckled_mask_take_memory_for_its_hull_alone():
+    shape = ContourShape(mask_contour(np.random.default_rng(0).random((60, 70)) < 0.3))
+    angles = np.radians(np.arange(180))
+    assert len(outermost(shape.contour[:, 0])) < 100 < len(shape.contour) / 40
+    assert shape.caliper_widths == pytest.approx(np.ptp(shape.contour[:, 0] @ [np.sin(angles), np.cos(angles)], axis=0))
+
+
 def test_a_region_at_the_border_is_closed_along_it():
     assert ContourShape(march(np.ones((4, 6)), 0.5)).area == pytest.approx(24 - 0.5)
 
@@ -84,7 +91,8 @@ def test_filling_holes_equals_scipy(mask):
 @given(masks)
 def test_the_parts_are_scipys_labels(mask):
     labels, count = ndimage.label(mask)
-    assert np.array_equal(parts(mask), [labels == label + 1 for label in range(count)])
+    found = [np.argwhere(part) + [side.start for side in box] for box, part in parts(mask)]
+    assert [pixels.tolist() for pixels in found] == [np.argwhere(labels == n + 1).tolist() for n in range(count)]
     assert largest_part(mask).sum() == np.bincount(labels[mask]).max()
 
 

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -243,3 +244,13 @@ def test_outlining_needs_only_numpy_and_scipy():
         "import sys, bsgi.segmentation; print({'torch', 'skimage', 'pandas', 'sklearn', 'pydicom'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.strip() == "set()"
+
+
+def test_a_thousand_specks_do_not_each_take_a_mask_of_the_whole_image():
+    pixels = np.random.default_rng(0).poisson(20, (400, 400))
+    tracemalloc.start()
+    found = segment(pixels, OutlineSettings("thesis", sigma_pixels=0, threshold=0.75, crop_pixels=5))
+    count, (_, peak_bytes) = len(found.candidates), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert count > 1000
+    assert peak_bytes < 200 * pixels.size

@@ -4,17 +4,19 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 from scipy import special, stats
+from scipy.stats import mannwhitneyu
 from sklearn import metrics as sk
 from sklearn.linear_model import LogisticRegression
 
 from bsgi import statistics as s
 from bsgi.errors import InputError
-from bsgi.statistics import bootstrap
+from bsgi.statistics import auroc, bootstrap, compare_features
 from bsgi.statistics.logistic import fit_logistic
 
 SEEDS = st.integers(0, 10**6)
@@ -294,3 +296,20 @@ def test_features_tested_together_get_what_each_gets_alone():
         [alone] = s.compare_features(labels, {row["feature"]: features[row["feature"]]})
         own = [name for name in row if "holm" not in name]
         assert [row[name] for name in own] == approx([alone[name] for name in own], nan_ok=True)
+
+
+@pytest.mark.parametrize(("positives", "negatives"), [(2, 200), (8, 301), (250, 5)])
+def test_the_exact_rank_test_of_a_few_against_many_is_scipys(positives, negatives):
+    labels, noise = np.arange(positives + negatives) < positives, np.random.default_rng(0).normal
+    features = {str(shift): noise(shift * labels) for shift in (-9, -1, 0, 0.5, 2, 9)}
+    for row in compare_features(labels, features):
+        values = features[row["feature"]]
+        expected = mannwhitneyu(values[labels], values[~labels], method="exact")
+        assert (row["mann_whitney_u"], row["mann_whitney_p"]) == pytest.approx(tuple(expected), rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize("missing", [np.nan, None, pd.NA, "", "NA", "anonymous"])
+def test_rows_without_an_id_are_not_one_patient(missing):
+    labels, scores = [0, 0, 0, 1, 1, 1], [0.1, 0.2, 0.6, 0.5, 0.8, 0.9]
+    patients = np.array(["a", missing, missing, "a", missing, "b"], object)
+    assert auroc(labels, scores, patients) == auroc(labels, scores, list("acdaeb"))

@@ -1,6 +1,7 @@
 """Marching squares, and the size and shape of what it encloses. The meshes of shape features use its table too."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,7 @@ _INSIDE = (np.arange(16)[:, None] >> np.arange(4) & 1).astype(bool)
 LEAVES = _INSIDE & ~np.roll(_INSIDE, -1, axis=1)
 ENTERED_BY = (np.arange(4) - 1 - _INSIDE[:, np.arange(4)[:, None] - (1, 2, 3)].argmin(axis=2)) % 4
 _DIRECTIONS = np.stack([np.sin(np.arange(180) * np.pi / 180), np.cos(np.arange(180) * np.pi / 180)])
+_MANY_POINTS = 2000  # beyond which finding their convex hull saves more time than it takes
 
 
 def march(field: np.ndarray, level: float) -> np.ndarray:
@@ -47,6 +49,15 @@ def mask_contour(mask: np.ndarray) -> np.ndarray:
     return march(field, 0.5) + np.array([window[0].start - 1, window[1].start - 1])
 
 
+def outermost(points: np.ndarray) -> np.ndarray:
+    """Of many (points, axes), the corners of their convex hull, which have the same widths and diameter."""
+    if len(points) <= _MANY_POINTS:
+        return points
+    from scipy.spatial import ConvexHull
+
+    return points[ConvexHull(points, qhull_options="QJ").vertices]  # QJ allows points that lie in one plane
+
+
 @dataclass(frozen=True, eq=False)
 class ContourShape:
     """What a contour encloses, in the contour's units."""
@@ -67,16 +78,17 @@ class ContourShape:
         """2·sqrt(π·A)/P, which is 1 for a disc."""
         return float(2 * np.sqrt(np.pi * self.area) / self.perimeter)
 
+    @cached_property
     def caliper_widths(self) -> np.ndarray:
         """The width at each whole degree from 0 to 179."""
-        return np.ptp(self.contour[:, 0] @ _DIRECTIONS, axis=0)
+        return np.ptp(outermost(self.contour[:, 0]) @ _DIRECTIONS, axis=0)
 
     def diameters(self) -> tuple[float, float]:
         """The longest diameter, and the width at right angles to it."""
-        widths = self.caliper_widths()
+        widths = self.caliper_widths
         return float(widths.max()), float(widths[(widths.argmax() + 90) % 180])
 
     @property
     def convexity(self) -> float:
         """The convex hull's perimeter, which is π times the mean width, over the contour's: 1 if it has no dents."""
-        return min(float(np.pi * self.caliper_widths().mean() / self.perimeter), 1.0)
+        return min(float(np.pi * self.caliper_widths.mean() / self.perimeter), 1.0)

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from bsgi.features.canvas import Canvas, offsets
-from bsgi.features.contours import ENTERED_BY, LEAVES
+from bsgi.features.contours import ENTERED_BY, LEAVES, outermost
 from bsgi.features.distributions import Groups, stretches
 
 Point = tuple[float, ...]
@@ -124,6 +124,8 @@ def outer_vertices(canvas: Canvas, mask: np.ndarray, spacing: np.ndarray) -> lis
     for step in canvas.steps(offsets(dimensions, False, (1,))):  # a voxel between two others is no corner
         outer[step:-step] &= ~(mask[: -2 * step] & mask[2 * step :])
     cells = outer.nonzero()[0]
+    rows = cells // canvas.shape[-1]
+    cells = np.delete(cells, (rows[:-2] == rows[2:]).nonzero()[0] + 1)  # however far along its row those two are
     # Nor is the middle of a voxel's face, if there is a voxel beyond that face or beyond one of its edges.
     moves = np.concatenate([np.eye(dimensions, dtype=int), -np.eye(dimensions, dtype=int)])
     steps = canvas.steps(moves.tolist())
@@ -142,6 +144,12 @@ def _by_lesion(canvas: Canvas, cells: np.ndarray, shifts: np.ndarray, spacing: n
 
 
 def diameter(points: np.ndarray) -> float:
+    """The longest distance between two of (points, axes)."""
+    if len(points) > _BLOCK:
+        # Both ends lie far enough from the middle to span at least the longest distance from one remote point.
+        radii = cdist([(points.min(axis=0) + points.max(axis=0)) / 2], points)[0]
+        at_least = cdist(points[[radii.argmax()]], points).max()
+        points = outermost(points[radii + radii.max() >= at_least * (1 - 1e-9)])
     blocks = range(0, len(points), _BLOCK)
     return math.sqrt(max(cdist(points[at : at + _BLOCK], points[at:], "sqeuclidean").max() for at in blocks))
 
@@ -152,9 +160,9 @@ def plane_diameter(points: np.ndarray, axis: int) -> float:
     planes = Groups(along[axis])
     middle = (planes.max(along) - planes.max(-along)) / 2
     at_most = 2 * np.sqrt(planes.max(((along - planes.spread(middle)) ** 2).sum(axis=0)))
-    longest = 0.0
+    longest, in_plane = 0.0, np.delete(along, axis, 0).T
     for plane in at_most.argsort()[::-1]:
         if at_most[plane] > longest:
             start = planes.starts[plane]
-            longest = max(longest, diameter(along.T[start : start + planes.sizes[plane]]))
+            longest = max(longest, diameter(in_plane[start : start + planes.sizes[plane]]))
     return longest

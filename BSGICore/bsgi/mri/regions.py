@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import ConvexHull
-from scipy.spatial.distance import pdist
 
 from bsgi.core.boxes import Box, widened
 from bsgi.core.records import Record
+from bsgi.features.mesh import diameter
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import KINETICS, LEAST_ENHANCEMENT, enhancement_ratio, kinetic_class
 from bsgi.reading.dce.grids import block_factors, block_mean, enlarged, point_mm, steps_mm
@@ -50,7 +49,7 @@ class RegionMeasurements(Record):
     rank_in_breast: int
     volume_ml: float
     ftv_ml: float
-    longest_diameter_mm: float
+    longest_diameter_mm: float  # between the centres of two voxels
     centre_l_mm: float
     centre_p_mm: float
     centre_s_mm: float
@@ -182,13 +181,14 @@ def measure_region(region: EnhancingRegion, phases: Phases, rank: int, side: str
     classes = kinetic_class(post1, post2)[100 * post1 >= (100 + LEAST_ENHANCEMENT) * pre]
     shares = np.bincount(classes, minlength=4)[1:] / max(len(classes), 1)
     centre = point_mm(region.centre, phases.geometry)
+    surface = np.argwhere(region.inside & ~ndimage.binary_erosion(region.inside))
     return RegionMeasurements(
         rank=rank,
         side=side,
         rank_in_breast=in_breast,
         volume_ml=len(pre) * voxel_ml,
         ftv_ml=int(np.sum((100 * post1 >= (100 + FTV_ENHANCEMENT) * pre) & (post2 > pre))) * voxel_ml,
-        longest_diameter_mm=_longest_diameter(region.inside, steps_mm(phases.geometry)),
+        longest_diameter_mm=diameter(surface @ steps_mm(phases.geometry)),
         enhancement_post1_percent=percents[0],
         enhancement_post2_percent=percents[1],
         signal_enhancement_ratio=float(enhancement_ratio(*curve)),
@@ -197,11 +197,3 @@ def measure_region(region: EnhancingRegion, phases: Phases, rank: int, side: str
         **{f"signal_{role}": float(value) for role, value in zip(("pre", "post1", "post2"), curve, strict=True)},
         **{f"{name}_share": float(share) for name, share in zip(KINETICS, shares, strict=True)},
     )
-
-
-def _longest_diameter(inside: np.ndarray, steps: np.ndarray) -> float:
-    """Between the centres of the two farthest voxels."""
-    points = np.argwhere(inside & ~ndimage.binary_erosion(inside)) @ steps
-    if len(points) > 500:
-        points = points[ConvexHull(points, qhull_options="QJ").vertices]
-    return float(pdist(points).max(initial=0))

@@ -33,8 +33,12 @@ class HeightMap:
         return fill_holes(part_at(seed, self.heights > level))
 
     def mask(self, level: float) -> np.ndarray:
+        return self.placed(self.part(level))
+
+    def placed(self, part: np.ndarray) -> np.ndarray:
+        """A mask of the window as a mask of the image."""
         mask = np.zeros(self.shape, bool)
-        mask[self.window] = self.part(level)
+        mask[self.window] = part
         return mask
 
     def contour(self, level: float) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Find and outline lesions, for the editor effect, the panel and the command alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,13 +34,13 @@ class Segmentation:
     @cached_property
     def candidates(self) -> list[Candidate]:
         """Best first, with those too weak to be called lesions."""
-        return list(self._distinct(self.peaks))
+        return [peak for peak, _ in self._distinct(self.peaks)]
 
     @cached_property
     def lesions(self) -> dict[Candidate, np.ndarray]:
         """The candidates that are lesions, best first, with their masks."""
-        masks = self._distinct(peak for peak in self.peaks if peak.spot.is_lesion)
-        return {candidate: mask for candidate, mask in masks.items() if mask.any()}
+        distinct = self._distinct(peak for peak in self.peaks if peak.spot.is_lesion)
+        return {peak: peak.height_map.placed(part) for peak, part in distinct if part.any()}
 
     @property
     def masks(self) -> list[np.ndarray]:
@@ -57,17 +57,16 @@ class Segmentation:
                 return candidate
         return Candidate(self.method.spot_near((row, column)), self.method)
 
-    def _distinct(self, peaks: Iterable[Candidate]) -> dict[Candidate, np.ndarray]:
-        """Without the peaks whose outline runs into a better one's."""
-        masks, taken = {}, np.zeros(self.breast.grid.shape, bool)
+    def _distinct(self, peaks: Iterable[Candidate]) -> Iterator[tuple[Candidate, np.ndarray]]:
+        """Each peak whose outline runs into no better one's, with that outline in its height map's window."""
+        taken = np.zeros(self.breast.grid.shape, bool)
         for peak in peaks:
             if taken[peak.spot.pixel]:
                 continue
-            mask = peak.height_map.mask(self.settings.contour_level)
-            if not (mask & taken).any():
-                masks[peak] = mask
-                taken |= mask
-        return masks
+            part, window = peak.height_map.part(self.settings.contour_level), peak.height_map.window
+            if not (part & taken[window]).any():
+                taken[window] |= part
+                yield peak, part
 
 
 def segment(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bsgi.core.boxes import bounds
+from bsgi.core.boxes import Box, bounds
 from bsgi.features.contours import ContourShape, mask_contour
 from bsgi.features.uptake.breast import Breast
 from bsgi.features.uptake.grid import brightest, mirrored_gaussian, parts
@@ -21,13 +21,15 @@ class ThesisMethod:
         self.above = self.blurred > settings.threshold * self.blurred.max()
         self.spots = self._ranked(parts(self.above))
 
-    def _ranked(self, regions: list[np.ndarray]) -> list[Spot]:
+    def _ranked(self, regions: list[tuple[Box, np.ndarray]]) -> list[Spot]:
         """Those about as round as the roundest come first, nearest the image's centre first; then the others."""
         grid = self.breast.grid
         middle = ((grid.shape[0] - 1) / 2, (grid.shape[1] - 1) / 2)
-        found = [
-            (brightest(self.blurred, part), ContourShape(mask_contour(part) * grid.mm).sphericity) for part in regions
-        ]
+        found = []
+        for box, part in regions:
+            row, column = brightest(self.blurred[box], part)
+            sphericity = ContourShape(mask_contour(part) * grid.mm).sphericity
+            found.append(((row + box[0].start, column + box[1].start), sphericity))
         tied = (1 - self.settings.sphericity_margin) * max((sphericity for _, sphericity in found), default=0)
         found.sort(key=lambda item: (0, grid.between(item[0], middle)) if item[1] >= tied else (1, -item[1]))
         return [Spot(pixel, sphericity, sphericity, rank == 0) for rank, (pixel, sphericity) in enumerate(found)]

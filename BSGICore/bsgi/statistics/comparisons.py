@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from bsgi.errors import InputError
 from bsgi.statistics.sample import Figures, Sample, linearised, patient_numbers, pool
 
+_MOST_EXACT = 8  # in the smaller class, up to which SciPy's rank test is exact
+_MANY = 200
+
 
 def holm(p_values: ArrayLike) -> np.ndarray:
     """Holm's adjusted p-values. NaN stays NaN and is not counted as a test."""
@@ -67,17 +70,35 @@ def _compare(positive: np.ndarray, negative: np.ndarray) -> Figures:
     summaries = _summary("positive", positive) | _summary("negative", negative)
     if min(positive.shape[1], negative.shape[1]) < 2 or np.ptp(np.r_[positive[0], negative[0]]) == 0:
         return summaries | dict.fromkeys(("auroc", "mann_whitney_u", "mann_whitney_p", "t", "t_p"), math.nan)
-    ranks = stats.mannwhitneyu(positive, negative, axis=1)
+    u, p = _mann_whitney(positive, negative)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Precision loss")  # one class may well be constant
         means = stats.ttest_ind(positive, negative, axis=1, equal_var=False)
     return summaries | {
-        "auroc": ranks.statistic / (positive.shape[1] * negative.shape[1]),
-        "mann_whitney_u": ranks.statistic,
-        "mann_whitney_p": ranks.pvalue,
+        "auroc": u / (positive.shape[1] * negative.shape[1]),
+        "mann_whitney_u": u,
+        "mann_whitney_p": p,
         "t": means.statistic,
         "t_p": means.pvalue,
     }
+
+
+def _mann_whitney(positive: np.ndarray, negative: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """SciPy's U and p. Its exact test of a few against many takes quadratic time, so that case is counted here."""
+    from scipy import stats
+
+    few, many = sorted((positive.shape[1], negative.shape[1]))
+    if few > _MOST_EXACT or many < _MANY or len(np.union1d(positive[0], negative[0])) < few + many:
+        return stats.mannwhitneyu(positive, negative, axis=1)
+    u = stats.mannwhitneyu(positive, negative, axis=1, method="asymptotic").statistic
+    # The orders that give each U are the coefficients of the product of (1 - q^(many + k)) / (1 - q^k), k = 1 to few.
+    orders = np.r_[1.0, np.zeros(few * many // 2)]
+    for k in range(1, few + 1):
+        orders[many + k :] -= orders[: -(many + k)].copy()
+        for start in range(k):
+            orders[start::k] = orders[start::k].cumsum()
+    tail = orders.cumsum() / float(math.comb(few + many, few))
+    return u, np.minimum(2 * tail[np.minimum(u, few * many - u).astype(int)], 1)
 
 
 def _summary(kind: str, values: np.ndarray) -> Figures:

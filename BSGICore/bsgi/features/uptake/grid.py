@@ -124,11 +124,12 @@ def brightest(image: np.ndarray, within: np.ndarray) -> tuple[int, int]:
     return row, column
 
 
-def parts(mask: np.ndarray) -> list[np.ndarray]:
+def parts(mask: np.ndarray) -> list[tuple[Box, np.ndarray]]:
+    """The box round each connected part, and the part within that box."""
     if _is_plainly_solid(mask):
-        return [mask]
-    labels, count = ndimage.label(mask, CROSS)
-    return [labels == label for label in range(1, count + 1)]
+        return [(box := bounds(mask), mask[box])]
+    labels, _ = ndimage.label(mask, CROSS)
+    return [(box, labels[box] == label) for label, box in enumerate(ndimage.find_objects(labels), 1)]
 
 
 def largest_part(mask: np.ndarray) -> np.ndarray:
