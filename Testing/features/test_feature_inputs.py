@@ -117,6 +117,37 @@ def test_colour_in_the_lesion_is_flagged():
     assert extract_features(picture, MASK, 0.1, "ultrasound").flags[0].startswith("colour in the lesion: 3 of")
 
 
+@pytest.mark.parametrize("changes", [{}, {"spacing": (0.1, 0.2)}, {"log_sigmas_mm": 0.2}, {"preset": "pyradiomics"}])
+def test_the_colour_of_doppler_flow_changes_no_feature(changes):
+    found = []
+    for colour in ((255, 255, 0), (0, 0, 200)):
+        picture = np.repeat((IMAGE // 4).astype(np.uint8)[..., None], 3, axis=-1)
+        picture[17:20, 12:15] = colour
+        found.append(extract_features(picture, MASK, **{"spacing": 0.1, "preset": "ultrasound"} | changes))
+    assert found[0] == pytest.approx(found[1], nan_ok=True)
+
+
+def test_intensities_are_those_of_the_tissue_round_the_colour_and_the_shape_stays_whole():
+    grey, tissue = (IMAGE // 4).astype(np.uint8), MASK.copy()
+    picture = np.repeat(grey[..., None], 3, axis=-1)
+    picture[17:20, 12:15], tissue[16:21, 11:16] = (255, 255, 0), False
+    found, expected = (extract_features(*given, 0.1, "ultrasound") for given in ((picture, MASK), (grey, tissue)))
+    for name in ("stat_mean", "stat_maximum", "glcm_contrast", "glrlm_entropy"):
+        assert found[name] == pytest.approx(expected[name], rel=1e-5)
+    assert found["shape_pixel_area_mm2"] == pytest.approx(MASK.sum() * 0.01)
+    picture[MASK] = 255, 255, 0
+    with pytest.raises(InputError, match=r"is empty .* without colour and calipers"):
+        extract_features(picture, MASK, 0.1, "ultrasound")
+
+
+def test_a_coloured_ring_drawn_on_a_gamma_picture_is_not_uptake():
+    image, mask = gamma_lesion()
+    picture = np.repeat(image.astype(np.uint8)[..., None], 3, axis=-1)
+    plain = extract_features(picture, mask, 2.46)
+    picture[mask & ~np.roll(mask, 1, axis=0)] = 255, 255, 0
+    assert extract_features(picture, mask, 2.46)["tbr_mean"] == pytest.approx(plain["tbr_mean"], rel=0.1)
+
+
 def test_ratios_are_those_of_the_outlining_code():
     image, mask = gamma_lesion()
     other = np.roll(mask, 15, axis=1)

@@ -90,13 +90,25 @@ def test_one_picture_in_four_modes_agrees_and_doppler_is_flagged(run, folder):
 
 
 @pytest.mark.parametrize("binning", [(), ("--bin-count", 32)])
-def test_calipers_are_flagged_whatever_the_bins(run, folder, binning):
+def test_calipers_are_flagged_and_left_out_whatever_the_bins(run, folder, binning):
     grey = np.random.default_rng(0).integers(30, 110, (120, 120), np.uint8)
     mask = np.hypot(*np.indices(grey.shape) - 60) < 25
     for name, picture in {"grey": grey, "mask": mask, "marked": with_calipers(grey, mask)}.items():
         Picture.fromarray(picture).save(folder / f"{name}.png")
     _, rows = run([{}, {"image": "marked.png"}], *binning)
     assert ["calipers" in row["flags"] for row in rows] == [False, True]
+    plain, marked = map(values, rows)
+    assert marked["shape_area_px2"] == plain["shape_area_px2"]
+    assert marked["stat_maximum"] == plain["stat_maximum"]
+    assert marked["glcm_contrast"] == pytest.approx(plain["glcm_contrast"], rel=0.03)
+
+
+def test_sharp_speckle_is_not_taken_for_calipers(run, folder):
+    grey = np.random.default_rng(0).integers(20, 220, GREY.shape).astype(np.uint8)
+    Picture.fromarray(grey).save(folder / "grey.png")
+    _, [row] = run([{}])
+    assert values(row) == extract_features(grey, MASK, None, "ultrasound")
+    assert "calipers" not in row["flags"]
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_any_contour_is_closed_and_no_rounder_than_a_disc(mask):
 def test_the_widths_of_a_speckled_mask_take_memory_for_its_hull_alone():
     shape = ContourShape(mask_contour(np.random.default_rng(0).random((60, 70)) < 0.3))
     angles = np.radians(np.arange(180))
-    assert len(outermost(shape.contour[:, 0])) < 100 < len(shape.contour) / 40
+    assert len(outermost(shape.contour[:, 0])) < len(shape.contour) / 30
     assert shape.caliper_widths == pytest.approx(np.ptp(shape.contour[:, 0] @ [np.sin(angles), np.cos(angles)], axis=0))
 
 

@@ -20,6 +20,7 @@ from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 from bsgi.tables.table import DATA_FRAME
 
 RESULT_COLUMNS = ("segment", "status", "reason", "flags", "flag_codes")
+_MOST_CALIPER_SHARE = 0.5  # of a lesion; what seems to cover more is its own sharp speckle
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def image_lesions(image: Image, segments: list[Segment]) -> list[Lesion]:
 def lesion_rows(lesions: list[Lesion], preset: Preset) -> list[LesionRow]:
     """As `extract_many`, but a lesion whose binning left it no texture gets an error and no features."""
     if modality_of(preset_settings(preset)) == "US":
-        lesions = [_with_calipers_named(lesion) for lesion in lesions]
+        lesions = [_with_calipers(lesion) for lesion in lesions]
     rows = []
     for lesion, found in zip(lesions, extract_many(lesions, preset), strict=True):
         if isinstance(found, BSGIError):
@@ -62,13 +63,18 @@ def lesion_rows(lesions: list[Lesion], preset: Preset) -> list[LesionRow]:
     return rows
 
 
-def _with_calipers_named(lesion: Lesion) -> Lesion:
-    from bsgi.reading.overlays import CALIPERS, has_calipers
+def _with_calipers(lesion: Lesion) -> Lesion:
+    from bsgi.reading.overlays import CALIPERS, clean, has_calipers
 
     if lesion.image.ndim != 2 or not lesion.mask.any():
         return lesion
-    found = has_calipers(Image(lesion.image, colour=lesion.colour), lesion.mask != 0)
-    return replace(lesion, flags=(*lesion.flags, CALIPERS)) if found else lesion
+    image, mask = Image(lesion.image, colour=lesion.colour), lesion.mask != 0
+    if not has_calipers(image, mask):  # much quicker than `clean`
+        return lesion
+    marks = clean(image, mask).hidden
+    if marks is None or marks[mask].mean() > _MOST_CALIPER_SHARE:
+        return lesion
+    return replace(lesion, calipers=marks, flags=(*lesion.flags, CALIPERS))
 
 
 def seconds_a_case(settings: FeatureSettings) -> float:

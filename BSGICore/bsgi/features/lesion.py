@@ -28,6 +28,7 @@ class Lesion:
     others: np.ndarray | None = None  # the image's other lesions, which are no part of the background
     uptake: Mapping[str, Any] | None = None  # its tbr_ values, where they have been measured already
     colour: np.ndarray | None = None  # the pixels that were coloured before the image became grey
+    calipers: np.ndarray | None = None  # the pixels that a sonographer's marks cover
     flags: tuple[Flag, ...] = ()  # passed on to its features
 
 
@@ -117,7 +118,7 @@ def lesion_flags(whole: MaskedImage, lesion: Lesion) -> tuple[Flag, ...]:
     if lesion.spacing is None:
         flags.append(Flag("sizes_in_pixels", "pixel size unknown: sizes are in pixels"))
     if lesion.colour is not None and (count := np.count_nonzero(lesion.colour.reshape(whole.mask.shape)[whole.mask])):
-        coloured = f"colour in the lesion: {count} of its pixels show Doppler flow or an annotation"
+        coloured = f"colour in the lesion: {count} of its pixels show Doppler flow or a mark, and were left out"
         flags.append(Flag("colour_in_lesion", coloured))
     return tuple(flags)
 

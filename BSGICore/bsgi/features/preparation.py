@@ -43,12 +43,13 @@ def prepare(lesion: Lesion, settings: FeatureSettings) -> PreparedLesion:
     """Check, normalise, resample, re-segment, filter and bin a lesion."""
     lesion = in_grey(lesion)
     given = checked_patch(lesion, settings)
-    patch, inside = _preprocessed(given, settings)
+    overlay = _overlay(given, lesion)
+    patch, inside = _preprocessed(given, overlay, settings)
     _require_measurable(inside, settings)
     images = {ORIGINAL: patch.pixels[patch.box]} if settings.original else {}
     if settings.filtered:
         images |= filtered_images(patch, settings)
-    ratios, flags = _ratios(given, lesion) if "tbr" in settings.families and inside.ndim == 2 else ({}, ())
+    ratios, flags = _ratios(given, overlay, lesion) if "tbr" in settings.families and inside.ndim == 2 else ({}, ())
     return PreparedLesion(
         mask=patch.mask[patch.box],
         inside=inside,
@@ -61,14 +62,41 @@ def prepare(lesion: Lesion, settings: FeatureSettings) -> PreparedLesion:
     )
 
 
-def _preprocessed(patch: MaskedImage, settings: FeatureSettings) -> tuple[MaskedImage, np.ndarray]:
+def _overlay(patch: MaskedImage, lesion: Lesion) -> np.ndarray | None:
+    """The pixels that show colour or calipers and not tissue, with their blurred rim. None if the lesion has none."""
+    layers = [layer.reshape(patch.mask.shape) for layer in (lesion.colour, lesion.calipers) if layer is not None]
+    if not any(layer[patch.mask].any() for layer in layers):
+        return None
+    from scipy import ndimage
+
+    return ndimage.maximum_filter(np.any(layers, axis=0), 3)
+
+
+def _painted_out(patch: MaskedImage, overlay: np.ndarray) -> MaskedImage:
+    """Each pixel of the overlay takes its nearest neighbour's value, or resampling and filters would spread it."""
+    from scipy import ndimage
+
+    nearest = ndimage.distance_transform_edt(overlay, return_distances=False, return_indices=True)
+    return patch._replace(pixels=patch.pixels[tuple(nearest)])
+
+
+def _preprocessed(
+    patch: MaskedImage, overlay: np.ndarray | None, settings: FeatureSettings
+) -> tuple[MaskedImage, np.ndarray]:
     """The lesion on its final grid, and the part of its box that intensities are taken from."""
+    if overlay is not None:
+        patch = _painted_out(patch, overlay)
     if settings.normalise_scale:
         patch = patch._replace(pixels=_normalised(patch.pixels, settings))
     if settings.resample_mm or settings.square_pixels or settings.crop_first:
+        if overlay is not None:
+            overlay = resampled(patch._replace(pixels=overlay.astype(np.float32)), settings).pixels > 0.5
         patch = resampled(patch, settings)
         require_size(patch.mask[patch.box], settings, " after resampling")
     inside = patch.mask[patch.box]
+    if overlay is not None:
+        inside = inside & ~overlay[patch.box]
+        require_size(inside[bounds(inside)], settings, " without colour and calipers")
     if settings.intensity_range or settings.relative_range or settings.sigma_range:
         inside = _resegmented(patch.pixels[patch.box], inside, settings)
         require_size(inside[bounds(inside)], settings, " after re-segmentation")
@@ -133,15 +161,20 @@ def _channel(name: str, pixels: np.ndarray, inside: np.ndarray, settings: Featur
     return Channel(pixels, values, levels, np.bincount(inner))
 
 
-def _ratios(whole: MaskedImage, lesion: Lesion) -> tuple[dict[str, float], tuple[Flag, ...]]:
+def _ratios(
+    whole: MaskedImage, overlay: np.ndarray | None, lesion: Lesion
+) -> tuple[dict[str, float], tuple[Flag, ...]]:
     """The TBRs, and a flag if there are none. An image without a background still has its other features."""
     uptake, cause = lesion.uptake, "No background was found round the lesion."
     if uptake is None:
         from bsgi.features.uptake.ratios import measure_uptake
 
         others = None if lesion.others is None else np.asarray(lesion.others, bool).reshape(whole.mask.shape)
+        mask = whole.mask
+        if overlay is not None:
+            mask, others = mask & ~overlay, overlay if others is None else others | overlay
         try:
-            uptake = measure_uptake(whole.pixels, whole.mask, None if lesion.spacing is None else whole.spacing, others)
+            uptake = measure_uptake(whole.pixels, mask, None if lesion.spacing is None else whole.spacing, others)
         except BSGIError as error:
             uptake, cause = {}, str(error)
     ratios = {entry.key: float(np.float64(uptake.get(f"tbr_{entry.key}"))) for entry in TBR}  # None becomes NaN

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bsgi.core.identity import standard_spelling
 from bsgi.errors import InputError
 
 Figures = dict[str, Any]  # named results, as metrics.json holds them
@@ -103,7 +104,7 @@ def has_both_classes(labels: np.ndarray) -> bool:
 
 
 def patient_numbers(patients: ArrayLike | None, rows: int) -> np.ndarray:
-    """A number for each row's patient. A row with a blank ID is a patient of its own."""
+    """A number for each row's patient. A row whose ID is blank, NaN or such as `NA` is a patient of its own."""
     if patients is None:
         return np.arange(rows)
     names = np.asarray(patients)
@@ -111,7 +112,12 @@ def patient_numbers(patients: ArrayLike | None, rows: int) -> np.ndarray:
         raise InputError(f"Give one patient for each of the {rows} rows, not {names.size}.")
     if names.dtype.kind not in "iu":
         # IDs are numbered as they appear, which is much quicker than sorting text.
-        first: dict[Any, int] = {}
-        known = (name if name not in ("", None) else (row,) for row, name in enumerate(names.tolist()))
-        return np.array([first.setdefault(name, len(first)) for name in known], dtype=np.intp)
+        first: dict[str | int, int] = {}
+        keys = (text if _is_id(text) else row for row, text in enumerate(map(str, names.tolist())))
+        return np.array([first.setdefault(key, len(first)) for key in keys], dtype=np.intp)
     return np.unique(names, return_inverse=True)[1]
+
+
+def _is_id(text: str) -> bool:
+    """No placeholder ends in a digit, which spares most IDs the slower test."""
+    return text[-1:].isdigit() or bool(standard_spelling("patient", text))
