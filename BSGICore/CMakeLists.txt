@@ -71,9 +71,6 @@ slicerMacroBuildScriptedModule(
     bsgi/commands/predict.py
     bsgi/commands/simulate.py
     bsgi/commands/train.py
-    bsgi/commands/train_classifier.py
-    bsgi/commands/train_detector.py
-    bsgi/commands/train_mri.py
     bsgi/core/__init__.py
     bsgi/core/boxes.py
     bsgi/core/files.py
@@ -89,22 +86,18 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/__init__.py
     bsgi/detection/detector.py
     bsgi/detection/map_detector.py
-    bsgi/detection/map_network.py
     bsgi/detection/modality.py
     bsgi/detection/occlusion/__init__.py
     bsgi/detection/occlusion/incremental.py
     bsgi/detection/occlusion/reach.py
-    bsgi/detection/occlusion/windows.py
     bsgi/detection/preparation.py
     bsgi/detection/quality.py
     bsgi/detection/report.py
-    bsgi/detection/resampling.py
     bsgi/detection/scoring.py
     bsgi/detection/steps.py
     bsgi/detection/suitability.py
     bsgi/detection/thesis_detector.py
     bsgi/detection/thesis_networks.py
-    bsgi/detection/tissue.py
     bsgi/detection/training/__init__.py
     bsgi/detection/training/map_fitting.py
     bsgi/detection/training/recipes.py
@@ -167,8 +160,6 @@ slicerMacroBuildScriptedModule(
     bsgi/mri/examination.py
     bsgi/mri/finding.py
     bsgi/mri/learning/__init__.py
-    bsgi/mri/learning/augmentation.py
-    bsgi/mri/learning/cache.py
     bsgi/mri/learning/fitting.py
     bsgi/mri/learning/labels.py
     bsgi/mri/learning/network.py

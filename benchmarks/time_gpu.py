@@ -13,9 +13,9 @@ from safetensors.torch import load_file
 import bsgi
 from bsgi.learning.examples import Dataset, Example
 from bsgi.learning.recipe import TrainingRun
-from bsgi.mri.learning.cache import CachedExam
 from bsgi.mri.learning.fitting import fit_run
 from bsgi.mri.learning.network import trained_network
+from bsgi.mri.learning.preparation import CachedExam
 from bsgi.mri.learning.recipes import SEARCHES, MRISettings
 from bsgi.mri.learning.scoring import ensemble_scores, evidence
 from bsgi.mri.learning.training import ExamBreast

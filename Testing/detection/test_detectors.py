@@ -9,8 +9,8 @@ from sklearn.metrics import roc_auc_score
 import bsgi
 from bsgi.core.image import Geometry, View
 from bsgi.detection.detector import load_network
-from bsgi.detection.map_network import MapNetwork
-from bsgi.detection.resampling import resize
+from bsgi.detection.map_detector import MapNetwork
+from bsgi.detection.preparation import resize
 from bsgi.detection.thesis_networks import ThesisEnsemble
 from bsgi.errors import InputError
 from bsgi.models.card import SHIPPED, read_arrays

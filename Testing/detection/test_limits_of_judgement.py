@@ -7,9 +7,9 @@ import pytest
 from scipy import ndimage
 
 from bsgi.core.image import Geometry, View
+from bsgi.detection.preparation import Tissue
 from bsgi.detection.quality import quality_flags
 from bsgi.detection.suitability import objection
-from bsgi.detection.tissue import Tissue
 from bsgi.models import load_model, read_card
 from bsgi.reading import read_view, write_nrrd
 from bsgi.simulation import simulate_patient

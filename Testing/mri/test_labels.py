@@ -8,8 +8,8 @@ import pytest
 from bsgi.core.progress import silent
 from bsgi.errors import InputError
 from bsgi.learning.training import read_rows
-from bsgi.mri.learning.cache import CachedExam, cached_exam
 from bsgi.mri.learning.labels import labeller
+from bsgi.mri.learning.preparation import CachedExam, cached_exam
 from bsgi.mri.learning.recipes import SEARCHES, MRISettings
 from bsgi.mri.learning.training import MRIRecipe
 from bsgi.tables.cases import Case

@@ -14,12 +14,12 @@ from scipy import ndimage
 
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.mri.anatomy import find_anatomy
-from bsgi.mri.learning.augmentation import augmented, swapped, transformed
 from bsgi.mri.learning.fitting import masked_loss
 from bsgi.mri.learning.network import Block, BreastResNet
 from bsgi.mri.learning.preparation import CROPPED, prepare
 from bsgi.mri.learning.pretrained import checkpoint_path, load_start
 from bsgi.mri.learning.recipes import OUTPUTS, SEARCHES, Jitter, MRISettings, draw_trial, rate_at
+from bsgi.mri.learning.scoring import augmented, swapped, transformed
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading.dce.grids import point_mm
 from builders.mr_dicom import reoriented

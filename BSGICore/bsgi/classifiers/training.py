@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bsgi import statistics
-from bsgi.classifiers import images, lesions, screening
+from bsgi.classifiers import screening
 from bsgi.classifiers.provenance import names_images, row_a_lesion
 from bsgi.classifiers.settings import RECEPTORS, ClassifierSettings, recipe_key
 from bsgi.classifiers.training_range import TrainingRange
@@ -69,9 +69,11 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
 
     def suited_to(self, rows: TrainingSet, workers: Workers) -> Recipe[Any]:
         """Images get their modality's preset. Ultrasound's recipe takes over to tell malignant from benign."""
+        from bsgi.classifiers.images import suited_preset
+
         settings, preset = self.settings, ""
         if names_images(rows.table):
-            preset = settings.preset or images.suited_preset([example.case for example in rows.examples])
+            preset = settings.preset or suited_preset([example.case for example in rows.examples])
             is_malignancy = screening.names_malignancy(rows.targets[0]) or {"benign", "malignant"} <= rows.label_words
             if (settings.recipe, preset, len(rows.targets)) == ("default", "ultrasound", 1) and is_malignancy:
                 return RECIPES["ultrasound/ultrasound"](replace(settings, recipe="ultrasound")).suited_to(rows, workers)
@@ -84,6 +86,8 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         return super().record() | {"preset": self.settings.preset and preset_settings(self.settings.preset).to_record()}
 
     def load_all(self, rows: TrainingSet, run: TrainingRun) -> TrainingSet:
+        from bsgi.classifiers import lesions  # predicting needs this class, and none of the image libraries
+
         if self.settings.preset:
             rows = self.label(lesions.measured(rows, self.settings, run))
         return lesions.with_features(rows, self.settings, run)
@@ -144,7 +148,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
             warnings=warnings,
         ), arrays
 
-    def sections(self, results: Sequence[Validated], rows: TrainingSet, card: ModelCard) -> Iterable["Markup"]:
+    def sections(self, results: Sequence[Validated], rows: TrainingSet) -> Iterable["Markup"]:
         from bsgi.classifiers.report import sections
 
         return sections(results, rows)

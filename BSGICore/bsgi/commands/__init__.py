@@ -16,17 +16,11 @@ class CannotStart(click.ClickException):
 class Subcommands(click.Group):
     """A group whose members are the `command` objects of modules in this package."""
 
-    def __init__(self, *args: Any, modules: dict[str, str], **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self._modules = modules
-
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self._modules)
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self._modules:
-            return None
-        return import_module(f"bsgi.commands.{self._modules[cmd_name]}").command
+        return import_module(f"bsgi.commands.{cmd_name}").command if cmd_name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -38,7 +32,7 @@ class Subcommands(click.Group):
 _COMMANDS = ("demo", "inspect", "analyze", "simulate", "features", "train", "predict", "evaluate")
 
 
-@click.group(cls=Subcommands, modules={name: name for name in _COMMANDS})
+@click.group(cls=Subcommands)
 @click.version_option(bsgi.__version__, prog_name="bsgi")
 def main() -> None:
     """Score, outline and measure breast gamma, MRI and ultrasound images. For research use.

@@ -1,4 +1,4 @@
-"""`bsgi train`, and what its subcommands share."""
+"""`bsgi train`, with a subcommand for each kind of model."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,9 +6,12 @@ from typing import Any
 
 import click
 
-from bsgi.commands import Subcommands, common
+from bsgi.classifiers.settings import RECIPE_SETTINGS, recipe_key
+from bsgi.commands import common
+from bsgi.detection.training.settings import DETECTOR_RECIPES
 
 _MOST_COLUMNS = 12
+_COUNT = click.IntRange(min=1)
 _SHARED = (
     click.argument("cases", type=common.EXISTING_FILE),
     common.out_folder,
@@ -23,21 +26,93 @@ _SHARED = (
     click.option("--name", default="", help="For the model card.  [default: the folder's]"),
     *(common.seed, common.jobs, common.scheduler),
 )
-target = click.option("--target", default="", metavar="COL", help="The column of labels.  [default: label]")
+_TARGET = click.option("--target", default="", metavar="COL", help="The column of labels.  [default: label]")
 
 
-@click.group("train", cls=Subcommands, modules={kind: f"train_{kind}" for kind in ("detector", "classifier", "mri")})
+@click.group("train")
 def command() -> None:
     """Train and validate a model on your own labelled cases."""
 
 
-def shared_options(function: Callable[..., None]) -> Callable[..., None]:
+def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_SHARED):
         function = option(function)
     return function
 
 
-def run(recipe: str, out: Path, **options: Any) -> None:
+@command.command("detector")
+@_shared_options
+@click.option("--recipe", type=click.Choice(DETECTOR_RECIPES), default="default", show_default=True)
+@_TARGET
+@click.option(
+    "--start", metavar="MODEL", help="The model to adapt, or 'none'.  [default: the shipped one; none for thesis]"
+)
+@click.option("--epochs", type=int, help="[default: 12; 15 for thesis]")
+@click.option("--folds", type=int, help="Of cross-validation; 1 holds out one group.  [default: 5; 1 for thesis]")
+@common.device
+def detector(recipe: str, **options: Any) -> None:
+    """Train a lesion detector on labelled gamma images. Run it again to resume."""
+    _run(f"detector/{recipe}", **options)
+
+
+def _count(name: str, text: str) -> Any:
+    defaults = ", ".join(f"{used[name]} for {recipe}" for recipe, used in RECIPE_SETTINGS.items() if name in used)
+    return click.option(f"--{name}", type=int, help=f"{text}  [default: {defaults}]")
+
+
+@command.command("classifier")
+@_shared_options
+@click.option(
+    "--target", "targets", multiple=True, metavar="COL", help="Repeat for several.  [default: label, or ER, PR, HER2]"
+)
+@click.option("--recipe", type=click.Choice(list(RECIPE_SETTINGS)), default="default", show_default=True)
+@click.option(
+    "--preset", default="", metavar="P", help="For images: a preset or PyRadiomics file.  [default: by modality]"
+)
+@click.option("--keep", multiple=True, metavar="COL", help="A feature that looks like an identifier or a label.")
+@click.option("--drop", multiple=True, metavar="COL", help="Not to be a feature; * matches any text.")
+@_count("folds", "Outer folds.")
+@_count("repeats", "Of the cross-validation.")
+@_count("permutations", "To test for chance.")
+def classifier(recipe: str, **options: Any) -> None:
+    """Train and validate a classifier of lesions, on images with masks or on a feature table."""
+    _run(recipe_key(recipe), **options)
+
+
+@command.command("mri")
+@_shared_options
+@click.option(
+    "--recipe",
+    type=click.Choice(["reduced", "witowski"]),
+    default="reduced",
+    show_default=True,
+    help="reduced trains on a CPU; witowski is the published network, and needs a GPU.",
+)
+@_TARGET
+@click.option(
+    "--start", default="", metavar="FILE", help="A ResNet-18 checkpoint, 3D or 2D, or 'imagenet' to fetch one."
+)
+@click.option("--runs", type=_COUNT, help="Of the random search.  [default: 1; 40 for witowski]")
+@click.option("--ensemble", type=_COUNT, help="How many of the best runs to average.  [default: half, up to 20]")
+@click.option("--epochs", type=_COUNT, help="[default: 20; 40 for witowski]")
+@click.option("--batch", type=_COUNT, help="Exams a step.  [default: 4; 1 for witowski]")
+@click.option("--pooling", type=click.Choice(["breast", "global"]), help="[default: breast; global for witowski]")
+@click.option(
+    "--subtraction/--no-subtraction", default=None, help="Give post minus pre.  [default: yes; no for witowski]"
+)
+@click.option("--test-augmentations", type=_COUNT, default=10, show_default=True, help="Averaged for each score.")
+@click.option("--precision", type=click.Choice(["auto", "mixed", "full"]), default="auto", help="auto: mixed on CUDA.")
+@click.option("--cache", default="", metavar="DIR", help="Keep the prepared exams here, to reuse.")
+@common.device
+def mri(recipe: str, **options: Any) -> None:
+    """Train the per-breast 3D network on labelled DCE exams. Run it again to resume.
+
+    --labels also takes dated pathology results, or boxes as in the Duke collection.
+    """
+    _run(f"mri/{recipe}", **options)
+
+
+def _run(recipe: str, out: Path, **options: Any) -> None:
     """Train, say how the model did, and exit with status 1 if a row or a target was left out."""
     from bsgi.analysis.training import train
 

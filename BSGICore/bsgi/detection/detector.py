@@ -13,9 +13,8 @@ from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, View
 from bsgi.detection import suitability
 from bsgi.detection.occlusion import occlusion_map
-from bsgi.detection.preparation import view_digest
+from bsgi.detection.preparation import Framing, view_digest
 from bsgi.detection.quality import quality_flags
-from bsgi.detection.resampling import Framing
 from bsgi.errors import InputError
 from bsgi.models.card import ModelCard
 from bsgi.models.detection import BANDS, Detection, Occlusion

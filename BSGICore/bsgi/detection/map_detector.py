@@ -1,20 +1,97 @@
-"""Recipe `default`: one pass of the map network gives the score, the heatmap and the ranked marks."""
+"""Recipe `default`: a small U-Net marks lesion pixels. One pass gives the score, the heatmap and the ranked marks."""
+
+import copy
+from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import torch
 from scipy import ndimage, special
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_eval
 
 from bsgi.core.image import View
 from bsgi.detection.detector import Detector
-from bsgi.detection.map_network import MapNetwork, folded, strongest
-from bsgi.detection.preparation import MapGrid, head_counts, map_input
-from bsgi.detection.resampling import Framing
+from bsgi.detection.preparation import Framing, MapGrid, head_counts, map_input
 from bsgi.models.card import ModelCard
 from bsgi.models.detection import Detection, Mark, Occlusion
 from bsgi.models.model import Arrays
 
+STRIDE = 8  # of the coarsest level; images are padded to a multiple of it
+_WIDTHS = (16, 24, 40, 64)
+_TOP_PIXELS = 5  # about the area of the smallest lesion worth marking
 _FAINTEST_MARK = 0.02  # of the lesion map
 _MOST_MARKS = 10
+
+
+def _block(before: int, after: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(before, after, 3, padding=1, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True)
+    )
+
+
+class MapNetwork(nn.Module):
+    """(N, C, H, W) prepared images to (N,) scores.
+
+    Channel 0 holds the counts of all heads. Channel 1, head 1 minus head 2, is left out for a single head.
+    """
+
+    calibration: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = _block(3, _WIDTHS[0])
+        self.down = nn.ModuleList(nn.Sequential(_block(a, b), _block(b, b)) for a, b in pairwise(_WIDTHS))
+        self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(_WIDTHS))
+        self.up = nn.ModuleList(_block(width, width if level else 8) for level, width in enumerate(_WIDTHS[:-1]))
+        self.head = nn.Conv2d(8, 1, 1)
+        nn.init.constant_(self.head.bias, -4.0)  # type: ignore[arg-type]  # most pixels are not lesion
+        self.register_buffer("calibration", torch.tensor([1.0, 0.0]))  # slope and intercept on the logit
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.calibrate(strongest(self.map_logits(images)))
+
+    def calibrate(self, logits: Tensor) -> Tensor:
+        return torch.sigmoid(self.calibration[0] * logits + self.calibration[1])
+
+    def map_logits(self, images: Tensor) -> Tensor:
+        """(N, H, W): the log odds that each pixel lies in a lesion."""
+        rows, columns = images.shape[2:]
+        padded = functional.pad(images, (0, -columns % STRIDE, 0, -rows % STRIDE))
+        levels = [self.stem(_evidence(padded).contiguous(memory_format=torch.channels_last))]
+        for down in self.down:
+            levels.append(down(functional.max_pool2d(levels[-1], 2)))
+        features = levels.pop()
+        for level in reversed(range(len(levels))):
+            coarse = functional.interpolate(self.narrow[level](features), scale_factor=2)
+            features = self.up[level](coarse + levels[level])
+        return self.head(features)[:, 0, :rows, :columns]
+
+
+def folded(network: MapNetwork) -> MapNetwork:
+    """A copy for scoring, with each normalisation folded into its convolution, which saves a fifth of the time."""
+    network = copy.deepcopy(network).eval()
+    for block in list(network.modules()):
+        if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
+            block[0], block[1] = fuse_conv_bn_eval(cast(nn.Conv2d, block[0]), block[1]), nn.Identity()
+    return network
+
+
+def strongest(logits: Tensor) -> Tensor:
+    return logits.flatten(1).topk(_TOP_PIXELS).values.mean(dim=1)
+
+
+def _evidence(images: Tensor) -> Tensor:
+    """Contrast on a log scale, the heads' relative difference, and the counting noise that both must beat."""
+    counts = images[:, :1].clamp(min=0)
+    blocks = functional.avg_pool2d(counts, 4)
+    # Weighting by the square root finds the tissue's level: neither air nor a hot spot has much say.
+    level = (blocks.sum(dim=(2, 3), keepdim=True) / blocks.sqrt().sum(dim=(2, 3), keepdim=True).clamp(min=1e-6)) ** 2
+    floor = 0.25 * level + 1e-6
+    difference = images[:, 1:] / (counts + floor) if images.shape[1] > 1 else torch.zeros_like(counts)
+    noise = (5 * (level + 1).rsqrt()).expand_as(counts)
+    return torch.cat([torch.log1p(counts / floor) - 1, 2 * difference, noise], dim=1)
 
 
 class MapDetector(Detector):

@@ -4,7 +4,7 @@ import numpy as np
 
 from bsgi.core.flags import Flag
 from bsgi.core.image import View
-from bsgi.detection.tissue import field_tissue
+from bsgi.detection.preparation import field_tissue
 
 LOW_COUNTS_PER_CM2 = 150  # in tissue, for one head: about a third of the thesis's dual-head images
 MOTION_MM = 2.0

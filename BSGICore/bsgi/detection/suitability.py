@@ -11,8 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from bsgi.core.image import View
-from bsgi.detection.resampling import field_of
-from bsgi.detection.tissue import Tissue, field_tissue
+from bsgi.detection.preparation import Tissue, field_of, field_tissue
 from bsgi.reading.calibration import GAMMA_MODALITIES
 
 _SMALLEST_SIDE = 16

@@ -7,8 +7,7 @@ import torch
 
 from bsgi.core.image import View
 from bsgi.detection.detector import Detector
-from bsgi.detection.preparation import thesis_framing, thesis_input
-from bsgi.detection.resampling import Framing
+from bsgi.detection.preparation import Framing, thesis_framing, thesis_input
 from bsgi.detection.thesis_networks import ThesisEnsemble
 from bsgi.models.detection import Detection
 

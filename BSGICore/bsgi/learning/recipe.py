@@ -172,7 +172,7 @@ class Recipe(ABC, Generic[OwnSettings]):
         description, arrays = to_data(results[0].calibrated_step(), "estimator")
         return replace(card, parameters={"features": rows.feature_names, "estimator": description}), arrays
 
-    def sections(self, results: Sequence["Validated"], rows: TrainingSet, card: ModelCard) -> Iterable["Markup"]:
+    def sections(self, results: Sequence["Validated"], rows: TrainingSet) -> Iterable["Markup"]:
         """Its own parts of the report."""
         return ()
 

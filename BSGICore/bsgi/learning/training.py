@@ -130,7 +130,7 @@ def _make_model(recipe: Recipe[Any], rows: TrainingSet, run: TrainingRun) -> Non
     held_out = _held_out_rows(recipe, results)
     for name, table in {"held_out.csv": held_out, **recipe.tables(results, rows, held_out)}.items():
         write_table(run.out / name, table)
-    sections = recipe.sections(results, rows, card)
+    sections = recipe.sections(results, rows)
     write_report(run.out / "report.html", card, results, sections, list(untrained.values()), notes, run.left_out)
     for name in (WEIGHTS_FILE, CARD_FILE):  # last, since the card is what makes a folder a model
         (run.scratch / name).replace(run.out / name)

@@ -5,28 +5,27 @@ A step maps (cases, columns) to new columns, or to one score a case.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 
 from bsgi.errors import InputError
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass_transform(frozen_default=True, eq_default=False)
 class Step(ABC):
-    """The names of subclasses and of their fields are part of the model format."""
+    """Each subclass is a frozen dataclass. Its name and the names of its fields are part of the model format."""
 
     kinds: ClassVar[dict[str, type["Step"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        Step.kinds[cls.__name__] = cls
+        Step.kinds[cls.__name__] = dataclass(frozen=True, eq=False)(cls)
 
     @abstractmethod
     def __call__(self, x: np.ndarray) -> np.ndarray: ...
 
 
-@dataclass(frozen=True, eq=False)
 class Chain(Step):
     steps: tuple[Step, ...]
 
@@ -36,7 +35,6 @@ class Chain(Step):
         return x
 
 
-@dataclass(frozen=True, eq=False)
 class Mean(Step):
     """The mean of the members' scores. When each member ends in `Above`, it is the share of positive votes."""
 
@@ -46,7 +44,6 @@ class Mean(Step):
         return np.mean([member(x) for member in self.members], axis=0)
 
 
-@dataclass(frozen=True, eq=False)
 class Above(Step):
     cutoff: float
 
@@ -54,7 +51,6 @@ class Above(Step):
         return (x > self.cutoff).astype(float)
 
 
-@dataclass(frozen=True, eq=False)
 class Sigmoid(Step):
     slope: float = 1.0
     offset: float = 0.0
@@ -63,7 +59,6 @@ class Sigmoid(Step):
         return np.exp(-np.logaddexp(0, -(self.slope * x + self.offset)))
 
 
-@dataclass(frozen=True, eq=False)
 class Fill(Step):
     """Replaces missing and infinite values."""
 
@@ -73,7 +68,6 @@ class Fill(Step):
         return np.where(np.isfinite(x), x, self.values)
 
 
-@dataclass(frozen=True, eq=False)
 class Scale(Step):
     centre: np.ndarray
     spread: np.ndarray
@@ -82,7 +76,6 @@ class Scale(Step):
         return (x - self.centre) / self.spread
 
 
-@dataclass(frozen=True, eq=False)
 class SoftClip(Step):
     """Leaves small values as they are and bends large ones towards `limit`."""
 
@@ -92,7 +85,6 @@ class SoftClip(Step):
         return x / np.hypot(1, x / self.limit)
 
 
-@dataclass(frozen=True, eq=False)
 class Columns(Step):
     kept: np.ndarray
 
@@ -100,7 +92,6 @@ class Columns(Step):
         return x[:, self.kept]
 
 
-@dataclass(frozen=True, eq=False)
 class WithMagnitudes(Step):
     """Appends each column's absolute value, which lets a linear model bend at zero."""
 
@@ -108,7 +99,6 @@ class WithMagnitudes(Step):
         return np.hstack([x, np.abs(x)])
 
 
-@dataclass(frozen=True, eq=False)
 class Affine(Step):
     """A projection if `weights` is a matrix; a linear score if it is a vector."""
 
@@ -119,7 +109,6 @@ class Affine(Step):
         return x @ self.weights + self.offset
 
 
-@dataclass(frozen=True, eq=False)
 class Radial(Step):
     """The Gaussian similarity to each of `centres`."""
 
@@ -130,7 +119,6 @@ class Radial(Step):
         return np.exp(-self.gamma * squared_distances(x, self.centres))
 
 
-@dataclass(frozen=True, eq=False)
 class Neighbours(Step):
     """The share of positives among the `count` nearest points."""
 
@@ -143,7 +131,6 @@ class Neighbours(Step):
         return self.labels[nearest].mean(axis=1)
 
 
-@dataclass(frozen=True, eq=False)
 class GaussianBayes(Step):
     """Naive Bayes' log-odds. Row 0 of each array is the negative class."""
 
@@ -157,7 +144,6 @@ class GaussianBayes(Step):
         return joint[:, 1] - joint[:, 0]
 
 
-@dataclass(frozen=True, eq=False)
 class Trees(Step):
     """The mean leaf value of decision trees, whose nodes lie in one list. A leaf is its own child."""
 
@@ -185,16 +171,16 @@ def to_data(step: Step, name: str) -> tuple[dict[str, Any], dict[str, np.ndarray
     """A step's description for a model card, and its arrays under names that begin with `name`."""
     description: dict[str, Any] = {"kind": type(step).__name__}
     arrays = {}
-    for field in fields(step):
-        value, key = getattr(step, field.name), f"{name}.{field.name}"
+    for field, value in vars(step).items():
+        key = f"{name}.{field}"
         if isinstance(value, np.ndarray):
-            description[field.name], arrays[key] = key, value
+            description[field], arrays[key] = key, value
         elif isinstance(value, tuple):
             parts = [to_data(part, f"{key}.{index}") for index, part in enumerate(value)]
-            description[field.name] = [part for part, _ in parts]
+            description[field] = [part for part, _ in parts]
             arrays.update(item for _, part_arrays in parts for item in part_arrays.items())
         else:
-            description[field.name] = value
+            description[field] = value
     return description, arrays
 
 

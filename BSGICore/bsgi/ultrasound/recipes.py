@@ -117,7 +117,7 @@ class UltrasoundRecipe(Recipe[ClassifierSettings]):
             warnings=warnings,
         ), {**arrays, **TrainingRange.of(result.data.x)._asdict()}
 
-    def sections(self, results: Sequence[Validated], rows: TrainingSet, card: ModelCard) -> Iterable["Markup"]:
+    def sections(self, results: Sequence[Validated], rows: TrainingSet) -> Iterable["Markup"]:
         from bsgi.ultrasound.report import sections
 
         return sections(results[0])

@@ -9,7 +9,7 @@ import numpy as np
 
 from bsgi.analysis.evaluation.long_layout import by_case
 from bsgi.analysis.evaluation.rows import RATERS, Panel, Rows, merged, units_of
-from bsgi.analysis.evaluation.scales import Scale, read_birads, read_scale
+from bsgi.analysis.evaluation.scales import ScoreScale, read_birads, read_scale
 from bsgi.analysis.evaluation.settings import MAX_SCORES, EvaluationSettings
 from bsgi.core.identity import Identity
 from bsgi.errors import InputError, say_ignored
@@ -121,7 +121,7 @@ def _labels(sheet: Table, joined: Join | None, column: str | None, settings: Eva
     return np.where(labels == UNLABELLED, np.nan, labels)
 
 
-def _score(table: Table, name: str, settings: EvaluationSettings) -> Scale:
+def _score(table: Table, name: str, settings: EvaluationSettings) -> ScoreScale:
     scale = read_scale(table, [table.column(name)], settings.order)
     return replace(scale, values=scale.values[0])
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bsgi.analysis.evaluation.scales import Scale
+from bsgi.analysis.evaluation.scales import ScoreScale
 from bsgi.statistics.sample import patient_numbers, pool
 from bsgi.tables import Table
 from bsgi.tables.joining import Join
@@ -17,7 +17,7 @@ RATERS = "_readers"  # the name in metrics.json of readers who have a column eac
 class Panel:
     """Several readers' ratings of every row. The scale's values are (methods, readers, rows)."""
 
-    scale: Scale
+    scale: ScoreScale
     readers: Sequence[str]
     methods: Sequence[str] = ("",)
     ordered: bool = True
@@ -30,9 +30,9 @@ class Rows:
     patients: np.ndarray
     label_column: str | None
     patient_column: str | None
-    scores: dict[str, Scale]
+    scores: dict[str, ScoreScale]
     panels: dict[str, Panel]
-    birads: Scale | None
+    birads: ScoreScale | None
     subgroups: dict[str, np.ndarray]
     features: dict[str, np.ndarray]
     times: dict[str, np.ndarray]
@@ -61,7 +61,7 @@ def merged(rows: Rows, units: np.ndarray, by: str | None, note: str) -> Rows:
     the highest."""
     first = np.unique(units, return_index=True)[1]
 
-    def pooled(scale: Scale) -> Scale:
+    def pooled(scale: ScoreScale) -> ScoreScale:
         how = by or ("max" if scale.categories else "mean")
         values = np.apply_along_axis(pool, -1, scale.values, units, how)
         return replace(scale, values=values)

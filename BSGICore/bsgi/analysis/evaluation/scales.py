@@ -17,7 +17,7 @@ _PLAIN_BIRADS = ("1", "2", "3", "4", "5", "6")
 
 
 @dataclass(frozen=True, eq=False)
-class Scale:
+class ScoreScale:
     values: np.ndarray  # NaN where there is no score
     categories: Sequence[str] = ()  # the names of the values 1, 2, 3...
     notes: Sequence[str] = ()
@@ -49,7 +49,7 @@ class Scale:
         raise InputError(f"--threshold {text} does not fit the score. Give {choices} or youden.")
 
 
-def read_scale(table: Table, names: Sequence[str], order: Sequence[str] = (), nominal: bool = False) -> Scale:
+def read_scale(table: Table, names: Sequence[str], order: Sequence[str] = (), nominal: bool = False) -> ScoreScale:
     """Columns on one scale, as (columns, rows). With `nominal`, other words are categories in no order."""
     texts = {text for name in names for text in table.texts(name) if not is_missing(text)}
     words = [] if _mostly_numbers(texts) else [text for text in texts if not is_number(text)]
@@ -59,17 +59,17 @@ def read_scale(table: Table, names: Sequence[str], order: Sequence[str] = (), no
         return read_birads(table, names)
     if words and all(parse_label(text) is not None for text in texts):
         calls = np.array([table.labels(name, both_classes=False) for name in names])
-        return Scale(np.where(calls == UNLABELLED, np.nan, calls))
+        return ScoreScale(np.where(calls == UNLABELLED, np.nan, calls))
     if words and not any(table.holds_numbers(name) for name in names):
         if nominal:
             return _ordered(table, names, sorted({value_key(text) for text in texts}))
         name, index = next((name, at) for name in names for at, text in enumerate(table.texts(name)) if text in words)
         remedy = "If the scores are words, list them from lowest to highest after --order."
         raise table.error(index, name, f"{table.texts(name)[index]!r} is not a number. {remedy}")
-    return Scale(np.array([table.numbers(name) for name in names]))
+    return ScoreScale(np.array([table.numbers(name) for name in names]))
 
 
-def read_birads(table: Table, names: Sequence[str]) -> Scale:
+def read_birads(table: Table, names: Sequence[str]) -> ScoreScale:
     parsed = {}
     for name in names:
         for text in dict.fromkeys(table.texts(name)):
@@ -86,7 +86,9 @@ def read_birads(table: Table, names: Sequence[str]) -> Scale:
         "A plain BI-RADS 4 among 4a to 4c is ranked with 4b.": "4" in found and categories == BIRADS,
     }
     values = [[places.get(parsed[text], math.nan) for text in table.texts(name)] for name in names]
-    return Scale(np.array(values, float), categories, [f"{', '.join(names)}: {note}" for note in notes if notes[note]])
+    return ScoreScale(
+        np.array(values, float), categories, [f"{', '.join(names)}: {note}" for note in notes if notes[note]]
+    )
 
 
 def _is_plain_birads(names: Sequence[str], texts: set[str]) -> bool:
@@ -104,7 +106,7 @@ def _mostly_numbers(texts: set[str]) -> bool:
     return len(texts) > 100 and sum(is_number(text) for text, _ in zip(texts, range(100), strict=False)) > 50
 
 
-def _ordered(table: Table, names: Sequence[str], order: Sequence[str]) -> Scale:
+def _ordered(table: Table, names: Sequence[str], order: Sequence[str]) -> ScoreScale:
     places = {value_key(word): place for place, word in enumerate(order, 1)}
     values = []
     for name in names:
@@ -114,4 +116,4 @@ def _ordered(table: Table, names: Sequence[str], order: Sequence[str]) -> Scale:
             if math.isnan(place) and not is_missing(text):
                 raise table.error(texts.index(text), name, f"{text!r} is not in --order: {', '.join(order)}.")
         values.append([found[text] for text in texts])
-    return Scale(np.array(values, float), tuple(order))
+    return ScoreScale(np.array(values, float), tuple(order))

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from bsgi.analysis.evaluation.rows import Rows, complete
-from bsgi.analysis.evaluation.scales import Scale
+from bsgi.analysis.evaluation.scales import ScoreScale
 from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.errors import InputError
 from bsgi.statistics.birads import bands_against_birads, downgrades
@@ -110,7 +110,7 @@ def _compare(rows: Rows, first: str, second: str) -> Figures:
     return {"test": "unpaired", "rows": int((rows.usable(one) | rows.usable(other)).sum())} | test
 
 
-def _against_birads(rows: Rows, scale: Scale, metrics: Figures, settings: EvaluationSettings) -> list[Figures]:
+def _against_birads(rows: Rows, scale: ScoreScale, metrics: Figures, settings: EvaluationSettings) -> list[Figures]:
     """Adds the bands and the best downgrades to `metrics`, and returns every downgrade.
 
     A score that is itself BI-RADS has whole categories downgraded.

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from bsgi.detection.occlusion.incremental import score_drops
-from bsgi.detection.occlusion.reach import TILE_SIDES
-from bsgi.detection.occlusion.windows import Windows
+from bsgi.detection.occlusion.reach import TILE_SIDES, Windows
 from bsgi.detection.thesis_networks import PooledNetwork, ThesisEnsemble
 from bsgi.errors import InputError
 from bsgi.models.detection import Occlusion

@@ -14,8 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from bsgi.detection.occlusion.reach import Changes, Step, Tile, bags, plan
-from bsgi.detection.occlusion.windows import Windows
+from bsgi.detection.occlusion.reach import BlockStep, Changes, Tile, Windows, bags, plan
 from bsgi.detection.thesis_networks import PooledNetwork, convolve, pool
 from bsgi.models.devices import one_thread
 
@@ -99,7 +98,7 @@ class _Block:
         self._by_tap = convolution.weight.flatten(2).permute(1, 2, 0).contiguous()
         self._weights = {tuple(range(self.kernel**2)): self._by_tap.flatten(1)}
 
-    def apply(self, step: Step, differences: Tensor) -> Tensor:
+    def apply(self, step: BlockStep, differences: Tensor) -> Tensor:
         """From the differences at this block's input to the new values at `step.after`."""
         table = _table(step.table_rows, self.channels, differences.device)
         filled = self.convolved.numel()

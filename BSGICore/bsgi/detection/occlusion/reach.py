@@ -1,4 +1,4 @@
-"""Which places in each layer each window can change. This is geometry alone, so it is worked out once and kept.
+"""The grid of windows, and which places in each layer each can change. This is geometry, so it is worked out once.
 
 A *change* is one window at one position of a layer, and holds a value for each channel. Changes are sorted by
 position. Windows are taken a tile at a time: small ones stay in a CPU's cache, and large ones keep a GPU busy.
@@ -12,10 +12,37 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bsgi.detection.occlusion.windows import Windows
+from bsgi.errors import InputError
 
 TILE_SIDES = {"cpu": 16, "cuda": 80}  # in windows
 _WORTH_A_PRODUCT = 70  # changes at a position, from which it pays to leave out the channels that are idle there
+
+
+@dataclass(frozen=True)
+class Windows:
+    """Square windows, `stride` apart. As in Captum, the last ones are cut short at the image's edge."""
+
+    shape: tuple[int, int]
+    size: int
+    stride: int
+
+    def __post_init__(self) -> None:
+        if self.size > min(self.shape):
+            raise InputError(f"An occlusion window of {self.size} does not fit a prepared image of {self.shape}.")
+
+    @property
+    def covers(self) -> tuple[np.ndarray, np.ndarray]:
+        """For rows and for columns, a (windows, pixels) array that is true where a window covers a pixel."""
+        return self._cover(self.shape[0]), self._cover(self.shape[1])
+
+    def spread(self, drops: np.ndarray) -> np.ndarray:
+        """From one value a window to each pixel's mean over the windows that cover it."""
+        rows, columns = (cover / cover.sum(axis=0) for cover in self.covers)
+        return np.einsum("ic,cj->ij", np.einsum("ri,rc->ic", rows, drops), columns).astype(np.float32)
+
+    def _cover(self, length: int) -> np.ndarray:
+        offsets = np.arange(length) - np.arange(0, length - self.size + self.stride, self.stride)[:, None]
+        return (offsets >= 0) & (offsets < self.size)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +58,7 @@ class Changes:
 
 
 @dataclass(frozen=True)
-class Run:
+class SharedProduct:
     """Consecutive changes that share one matrix product, and the kernel taps that it needs."""
 
     start: int
@@ -40,7 +67,7 @@ class Run:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class BlockStep:
     """One block of convolution and pooling.
 
     It works on a table: the unoccluded convolution with a row for each position, a row of minus infinity for cells
@@ -48,7 +75,7 @@ class Step:
     cells under each change in `after`.
     """
 
-    runs: tuple[Run, ...]
+    runs: tuple[SharedProduct, ...]
     table_rows: int
     rows: Tensor
     offsets: Tensor
@@ -59,7 +86,7 @@ class Step:
 class Tile:
     box: tuple[slice, slice]  # in the grid of windows
     pixels: Changes
-    steps: tuple[Step, ...]
+    steps: tuple[BlockStep, ...]
 
 
 @lru_cache(maxsize=32)
@@ -90,7 +117,7 @@ def _covered_pixels(rows: np.ndarray, columns: np.ndarray, device: torch.device)
     return Changes((rows.shape[1], columns.shape[1]), window[order], position[order], device)
 
 
-def _step(before: Changes, kernel: int) -> Step:
+def _step(before: Changes, kernel: int) -> BlockStep:
     height, width = before.shape
     pooled = (height + 1) // 2, (width + 1) // 2
     tap_y, tap_x = np.indices((kernel, kernel)).reshape(2, -1) - (kernel - 1) // 2
@@ -112,15 +139,17 @@ def _step(before: Changes, kernel: int) -> Step:
 
     cells = np.concatenate([np.arange(base_rows.size), (y % 2 * 2 + x % 2)[inside] * len(keys) + change])
     rows, offsets = bags(cells, np.concatenate([base_rows.ravel(), product_rows[inside]]), before.device)
-    return Step(runs, int(product_rows.max()) + 1, rows, offsets, after)
+    return BlockStep(runs, int(product_rows.max()) + 1, rows, offsets, after)
 
 
-def _runs(changes: Changes, inside: np.ndarray) -> tuple[Run, ...]:
+def _runs(changes: Changes, inside: np.ndarray) -> tuple[SharedProduct, ...]:
     position = changes.position
     edges = [0, *(np.flatnonzero(np.diff(position)) + 1).tolist(), len(position)]
     if changes.device.type != "cpu" or len(position) < _WORTH_A_PRODUCT * (len(edges) - 1):
-        return (Run(0, len(position), tuple(range(inside.shape[1]))),)
-    return tuple(Run(start, stop, tuple(np.flatnonzero(inside[start]).tolist())) for start, stop in pairwise(edges))
+        return (SharedProduct(0, len(position), tuple(range(inside.shape[1]))),)
+    return tuple(
+        SharedProduct(start, stop, tuple(np.flatnonzero(inside[start]).tolist())) for start, stop in pairwise(edges)
+    )
 
 
 def bags(bag: np.ndarray, row: np.ndarray, device: torch.device) -> tuple[Tensor, Tensor]:

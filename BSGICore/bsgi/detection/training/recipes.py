@@ -184,7 +184,7 @@ class DetectorRecipe(Recipe[TrainingSettings]):
             warnings=warnings,
         ), arrays
 
-    def sections(self, results: Sequence[Validated], rows: TrainingSet, card: ModelCard) -> Iterable["Markup"]:
+    def sections(self, results: Sequence[Validated], rows: TrainingSet) -> Iterable["Markup"]:
         from bsgi.detection.training.report import sections
 
         return sections(results[0])
@@ -197,7 +197,7 @@ class MapRecipe(DetectorRecipe):
 
     def fitter(self, train: Dataset) -> "tuple[Fitter, dict[str, Any]]":
         from bsgi.detection.detector import load_network, network_arrays
-        from bsgi.detection.map_network import MapNetwork
+        from bsgi.detection.map_detector import MapNetwork
         from bsgi.detection.training.map_fitting import MapFitter
 
         samples, grid = [example.data for example in train.examples], MapGrid()

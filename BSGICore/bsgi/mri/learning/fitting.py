@@ -20,11 +20,10 @@ from bsgi.learning.examples import Dataset
 from bsgi.learning.folds import assign_folds
 from bsgi.learning.recipe import Fit, TrainingRun
 from bsgi.models.devices import choose_device
-from bsgi.mri.learning.augmentation import augmented, swapped
 from bsgi.mri.learning.network import BreastResNet, as_batch, placed, trained_network
 from bsgi.mri.learning.pretrained import checkpoint_path, load_start
 from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS, MRISettings, draw_trial, rate_at
-from bsgi.mri.learning.scoring import ensemble_scores
+from bsgi.mri.learning.scoring import augmented, ensemble_scores, swapped
 from bsgi.statistics import auroc
 
 _VALIDATION_PART = 5  # a fifth of the training patients, which is 15% of all

@@ -10,7 +10,7 @@ from bsgi.errors import InputError
 from bsgi.learning.examples import TrainingSet
 from bsgi.learning.labels import join_sheet, with_labels
 from bsgi.learning.settings import RecipeSettings
-from bsgi.mri.learning.cache import CachedExam
+from bsgi.mri.learning.preparation import CachedExam
 from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS
 from bsgi.tables import UNLABELLED, Table
 from bsgi.tables.cases import Case, cases_of

@@ -1,23 +1,30 @@
-"""From an exam to what the network sees: one LPS grid with the midline in the middle, and one scale of signal."""
+"""From an exam to what the network sees: one LPS grid around the midline, one scale of signal, and a cache on disk."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import numpy as np
 
+from bsgi.core.files import file_checksum, read_json, value_checksum, whole_file, write_json
 from bsgi.core.flags import Flag, has_flag
 from bsgi.core.image import Geometry
 from bsgi.errors import UnsuitableError
 from bsgi.models.model import digest
-from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE, Anatomy
+from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE, Anatomy, find_anatomy
 from bsgi.mri.learning.recipes import Design
-from bsgi.mri.loading import LITTLE_ENHANCEMENT, Phases
-from bsgi.reading.dce.grids import block_geometry, block_mean, point_mm, resampled
+from bsgi.mri.loading import LITTLE_ENHANCEMENT, Phases, load_phases
+from bsgi.reading.dce.exam import Exam
+from bsgi.reading.dce.finding import exam_of_case
+from bsgi.reading.dce.grids import block_geometry, block_mean, point_mm, resampled, steps_mm
+from bsgi.tables.cases import Case
 
 _AIR_IN_FRONT_MM = 12
 _BRIGHTEST = 8.0  # times the tissue's signal
 _LEAST_SEEN = 0.9
 _LEAST_COVER_MM = 60
 CROPPED = Flag("breasts_cropped", "part of the breasts lies outside the network's field of view")
+_PREPARATION = 2  # goes up when the same exam would be prepared differently
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,3 +88,52 @@ def _placed_grid(phases: Phases, anatomy: Anatomy, breasts: np.ndarray, design: 
         midline = anatomy.midline_point(phases)[0]
     front = np.quantile(breasts[:, 1], 0.001) - _AIR_IN_FRONT_MM
     return Geometry(tuple(design.spacing_mm), (float(midline - width / 2), float(front), float(centre[2] - height / 2)))
+
+
+@dataclass(frozen=True)
+class CachedExam:
+    """Where a prepared exam is, and what labelling and the model's card need to know of it."""
+
+    path: str
+    sides: Sequence[str]
+    date: str
+    simulated: bool
+    coarsest_mm: float
+    digest: int
+    # Of DICOM pixel (0, 0), the distance left of the midline; then its change for each row and each column.
+    leftward_mm: Sequence[float] | None
+
+
+def cached_exam(case: Case, design: Design, folder: Path) -> CachedExam:
+    exam = exam_of_case(case)
+    key = _key(exam, design)
+    voxels, facts = folder / f"{key}.npy", folder / f"{key}.json"
+    if not (voxels.is_file() and facts.is_file()):
+        write_json(facts, asdict(_prepared(exam, design, voxels)) | {"path": None})
+    return CachedExam(**read_json(facts) | {"path": str(voxels)})
+
+
+def _key(exam: Exam, design: Design) -> str:
+    contents = [
+        (volume.index, [file_checksum(path) for path in dict.fromkeys(volume.files)]) for volume in exam.choice.found
+    ]
+    wanted = (design.shape, design.spacing_mm, design.subtraction, design.without_chest)
+    return value_checksum([_PREPARATION, contents, exam.side, wanted])[:32]
+
+
+def _prepared(exam: Exam, design: Design, path: Path) -> CachedExam:
+    phases = load_phases(exam)
+    anatomy = find_anatomy(phases)
+    if reasons := objections(phases, anatomy):
+        raise UnsuitableError(f"{exam.source}: {'; '.join(reasons)}.")
+    prepared = prepare(phases, anatomy, design)
+    with whole_file(path) as scratch:
+        np.save(scratch, prepared.voxels)
+    geometry, reference = phases.geometry, exam.reference
+    leftward = None
+    if reference.slices and anatomy.midline is not None:
+        leftward = [geometry.origin_mm[0] - anatomy.midline_point(phases)[0], *steps_mm(geometry)[1:, 0]]
+    coarsest = max(geometry.spacing_mm or (0,))
+    return CachedExam(
+        str(path), prepared.sides, exam.date, reference.header.simulated, coarsest, exam_digest(phases), leftward
+    )

@@ -22,8 +22,8 @@ from bsgi.learning.training import TrainingResult, train
 from bsgi.learning.validation import Validated
 from bsgi.models.card import ModelCard
 from bsgi.models.model import Arrays
-from bsgi.mri.learning.cache import CachedExam, cached_exam
 from bsgi.mri.learning.labels import BOX_COLUMNS, labeller
+from bsgi.mri.learning.preparation import CachedExam, cached_exam
 from bsgi.mri.learning.recipes import MALIGNANT, Design, MRISettings
 from bsgi.reading.dce.phases import ROLES
 from bsgi.tables.cases import Case
@@ -144,7 +144,7 @@ class MRIRecipe(Recipe[MRISettings]):
     def tables(self, results: Sequence[Validated], rows: TrainingSet, held_out: Rows) -> dict[str, Rows]:
         return {"test_scores.csv": held_out}
 
-    def sections(self, results: Sequence[Validated], rows: TrainingSet, card: ModelCard) -> Iterator["Markup"]:
+    def sections(self, results: Sequence[Validated], rows: TrainingSet) -> Iterator["Markup"]:
         from bsgi.reports.figures import GREY, POSITIVE, chart
         from bsgi.reports.sections import Listing, section
 
