@@ -57,6 +57,22 @@ def test_a_task_that_kills_its_process_fails_alone():
     assert "died" in outcomes[2].reason
 
 
+def test_a_stopped_worker_is_replaced_and_a_task_that_never_ends_fails_alone(tmp_path, monkeypatch):
+    def work(task):
+        if task == "stops once" and not (tmp_path / "stopped").exists():
+            (tmp_path / "stopped").touch()
+            psutil.Process().suspend()
+        time.sleep(600 if task == "hangs" else 0)
+        return task
+
+    monkeypatch.setattr("bsgi.cohorts.dispatch.LEAST_DEADLINE_S", 5)
+    monkeypatch.setattr("bsgi.cohorts.dispatch._PATIENCE", 1)
+    monkeypatch.setattr("bsgi.cohorts.dispatch._SECOND_TRY", 2)
+    outcomes = list(run_tasks(work, ["stops once", "hangs", 1, 2, 3], Workers(2), stage=""))
+    assert [outcome.value for outcome in outcomes] == ["stops once", None, 1, 2, 3]
+    assert (outcomes[1].status, "did not finish in time" in outcomes[1].reason) == ("failed", True)
+
+
 def test_workers_share_the_cores_out(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     tasks = run_tasks(lambda _: (os.getpid(), os.environ["OMP_NUM_THREADS"]), range(64), Workers(64), stage="")

@@ -35,6 +35,9 @@ class Cluster:
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
         return self._executor.submit(_on_same_version, bsgi.__version__, function, *arguments)
 
+    def restart(self) -> bool:
+        return False  # Dask drops a worker that stops answering, and a task may rightly wait behind other users'
+
     def close(self) -> None:
         self._client.close()
 

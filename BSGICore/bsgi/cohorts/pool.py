@@ -40,9 +40,13 @@ class Pool:
         try:
             return self._executor.submit(function, *arguments)
         except BrokenExecutor:
-            self._executor.shutdown(kill_workers=True)
-            self._executor = self._start()
+            self.restart()
             return self._executor.submit(function, *arguments)
+
+    def restart(self) -> bool:
+        self._executor.shutdown(kill_workers=True)
+        self._executor = self._start()
+        return True
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)

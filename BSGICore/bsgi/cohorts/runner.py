@@ -49,7 +49,7 @@ def run_tasks(
     early: dict[int, Outcome] = {}
     workers = workers or Workers()
     processes = workers.processes(len(todo), seconds_each, seconds_to_start)
-    with closing(_work(function, todo, workers, processes, isolate)) as arrivals:
+    with closing(_work(function, todo, workers, processes, isolate, seconds_each)) as arrivals:
         for number in range(len(tasks)):
             while number in todo and number not in early:
                 for finished, outcome in next(arrivals).items():
@@ -62,15 +62,20 @@ def run_tasks(
 
 
 def _work(
-    function: Callable[[Task], Any], tasks: Mapping[int, Task], workers: Workers, processes: int, isolate: bool
+    function: Callable[[Task], Any],
+    tasks: Mapping[int, Task],
+    workers: Workers,
+    processes: int,
+    isolate: bool,
+    seconds_each: float,
 ) -> Generator[dict[int, Outcome], None, None]:
     if workers.scheduler:
         from bsgi.cohorts.cluster import Cluster
 
-        yield from dispatch(Cluster(workers.scheduler), function, tasks)
+        yield from dispatch(Cluster(workers.scheduler), function, tasks, seconds_each)
     elif processes > 1 or isolate or (workers.jobs or 1) > 1:
         from bsgi.cohorts.pool import Pool
 
-        yield from dispatch(Pool(processes), function, tasks)
+        yield from dispatch(Pool(processes), function, tasks, seconds_each)
     else:
         yield from ({number: attempt(function, task)} for number, task in tasks.items())

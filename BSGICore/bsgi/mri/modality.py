@@ -9,6 +9,7 @@ from bsgi.core.files import whole_file
 from bsgi.core.progress import Update
 from bsgi.errors import BSGIError, UnsuitableError
 from bsgi.features import Lesion, extract_many
+from bsgi.models.chosen import ChosenModel
 from bsgi.mri.examination import Examination, compact, examine
 from bsgi.mri.loading import load_phases
 from bsgi.mri.maps import KINETIC_COLOURS
@@ -18,6 +19,7 @@ from bsgi.reading.dce.grids import plane
 from bsgi.reports.page import data_uri, render
 from bsgi.tables import Row
 from bsgi.visits.modality import Modality, Visit
+from bsgi.visits.options import Options
 from bsgi.visits.results import BreastResult, OutlineResult, ViewResult, VisitResult
 
 _WRITERS = 3  # compression releases the interpreter's lock, and each writer holds a copy of its volume
@@ -30,6 +32,9 @@ class DynamicMRI(Modality):
 
     def owns(self, entry: Entry) -> bool:
         return entry.exam is not None
+
+    def seconds_an_entry(self, options: Options, model: ChosenModel | None) -> float:
+        return 60 if model or options.correct_motion else 10
 
     def analyze(self, visit: Visit) -> VisitResult:
         """An exam that the model cannot judge still gets its maps."""
