@@ -208,6 +208,7 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/pairing.py
     bsgi/reading/pictures.py
     bsgi/reading/placement.py
+    bsgi/reading/scan_area.py
     bsgi/reading/survey.py
     bsgi/reading/volumes.py
     bsgi/reading/walk.py

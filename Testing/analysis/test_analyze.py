@@ -377,3 +377,11 @@ def test_outlines_are_written_as_dicom_seg_without_identity(demo, tmp_path, bsgi
     assert np.array_equal(read_mask(path, view), expected)
     seg = pydicom.dcmread(path)
     assert not seg.PatientID and not seg.PatientName and seg.SegmentSequence[0].SegmentAlgorithmType == "AUTOMATIC"
+
+
+def test_output_in_a_windows_code_page_survives_any_folder_name(lesion_file, tmp_path):
+    (tmp_path / "Łódź").mkdir()
+    shutil.copy(lesion_file, tmp_path / "Łódź")
+    command = [sys.executable, "-m", "bsgi", "inspect", tmp_path / "Łódź"]
+    result = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, capture_output=True)
+    assert (result.returncode, b"1 read" in result.stdout) == (0, True)

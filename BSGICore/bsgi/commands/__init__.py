@@ -1,5 +1,7 @@
 """The `bsgi` command. Each subcommand is a module here that imports the logic only once it runs."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -39,3 +41,5 @@ def main() -> None:
 
     Exit status: 0 all done, 1 some inputs not done, 2 nothing could start.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected output on Windows has a code page that lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -109,8 +109,10 @@ def _view_result(found: Findings, visit: Visit) -> ViewResult:
     }
     if found.measured:
         measures |= {"outline": found.outline, **found.measured.view}
-    thumbnail = _file(found, ".png", visit)
-    write_thumbnail(visit.out / thumbnail, view.projection(found.projection), found.masks)
+    thumbnail = None
+    if found.shown:
+        thumbnail = _file(found, ".png", visit)
+        write_thumbnail(visit.out / thumbnail, found.shown.projection(found.projection), found.masks)
     flags = scored.flags if view.side else (*scored.flags, _NO_SIDE)
     return ViewResult(found.entry, scored.status, scored.reason, scored.score, scored.band, flags, thumbnail, measures)
 
@@ -145,12 +147,12 @@ def _outline_results(found: Findings, visit: Visit) -> list[OutlineResult]:
         features, flags = found.features[index] if found.features else ({}, ())
         cells = {**measures, "outline": found.outline, **features, **measures}
         results.append(OutlineResult(found.entry, index + 1, path, flags, cells))
-    if visit.options.dicom_seg and found.masks:
-        _write_seg(found, visit)
+    if visit.options.dicom_seg and found.masks and found.shown:
+        _write_seg(found, found.shown, visit)
     return results
 
 
-def _write_seg(found: Findings, visit: Visit) -> None:
+def _write_seg(found: Findings, shown: View, visit: Visit) -> None:
     from bsgi.segmentation.dicom_seg import IMAGE_NAME, SEG_NAME, write_dicom_seg
 
     files = [visit.out / _file(found, f"-dicom/{name}", visit) for name in (IMAGE_NAME, SEG_NAME)]
@@ -158,6 +160,4 @@ def _write_seg(found: Findings, visit: Visit) -> None:
         left_by_a_kill.unlink(missing_ok=True)
     segments = [Segment(f"Lesion {rank}", mask) for rank, mask in enumerate(found.masks, 1)]
     automatic, sources = found.outline == "automatic", found.entry.paths
-    write_dicom_seg(
-        files[0].parent, found.view, segments, sources=sources, projection=found.projection, automatic=automatic
-    )
+    write_dicom_seg(files[0].parent, shown, segments, sources=sources, projection=found.projection, automatic=automatic)

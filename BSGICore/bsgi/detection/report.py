@@ -73,7 +73,7 @@ def _view(found: Findings, row: Row, lesions: Sequence[Row], heatmap_top: float)
             "heat": name in found.heatmaps and picture_uri(heat_picture(found.heatmaps[name], heatmap_top)),
             "score": detection and detection.projection_scores[name],
         }
-        for name, pixels in view.projections().items()
+        for name, pixels in (found.shown.projections().items() if found.shown else ())
         if detection or name == found.projection
     }
     names = (*(() if view.geometry.spacing_mm else _UNCALIBRATED_FACTS), *_LESION_FACTS)

@@ -1,6 +1,7 @@
 """The steps that follow scoring, for one view: heatmaps, outlines with their measurements, and features."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.features import lesion_features, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN, settings_cell
 from bsgi.reading import Entry, View
+from bsgi.reading.scan_area import without_margins
 from bsgi.segmentation import Breast, Measurements, OutlineSettings, measure, segment
 from bsgi.tables import Row
 from bsgi.visits.modality import Visit
@@ -30,6 +32,11 @@ class Findings:
     outline: str = ""  # automatic or corrected; blank if the view was not outlined
     measured: Measurements | None = None
     features: list[tuple[Row, tuple[Flag, ...]]] = field(default_factory=list)  # of each mask
+
+    @cached_property
+    def shown(self) -> View | None:
+        """The pixels that outputs may hold. None for an image that was not analysed, which could be anything."""
+        return without_margins(self.view, self.masks) if self.scored.status == "ok" else None
 
 
 def outline_settings(options: Options) -> OutlineSettings:
