@@ -82,6 +82,7 @@ slicerMacroBuildScriptedModule(
     bsgi/core/progress.py
     bsgi/core/records.py
     bsgi/core/registry.py
+    bsgi/core/version.py
     bsgi/core/wording.py
     bsgi/detection/__init__.py
     bsgi/detection/detector.py

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from bsgi.analysis import catalogue
 from bsgi.core.lazy import lazy_names
+from bsgi.core.version import VERSION
 
 if TYPE_CHECKING:
     from bsgi.analysis.evaluation.run import evaluate
@@ -19,5 +20,5 @@ if TYPE_CHECKING:
     from bsgi.reading.inspection import inspect_inputs as inspect
     from bsgi.segmentation import segment
 
-__version__ = "0.3.0.dev0"
+__version__ = VERSION
 __getattr__ = lazy_names(__name__, __file__)

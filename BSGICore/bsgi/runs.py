@@ -9,8 +9,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-import bsgi
 from bsgi.core.files import plain, read_json, write_json
+from bsgi.core.version import VERSION
 from bsgi.errors import InputError
 
 RUN_FORMAT = 1
@@ -22,7 +22,7 @@ _LIBRARIES = ("numpy", "scipy", "sklearn", "torch", "pydicom", "SimpleITK")
 def versions() -> dict[str, str]:
     """Versions of BSGI, Python and those numerical libraries that this process has loaded."""
     loaded = {name: str(sys.modules[name].__version__) for name in _LIBRARIES if name in sys.modules}
-    return {"bsgi": bsgi.__version__, "python": platform.python_version(), **loaded}
+    return {"bsgi": VERSION, "python": platform.python_version(), **loaded}
 
 
 @contextmanager
@@ -66,6 +66,6 @@ def require_same_run(out: Path, command: str, settings: Mapping[str, Any]) -> No
         raise InputError(f"{out / RUN_FILE} is not the record of a BSGI run. Choose another folder.") from error
     now = {"command": command, **plain(settings)}
     if changed := sorted(key for key in before | now if before.get(key) != now.get(key)):
-        version = earlier.get("versions", {}).get("bsgi", bsgi.__version__)
-        run = "an earlier run" if version == bsgi.__version__ else f"a run of BSGI {version}"
+        version = earlier.get("versions", {}).get("bsgi", VERSION)
+        run = "an earlier run" if version == VERSION else f"a run of BSGI {version}"
         raise InputError(f"{out} holds {run} with different {', '.join(changed)}. Choose another folder.")

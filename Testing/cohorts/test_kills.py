@@ -131,7 +131,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_tables(images, undisturbed
         assert "worker" in next(remote).value
         remote.close()
         with pytest.MonkeyPatch.context() as patched:
-            patched.setattr(bsgi, "__version__", "0.0.0")
+            patched.setattr("bsgi.cohorts.cluster.VERSION", "0.0.0")
             with pytest.raises(InputError, match="must be the same"):
                 list(run_tasks(abs, [1], Workers(scheduler=address), stage=""))
     assert tables_of(out) == undisturbed

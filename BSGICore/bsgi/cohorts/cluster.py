@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-import bsgi
+from bsgi.core.version import VERSION
 from bsgi.errors import BSGIError, InputError
 
 
@@ -33,7 +33,7 @@ class Cluster:
         raise self._lost()
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future:
-        return self._executor.submit(_on_same_version, bsgi.__version__, function, *arguments)
+        return self._executor.submit(_on_same_version, VERSION, function, *arguments)
 
     def restart(self) -> bool:
         return False  # Dask drops a worker that stops answering, and a task may rightly wait behind other users'
@@ -46,6 +46,6 @@ class Cluster:
 
 
 def _on_same_version(version: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    if bsgi.__version__ != version:
-        raise InputError(f"A worker has BSGI {bsgi.__version__} and this machine has {version}. They must be the same.")
+    if version != VERSION:
+        raise InputError(f"A worker has BSGI {VERSION} and this machine has {version}. They must be the same.")
     return function(*arguments)

@@ -6,8 +6,8 @@ import stat
 from pathlib import Path
 from typing import Any, Self
 
-import bsgi
 from bsgi.core.files import MAX_FILE_BYTES, file_checksum, plain, value_checksum
+from bsgi.core.version import VERSION
 from bsgi.errors import BSGIError
 
 JOURNAL_FILE = ".journal"
@@ -22,7 +22,7 @@ class Journal:
 
     def __init__(self, path: Path, settings: Any) -> None:
         self._path = path
-        self._scope = value_checksum([bsgi.__version__, settings])
+        self._scope = value_checksum([VERSION, settings])
         self._database = sqlite3.connect(path, isolation_level=None, timeout=0)
         try:
             # An exclusive write-ahead log needs no shared memory, which network drives lack.

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-import bsgi
+from bsgi.core.version import VERSION
 from bsgi.errors import BSGIError
 
 
@@ -35,7 +35,7 @@ _COMMANDS = ("demo", "inspect", "analyze", "simulate", "features", "train", "pre
 
 
 @click.group(cls=Subcommands)
-@click.version_option(bsgi.__version__, prog_name="bsgi")
+@click.version_option(VERSION, prog_name="bsgi")
 def main() -> None:
     """Score, outline and measure breast gamma, MRI and ultrasound images. For research use.
 

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, FileSystemLoader, Undefined
 from markupsafe import Markup
 
-import bsgi
 from bsgi.core.files import whole_file
+from bsgi.core.version import VERSION
 from bsgi.runs import NOTICE
 
 if TYPE_CHECKING:
@@ -89,8 +89,8 @@ def _is_known(value: Any) -> bool:
 
 @cache
 def _environment() -> Environment:
-    loader = FileSystemLoader([Path(__file__).parent / "templates", Path(bsgi.__file__).parent])
+    loader = FileSystemLoader([Path(__file__).parent / "templates", Path(__file__).parents[1]])
     environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False)
     environment.filters |= {"number": number, "percent": percent, "interval": interval, "p_value": p_value}
-    environment.globals |= {"notice": NOTICE, "version": bsgi.__version__}
+    environment.globals |= {"notice": NOTICE, "version": VERSION}
     return environment

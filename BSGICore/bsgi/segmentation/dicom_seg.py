@@ -15,8 +15,8 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 from pydicom.valuerep import format_number_as_ds
 
-import bsgi
 from bsgi.core.files import whole_file
+from bsgi.core.version import VERSION
 from bsgi.errors import InputError
 from bsgi.reading import Segment, View
 from bsgi.reading.dicom import opened_dicom, text
@@ -89,7 +89,7 @@ def _derived_image(view: View, projection: str, originals: list[dict[str, str]],
         instance_number=1,
         manufacturer="BSGI",
         series_description=" ".join(f"{view.side} {view.view} {projection}, for research use".split()),
-        software_versions=bsgi.__version__,
+        software_versions=VERSION,
     )
     image.SpecificCharacterSet = "ISO_IR 192"
     for keyword in _IDENTITY if keep_identity else ():
@@ -132,7 +132,7 @@ def _as_integers(pixels: np.ndarray) -> tuple[np.ndarray, float, float]:
 
 def _segmentation(image: Dataset, layers: np.ndarray, names: list[str], automatic: bool) -> Dataset:
     kind = "AUTOMATIC" if automatic else "SEMIAUTOMATIC"
-    algorithm = hd.AlgorithmIdentificationSequence("BSGI", _FAMILY, bsgi.__version__)
+    algorithm = hd.AlgorithmIdentificationSequence("BSGI", _FAMILY, VERSION)
     labels = [" ".join(name.replace("\\", "/").split()).encode()[:64].decode(errors="ignore") for name in names]
     descriptions = [
         hd.seg.SegmentDescription(number, label or "Lesion", _ALTERED, _LESION, kind, algorithm)
@@ -149,7 +149,7 @@ def _segmentation(image: Dataset, layers: np.ndarray, names: list[str], automati
         instance_number=1,
         manufacturer="BSGI",
         manufacturer_model_name="BSGI",
-        software_versions=bsgi.__version__,
+        software_versions=VERSION,
         device_serial_number="0",
         series_description="Lesion outlines, for research use",
         omit_empty_frames=False,
