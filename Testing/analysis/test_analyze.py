@@ -365,6 +365,13 @@ def test_a_breast_that_may_mix_two_visits_is_flagged(lesion_file):
         assert ("different visits" in " ".join(breast["flags"])) == flagged
 
 
+def test_undated_repeats_that_disagree_give_the_breast_no_score(demo):
+    views = [replace(read_view(demo / "images" / f"{side}-CC.dcm"), study="", date="", side="L") for side in "LR"]
+    scores = score_study(views)
+    assert scores.views[0].band != scores.views[1].band
+    assert (scores.breasts[0]["score"], scores.breasts[0]["flag_codes"][0]) == (None, "view_repeated")
+
+
 def test_outlines_are_written_as_dicom_seg_without_identity(demo, tmp_path, bsgi_command):
     result = bsgi_command("analyze", demo / "images", "--out", tmp_path, "--steps", "segment", "--dicom-seg")
     assert result.exit_code == 0, result.output

@@ -370,3 +370,11 @@ def test_an_option_that_could_change_nothing_is_named(table, options, message, c
 def test_a_positive_word_that_no_row_has_is_refused(table):
     with pytest.raises(InputError, match="--positive is 'cancr'"):
         bsgi.evaluate(table(cohort()), positive="cancr")
+
+
+def test_two_views_of_a_breast_are_one_biopsy(table):
+    breasts = [(f"P{n}", "L", int(n > 3), n / 10) for n in range(6)]
+    rows = [dict(zip(("patient", "side", "label", "score"), each, strict=True)) | {"birads": 4} for each in breasts]
+    views = [row | {"view": view} for row in rows for view in ("CC", "MLO")]
+    (best,) = bsgi.evaluate(table(views), birads="birads")["score"]["downgrades"]
+    assert (best["biopsies_avoided"], best["benign"], best["cancers"]) == (4, 4, 2)

@@ -19,7 +19,6 @@ from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 from bsgi.tables.reader import TableSource
 
 COLUMNS = ("status", "reason", "flags", "score", "category", "flag_codes")
-_SECONDS_AN_IMAGE = 0.03
 
 
 def predict(
@@ -68,7 +67,7 @@ def predict(
             Workers(jobs or recipe.usual_jobs, scheduler),
             stage="Scoring",
             progress=progress,
-            seconds_each=_SECONDS_AN_IMAGE if reads_images else 0,
+            seconds_each=recipe.seconds_to_score if reads_images else 0,
             seconds_to_start=recipe.seconds_to_start,
             journal=run.journal if reads_images else None,
             keys=[

@@ -117,10 +117,12 @@ def score_view(view: View, detector: Any, allow_unsuitable: bool) -> ScoredView:
 def _breast(identity: Identity, views: dict[View, ScoredView], detector: Any) -> BreastResult:
     detections = [each.detection for each in views.values() if each.detection]
     score = detector.breast_score(detections) if detections else None
-    undated = [view.view for view in views if view.view and not (view.study or view.date)]
+    undated = [(view.view, each.band) for view, each in views.items() if view.view and not (view.study or view.date)]
     flags = []
-    if len(set(undated)) < len(undated):
+    if len(dict(undated)) < len(undated):
         flags.append(Flag("view_repeated", "a view is repeated: if these are different visits, give each a `study`"))
+    if len(dict(undated)) < len(set(undated)):  # repeats in different bands: their mean may be true of neither visit
+        score = None
     if any(has_flag(each.flags, "unsuitable") for each in views.values()):
         flags.append(Flag("unsuitable", "unsuitable: a view was scored on request only"))
     if unscored := len(views) - len(detections):

@@ -104,6 +104,7 @@ class Recipe(ABC, Generic[OwnSettings]):
     calibrates: ClassVar[bool] = True  # False if the scores of `fit` run from 0 to 1, and are to stay as they are
     least_spread: ClassVar[float] = 0.0  # held-out scores that vary less than this show that nothing was learnt
     seconds_to_load: ClassVar[float] = 0.05  # one example
+    seconds_to_score: ClassVar[float] = 0.03  # one image
     seconds_to_start: ClassVar[float] = SECONDS_TO_START_WITHOUT_TORCH  # a worker
     fits_in_turn: ClassVar[bool] = False  # unless jobs are asked for: a network uses every core, and shows its loss
     usual_jobs: ClassVar[int | None] = None  # by default, as many as the work merits

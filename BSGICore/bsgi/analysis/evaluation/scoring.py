@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from bsgi.analysis.evaluation.rows import Rows, complete
+from bsgi.analysis.evaluation.rows import Rows, complete, merged, units_of
 from bsgi.analysis.evaluation.scales import ScoreScale
 from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.errors import InputError
@@ -18,6 +18,7 @@ from bsgi.statistics.sample import Figures, has_both_classes
 from bsgi.statistics.validation import Validation, validate
 from bsgi.tables import UNLABELLED
 from bsgi.tables.cells import name_key
+from bsgi.tables.identity import identify, identity_columns
 
 _PREDICTED = ("score", "category")  # how the columns that `bsgi predict` writes begin
 _QUOTED_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
@@ -89,7 +90,7 @@ def _evaluate(rows: Rows, name: str, threshold: str | None, settings: Evaluation
         found.metrics.update(
             categories=scale.categories, threshold_category=scale.category_from(found.metrics["threshold"])
         )
-    return Scored(found, curve, _against_birads(rows, scale, found.metrics, settings))
+    return Scored(found, curve, _against_birads(rows, name, found.metrics, settings))
 
 
 def _area(labels: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> Figures | None:
@@ -110,11 +111,23 @@ def _compare(rows: Rows, first: str, second: str) -> Figures:
     return {"test": "unpaired", "rows": int((rows.usable(one) | rows.usable(other)).sum())} | test
 
 
+def _row_a_biopsy(rows: Rows) -> Rows:
+    """The views of one lesion, or of one breast, lead to one biopsy."""
+    if not (rows.patient_column and "view" in identity_columns(rows.table)):
+        return rows
+    identities = identify(rows.table, rows.patient_column)
+    targets = [each._replace(view="", phase="") for each in identities]
+    return merged(rows, units_of([[each.patient for each in identities], targets]), None, "")
+
+
 def _against_birads(rows: Rows, scale: ScoreScale, metrics: Figures, settings: EvaluationSettings) -> list[Figures]:
     """Adds the bands and the best downgrades to `metrics`, and returns every downgrade.
 
     A score that is itself BI-RADS has whole categories downgraded.
     """
+    if rows.birads or rows.scores[name].is_birads:
+        rows = _row_a_biopsy(rows)
+    scale = rows.scores[name]
     birads = scale if scale.is_birads else rows.birads
     if birads is None:
         return []

@@ -115,7 +115,7 @@ class DetectorRecipe(Recipe[TrainingSettings]):
         return Plan(folds) if folds > 1 else Plan(10 if plenty else 5, tested=(0,))
 
     def seconds_to_fit(self, data: Dataset) -> float:
-        return 60
+        return 60 + len(data)
 
     def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
         import torch

@@ -71,6 +71,7 @@ class MRIRecipe(Recipe[MRISettings]):
     columns = (*BOX_COLUMNS, "date", "result")
     fewest_patients, calibrates, least_spread = 7, False, 1e-6
     seconds_to_start, usual_jobs = SECONDS_TO_START, 1  # an exam takes gigabytes
+    seconds_to_load, seconds_to_score = 10, 120
     thresholds = staticmethod(at_youden)
     start_checksum = ""
 
@@ -117,6 +118,9 @@ class MRIRecipe(Recipe[MRISettings]):
                 labels, data = {rows.targets[0]: int(four[output])}, ExamBreast(example.data, four[output - 1])
                 breasts.append(replace(example, case=case, labels=labels, data=data, part=side))
         return replace(rows, examples=breasts, unlabelled=unlabelled)
+
+    def seconds_to_fit(self, data: Dataset) -> float:
+        return 600 + 60 * len(data)
 
     def plan(self, data: Dataset) -> Plan:
         """A quarter is tested. Patients are dealt to the folds in turn, so the tested ones are spread out."""

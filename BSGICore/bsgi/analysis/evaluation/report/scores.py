@@ -115,7 +115,7 @@ def _birads(name: str, figures: Figures, downgrades: list[Figures]) -> ReportPar
     clustered = figures["patients"] < figures["rows"]
     paragraphs = [
         "For category 3, what is avoided is a follow-up.",
-        "Each row counts as a biopsy: if rows are views, use --pool breast." if clustered else "",
+        "Rows that differ only in their view count as one biopsy, and any other row as its own." if clustered else "",
         "Cuts chosen on these rows will miss more cancers on new ones." if by_score else "",
     ]
     if bands := figures.get("birads_bands"):
