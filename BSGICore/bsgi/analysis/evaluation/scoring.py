@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 
 from bsgi.analysis.evaluation.rows import Rows, complete, merged, units_of
-from bsgi.analysis.evaluation.scales import ScoreScale
 from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.errors import InputError
 from bsgi.statistics.birads import bands_against_birads, downgrades
@@ -120,7 +119,7 @@ def _row_a_biopsy(rows: Rows) -> Rows:
     return merged(rows, units_of([[each.patient for each in identities], targets]), None, "")
 
 
-def _against_birads(rows: Rows, scale: ScoreScale, metrics: Figures, settings: EvaluationSettings) -> list[Figures]:
+def _against_birads(rows: Rows, name: str, metrics: Figures, settings: EvaluationSettings) -> list[Figures]:
     """Adds the bands and the best downgrades to `metrics`, and returns every downgrade.
 
     A score that is itself BI-RADS has whole categories downgraded.
