@@ -28,6 +28,7 @@ def cohort(tmp_path_factory, bsgi_command):
     first, second = read_cases(cases)[:4:2]
     first.image.write_bytes(first.image.read_bytes()[:900])
     second.mask.unlink()
+    write_table(cases, [row | {"Patient Name": "Ada Example", "DOB": 19700101} for row in read_table(cases).rows()])
     model = tmp_path_factory.mktemp("model")
     return cases, model, bsgi_command("train", "classifier", cases, "--out", model, "--target", "ER", *QUICK)
 
@@ -40,6 +41,11 @@ def test_unreadable_cases_are_named_and_the_rest_are_learnt_from(cohort):
     assert card.simulated and "simulated" in card.caveat
     assert card.input["feature_settings"] == PRESETS["bsgi"].to_record()
     assert (card.input["modality"], card.input["pixel_mm"]) == ("NM", [2.46, 2.46])
+
+
+def test_no_file_of_the_training_has_a_name_or_a_birth_date(cohort):
+    written = b"".join(path.read_bytes() for path in cohort[1].rglob("*") if path.is_file())
+    assert b"Ada Example" not in written and b",19700101" not in written
 
 
 def test_the_peak_is_stabler_than_the_minimum_under_perturbed_outlines(cohort):

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy.stats import trim_mean
 from sklearn.kernel_ridge import KernelRidge as ReferenceKernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.linear_model import Ridge as ReferenceRidge
@@ -48,10 +49,11 @@ def test_the_ridge_path_is_scikit_learns(columns):
         np.testing.assert_allclose(estimator(new) + y.mean(), reference.predict(new), atol=1e-8)
 
 
-def test_the_kernel_path_is_scikit_learns():
+def test_the_kernel_path_is_scikit_learns(monkeypatch):
+    monkeypatch.setattr(families, "stand_ins", lambda x, count: x)
     x, y = noise(60, 10)
     new = noise(9, 10, seed=1)[0]
-    path, variance = fitted_path(families.KernelRidge(x, np.random.default_rng(0)), x, y)
+    path, variance = fitted_path(families.KernelRidge(x), x, y)
     gamma = 1 / x.var(axis=0).sum()
     centre = KernelCenterer().fit(rbf_kernel(x, gamma=gamma)).transform
     for penalty, estimator in zip(families.PENALTIES, path, strict=True):
@@ -118,7 +120,7 @@ def test_calibration_is_logistic_regression_that_never_falls():
 
 
 def test_quantiles_pass_over_gaps():
-    x, _ = noise(31, 5)
-    x[::3, 1], x[1:, 2] = np.nan, np.nan
-    np.testing.assert_allclose(quantiles(x, [0.25, 0.5]), np.nanquantile(x, [0.25, 0.5], axis=0))
+    x, _ = noise(100, 5)
+    x[::2, 1], x[1:, 2] = np.nan, np.nan
+    np.testing.assert_allclose(quantiles(x, [0.5])[0], [trim_mean(each[np.isfinite(each)], 0.4) for each in x.T])
     assert quantiles(np.full((4, 1), np.nan), [0.5]) == 0

@@ -123,6 +123,12 @@ def test_a_row_without_the_feature_that_decides_it_gets_no_score(trained, predic
     assert "ER rests on are empty, such as f1" in scored.texts("reason")[0]
 
 
+def test_a_row_whose_deciding_feature_is_in_another_unit_gets_no_score(trained, predict):
+    scored = predict(trained[1] | {"f1": [1500, *trained[1]["f1"][1:]]})
+    assert scored.texts("status")[:2] == ["unsuitable", "ok"]
+    assert "rests on are far out of range, such as f1" in scored.texts("reason")[0]
+
+
 def test_a_lesion_that_the_model_learnt_from_is_flagged(trained, predict):
     flags = predict(trained[1] | {"f2": [0.123, *trained[1]["f2"][1:]]}).texts("flag_codes")
     assert "seen_in_training" not in flags[0] and "seen_in_training" in flags[-1]

@@ -75,6 +75,26 @@ def test_counts_and_a_feature_that_decides_the_label_stay(read):
     assert read(columns).feature_names == [*FEATURES, "age", "voxels"]
 
 
+def test_dates_and_postcodes_are_features_only_on_request(read):
+    rng = np.random.default_rng(1)
+    year, month, day = rng.integers(1940, 1990, 60), rng.integers(1, 13, 60), rng.integers(1, 29, 60)
+    personal = {
+        name: rng.normal(size=60) for name in ("DOB", "birthdate", "Geburtsdatum", "ZIP", "PostCode", "PLZ")
+    } | {
+        "a": 10_000 * year + 100 * month + day,
+        "b": 1_000_000 * month + 10_000 * day + year,
+        "c": year,
+        "d": year + month / 12,
+        "e": (year - 1900) * 365 + day,
+        "g": (year - 1970) * 31_557_600,
+        "h": rng.choice([2134, *range(55_901, 55_920)], 60),
+    }
+    measured = {"age": 2024 - year, "births": rng.integers(0, 9, 60), "voxels": rng.integers(50, 30_000, 60)}
+    columns = feature_columns() | personal | measured
+    assert read(columns).feature_names == [*FEATURES, *measured]
+    assert read(columns, keep=["c"]).feature_names == [*FEATURES, "c", *measured]
+
+
 def test_a_division_by_zero_is_a_missing_value(read):
     columns = feature_columns()
     found = read(columns | {"f0": ["inf", "#DIV/0!", *columns["f0"][2:]]})

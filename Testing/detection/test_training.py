@@ -8,11 +8,14 @@ from PIL import Image
 import bsgi
 from bsgi.core.files import read_json
 from bsgi.core.flags import has_flag
+from bsgi.detection.map_detector import MapNetwork
+from bsgi.detection.suitability import learn_ranges
 from bsgi.detection.training import TrainingSettings, map_fitting, recipes, thesis_fitting, train_detector
 from bsgi.detection.training.samples import LabelledView, balanced_chances
 from bsgi.errors import BSGIError, InputError
 from bsgi.learning.recipe import Fit
 from bsgi.learning.validation import train_target
+from bsgi.models.card import read_arrays
 from bsgi.reading import read_view
 from bsgi.simulation import simulate, simulate_patient
 from bsgi.tables import read_table, write_table
@@ -63,6 +66,7 @@ def test_the_command_adapts_the_shipped_model_and_validates_by_patient(cases, tm
     assert model.card.training["started_from"]["name"] == "default"
     assert model.card.thresholds["bands"][0] <= model.card.thresholds["cut_off"] <= model.card.thresholds["bands"][1]
     assert "SIM-41" not in (out / "model.json").read_text(encoding="utf-8")
+    assert read_arrays(out / "share", model.card).keys() == {"seen", *MapNetwork().state_dict()}
     assert "False alarms" in (out / "report.html").read_text(encoding="utf-8")
     assert not (out / ".work").exists()
     held_out = read_table(out / "held_out.csv").rows()
@@ -231,6 +235,15 @@ def test_a_camera_with_one_label_and_a_partly_simulated_table_are_on_the_card(ro
     ).card.caveat
     assert "telling cameras apart" in caveat
     assert "partly on simulated" in caveat
+
+
+def test_the_ranges_on_a_card_do_not_follow_the_most_extreme_patient():
+    first, *others = (simulate_patient(3, index, camera="ge")[0].view for index in range(12))
+    limits = [
+        learn_ranges([replace(first, heads=tuple(gain * head for head in first.heads)), *others], list("abcdefghijkl"))
+        for gain in (100, 1000)
+    ]
+    assert limits[0]["counts_per_cm2"] == pytest.approx(limits[1]["counts_per_cm2"])
 
 
 def test_calibration_restores_the_prevalence_that_balanced_batches_hide(monkeypatch):

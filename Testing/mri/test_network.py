@@ -87,6 +87,17 @@ def test_code_in_a_checkpoint_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_torch_that_could_run_code_reads_only_safetensors(tmp_path, monkeypatch):
+    weights = dict(checkpoint_of(network := BreastResNet(NARROW), "flat").values())
+    torch.save(weights, tmp_path / "pickle.safetensors")
+    save_file(weights, tmp_path / "safe")
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.9.1"))
+    monkeypatch.setattr(torch, "load", None)
+    with pytest.raises(InputError, match=r"install torch 2\.10"):
+        load_start(network, tmp_path / "pickle.safetensors")
+    load_start(network, tmp_path / "safe")
+
+
 def test_other_files_are_no_checkpoint(tmp_path):
     torch.save({"other": torch.ones(1)}, tmp_path / "other.pth")
     with pytest.raises(InputError, match="not a ResNet-18 checkpoint"):

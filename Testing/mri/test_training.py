@@ -1,6 +1,7 @@
 """Training, resuming and using a model, on a few simulated exams. How well it learns is measured in benchmarks."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -15,14 +16,18 @@ from bsgi.core.flags import has_flag
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.learning.examples import Dataset
 from bsgi.learning.recipe import TrainingRun
+from bsgi.mri.anatomy import find_anatomy
 from bsgi.mri.learning import fitting
 from bsgi.mri.learning.fitting import fit_run
+from bsgi.mri.learning.preparation import CROPPED
 from bsgi.mri.learning.recipes import MRISettings
 from bsgi.mri.learning.training import MRIRecipe, train_mri
 from bsgi.mri.loading import Phases
+from bsgi.mri.model import ExamInput
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading import read_image, write_nrrd
 from bsgi.reading.dce.grids import moved
+from bsgi.reading.dce.phases import ROLES
 from bsgi.reading.dce.volume_files import SIMULATED_KEY
 from bsgi.tables import read_table
 from builders.mr_dicom import reoriented
@@ -77,6 +82,27 @@ def test_the_best_runs_make_the_model(folder, model):
     assert len(model.networks) == 2
     assert "simulated images" in (folder / "report.html").read_text(encoding="utf-8")
     assert not (folder / ".work").exists()
+
+
+def test_the_model_holds_its_networks_and_nothing_of_an_exam(folder, model):
+    arrays = load_file(folder / "share/weights.safetensors")
+    assert arrays.pop("seen").shape == (8,)
+    assert {key.partition("/")[2]: each.shape for key, each in arrays.items()} == {
+        name: each.shape for name, each in model.networks[0].state_dict().items()
+    }
+    assert not re.search(r'"(P\d|e\d)"|cases', (folder / "share/model.json").read_text())
+
+
+def test_a_breast_that_the_network_saw_only_in_part_is_not_called_negative(model):
+    assert [model.category(0, flags) for flags in ((), (CROPPED,))] == ["negative", "cannot tell"]
+    assert model.category(1, (CROPPED,)) == "positive"
+
+
+def test_a_row_about_the_breast_that_was_not_imaged_gets_no_score(model, left_cancer):
+    phases = left_cancer.phases
+    half = replace(phases, **{name: getattr(phases, name)[..., : phases.pre.shape[2] // 2] for name in ROLES}, side="R")
+    with pytest.raises(InputError, match="shows only the other breast"):
+        model.answer(ExamInput(half, find_anatomy(half), "L"))
 
 
 def test_a_finished_training_is_kept(cases, folder, model, bsgi_command, monkeypatch):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy.sparse import diags_array
 
+from bsgi.learning.scaling import stand_ins
 from bsgi.models.estimators import Affine, Chain, Radial, Step, WithMagnitudes
 
 # Ratios of noise to signal variance: from an almost exact fit to little more than the difference of the class means.
@@ -70,12 +71,12 @@ class Ridge:
 
 
 class KernelRidge(Ridge):
-    """Ridge on Gaussian similarities (Nyström's method): for features that interact."""
+    """Ridge on Gaussian similarities to stand-ins for the rows (Nyström's method): for features that interact."""
 
     name = "Gaussian kernel ridge"
 
-    def __init__(self, x: np.ndarray, rng: np.random.Generator) -> None:
-        centres = x[rng.permutation(len(x))[:MAX_CENTRES]]
+    def __init__(self, x: np.ndarray) -> None:
+        centres = stand_ins(x, min(len(x), MAX_CENTRES))
         self._similarity = Radial(centres, 1 / max(float(x.var(axis=0).sum()), 1e-12))
         values, vectors = _leading_axes(self._similarity(centres))
         self._axes = vectors / np.sqrt(values)
@@ -122,8 +123,8 @@ class Boosting:
         return Chain((WithMagnitudes(), Affine(coefficients, offset)))
 
 
-def all_families(x: np.ndarray, rng: np.random.Generator) -> list[Family]:
-    return [Ridge(x), Boosting(), KernelRidge(x, rng)]
+def all_families(x: np.ndarray) -> list[Family]:
+    return [Ridge(x), Boosting(), KernelRidge(x)]
 
 
 def _leading_axes(symmetric: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

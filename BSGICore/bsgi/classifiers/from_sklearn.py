@@ -1,6 +1,7 @@
 """Turning what scikit-learn has fitted into steps that are data."""
 
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,10 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
+from bsgi.learning.scaling import FEWEST_POOLED
 from bsgi.models.estimators import Affine, Chain, GaussianBayes, Neighbours, Radial, Sigmoid, Step, Trees
+
+_THRESHOLD_STEP = 0.05  # of a standard deviation
 
 
 def unchecked() -> AbstractContextManager[None]:
@@ -36,6 +40,13 @@ def from_sklearn(fitted: Any) -> Step:
         case DecisionTreeClassifier() | RandomForestClassifier():
             return _trees([member.tree_ for member in getattr(fitted, "estimators_", [fitted])])
     raise TypeError(f"{fitted!r} cannot be saved as data.")
+
+
+def pooled_trees(classifier: Any, x: np.ndarray, labels: np.ndarray) -> Trees:
+    """A tree or a forest, fitted to standardised rows, in which no leaf and no threshold is one patient's."""
+    fitted = classifier.set_params(min_samples_leaf=FEWEST_POOLED).fit(x, labels)
+    trees = _trees([member.tree_ for member in getattr(fitted, "estimators_", [fitted])])
+    return replace(trees, threshold=np.rint(trees.threshold / _THRESHOLD_STEP) * _THRESHOLD_STEP)
 
 
 def _trees(trees: list[Any]) -> Trees:

@@ -52,7 +52,7 @@ def fit_blend(x: np.ndarray, labellings: np.ndarray, patients: np.ndarray, rng: 
     weights = patient_weights(patients)
     scaler = fit_scaler(x)
     scaled = scaler(x)
-    families = all_families(scaled, rng)
+    families = all_families(scaled)
     designs = [family.design(scaled) for family in families]
     inner = patient_splits(labellings[:, 0], patients, INNER_FOLDS, rng)
     folds = [(_Fitting(labellings[train], weights[train]), train, test) for train, test in inner]

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 # Shares of the features that may be missing or far outside the training range before a case is flagged or refused.
 FLAGGED_SHARE, UNSUITABLE_SHARE = 0.1, 0.5
 PIXEL_TOLERANCE = 1.4
-MOST_WEIGHT_EMPTY = 0.25  # the share of a target's weight that may lie on features with unforeseen gaps
+MOST_WEIGHT_UNKNOWN = 0.25  # the share of a target's weight that may lie on features with unusable values
+_OTHER_UNIT_WIDTHS = 20  # of the training range; no skew puts a true value so far out
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Classifier(Model[LesionValues]):
 
     def objection(self, given: LesionValues) -> str:
         oddities = (flag for flag, share in self._oddities(given.values) if share > UNSUITABLE_SHARE)
-        reasons = "; ".join([*given.objections, *self._gap_objections(given.values), *oddities])
+        reasons = "; ".join([*given.objections, *self._weighty_objections(given.values), *oddities])
         return reasons and f"The model cannot judge this lesion: {reasons}."
 
     def answer(self, given: LesionValues) -> Prediction:
@@ -140,16 +141,16 @@ class Classifier(Model[LesionValues]):
             for target, estimator in self.estimators.items()
         }
 
-    def _gap_objections(self, values: np.ndarray) -> list[str]:
-        """A gap is filled with a typical value, and validation vouches for that only where training had gaps too."""
-        if (filled := np.isfinite(values)).all():
-            return []
-        unforeseen = ~filled & ~np.isin(self.features, self.card.parameters["sometimes_empty"])
-        return [
-            f"features that {target} rests on are empty, such as {self.features[(weights * unforeseen).argmax()]}"
-            for target, weights in (self._weights.items() if unforeseen.any() else ())
-            if weights[unforeseen].sum() > MOST_WEIGHT_EMPTY * weights.sum()
-        ]
+    def _weighty_objections(self, values: np.ndarray) -> Iterator[str]:
+        """Validation vouches for a filled gap only where training had gaps too, and never for another unit."""
+        empty = ~np.isfinite(values)
+        if empty.any():
+            empty &= ~np.isin(self.features, self.card.parameters["sometimes_empty"])
+        for odd, state in ((empty, "empty"), (self.range.far_out(values, _OTHER_UNIT_WIDTHS), "far out of range")):
+            for target, weights in self._weights.items() if odd.any() else ():
+                if weights[odd].sum() > MOST_WEIGHT_UNKNOWN * weights.sum():
+                    weightiest = self.features[(weights * odd).argmax()]
+                    yield f"features that {target} rests on are {state}, such as {weightiest}"
 
     def _oddities(self, values: np.ndarray) -> Iterator[tuple[Flag, float]]:
         """The flags for empty and for outlying features, each with the share of the features that it is about."""

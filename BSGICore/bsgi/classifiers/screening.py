@@ -10,6 +10,7 @@ from bsgi.tables.cells import name_key
 
 MAX_CODES = 6
 MIN_FILLED = 0.5
+_MOST = 0.8  # of a column's values; a postcode may have lost its leading zero
 LABEL_COPY_R2 = 0.9  # class means six standard deviations apart, which no measurement achieves
 
 _WORD = re.compile(r"her[ _-]?2|ki[ _-]?67|bi[ _-]?rads|pgr|(?-i:[A-Z]+(?![a-z])|[A-Z]?[a-z]+)|[0-9]+", re.IGNORECASE)
@@ -20,7 +21,32 @@ _BOOKKEEPING = {
     *("image", "mask", "source", "side", "view", "frame", "pixelmm", "status", "reason", "flags", "score", "category"),
     "flagcodes",
 }
-_ID_WORDS = {"diagnostics", "unnamed", "uid", "mrn", "accession", "date", "year", "timestamp"}
+_ID_WORDS = {"diagnostics", "unnamed", "uid", "mrn", "accession"}
+_PERSONAL_WORDS = {
+    *(
+        "date",
+        "year",
+        "timestamp",
+        "dob",
+        "yob",
+        "born",
+        "bday",
+        "dod",
+        "datum",
+        "fecha",
+        "zip",
+        "plz",
+        "cep",
+        "pincode",
+        "address",
+        "street",
+        "city",
+    ),
+    *("latitude", "longitude", "phone", "email", "ssn", "nhs", "name", "surname", "initials"),
+}
+_PERSONAL_PARTS = re.compile(
+    r"birth(?!s)|geburt|naissance|nacimiento|nascita|^date|date$|datum|zipcode|post(?:al|code)"
+)
 _ID_ENDINGS = {"id", "no", "nr", "num", "number", "code"}
 _LABEL_WORDS = {
     *("er", "pr", "pgr", "her2", "erbb", "ki67", "estrogen", "oestrogen", "progesterone", "receptor", "allred"),
@@ -41,10 +67,17 @@ def is_radiomic(name: str) -> bool:
     return is_feature(name) or bool(_FAMILIES.intersection(words(name)))
 
 
+def is_personal(name: str) -> bool:
+    """Whether a heading is that of a date, a place or a name."""
+    return bool(_PERSONAL_WORDS.intersection(words(name)) or _PERSONAL_PARTS.search(name_key(name)))
+
+
 def objection_to_name(name: str, targets: Collection[str]) -> str:
     """Why a column of this name is no feature; blank if it may be one."""
     if is_radiomic(name):
         return ""
+    if is_personal(name):
+        return "named like a date, a postcode or another personal detail"
     parts = words(name) or [""]
     if name_key(name) in _BOOKKEEPING or _ID_WORDS.intersection(parts) or parts[-1] in _ID_ENDINGS:
         return "named like an identifier or a record of the work"
@@ -84,7 +117,17 @@ def objection_to_values(name: str, values: np.ndarray, patients: np.ndarray) -> 
         return "holds a few codes, as a label does"
     if whole and _numbers_the_cases(values[filled], distinct, len(np.unique(patients[filled]))):
         return "numbers the rows or the patients"
+    if _like_dates_or_postcodes(values[filled], whole):
+        return "holds numbers like dates or postcodes"
     return ""
+
+
+def _like_dates_or_postcodes(values: np.ndarray, whole: bool) -> bool:
+    """Years; dates as 19790102, as a spreadsheet's day number or in seconds; and codes of five digits or more."""
+    if np.mean((values >= 1900) & (values <= 2100)) > _MOST:
+        return True
+    lengths = np.bincount(np.log10(np.abs(values).clip(min=1)).astype(int) + 1)
+    return whole and bool(lengths[5:].max(initial=0) > _MOST * len(values) or np.median(np.abs(values)) >= 1e6)
 
 
 def _numbers_the_cases(values: np.ndarray, distinct: np.ndarray, patients: int) -> bool:

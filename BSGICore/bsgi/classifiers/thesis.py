@@ -10,22 +10,23 @@ import numpy as np
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import f_classif
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from bsgi.classifiers.from_sklearn import from_sklearn, unchecked
+from bsgi.classifiers.from_sklearn import from_sklearn, pooled_trees, unchecked
 from bsgi.learning.examples import Dataset
 from bsgi.learning.folds import patient_splits
 from bsgi.learning.recipe import Fit, TrainingRun
-from bsgi.learning.scaling import quantiles
-from bsgi.models.estimators import Above, Chain, Columns, Fill, Mean, Scale, Sigmoid, Step
+from bsgi.learning.scaling import quantiles, stand_ins
+from bsgi.models.estimators import Above, Affine, Chain, Columns, Fill, Mean, Radial, Scale, Sigmoid, Step
 
 FEATURE_COUNTS = (15, 25)
 FOLD_COUNTS = (3, 5, 10, 15)
 VOTERS = 5
+_IMITATED_POINTS, _MOST_STAND_INS = 4000, 400
 VOTE = "Vote of the best five"
 
 
@@ -54,8 +55,13 @@ def classifiers(features: int, rows: int, seed: int) -> dict[str, Any]:
     }
 
 
-def fit_classifiers(x: np.ndarray, labels: np.ndarray, features: int, seed: int) -> dict[str, Step]:
-    """The seven classifiers on the best `features` by F-test, each from raw features to a score of 0 to 1."""
+def fit_classifiers(
+    x: np.ndarray, labels: np.ndarray, features: int, seed: int, to_save: bool = False
+) -> dict[str, Step]:
+    """The seven classifiers on the best `features` by F-test, each from raw features to a score of 0 to 1.
+
+    As published, four of them keep training rows. Those that are `to_save` keep none.
+    """
     fill = Fill(quantiles(x, [0.5])[0])
     x = fill(x)
     scale = Scale(x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), 1))
@@ -67,8 +73,23 @@ def fit_classifiers(x: np.ndarray, labels: np.ndarray, features: int, seed: int)
         steps: dict[str, Step] = {}
         for name, classifier in classifiers(len(best.kept), len(x), seed).items():
             squash = (Sigmoid(),) if isinstance(classifier, SVC) else ()
-            steps[name] = Chain((fill, scale, best, from_sklearn(classifier.fit(best(x), labels)), *squash))
+            fitted = from_sklearn(classifier.fit(best(x), labels))
+            if to_save and isinstance(classifier, SVC | KNeighborsClassifier):
+                fitted = _imitation(fitted, best(x), seed)
+            elif to_save and isinstance(classifier, DecisionTreeClassifier | RandomForestClassifier):
+                fitted = pooled_trees(classifier, best(x), labels)
+            steps[name] = Chain((fill, scale, best, fitted, *squash))
     return steps
+
+
+def _imitation(original: Step, x: np.ndarray, seed: int) -> Step:
+    """Gaussian similarities to stand-ins, weighted to answer as `original` does at and between the rows."""
+    rng = np.random.default_rng(seed)
+    first, second = x[rng.integers(len(x), size=(2, _IMITATED_POINTS))]
+    points = first + rng.uniform(0, 0.5, (_IMITATED_POINTS, 1)) * (second - first)
+    similarity = Radial(stand_ins(x, min(len(x), _MOST_STAND_INS)), 0.5 / x.shape[1])
+    ridge = Ridge(alpha=0.1).fit(similarity(points), original(points))
+    return Chain((similarity, Affine(ridge.coef_, float(ridge.intercept_))))
 
 
 def best_configuration(train: Dataset, test: Dataset, seed: int, run: TrainingRun) -> Fit:
@@ -81,7 +102,7 @@ def best_configuration(train: Dataset, test: Dataset, seed: int, run: TrainingRu
     table = [_table_row(each, train.labels, test.labels) for each in configurations]
     best = int(np.argmax([row["validation_balanced_accuracy"] for row in table]))
     chosen = configurations[best]
-    steps = fit_classifiers(train.x, train.labels, chosen.features, seed)
+    steps = fit_classifiers(train.x, train.labels, chosen.features, seed, to_save=True)
     steps[VOTE] = Mean(tuple(Chain((steps[name], Above(0.5))) for name in chosen.voters))
     estimator, details = steps[chosen.classifier], {"chosen": table[best], "comparison": table}
     return Fit(estimator, estimator(test.x), chosen.validation_scores, details=details)

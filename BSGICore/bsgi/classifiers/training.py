@@ -130,7 +130,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
 
     def export(self, card: ModelCard, results: Sequence[Validated], rows: TrainingSet) -> tuple[ModelCard, Arrays]:
         x, names = rows.x, rows.feature_names
-        arrays, targets, warnings = TrainingRange.of(x)._asdict(), [], list(card.warnings)
+        arrays, targets, warnings = TrainingRange.of(x, rows.patients)._asdict(), [], list(card.warnings)
         for number, result in enumerate(results):
             description, own_arrays = to_data(result.calibrated_step(), f"target{number}")
             targets.append({"target": (target := result.data.target), "estimator": description})
@@ -157,7 +157,9 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         grid = [{"target": each.data.target} | row for each in results for row in each.metrics.get("comparison", ())]
         stability = [{"feature": name, "icc": icc} for name, icc in rows.facts.survey.icc.items()]
         tables = {"comparison.csv": grid, "stability.csv": stability}
-        tables["features.csv"] = rows.table.rows() if self.settings.preset else []
+        if self.settings.preset:
+            private = [name for name in rows.facts.set_aside if screening.is_personal(name)]
+            tables["features.csv"] = [{k: v for k, v in row.items() if k not in private} for row in rows.table.rows()]
         return {name: table for name, table in tables.items() if table}
 
     def _size_only(self, result: Validated, run: TrainingRun) -> dict[str, Any] | None:

@@ -1,10 +1,11 @@
 """The range of each feature in training: what is typical, what is far out, and which features drove a score."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from bsgi.learning.scaling import quantiles
+from bsgi.learning.scaling import likely_range, quantiles
 from bsgi.models.estimators import Step
 from bsgi.models.model import Arrays
 
@@ -19,16 +20,17 @@ class TrainingRange(NamedTuple):
     high: np.ndarray
 
     @classmethod
-    def of(cls, x: np.ndarray) -> Self:
-        return cls(*quantiles(x, [0, 0.5, 1]))
+    def of(cls, x: np.ndarray, patients: Sequence[str]) -> Self:
+        low, high = likely_range(x, patients)
+        return cls(low, quantiles(x, [0.5])[0], high)
 
     @classmethod
     def saved_in(cls, arrays: Arrays) -> Self:
         return cls(*(arrays[name] for name in cls._fields))
 
-    def far_out(self, values: np.ndarray) -> np.ndarray:
-        """Which features lie outside the range by over half its width."""
-        margin = (self.high - self.low) / 2
+    def far_out(self, values: np.ndarray, widths: float = 0.5) -> np.ndarray:
+        """Which features lie outside the range by over so many of its widths."""
+        margin = widths * (self.high - self.low) + 1e-9 * np.abs(self.typical)
         return (values < self.low - margin) | (values > self.high + margin)
 
     def contributions(self, estimator: Step, values: np.ndarray) -> np.ndarray:

@@ -115,6 +115,7 @@ def mri(recipe: str, **options: Any) -> None:
 def _run(recipe: str, out: Path, **options: Any) -> None:
     """Train, say how the model did, and exit with status 1 if a row or a target was left out."""
     from bsgi.analysis.training import train
+    from bsgi.learning.training import SHARE_FOLDER
 
     with common.progress_bar() as progress:
         trained = train(out=out, recipe=recipe, progress=progress, **options)
@@ -128,6 +129,7 @@ def _run(recipe: str, out: Path, **options: Any) -> None:
     for name, figures in trained.metrics.items():
         click.echo(f"{name}: {_summary(figures)}")
     click.echo(f"Recipe {trained.card.recipe}. {trained.card.caveat}\nModel and report: {out}")
+    click.echo(f"Share only {out / SHARE_FOLDER}. The other files name patients.")
     unfinished = trained.left_out or any(figures["auroc"] is None for figures in trained.metrics.values())
     click.get_current_context().exit(1 if unfinished else 0)
 

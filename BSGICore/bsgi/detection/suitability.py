@@ -4,7 +4,7 @@ Training records the range of a few plain traits, widened by a margin. Headers p
 nobody knows what real breast cameras write in them.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from bsgi.core.image import View
 from bsgi.detection.preparation import Tissue, field_of, field_tissue
+from bsgi.learning.scaling import likely_range
 from bsgi.reading.calibration import GAMMA_MODALITIES
 
 _SMALLEST_SIDE = 16
@@ -27,6 +28,7 @@ class _Trait:
     above: float | None
 
 
+_OF_THE_CAMERA = ("pixel_mm", "field_mm", "matrix_mm", "elongation")  # the others are a patient's own
 _TRAITS = {
     "pixel_mm": _Trait("its pixels are {} mm wide", 1.6, 1.35),
     "field_mm": _Trait("its field of view is {} mm across", 1.5, 1.35),
@@ -77,16 +79,22 @@ def _shape_traits(view: View, tissue: Tissue) -> dict[str, float]:
     return {"elongation": max(shape) / min(shape), "straight_side": min(_straight_side(tissue.mask), 0.5)}
 
 
-def learn_ranges(views: Iterable[View], without: Iterable[str] = ()) -> dict[str, list[float | None]]:
+def learn_ranges(
+    views: Iterable[View], patients: Sequence[str], without: Iterable[str] = ()
+) -> dict[str, list[float | None]]:
     """For each trait, the lowest and highest value to accept; None where there is no limit."""
     tissues = ((view, field_tissue(view)) for view in views)
     measured = [_measure_traits(view, tissue) | _shape_traits(view, tissue) for view, tissue in tissues]
     ranges = {}
     for name, trait in _TRAITS.items():
-        values = [traits[name] for traits in measured if name in traits]
-        if values and name not in without:
-            low, high = np.percentile(values, (0.1, 99.9))
-            ranges[name] = [trait.below and float(low / trait.below), trait.above and float(high * trait.above)]
+        values = np.array([traits.get(name, np.nan) for traits in measured])
+        if name in without or np.isnan(values).all():
+            continue
+        if name in _OF_THE_CAMERA:
+            low, high = np.nanpercentile(values, (0.1, 99.9))
+        else:
+            low, high = np.exp(likely_range(np.log(values)[:, None], patients)).ravel()
+        ranges[name] = [trait.below and float(low / trait.below), trait.above and float(high * trait.above)]
     return ranges
 
 

@@ -1,7 +1,7 @@
 """The one `train`: from a cases table to a validated model, with its card, its held-out scores and its report."""
 
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bsgi.cohorts import Workers, input_checksum
-from bsgi.core.files import plain, read_json, value_checksum, write_json
+from bsgi.core.files import plain, read_json, value_checksum, whole_file, write_json
 from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import InputError
 from bsgi.learning.examples import Dataset, Example, TrainingSet
@@ -18,13 +18,16 @@ from bsgi.learning.folds import patients_per_class
 from bsgi.learning.labels import FILE_COLUMNS, patient_cases
 from bsgi.learning.recipe import Recipe, TrainingRun
 from bsgi.models.card import CARD_FILE, WEIGHTS_FILE, ModelCard, read_card, save_model
-from bsgi.models.model import DIGESTS, short_digest
+from bsgi.models.model import DIGESTS, PRIVATE_DIGESTS_FILE, Arrays, short_digest
 from bsgi.tables import UNLABELLED, Table, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS
 from bsgi.tables.reader import TableSource
 
 if TYPE_CHECKING:
     from bsgi.learning.validation import Validated
+
+SHARE_FOLDER = "share"  # holds the model alone, apart from the files that name patients
+_UNGUESSABLE_BITS = 80
 
 Metrics = dict[str, dict[str, Any]]
 
@@ -121,8 +124,7 @@ def _make_model(recipe: Recipe[Any], rows: TrainingSet, run: TrainingRun) -> Non
 
     run.progress(Update("Writing the report", 0, 0))
     card, arrays = recipe.export(model_card(recipe, run.out.name, rows, results), results, rows)
-    digests = {*recipe.learnt_before, *(example.digest for example in rows.examples)} - {0}
-    card = save_model(run.scratch, card, {**arrays, DIGESTS: np.array(sorted(digests), dtype=np.int64)})
+    card = _save(card, arrays, recipe.learnt_before, rows, run)
     figures = {target: {"auroc": None, "auroc_ci95": None, "reason": why} for target, why in untrained.items()}
     figures |= {result.data.target: result.metrics for result in results}
     shared = {"caveat": card.caveat, "notes": notes, "left_out": run.left_out}
@@ -133,7 +135,31 @@ def _make_model(recipe: Recipe[Any], rows: TrainingSet, run: TrainingRun) -> Non
     sections = recipe.sections(results, rows)
     write_report(run.out / "report.html", card, results, sections, list(untrained.values()), notes, run.left_out)
     for name in (WEIGHTS_FILE, CARD_FILE):  # last, since the card is what makes a folder a model
-        (run.scratch / name).replace(run.out / name)
+        with whole_file(run.out / name) as scratch:
+            shutil.copyfile(run.out / SHARE_FOLDER / name, scratch)
+
+
+def _save(card: ModelCard, arrays: Arrays, inherited: Iterable[int], rows: TrainingSet, run: TrainingRun) -> ModelCard:
+    """Digests confirm only what their reader has already, unless every possible row can be tried."""
+    digests = sorted({*inherited, *(example.digest for example in rows.examples)} - {0})
+    if (
+        rows.examples[0].values is not None
+        and not rows.examples[0].image
+        and _bits_in_a_row(rows.x) < _UNGUESSABLE_BITS
+    ):
+        write_json(run.out / PRIVATE_DIGESTS_FILE, digests)
+        digests = []
+    return save_model(run.out / SHARE_FOLDER, card, {**arrays, DIGESTS: np.array(digests, dtype=np.int64)})
+
+
+def _bits_in_a_row(x: np.ndarray) -> float:
+    """Roughly, from how many of its own smallest steps each column's middle half spans."""
+    bits = 0.0
+    for column in x.T:
+        values = column[np.isfinite(column)]
+        if len(steps := np.diff(np.unique(values))):
+            bits += np.log2(1 + min(np.ptp(np.quantile(values, [0.25, 0.75])) / steps.min(), 1e5))
+    return bits
 
 
 def usable_examples(

@@ -10,14 +10,16 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from bsgi.core.files import read_json
 from bsgi.core.flags import Flag
 from bsgi.core.registry import RECIPES
 from bsgi.errors import InputError, UnsuitableError
-from bsgi.models.card import ModelCard, read_arrays, read_card
+from bsgi.models.card import ModelCard, model_folder, read_arrays, read_card
 from bsgi.tables.cases import Case
 
 SEEN_IN_TRAINING = Flag("seen_in_training", "the model was trained on this case, so its score is no test")
 DIGESTS = "seen"  # the array of a saved model that holds the digests of its training inputs
+PRIVATE_DIGESTS_FILE = "training_rows.json"  # beside the model instead, for rows that could be guessed from them
 
 Input = TypeVar("Input")
 Arrays = Mapping[str, np.ndarray]
@@ -113,7 +115,10 @@ def load_model(model: str | Path = "default", device: str = "auto") -> Model[Any
     """
     card = read_card(model)
     model_type = pkgutil.resolve_name(recipe_of(card).model_type)
-    return model_type(card, read_arrays(model, card), device)
+    arrays = read_arrays(model, card)
+    if (private := model_folder(model) / PRIVATE_DIGESTS_FILE).is_file():
+        arrays[DIGESTS] = np.array(read_json(private), dtype=np.int64)
+    return model_type(card, arrays, device)
 
 
 def recipe_of(card: ModelCard) -> Any:

@@ -82,7 +82,7 @@ def _answer(model: "MRIModel", phases: Phases, heatmap: bool, allow: bool, progr
         return {"objection": str(error)}
     return {
         "scores": scored.scores,
-        "categories": {side: model.category(score) for side, score in scored.scores.items()},
+        "categories": {side: model.category(score, scored.flags) for side, score in scored.scores.items()},
         "heatmap": model.heatmap(scored, phases) if heatmap else None,
         "model_flags": scored.flags,
     }

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bsgi.core.flags import Flag
+from bsgi.core.flags import Flag, has_flag
 from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
 from bsgi.models.card import ModelCard
 from bsgi.models.model import Arrays, Model, Prediction
 from bsgi.mri.anatomy import Anatomy, find_anatomy
 from bsgi.mri.learning.network import trained_network
-from bsgi.mri.learning.preparation import PreparedExam, exam_digest, objections, prepare
+from bsgi.mri.learning.preparation import CROPPED, PreparedExam, exam_digest, objections, prepare
 from bsgi.mri.learning.recipes import MALIGNANT, Design
 from bsgi.mri.learning.scoring import ensemble_scores, evidence
 from bsgi.mri.loading import Phases, load_phases
@@ -69,7 +69,7 @@ class MRIModel(Model[ExamInput]):
             raise InputError(f"The row is about the side {given.side}, and the exam shows only the other breast.")
         score = scored.scores.get(given.side, max(scored.scores.values()))
         by_breast = {"score_left": scored.scores.get("L"), "score_right": scored.scores.get("R")}
-        return Prediction(score, self.category(score), (*given.phases.flags, *scored.flags), by_breast)
+        return Prediction(score, self.category(score, scored.flags), (*given.phases.flags, *scored.flags), by_breast)
 
     def score(self, phases: Phases, *, allow_unsuitable: bool = False, progress: Progress = silent) -> BreastScores:
         """As `predict`, for each breast of an exam in memory."""
@@ -84,8 +84,11 @@ class MRIModel(Model[ExamInput]):
         cells = moved(prepared.geometry, (0, 0, 0), design.heatmap_cell.tolist())
         return resampled(heat.astype(np.float32), cells, phases.pre.shape, phases.geometry)
 
-    def category(self, score: float) -> str:
-        return "positive" if score >= self.card.thresholds["cutoff"] else "negative"
+    def category(self, score: float, flags: tuple[Flag, ...]) -> str:
+        """A breast is negative only if the network saw all of it."""
+        if score >= self.card.thresholds["cutoff"]:
+            return "positive"
+        return "cannot tell" if has_flag(flags, CROPPED.code) else "negative"
 
     def _scored(self, given: ExamInput, flags: tuple[Flag, ...], progress: Progress) -> BreastScores:
         prepared = prepare(given.phases, given.anatomy, self.networks[0].design)

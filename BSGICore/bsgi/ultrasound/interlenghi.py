@@ -10,13 +10,13 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.svm import SVC
 
-from bsgi.classifiers.from_sklearn import from_sklearn, unchecked
+from bsgi.classifiers.from_sklearn import pooled_trees, unchecked
 from bsgi.classifiers.stability import STABLE_ICC, feature_icc
 from bsgi.errors import InputError
 from bsgi.learning.examples import Dataset
 from bsgi.learning.folds import assign_folds
 from bsgi.learning.recipe import Fit
-from bsgi.learning.scaling import fit_standardiser
+from bsgi.learning.scaling import fit_standardiser, stand_ins
 from bsgi.models.estimators import Above, Affine, Chain, Columns, Mean, Neighbours, Step
 
 FOLDS, ENSEMBLES, MEMBERS_A_FOLD = 10, 3, 10
@@ -95,17 +95,18 @@ def best_kind(fits: list[Fit]) -> list[Fit]:
 def _fit_members(train: Labelled, tune: Labelled, seed: int) -> dict[str, Voter]:
     """The best voter of each kind."""
     components = _ranked_components(*train)
-    candidates = (_forests(train, seed), _machines(train, *components), _neighbourhoods(train, *components))
+    candidates = (_forests(train, seed), _machines(train, *components), _neighbourhoods(train, components[0]))
     with unchecked():
         return {kind: _best(each, tune) for kind, each in zip(KINDS, candidates, strict=True)}
 
 
 def _forests(train: Labelled, seed: int) -> Iterator[_Candidate]:
     for depth in _DEPTHS:
-        forest = RandomForestClassifier(_TREES, max_depth=depth, class_weight="balanced", random_state=seed).fit(*train)
+        forest = RandomForestClassifier(_TREES, max_depth=depth, class_weight="balanced", random_state=seed)
+        trees = pooled_trees(forest, *train)
         # The forest's own property sends each tree through joblib, which costs more than the sum.
         importance = np.sum([tree.tree_.compute_feature_importances() for tree in forest.estimators_], axis=0)
-        yield Chain((from_sklearn(forest), Above(0.5))), importance
+        yield Chain((trees, Above(0.5))), importance
 
 
 def _machines(train: Labelled, axes: np.ndarray, centre: np.ndarray) -> Iterator[_Candidate]:
@@ -117,10 +118,15 @@ def _machines(train: Labelled, axes: np.ndarray, centre: np.ndarray) -> Iterator
         yield Chain((Affine(weights, float(machine.intercept_[0] - centre @ weights)), Above(0.0))), np.abs(weights)
 
 
-def _neighbourhoods(train: Labelled, axes: np.ndarray, centre: np.ndarray) -> Iterator[_Candidate]:
+def _neighbourhoods(train: Labelled, axes: np.ndarray) -> Iterator[_Candidate]:
+    """The neighbours are stand-ins for each class's masses, since a saved model must not hold the masses."""
+    projected, counts = train.x @ axes[:, : max(_COMPONENTS)], np.bincount(train.labels)
+    points = np.vstack([stand_ins(projected[train.labels == label], count) for label, count in enumerate(counts)])
     for count, neighbours in product(_COMPONENTS, _NEIGHBOURS):
-        project = Affine(axes[:, :count], -centre @ axes[:, :count])
-        nearest = Neighbours(project(train.x).astype(np.float32), train.labels.astype(np.int8), neighbours)
+        project = Affine(axes[:, :count])
+        nearest = Neighbours(
+            points[:, :count].astype(np.float32), np.repeat(np.arange(2, dtype=np.int8), counts), neighbours
+        )
         # The paper's classes were of equal size; the share of cancers stands in for its one half.
         yield Chain((project, nearest, Above(float(train.labels.mean())))), np.abs(axes[:, :count]).mean(axis=1)
 

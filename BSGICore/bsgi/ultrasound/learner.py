@@ -10,13 +10,13 @@ import numpy as np
 from scipy import linalg
 
 from bsgi.learning.folds import patient_weights
-from bsgi.learning.scaling import CLIP_AT_SD, fit_standardiser
+from bsgi.learning.scaling import CLIP_AT_SD, fit_standardiser, stand_ins
 from bsgi.models.estimators import Affine, Chain, Mean, Radial, SoftClip, Step
 from bsgi.ultrasound.lexicon import heading_of
 
 _RIDGE, _INVARIANCE, _KERNEL = 500.0, 12.0, 6.0
 _OUTLINE_WEIGHT = 1.7  # the outline has 16 descriptors, against over a hundred of grey values
-_MOST_CENTRES = 400
+_CENTRES = 400
 
 
 def fit(x: np.ndarray, names: Sequence[str], soft_labels: np.ndarray, patients: np.ndarray) -> tuple[Step, np.ndarray]:
@@ -28,7 +28,7 @@ def fit(x: np.ndarray, names: Sequence[str], soft_labels: np.ndarray, patients: 
     embed = _embedding(x, names, weights)
     points = embed(x[:, 0])
     variance = float((points**2).sum(axis=1).mean()) or 1.0
-    centres = points[np.linspace(0, len(points) - 1, min(len(points), _MOST_CENTRES)).astype(int)]
+    centres = stand_ins(points, _CENTRES)
     radial = Radial(centres, 0.5 / variance)
     values, vectors = np.linalg.eigh(radial(centres))
     to_kernel = vectors * np.sqrt(_KERNEL * variance / values.clip(min=1e-6))

@@ -108,10 +108,12 @@ class UltrasoundModel(Model[DescribedMass]):
         )
 
     def most_suspicious(self, parts: Sequence[Mass]) -> DescribedMass:
-        """The part of a mask with the highest score, among those that can be judged."""
+        """The part of a mask with the highest score. A mask is probably benign only if every part can be judged."""
         values = self._values(parts)
         judged = [not self.objection(DescribedMass(part, row, ())) for part, row in zip(parts, values, strict=True)]
-        _, _, best = max(zip(judged, self._estimator(values), range(len(parts)), strict=True))
+        _, score, best = max(zip(judged, self._estimator(values), range(len(parts)), strict=True))
+        if self.category(score) == "3" and not all(judged):
+            best = judged.index(False)
         flags = [*parts[best].image.flags, *dict.fromkeys(flag for part in parts for flag in part.flags)]
         if len(parts) > 1:
             flags.append(Flag("several_parts", f"the mask has {len(parts)} parts, and the most suspicious was scored"))

@@ -115,7 +115,7 @@ class UltrasoundRecipe(Recipe[ClassifierSettings]):
             input={"modality": "US", "pixel_mm": "not needed", "descriptors_version": DESCRIPTORS_VERSION},
             thresholds=thresholds | {"category_4_ci95": result.metrics["category_4_threshold_ci95"]},
             warnings=warnings,
-        ), {**arrays, **TrainingRange.of(result.data.x)._asdict()}
+        ), {**arrays, **TrainingRange.of(rows.x, rows.patients)._asdict()}
 
     def sections(self, results: Sequence[Validated], rows: TrainingSet) -> Iterable["Markup"]:
         from bsgi.ultrasound.report import sections

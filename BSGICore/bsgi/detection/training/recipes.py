@@ -174,10 +174,11 @@ class DetectorRecipe(Recipe[TrainingSettings]):
         # Balanced batches remove the camera as a clue, unless one camera has only one label to offer.
         if any(count >= len(samples) / 10 and not cells[camera, 1 - label] for (camera, label), count in cells.items()):
             warnings.append("One camera gave images of one label only, so the model may be telling cameras apart.")
+        ranges = learn_ranges((sample.view for sample in samples), rows.patients, self.ignored_traits)
         return replace(
             card,
             score_meaning=meaning,
-            input={"modality": "NM", "ranges": learn_ranges((each.view for each in samples), self.ignored_traits)},
+            input={"modality": "NM", "ranges": ranges},
             training=training,
             performance=card.performance | {name: result.metrics[name] for name in ("images", "subsets")},
             parameters=parameters,

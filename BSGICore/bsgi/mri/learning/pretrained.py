@@ -9,6 +9,7 @@ import torch
 from bsgi.errors import InputError
 from bsgi.mri.learning.network import BreastResNet
 
+_SAFE_TORCH = "2.10"  # the first whose `weights_only` has no known way round it
 IMAGENET = "timm/resnet18.a1_in1k"
 # From the layer names of torchvision's video ResNet, and then from those of the 2D ResNet, to ours.
 _RENAMES = (
@@ -61,8 +62,13 @@ def load_start(network: BreastResNet, path: Path) -> None:
 def _read_tensors(path: Path) -> dict[str, torch.Tensor]:
     from safetensors.torch import load_file
 
+    if not (is_safetensors := _is_safetensors(path)) and torch.__version__ < _SAFE_TORCH:
+        raise InputError(
+            f"{path} is a pickle, and torch {torch.__version__} can be made to run code in one. "
+            f"Give the weights as a .safetensors file, or install torch {_SAFE_TORCH} or later."
+        )
     try:
-        content: Any = load_file(path) if _is_safetensors(path) else torch.load(path, "cpu", weights_only=True)
+        content: Any = load_file(path) if is_safetensors else torch.load(path, "cpu", weights_only=True)
         content = content.get("state_dict") or content.get("model") or content
         return {name: tensor for name, tensor in content.items() if isinstance(tensor, torch.Tensor)}
     except Exception as error:  # unpickling raises nearly anything
