@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 from bsgi_slicer.dicom_plugin import BSGIPlugin
 from bsgi_slicer.panels.panel import Module
 from bsgi_slicer.scene.loading import load_demo
+from bsgi_slicer.scene.observers import SceneObserver
 
 
 class BSGICore(Module):
@@ -20,11 +21,12 @@ class BSGICore(Module):
         if not hasattr(slicer.modules, "dicomPlugins"):  # the DICOM module may come later
             slicer.modules.dicomPlugins = {}
         slicer.modules.dicomPlugins["BSGIPlugin"] = BSGIPlugin
-        slicer.app.connect("startupCompleted()", self._register_demo)
+        slicer.app.connect("startupCompleted()", self._on_startup)
 
-    def _register_demo(self) -> None:
+    def _on_startup(self) -> None:
         import SampleData
 
+        self.observer = SceneObserver()
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
             category="BSGI",
             sampleName="BSGI study (simulated)",

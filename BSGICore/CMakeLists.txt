@@ -316,8 +316,9 @@ slicerMacroBuildScriptedModule(
     bsgi_slicer/panels/widgets.py
     bsgi_slicer/scene/__init__.py
     bsgi_slicer/scene/display.py
+    bsgi_slicer/scene/hierarchy.py
     bsgi_slicer/scene/loading.py
-    bsgi_slicer/scene/outline_views.py
+    bsgi_slicer/scene/observers.py
     bsgi_slicer/scene/records.py
     bsgi_slicer/scene/segments.py
     bsgi_slicer/scene/studies.py

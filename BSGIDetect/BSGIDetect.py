@@ -1,5 +1,6 @@
 """Scores and heatmaps for breast gamma and DCE-MRI studies, detector training, and cohorts."""
 
+from functools import partial
 from typing import Any
 
 from slicer.i18n import tr as _
@@ -14,7 +15,7 @@ from BSGIDetectLib.results_section import ResultsSection
 from BSGIDetectLib.run_section import RunSection
 from BSGIDetectLib.self_test import BSGIDetectTest
 from BSGIDetectLib.study_section import StudySection
-from BSGIDetectLib.training_section import LabelSection, TrainingSection
+from BSGIDetectLib.training_section import DetectorTraining, ViewLabels
 
 __all__ = ["BSGIDetect", "BSGIDetectLogic", "BSGIDetectMRITest", "BSGIDetectTest", "BSGIDetectWidget"]
 
@@ -31,13 +32,18 @@ class BSGIDetect(Module):
 class BSGIDetectWidget(Panel):
     logic_class = BSGIDetectLogic
 
+    @property
+    def modality(self) -> str:
+        return self.logic.modality
+
     def build(self) -> None:
+        self.add_tabs({"gamma": _("Gamma"), "mri": _("DCE-MRI")}, partial(self.parameters.set, "Modality"))
         self.study = StudySection(self)
         self.run = RunSection(self)
-        self.results = ResultsSection(self)
+        self.results = ResultsSection(self.run)
         self.mri = MRISection(self)
-        self.labels = LabelSection(self)
-        self.training = TrainingSection(self)
+        self.labels = ViewLabels(self)
+        self.training = DetectorTraining(self)
         self.cohort = CohortSection(self, self.logic.settings)
 
     def receive(self, volume: Node, segmentation: Node | None = None) -> None:

@@ -1,5 +1,6 @@
 """Radiomic features of outlined lesions, and classifiers of receptor status trained on them."""
 
+from functools import partial
 from typing import Any
 
 from slicer.i18n import tr as _
@@ -7,15 +8,15 @@ from slicer.i18n import tr as _
 from bsgi.analysis import Settings
 from bsgi_slicer.jobs.runner import warm_up
 from bsgi_slicer.panels.cohort_section import CohortSection
-from bsgi_slicer.panels.panel import Module, Panel
-from bsgi_slicer.scene.records import Node
+from bsgi_slicer.panels.panel import Module, Panel, hand_over
+from bsgi_slicer.scene.records import Node, write_record
 from BSGIReceptorLib.cohort_prediction import CohortPrediction
-from BSGIReceptorLib.label_section import LabelSection
+from BSGIReceptorLib.label_section import LesionLabels
 from BSGIReceptorLib.lesion_section import LesionSection
 from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.prediction_section import PredictionSection
 from BSGIReceptorLib.self_test import BSGIReceptorTest
-from BSGIReceptorLib.training_section import TrainingSection
+from BSGIReceptorLib.training_section import ClassifierTraining
 from BSGIReceptorLib.ultrasound_section import UltrasoundSection
 from BSGIReceptorLib.ultrasound_self_test import BSGIUltrasoundTest
 
@@ -36,11 +37,13 @@ class BSGIReceptorWidget(Panel):
     logic_class = BSGIReceptorLogic
 
     def build(self) -> None:
+        tabs = {"gamma": _("Gamma or MRI"), "ultrasound": _("Ultrasound")}
+        self.add_tabs(tabs, partial(self.parameters.set, "Modality"))
         self.lesions = LesionSection(self)
-        self.labels = LabelSection(self)
-        self.training = TrainingSection(self)
         self.prediction = PredictionSection(self)
         self.ultrasound = UltrasoundSection(self)
+        self.training = ClassifierTraining(self)
+        self.labels = LesionLabels(self)
         self.cohort = CohortSection(self, self._cohort_settings)
         self.cohort_prediction = CohortPrediction(self.cohort, self.prediction.chooser)
 
@@ -50,6 +53,11 @@ class BSGIReceptorWidget(Panel):
 
     def receive(self, volume: Node, segmentation: Node | None = None) -> None:
         self.logic.choose(volume, segmentation)
+
+    def edit_outlines(self) -> None:
+        if self.modality == "ultrasound":  # a picture does not say so itself
+            write_record(self.logic.volume, "Modality", "US")
+        hand_over("BSGISegment", self.logic.volume, self.logic.segmentation)
 
     def _cohort_settings(self) -> Settings:
         return Settings(preset=self.logic.preset or Settings.preset)

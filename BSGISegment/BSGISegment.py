@@ -40,6 +40,10 @@ class BSGISegment(Module):
 class BSGISegmentWidget(Panel):
     is_open = False
 
+    @property
+    def modality(self) -> str:
+        return self.logic.modality
+
     def setup(self) -> None:
         self.logic_class = __getattr__("BSGISegmentLogic")
         super().setup()
@@ -48,7 +52,7 @@ class BSGISegmentWidget(Panel):
         from bsgi.analysis import Settings
         from bsgi_slicer.panels.cohort_section import CohortSection
         from BSGISegmentLib.entry_sections import AcquisitionSection, LexiconSection
-        from BSGISegmentLib.export_section import ExportSection, NextSection
+        from BSGISegmentLib.export_section import ExportSection
         from BSGISegmentLib.measure_section import MeasureSection
         from BSGISegmentLib.outline_section import OutlineSection
 
@@ -56,10 +60,12 @@ class BSGISegmentWidget(Panel):
         self.measure = MeasureSection(self)
         self.lexicon = LexiconSection(self)
         self.acquisition = AcquisitionSection(self)
-        self.next = NextSection(self)
         self.export = ExportSection(self)
         self.cohort = CohortSection(self, lambda: Settings.outlined_as(self.outline.tool.options.settings()))
-        self.measure.followers += [self.next.refresh, self.cohort.refresh]  # in this order, for the default button
+        for section in (self.measure, self.lexicon, self.acquisition, self.export, self.cohort):
+            section.modality = "gamma"
+        # In this order, for the default button.
+        self.measure.listeners += [self.outline.follow_outlines, self.cohort.refresh]
 
     def enter(self) -> None:
         self.is_open = True
@@ -74,6 +80,7 @@ class BSGISegmentWidget(Panel):
         self.outline.editor.uninstallKeyboardShortcuts()
         self.outline.editor.removeViewObservations()
         self.measure.update()
+        self.logic.leave()
 
     def cleanup(self) -> None:
         if self.is_open:  # on Reload

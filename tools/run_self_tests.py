@@ -1,7 +1,7 @@
 """Run every module's self-tests in desktop Slicer: `python tools/run_self_tests.py PATH_OF_SLICER`.
 
 They run on a copy that is laid out as an installed extension, made from the CMake lists alone. With `host` as the path,
-the test host stands in for Slicer.
+the test host stands in for Slicer. A Python exception that Slicer only prints, as at shutdown, is a failure too.
 """
 
 import argparse
@@ -33,13 +33,25 @@ def main() -> int:
         passed = Path(prefix) / "passed"
         command = [
             *program,
-            *("--no-splash", "--testing", "--ignore-slicerrc", *["--no-main-window"] * options.no_main_window),
+            *("--no-splash", "--testing", "--ignore-slicerrc"),
+            *(["--no-main-window"] if options.no_main_window else []),
             *("--additional-module-paths", str(install(Path(prefix)))),
             *("--python-script", str(ROOT / "tools" / "self_tests_in_slicer.py"), str(passed), *options.modules),
-            *["--install-packages"] * options.install_packages,
+            *(["--install-packages"] if options.install_packages else []),
         ]
-        status = subprocess.call(command, env=environment)
-        return status or int(not passed.exists())  # a Slicer that never reaches the script may still exit with 0
+        # A Slicer that never reaches the script may still exit with 0.
+        return int(not (runs_cleanly(command, environment) and passed.exists()))
+
+
+def runs_cleanly(command: list[str], environment: dict[str, str]) -> bool:
+    """Pass the program's output on, and say whether it ended with status 0 and printed no traceback."""
+    has_traceback = False
+    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as program:
+        for line in program.stdout:
+            sys.stdout.buffer.write(line)
+            sys.stdout.flush()
+            has_traceback |= b"Traceback (most recent call last)" in line
+    return program.returncode == 0 and not has_traceback
 
 
 if __name__ == "__main__":

@@ -3,6 +3,9 @@
 import csv
 import shutil
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -24,6 +27,7 @@ class SelfTest(ScriptedLoadableModuleTest):
 
     def setUp(self) -> None:
         slicer.mrmlScene.Clear(0)
+        self._logged = len(_logged_errors())
         self.folder = Path(tempfile.mkdtemp(prefix="bsgi-")) / "Données 乳腺" / "case 1"
         self.folder.mkdir(parents=True)
         self.opened: list[Path] = []
@@ -35,6 +39,8 @@ class SelfTest(ScriptedLoadableModuleTest):
         self._browser.stop()
         slicer.mrmlScene.Clear(0)
         shutil.rmtree(self.folder.parents[1], ignore_errors=True)
+        slicer.app.processEvents()
+        self.assertEqual(_logged_errors()[self._logged :], [])
 
     def open(self, module: str) -> Any:
         """A module's real panel."""
@@ -45,10 +51,45 @@ class SelfTest(ScriptedLoadableModuleTest):
     def press(self, section: Section, button: Widget) -> None:
         """Click, wait for the job if one starts, and fail on whatever the section reports as wrong."""
         self.assertTrue(button.enabled, f"{button.text} is disabled")
+        self.assertTrue(section.is_shown, f"{button.text} is on another tab")
         button.click()
         if section.status.busy and section.status.job:
             section.status.job.wait()
         self.assertFalse(section.status.failed, section.status.text)
+
+    @contextmanager
+    def answering(self, path: Path) -> Iterator[None]:
+        """Answer the file dialogs that open. One whose parent is in a panel may be invisible, and fails the test."""
+        ask = mock.Mock(return_value=str(path))
+        with mock.patch.object(qt, "QFileDialog", mock.Mock(getExistingDirectory=ask, getSaveFileName=ask)):
+            yield
+        self.assertEqual([call.args[0] for call in ask.call_args_list], [slicer.util.mainWindow()])
+
+    def assert_laid_out(self, panel: Any) -> None:
+        """No control is drawn over another or cut off, and no table hides a row that it has room for."""
+        if not slicer.util.mainWindow():
+            return
+        for _level in range(6):  # sizes settle one level of nesting at a time
+            slicer.app.processEvents()
+        for section in (each for each in panel.sections if each.is_open):
+            parts = [each for each in section.box.children() if each.inherits("QWidget") and each.visible]
+            for first, second in combinations((each for each in parts if each.height and each.y), 2):
+                self.assertFalse(first.geometry.intersects(second.geometry), f"controls overlap in {section.box.text}")
+            for part in parts:
+                self.assertLessEqual(part.y + part.height, section.box.height, section.box.text)
+                if part.inherits("QLabel") and part.wordWrap and part.text:
+                    self.assertGreaterEqual(part.height, part.heightForWidth(part.width), part.text)
+                if part.inherits("QTreeWidget") or (part.inherits("QTableWidget") and part.rowCount <= 4):
+                    self.assertEqual(part.verticalScrollBar().maximum, 0, f"a row is hidden in {section.box.text}")
+
+    def drawn(self, kind: str, view: str = "Red") -> list[Any]:
+        """The visible 2D actors of one VTK class in a slice view."""
+        window = slicer.app.layoutManager().sliceWidget(view).sliceView().interactor().GetRenderWindow()
+        actors = [actor for renderer in window.GetRenderers() for actor in renderer.GetActors2D()]
+        return [actor for actor in actors if actor.GetClassName() == kind and actor.GetVisibility()]
+
+    def colour_bars(self, view: str = "Red") -> list[str]:
+        return [bar.GetTitle() for bar in self.drawn("vtkSlicerScalarBarActor", view)]
 
     def command(self, *arguments: object) -> int:
         """Run `bsgi ARGUMENTS` in the job process, and return its exit status."""
@@ -74,3 +115,10 @@ class SelfTest(ScriptedLoadableModuleTest):
         self.assertTrue(slicer.util.saveScene(bundle))
         slicer.mrmlScene.Clear(0)
         slicer.util.loadScene(bundle)
+
+
+def _logged_errors() -> list[str]:
+    log = slicer.app.errorLogModel()
+    levels = [log.data(log.index(row, 2)) for row in range(log.rowCount())]
+    errors = [row for row, level in enumerate(levels) if level in ("Warning", "Error", "Critical", "Fatal")]
+    return [text for row in errors if (text := log.data(log.index(row, 4), qt.Qt.UserRole + 1).strip())]

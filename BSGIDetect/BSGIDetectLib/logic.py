@@ -19,11 +19,13 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import DEFAULT_OPACITY, lay_over, show_volumes
+from bsgi_slicer.scene.hierarchy import patient_and_study
 from bsgi_slicer.scene.loading import Loading, load_demo, load_views
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import outlines_of, segment_masks
 from bsgi_slicer.scene.studies import is_used, set_used, study_of, view_nodes
 from bsgi_slicer.scene.views import correct_view, heatmap_of, view_from_node, view_record
+from bsgi_slicer.scene.volumes import stated_modality
 from BSGIDetectLib.results import Recorder, clear_results, projection_node, result_of, shown_with_heatmaps, signature
 from BSGIDetectLib.training_table import NewCase
 
@@ -47,10 +49,17 @@ class BSGIDetectLogic(Logic):
         """Make any 2D volume a view."""
         view_from_node(node)
         if read_record(node, "View") is None:
-            write_record(node, "View", {})
+            write_record(node, "View", patient_and_study(node))
         self.choose_study(node)
 
+    @property
+    def modality(self) -> str:
+        """The chosen tab. Until one is chosen, `mri` if the scene holds MRI and no gamma view."""
+        volumes = [] if view_nodes() else slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        return self.parameters.get("Modality") or ("mri" if "MR" in map(stated_modality, volumes) else "gamma")
+
     def choose_study(self, node: Node) -> None:
+        self.parameters.set("Modality", "gamma")
         self.parameters.set_references("Study", [node, view_nodes()[-1]])
 
     def study(self) -> list[Node]:

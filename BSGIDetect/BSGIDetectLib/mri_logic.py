@@ -13,9 +13,10 @@ from bsgi.errors import InputError
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene import display
+from bsgi_slicer.scene.hierarchy import file_in_study, file_under, remove_node
 from bsgi_slicer.scene.records import Node, Parameters, read_record, write_record
 from bsgi_slicer.scene.segments import add_segment, add_segmentation
-from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, file_beside, image_from_node, remove_node
+from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, image_from_node
 
 if TYPE_CHECKING:
     from bsgi.reading.dce.exam import Exam
@@ -99,6 +100,8 @@ class MRILogic:
             raise InputError(_("{name} was removed from the scene while it was being mapped.").format(name=name))
         volume = given or (self.volume if self.record.get("identity") == identity else None)
         volume = volume or add_image(Image(mapped.volumes["post1"], mapped.geometry, modality="MR"), f"{name} post1")
+        if not given:
+            file_in_study(volume, exam.patient, exam.study)
         write_record(volume, "Image", read_record(volume, "Image", {}) | {"modality": "MR"})
         for key in read_record(volume, "MRI", {}).get("maps", []):  # outlines stay: the user may have edited them
             if earlier := volume.GetNodeReference(_ROLE + key):
@@ -106,9 +109,11 @@ class MRILogic:
         skipped = ("post1", "pre", "post2") if has_phases else ("post1",)
         nodes = {key: _add_map(key, array, volume, name) for key, array in mapped.volumes.items() if key not in skipped}
         nodes["projection"] = add_volume(mapped.projection, mapped.geometry, f"{name} projection")
+        file_under(nodes["projection"], volume)
         for key, node in (nodes | {"regions": _add_regions(mapped, volume, name)}).items():
             volume.SetNodeReferenceID(_ROLE + key, node.GetID())
         write_record(volume, "MRI", mapped.record | {"identity": identity, "maps": list(nodes)})
+        self._parameters.set("Modality", "mri")
         self._parameters.set_reference("MRIResult", volume)
         return volume
 
@@ -128,7 +133,7 @@ def _add_map(key: str, values: np.ndarray, volume: Node, exam_name: str) -> Node
     if key in _OVERLAYS:
         return display.add_heatmap(values, volume, name, *_OVERLAYS[key])
     node = add_volume_like(values, volume, name)
-    file_beside(node, volume)
+    file_under(node, volume)
     if key == "kinetics":
         shown = node.GetDisplayNode()
         shown.SetAndObserveColorNodeID(_kinetic_colours().GetID())

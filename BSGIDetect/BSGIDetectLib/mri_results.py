@@ -8,7 +8,7 @@ from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.panels.picture import WIDTH, Picture
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import choice, note, unheard
+from bsgi_slicer.panels.widgets import Note, choice, signals_blocked
 from BSGIDetectLib.mri_logic import MRILogic
 
 _HEIGHT = 120
@@ -21,11 +21,9 @@ class MRIResults:
     def __init__(self, section: Section, mri: MRILogic) -> None:
         self._section, self._mri, self._region = section, mri, 0
         self._drawn: object = None
-        self.summary = section.add("", note(), _("FTV, functional tumour volume: what enhances by 70% or more."))
-        self.table = ResultTable(self._select, most_rows=10)
+        self.summary = section.add("", Note(), _("FTV, functional tumour volume: what enhances by 70% or more."))
+        self.table = ResultTable(self._select, most_rows=5)
         section.add("", self.table.widget, _("Enhancing regions, strongest first. Click one to go to it."))
-        self.plot = Picture()
-        section.add("", self.plot.widget, _("Mean enhancement of each region, with the chosen one marked."))
         maps = {
             "kinetics": _("Kinetics: washout red, plateau yellow, persistent blue"),
             "percent_enhancement": _("Percent enhancement"),
@@ -40,11 +38,13 @@ class MRIResults:
         tip = _("Take the regions, as they are now, to BSGI Receptor.")
         self.measure_button = section.button(_("Measure regions"), tip, self._measure)
         section.add("", self.measure_button, tip)
+        self.plot = Picture()
+        section.add("", self.plot.widget, _("Mean enhancement of each region, with the chosen one marked."))
 
     def refresh(self) -> None:
         record = self._mri.record
         regions = record.get("regions", [])
-        self.summary.text = "\n".join(_summary_lines(record)) if record else ""
+        self.summary.say("\n".join(_summary_lines(record)) if record else "")
         headings = [_("Rank"), _("Side"), _("mm"), _("FTV ml"), _("Rise %"), _("Curve")]
         self.table.show(headings, [_cells(row) for row in regions])
         self._section.show_rows(bool(record), self.summary, self.shown)
@@ -54,7 +54,7 @@ class MRIResults:
 
     def show_first(self) -> None:
         self.refresh()
-        with unheard(self.table.widget):
+        with signals_blocked(self.table.widget):
             self.table.select(0)
         self._select(0)
 

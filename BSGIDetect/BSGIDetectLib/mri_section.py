@@ -9,7 +9,7 @@ from bsgi.errors import InputError
 from bsgi_slicer.panels.models import ModelChooser
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path
-from bsgi_slicer.panels.widgets import choice, folder_picker, node_selector, note
+from bsgi_slicer.panels.widgets import Note, choice, folder_picker, node_selector
 from BSGIDetectLib.mri_logic import MRILogic
 from BSGIDetectLib.mri_results import MRIResults
 from BSGIDetectLib.mri_training import MRITraining
@@ -19,8 +19,10 @@ if TYPE_CHECKING:
 
 
 class MRISection(Section):
+    modality = "mri"
+
     def __init__(self, panel: Panel) -> None:
-        super().__init__(panel, _("DCE-MRI"), collapsed=True)
+        super().__init__(panel, _("Exam"))
         self.mri = MRILogic(self.parameters)
         self.exam: Exam | None = None
         self._mapped: Exam | None = None
@@ -35,7 +37,7 @@ class MRISection(Section):
         self.volumes = [
             self.add(label, node_selector("vtkMRMLScalarVolumeNode"), tip, f"MRI{key}") for key, label in labels.items()
         ]
-        self.basis = self.add("", note(), _("How the phases were chosen."))
+        self.basis = self.add("", Note(), _("How the phases were chosen."))
         tip = _("Move the other phases onto the first post-contrast one. Slower.")
         self.motion = self.add("", qt.QCheckBox(_("Correct motion")), tip, "MRIMotion")
         self._add_settings(self.advanced())
@@ -89,7 +91,7 @@ class MRISection(Section):
                 box.addItem(volume.label + (f": {why}" if (why := why_not_a_phase(volume)) else ""), volume.key)
             box.setCurrentIndex(box.findData(chosen.key) if chosen else 0)
         problem = exam.choice.problem or exam.problem
-        self.basis.text = f"⚠ {problem}" if problem else _("Chosen by {basis}.").format(basis=exam.choice.basis)
+        self.basis.say(f"⚠ {problem}" if problem else _("Chosen by {basis}.").format(basis=exam.choice.basis))
 
     def _chosen_exam(self) -> "Exam":
         assert self.exam

@@ -44,6 +44,15 @@ class BSGIDetectMRITest(SelfTest):
         if manager := slicer.app.layoutManager():
             axial = manager.sliceWidget("Red").mrmlSliceNode()
             self.assertAlmostEqual(axial.GetSliceOffset(), first["centre_s_mm"], delta=2)
+            for shown, bars in (
+                ("signal_enhancement_ratio", ["SER"]),
+                ("percent_enhancement", ["%"]),
+                ("kinetics", []),
+            ):
+                section.results.shown.setCurrentIndex(section.results.shown.findData(shown))
+                self.assertEqual(self.colour_bars(), bars)
+        self.assertFalse(section.panel.run.is_shown)
+        self.assert_laid_out(section.panel)
 
     def test_a_model_trained_here_gives_scores_and_a_heatmap(self) -> None:
         self.assertEqual(
@@ -62,7 +71,7 @@ class BSGIDetectMRITest(SelfTest):
         self.assertGreater(slicer.util.arrayFromVolume(section.mri.node("heatmap")).max(), 0)
 
     def test_volumes_in_the_scene_go_on_to_be_measured(self) -> None:
-        phases, section = _simulated().phases, self.open("BSGIDetect").mri
+        phases, section = _simulated().phases, self._open_tab()
         section.source.setCurrentIndex(section.source.findData("scene"))
         section.map_button.click()
         self.assertIn("three different volumes", section.status.text)
@@ -82,8 +91,13 @@ class BSGIDetectMRITest(SelfTest):
             write_nrrd(self.folder / "exam" / f"{name}.nrrd", volume, exam.phases.geometry)
         return exam
 
+    def _open_tab(self) -> Any:
+        panel = self.open("BSGIDetect")
+        panel.tabs.currentIndex = 1
+        return panel.mri
+
     def _find(self) -> Any:
-        section = self.open("BSGIDetect").mri
+        section = self._open_tab()
         section.folder.currentPath = str(self.folder / "exam")
         self.press(section, section.find_button)
         return section

@@ -13,6 +13,7 @@ from bsgi.detection.scoring import heatmap_top
 from bsgi.models.detection import Detection
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, set_colour_range
+from bsgi_slicer.scene.hierarchy import remove_node
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.views import (
     add_part,
@@ -24,7 +25,6 @@ from bsgi_slicer.scene.views import (
     show_counts,
     view_from_node,
 )
-from bsgi_slicer.scene.volumes import remove_node
 
 _GEOMETRIC_MEAN = "BSGIGeometricMean"
 

@@ -1,116 +1,116 @@
 """The scores, the heatmaps' legend and opacity, and the ways onward."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import qt
 from slicer.i18n import tr as _
 
-from bsgi_slicer.panels.panel import Panel, hand_over
+from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.panels.section import Section, optional_path
-from bsgi_slicer.panels.widgets import Widget, note, open_file, slider, tooltip, unheard
+from bsgi_slicer.panels.table import fit_height
+from bsgi_slicer.panels.widgets import Note, Widget, open_file, signals_blocked, slider, tooltip
 from bsgi_slicer.scene.display import DEFAULT_OPACITY, set_opacity
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.views import heatmaps_of
 from BSGIDetectLib.results import result_of
-from BSGIDetectLib.score_rows import Row, headings, score_rows
+from BSGIDetectLib.score_rows import ScoreRow, headings, score_rows
 
 MOST_ROWS = 14
 
 
 class ResultsSection(Section):
-    def __init__(self, panel: Panel) -> None:
-        super().__init__(panel, _("Results"))
-        self.rows: list[Row] = []
-        self.items: list[tuple[Widget, Row]] = []
+    def __init__(self, detection: Section) -> None:
+        super().__init__(detection.panel, _("Results"), inside=detection)
+        self.rows: list[ScoreRow] = []
+        self.items: list[tuple[Widget, ScoreRow]] = []
         self.tree = self.add("", qt.QTreeWidget(), _("Click a row to show it."))
         self.tree.setHeaderLabels(list(headings()))
         for column, tip in enumerate(headings().values()):
             self.tree.headerItem().setToolTip(column, tooltip(tip))
-        self.tree.indentation, self.tree.uniformRowHeights = 14, True
+        self.tree.indentation, self.tree.uniformRowHeights = 12, True
+        self.tree.header().setMinimumSectionSize(24)
+        self.tree.horizontalScrollBar().connect("rangeChanged(int,int)", lambda: self._fit_height())
         self.tree.connect("itemSelectionChanged()", self._on_selection)
         self.tree.connect("itemExpanded(QTreeWidgetItem*)", self._fit)
         self.tree.connect("itemCollapsed(QTreeWidgetItem*)", self._fit)
-        self.flags = self.add("", note(), _("The flags of the selected row, in full."))
-        self.caveat = self.add("", note(), _("The model that gave these scores."))
-        self.legend = self.add("", note(), _("The colour bar in each view gives the values."))
-        tip = _("How strongly the heatmaps cover the images.")
-        self.opacity = self.add(_("Heatmap opacity:"), slider(DEFAULT_OPACITY, 0, 1, 0.05), tip, "Opacity")
-        self.opacity.connect("valueChanged(double)", self._on_opacity)
-
+        self.caveat = self.add("", Note(), _("The model that gave these scores."))
         self.all_button = self.button(_("All views"), _("Show the whole study again."), self._show_all)
         tip = _("Write the study's report, with outlines and measurements, and open it in the browser.")
         self.report_button = self.button(_("Report"), tip, self._report)
         tip = _("Go on to BSGI Segment with the selected view, or else the one with the highest score.")
         self.outline_button = self.button(_("Outline lesion"), tip, lambda: hand_over("BSGISegment", self._best_view()))
         self.add_buttons(self.all_button, self.report_button, self.outline_button)
+        self.flags = self.add("", Note(), _("Problems with an image, or why it has no score."))
+        tip = _("How strongly the heatmaps cover the images.")
+        self.opacity = self.add(_("Heatmap opacity:"), slider(DEFAULT_OPACITY, 0, 1, 0.05), tip, "Opacity")
+        self.opacity.connect("valueChanged(double)", self._on_opacity)
+        self.legend = self.add("", Note(), _("The colour bar in each view gives the values."))
 
     def refresh(self) -> None:
         views = self.logic.views()
         if (rows := score_rows(views)) != self.rows:
             self._fill(rows)
-        self.box.setVisible(bool(rows))
+        self.is_empty = not rows
         if not rows:
             return
         results = [result_of(node) for node in views]
         result = next(each for each in results if each)
-        self.caveat.text = _("Model “{name}”. {caveat}").format(**result["model"])
+        self.caveat.say(_("Model “{name}”. {caveat}").format(**result["model"]))
+        self.caveat.setVisible(result["model"]["checksum"] != self.panel.run.chooser.checksum)  # or it is said above
         meaning = _("Heatmap, from clear through red and yellow to white: {meaning}.")
-        self.legend.text = meaning.format(meaning=result["heatmap_meaning"][:1].lower() + result["heatmap_meaning"][1:])
+        self.legend.say(meaning.format(meaning=result["heatmap_meaning"][:1].lower() + result["heatmap_meaning"][1:]))
         self.report_button.enabled = not self.status.busy
         if all(results):
-            self.panel.suggest(self.outline_button)
+            self.suggest(self.outline_button)
 
-    def select(self, row: Row) -> None:
+    def select(self, row: ScoreRow) -> None:
         self.tree.setCurrentItem(next(item for item, each in self.items if each is row))
 
-    def _fill(self, rows: list[Row]) -> None:
-        with unheard(self.tree):
+    def _fill(self, rows: list[ScoreRow]) -> None:
+        with signals_blocked(self.tree):
             self.tree.clear()
             self.rows, self.items = rows, []
             for row in rows:
                 item = self._item(row)
                 self.tree.addTopLevelItem(item)
                 item.setExpanded(any(not child.projection for child in row.children))
-        self._say_flags([])
+        flagged = [f"⚠ {row.name}: {note}" for _item, row in self.items for note in row.notes]
+        self.flags.say("\n".join(flagged))
+        self.flags.setVisible(bool(flagged))
         self._fit()
 
-    def _item(self, row: Row) -> Widget:
+    def _item(self, row: ScoreRow) -> Widget:
         item = qt.QTreeWidgetItem()
         for column, text in enumerate(row.cells):
             item.setText(column, text)
-        item.setToolTip(len(row.cells) - 1, tooltip("\n".join(row.notes)))
+        item.setToolTip(0, tooltip("\n".join(row.notes)))
         self.items.append((item, row))
         for child in row.children:
             item.addChild(self._item(child))
         return item
 
     def _fit(self) -> None:
-        tree = self.tree
-        for column in range(tree.columnCount - 1):
-            tree.resizeColumnToContents(column)
-        shown = len(self.rows) + sum(item.childCount() for item, _row in self.items if item.isExpanded())
-        rows = min(shown, MOST_ROWS) * max(tree.sizeHintForRow(0), 0)
-        tree.setFixedHeight(tree.header().sizeHint.height() + rows + 2 * tree.frameWidth + 2)
+        for column in range(self.tree.columnCount):
+            self.tree.resizeColumnToContents(column)
+        self._fit_height()
 
-    def _selected(self) -> Row | None:
+    def _fit_height(self) -> None:
+        shown = len(self.rows) + sum(item.childCount() for item, _row in self.items if item.isExpanded())
+        rows = min(shown, MOST_ROWS) * max(self.tree.sizeHintForRow(0), 0)
+        fit_height(self.tree, self.tree.header().sizeHint.height() + rows + 2)
+
+    def _selected(self) -> ScoreRow | None:
         return next((row for item, row in self.items if item.isSelected()), None)
 
     def _on_selection(self) -> None:
         if row := self._selected():
             self.logic.show(row.nodes, row.projection)
-            self._say_flags(row.notes)
-
-    def _say_flags(self, notes: Sequence[str]) -> None:
-        self.flags.text = "\n".join(f"⚠ {each}" for each in notes)
-        self.flags.setVisible(bool(notes))
 
     def _on_opacity(self, opacity: float) -> None:
         set_opacity([heatmap for node in self.logic.study() for heatmap in heatmaps_of(node)], opacity)
 
     def _show_all(self) -> None:
         self.tree.clearSelection()
-        self._say_flags([])
         self.logic.show(self.logic.views())
 
     def _best_view(self) -> Node:

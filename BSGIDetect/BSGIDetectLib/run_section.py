@@ -13,6 +13,8 @@ from BSGIDetectLib.results import result_of
 
 
 class RunSection(Section):
+    modality = "gamma"
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Detection"))
         self.chooser = ModelChooser(self, ["detector"])
@@ -47,7 +49,7 @@ class RunSection(Section):
         for control in self.occlusion:
             control.enabled = self.heatmap.currentData == "occlusion"
         if views and not all(map(result_of, views)):
-            self.panel.suggest(self.run_button)
+            self.suggest(self.run_button)
             if not self._warmed:  # torch loads while the user checks the views
                 self._warmed = True
                 warm_up("bsgi.detection.detector")

@@ -11,7 +11,7 @@ from BSGIDetectLib.results import projection_name, result_of
 
 
 @dataclass(frozen=True)
-class Row:
+class ScoreRow:
     """Selecting it shows `projection` of `nodes`; a blank projection is the main one."""
 
     name: str
@@ -21,45 +21,46 @@ class Row:
     band: str = ""
     spreads: tuple[float | None, float | None] = (None, None)
     notes: Sequence[str] = ()
-    children: Sequence["Row"] = field(default=(), repr=False)
+    children: Sequence["ScoreRow"] = field(default=(), repr=False)
 
     @property
     def cells(self) -> list[str]:
         score, *spreads = ("" if value is None else f"{value:.2f}" for value in (self.score, *self.spreads))
         bands = {"low": _("low"), "intermediate": _("intermediate"), "high": _("high")}
-        return [self.name, score, bands.get(self.band, self.band), *spreads, "; ".join(self.notes)]
+        name = f"⚠ {self.name}" if self.notes else self.name
+        return [name, score, bands.get(self.band, self.band), *spreads]
 
 
 def headings() -> dict[str, str]:
     """Each heading with its explanation."""
     return {
-        _("Image"): _("Click a row to show it. Open a view for its projections."),
+        _("Image"): _("Click a row to show it. Open a view for its projections. ⚠ marks a row with flags."),
         _("Score"): _("From 0 to 1. What it means is stated with the model."),
         _("Band"): _("Where the score falls among the model's thresholds."),
         _("Spread"): _("Highest minus lowest score of the view's projections. A large spread is a reason for doubt."),
         _("Mirror"): _("The largest change of a score when the image is mirrored, which should change nothing."),
-        _("Flags"): _("Problems with the image, or why it has no score."),
     }
 
 
-def score_rows(nodes: Sequence[Node]) -> list[Row]:
+def score_rows(nodes: Sequence[Node]) -> list[ScoreRow]:
     results = [(node, result) for node in nodes if (result := result_of(node))]
     rows = []
     for side, name in (("R", _("Right breast")), ("L", _("Left breast"))):
         if own := [(node, result) for node, result in results if (result["breast"] or {}).get("side") == side]:
             breast, views = own[0][1]["breast"], [_view_row(*pair) for pair in own]
             shown = [node for node, _result in own]
-            is_stale = sum(view.score is not None for view in views) != breast["views"]
-            notes = [*breast["flags"], *[_("includes a view that has been deleted; run again")] * is_stale]
-            rows.append(Row(name, breast["score"], shown, band=breast["band"], notes=notes, children=views))
+            notes = list(breast["flags"])
+            if sum(view.score is not None for view in views) != breast["views"]:
+                notes.append(_("includes a view that has been deleted; run again"))
+            rows.append(ScoreRow(name, breast["score"], shown, band=breast["band"], notes=notes, children=views))
     return rows + [_view_row(node, result) for node, result in results if not result["breast"]]
 
 
-def _view_row(node: Node, result: dict[str, Any]) -> Row:
+def _view_row(node: Node, result: dict[str, Any]) -> ScoreRow:
     scores = result["projection_scores"] or {}
     projections = [
-        Row(projection_name(name), score, [node], name) for name, score in scores.items() if name != "single"
+        ScoreRow(projection_name(name), score, [node], name) for name, score in scores.items() if name != "single"
     ]
     spreads = (result["projection_spread"] if projections else None, result["flip_spread"])
     notes = [*([result["reason"]] if result["score"] is None else []), *result["flags"]]
-    return Row(node.GetName(), result["score"], [node], "", result["band"], spreads, notes, projections)
+    return ScoreRow(node.GetName(), result["score"], [node], "", result["band"], spreads, notes, projections)

@@ -2,17 +2,15 @@
 
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
-import qt
 import slicer
 
 from bsgi.reading import Geometry, read_image, read_mask, read_view
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene.display import current_views
 from bsgi_slicer.scene.segments import add_segment, add_segmentation
-from bsgi_slicer.scene.views import detection_of, heatmap_of, view_from_node
+from bsgi_slicer.scene.views import detection_of, heatmap_of, view_from_node, whole_of
 from bsgi_slicer.scene.volumes import add_volume, geometry_of, image_from_node
 from bsgi_slicer.self_test import SelfTest
 from BSGIDetectLib.results import result_of
@@ -47,7 +45,7 @@ class BSGIDetectTest(SelfTest):
                 self.assertEqual(geometry_of(ours), read_view(row["source"]).geometry)
         breasts = {row["side"]: float(row["score"]) for row in self.rows(out / "breasts.csv")}
         np.testing.assert_allclose([row.score for row in self.panel.results.rows], [breasts["R"], breasts["L"]], 1e-6)
-        self.assertIn("simulated", self.panel.results.caveat.text)
+        self.assertIn("simulated", self.panel.run.chooser.summary.text)
         self._assert_shown([(node, heatmap_of(node)) for node in nodes])
 
     def test_scores_come_before_heatmaps_and_rows_select_views(self) -> None:
@@ -88,7 +86,7 @@ class BSGIDetectTest(SelfTest):
         self.assertEqual((self.panel.results.rows, self.panel.run.status.busy), ([], False))
 
     def test_a_corrected_side_regroups_the_breasts_and_reaches_the_report(self) -> None:
-        with mock.patch.object(qt, "QFileDialog", mock.Mock(getExistingDirectory=lambda *_: str(self._demo_files()))):
+        with self.answering(self._demo_files()):
             self.press(self.panel.study, self.panel.study.folder_button)
         nodes = self._run()
         _choose(self.panel.study.table.control(nodes[0], "Side"), "L")
@@ -111,10 +109,11 @@ class BSGIDetectTest(SelfTest):
         geometry = Geometry((3.0, 2.0), (10.0, -20.0, 5.0))
         node, blank = add_volume(counts, geometry, "Spot"), add_volume(0 * counts, geometry, "Blank")
         for each in (node, blank):
-            self.panel.study.volume.setCurrentNode(each)
+            slicer.app.processEvents()
+            _choose(self.panel.study.volume, each.GetID())
         self._run()
         self.assertEqual([row.score is None for row in self.panel.results.rows], [False, True])
-        self.assertIn("blank", self.panel.results.rows[1].cells[-1].lower())
+        self.assertIn("blank", self.panel.results.flags.text.lower())
 
         self.save_and_reload()
         heatmap = image_from_node(heatmap_of(slicer.util.getNode("Spot")))
@@ -156,6 +155,49 @@ class BSGIDetectTest(SelfTest):
         result = result_of(self._run()[0]) or {}
         self.assertEqual(result["model"]["checksum"], self.panel.run.chooser.card().checksum)
         self.assertEqual(Path(result["settings"]["model"]).name, "our model")
+
+    def test_other_gamma_studies_are_left_to_slicers_own_loader(self) -> None:
+        import pydicom
+
+        study = self._demo_files()
+        for path in study.iterdir():
+            file = pydicom.dcmread(path)
+            for element in list(file):
+                if element.VR == "SQ" or element.keyword.endswith(
+                    ("Laterality", "ViewPosition", "ImageID", "Comments")
+                ):
+                    del file[element.tag]
+            file.BodyPartExamined, file.ProtocolName, file.Manufacturer = "CHEST", "Bone", "A general camera"
+            file.StudyDescription = file.SeriesDescription = "Bone scan, breast cancer"
+            file.save_as(path)
+        self.assertEqual(len(self.panel.logic.load(study)), 4, "BSGI can read these files")
+        slicer.mrmlScene.Clear(0)
+        self.load_dicom(study)
+        self.assertEqual(self.panel.logic.views(), [])
+
+    def test_a_study_is_filed_by_patient_and_its_parts_under_their_views(self) -> None:
+        self.press(self.panel.study, self.panel.study.demo_button)
+        views, hierarchy = self._run(), slicer.mrmlScene.GetSubjectHierarchyNode()
+        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+            parent = hierarchy.GetItemParent(hierarchy.GetItemByDataNode(volume))
+            if volume in views:
+                self.assertEqual(hierarchy.GetItemName(hierarchy.GetItemParent(parent)), view_from_node(volume).patient)
+            else:
+                self.assertIs(hierarchy.GetItemDataNode(parent), whole_of(volume))
+
+    def test_the_panel_is_whole_on_a_second_visit_and_bars_go_with_their_heatmaps(self) -> None:
+        self.open("BSGIReceptor")
+        self.open("BSGIDetect")
+        self.press(self.panel.study, self.panel.study.demo_button)
+        views = self._run()
+        self.assert_laid_out(self.panel)
+        self.assertEqual([each.is_shown for each in (self.panel.results, self.panel.mri)], [True, False])
+        if manager := slicer.app.layoutManager():
+            self.assertEqual(self.colour_bars(), ["Lesion"])
+            manager.sliceWidget("Red").mrmlSliceCompositeNode().SetForegroundVolumeID(None)
+            self.assertEqual(self.colour_bars(), [])
+            self.panel.logic.show(views)
+            self.assertEqual(self.colour_bars(), ["Lesion"])
 
     def _demo_files(self) -> Path:
         from bsgi.analysis.demo import write_demo_study

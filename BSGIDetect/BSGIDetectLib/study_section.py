@@ -1,21 +1,23 @@
 """Loading a study, and correcting what its files say."""
 
-import qt
+import slicer
 from slicer.i18n import tr as _
 
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section
-from bsgi_slicer.panels.widgets import choice, node_selector, unheard
+from bsgi_slicer.panels.widgets import ask_for_folder, choice, signals_blocked
 from bsgi_slicer.scene.loading import Loading, load_demo, load_views
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.studies import VIEW_NAMES, is_used, study_key, view_nodes
-from bsgi_slicer.scene.views import head_nodes, view_record
-from bsgi_slicer.scene.volumes import believed, image_from_node, is_planar
+from bsgi_slicer.scene.views import head_nodes, is_view, view_record, whole_of
+from bsgi_slicer.scene.volumes import image_from_node, is_planar, stated_modality, with_trusted_spacing
 from BSGIDetectLib.view_table import Column, ViewTable
 
 
 class StudySection(Section):
+    modality = "gamma"
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Study"))
         tip = _("Load the planar gamma views in a folder and its subfolders. Slicer's DICOM browser works too.")
@@ -24,10 +26,8 @@ class StudySection(Section):
         self.demo_button = self.button(_("Load demo study"), tip, lambda: self._load(load_demo()))
         self.add_buttons(self.folder_button, self.demo_button)
 
-        self.volume = node_selector("vtkMRMLScalarVolumeNode")
-        self.volume.noneDisplay = _("Choose a 2D volume…")
-        self.volume.connect("currentNodeChanged(vtkMRMLNode*)", self._on_volume)
-        self.add(_("Add from scene:"), self.volume, _("Take any 2D volume as a view."))
+        self.volume = self.add(_("Add from scene:"), choice({}), _("Take any 2D volume as a view."))
+        self.volume.connect("currentIndexChanged(int)", lambda: self._on_volume())
         self.studies = self.add(_("Study:"), choice({}), _("The scene's studies, by patient ID and date."))
         self.studies.connect("currentIndexChanged(int)", self._on_study)
         self._firsts: list[Node] = []
@@ -52,17 +52,30 @@ class StudySection(Section):
     def refresh(self) -> None:
         study = self.logic.study()
         self._firsts = list({study_key(node): node for node in view_nodes()}.values())
-        with unheard(self.studies):
+        with signals_blocked(self.studies):
             self.studies.clear()
             self.studies.addItems([_study_name(node) for node in self._firsts])
             self.studies.setCurrentIndex(next((index for index, node in enumerate(self._firsts) if node in study), -1))
-        self.studies.enabled = bool(study)
+        self.box.text = _("Study: {name}").format(name=_study_name(study[0])) if study else _("Study")
+        self.show_rows(len(self._firsts) > 1, self.studies)
+        self._list_volumes()
         self.table.show_views(study)
         # The job has its own copy of the views, so they must not change under it.
         self.table.widget.enabled = not self.panel.run.status.busy
         self.folder_button.enabled = self.demo_button.enabled = not self.status.busy
         if not study:
-            self.panel.suggest(self.folder_button)
+            self.suggest(self.folder_button)
+
+    def _list_volumes(self) -> None:
+        volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        others = [each for each in volumes if is_planar(each) and not is_view(whole_of(each))]
+        others = [each for each in others if stated_modality(each) not in ("MR", "US")]
+        with signals_blocked(self.volume):
+            self.volume.clear()
+            self.volume.addItem(_("Choose a 2D volume…"), "")
+            for each in others:
+                self.volume.addItem(each.GetName(), each.GetID())
+        self.show_rows(bool(others), self.volume)
 
     def _correctable(self, heading: str, tip: str, name: str, options: dict[str, str]) -> Column:
         return Column(
@@ -74,7 +87,7 @@ class StudySection(Section):
         )
 
     def _load_folder(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.box, _("Choose a study's folder")):
+        if folder := ask_for_folder(_("Choose a study's folder")):
             self._load(load_views([folder]))
 
     def _load(self, job: Job) -> None:
@@ -84,11 +97,10 @@ class StudySection(Section):
         self.logic.show(self.logic.views())
         if problems := loading.problems:
             heading = _("Files not loaded: {count}.").format(count=len(problems))
-            self.status.say("\n".join([heading, *problems[:3], *["…"] * (len(problems) > 3)]))
+            self.status.say("\n".join([heading, *problems[:3], "…" if problems[3:] else ""]).strip())
 
-    def _on_volume(self, node: Node | None) -> None:
-        if node is not None:
-            self.volume.setCurrentNode(None)
+    def _on_volume(self) -> None:
+        if node := slicer.mrmlScene.GetNodeByID(self.volume.currentData):
             self.attempt(lambda: self.panel.receive(node))
 
     def _on_study(self, index: int) -> None:
@@ -103,7 +115,6 @@ def _study_name(node: Node) -> str:
 
 
 def _description(node: Node) -> str:
-    heads = _("2 heads") if len(head_nodes(node)) == 2 else _("1 head")
-    spacing = believed(image_from_node(node), node, "NM").geometry.spacing_mm if is_planar(node) else None
-    size = " × ".join(dict.fromkeys(f"{each:.3g}" for each in spacing)) + " mm" if spacing else _("size unknown")
-    return f"{heads}, {size}"
+    spacing = with_trusted_spacing(image_from_node(node), node, "NM").geometry.spacing_mm if is_planar(node) else None
+    size = " × ".join(dict.fromkeys(f"{each:.3g}" for each in spacing)) + " mm" if spacing else _("no size")
+    return _("2 heads, {size}").format(size=size) if len(head_nodes(node)) == 2 else size

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
     from bsgi.learning.training import TrainingResult
 
 
-class LabelSection(Section):
+class ViewLabels(Section):
+    modality = "gamma"
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Label cases"), collapsed=True)
         self.table = ViewTable(
@@ -70,7 +72,9 @@ def _outline_name(node: Node) -> str:
     return outlines.GetName() if outlines and outlines.GetSegmentation().GetNumberOfSegments() else _("none")
 
 
-class TrainingSection(Section):
+class DetectorTraining(Section):
+    modality = "gamma"
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Train a detector"), collapsed=True)
         tip = _("A table with the columns image, patient and label, and perhaps mask, side, view and pixel_mm.")

@@ -8,7 +8,7 @@ import qt
 from slicer.i18n import tr as _
 
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import Widget, choice, tooltip, unheard
+from bsgi_slicer.panels.widgets import Widget, choice, signals_blocked, tooltip
 from bsgi_slicer.scene.records import Node
 
 
@@ -25,7 +25,7 @@ class Column:
 
 class ViewTable(ResultTable):
     def __init__(self, columns: Sequence[Column]) -> None:
-        super().__init__()
+        super().__init__(most_rows=6)
         self.widget.setSelectionMode(qt.QAbstractItemView.NoSelection)
         self._columns = [Column(_("Image"), _("The volume's name."), lambda node: node.GetName()), *columns]
         self._nodes: Sequence[Node] = ()
@@ -41,7 +41,7 @@ class ViewTable(ResultTable):
             self._add_lists()
         for (row, place), box in self._lists.items():
             value = columns[place].read(nodes[row])
-            with unheard(box):
+            with signals_blocked(box):
                 if box.findData(value) < 0:
                     box.addItem(value, value)
                 box.setCurrentIndex(box.findData(value))
@@ -54,7 +54,7 @@ class ViewTable(ResultTable):
                 box.toolTip = tooltip(column.tip)
                 box.connect("currentIndexChanged(int)", partial(self._on_choice, row, place))
                 self.widget.setCellWidget(row, place, box)
-                self.widget.setColumnWidth(place, max(box.sizeHint.width(), self.widget.columnWidth(place)))
+                self.widget.setColumnWidth(place, box.sizeHint.width())
                 self._lists[row, place] = box
 
     def _on_choice(self, row: int, place: int, _index: int) -> None:

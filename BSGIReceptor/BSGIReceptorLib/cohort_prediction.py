@@ -10,7 +10,7 @@ from bsgi_slicer.panels.cohort_section import CohortSection
 from bsgi_slicer.panels.models import ModelChooser
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import note, open_file
+from bsgi_slicer.panels.widgets import Note, open_file
 
 if TYPE_CHECKING:
     from BSGIReceptorLib.work import CohortCalls
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 class CohortPrediction(Section):
     """It runs by itself when the cohort has been analysed or an outline corrected, if a classifier is chosen."""
+
+    modality = "gamma"
 
     def __init__(self, cohort: CohortSection, chooser: ModelChooser) -> None:
         super().__init__(cohort.panel, _("Receptor status"), inside=cohort)
@@ -30,8 +32,8 @@ class CohortPrediction(Section):
         self.add_buttons(self.predict_button, self.open_button)
         self.table = ResultTable()
         self.add("", self.table.widget, _("How many lesions got each call."))
-        self.caveat = self.add("", note(), _("The model that gave these calls."))
-        cohort.cases.followers.append(self._follow)
+        self.caveat = self.add("", Note(), _("The model that gave these calls."))
+        cohort.cases.listeners.append(self._follow)
 
     def refresh(self) -> None:
         self.predict_button.enabled = bool(self._chooser.model) and not self.status.busy
@@ -63,12 +65,15 @@ class CohortPrediction(Section):
         rows: list[list[Any]] = []
         if calls:
             card = calls.card
-            rows = [[target, counts["positive"], counts["negative"]] for target, counts in calls.counts.items()]
-            self.caveat.text = _("Model “{name}”. {caveat}").format(name=card.name, caveat=card.caveat)
+            rows = [
+                [target, f"{card.thresholds[target]:.0%}", counts["positive"], counts["negative"]]
+                for target, counts in calls.counts.items()
+            ]
+            self.caveat.say(_("Model “{name}”. {caveat}").format(name=card.name, caveat=card.caveat))
             lines = [_("Saved {name} in the results folder.").format(name=calls.table.name)]
             lines += [f"⚠ {warning}" for warning in calls.warnings]
             if calls.reasons:
                 lines += [_("⚠ Lesions with no call: {count}.").format(count=len(calls.reasons)), calls.reasons[0]]
             self.status.say("\n".join(lines))
-        self.table.show([_("Target"), _("Positive"), _("Negative")], rows)
+        self.table.show([_("Target"), _("Threshold"), _("Positive"), _("Negative")], rows)
         self.refresh()

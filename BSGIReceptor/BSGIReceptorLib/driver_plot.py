@@ -7,8 +7,8 @@ from slicer.i18n import tr as _
 
 from bsgi_slicer.panels.picture import WIDTH, Picture
 
-NAME_WIDTH = 190
-VALUE_WIDTH = 46
+NAME_WIDTH = 160
+VALUE_WIDTH = 42
 GAP = 6
 TOWARDS_POSITIVE, TOWARDS_NEGATIVE = "#d55e00", "#0072b2"  # told apart with any colour vision
 

@@ -12,7 +12,7 @@ from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.views import view_record
 
 
-class LabelSection(Section):
+class LesionLabels(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Add to a cohort"), collapsed=True)
         self._labelled: Node | None = None

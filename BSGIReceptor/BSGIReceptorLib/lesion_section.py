@@ -1,30 +1,28 @@
 """Choosing an image and its segments, and seeing their features."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi_slicer.panels.panel import Panel, hand_over
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import choice, file_picker, node_selector, set_choice, unheard
+from bsgi_slicer.panels.widgets import ask_for_new_file, choice, file_picker, node_selector, set_choice, signals_blocked
 from bsgi_slicer.scene.display import show_volume
-from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.records import Node, scene_is_changing
 from bsgi_slicer.scene.segments import outlines_of
 from bsgi_slicer.scene.volumes import is_planar
 from BSGIReceptorLib.logic import SLICER_RADIOMICS
 
 if TYPE_CHECKING:
-    from BSGIReceptorLib.work import Measured
+    from BSGIReceptorLib.work import MeasuredLesions
 
 
 class LesionSection(Section):
-    def __init__(self, panel: Panel) -> None:
+    def __init__(self, panel: Any) -> None:
         super().__init__(panel, _("Lesions and features"))
-        self.measured: Measured | None = None
+        self.measured: MeasuredLesions | None = None
         self._measured_for: tuple[Any, ...] = ()
         self._listed: dict[str, str] | None = None
         volumes = node_selector("vtkMRMLScalarVolumeNode")
@@ -41,14 +39,12 @@ class LesionSection(Section):
         self.measure_button = self.button(_("Measure"), _("Extract the radiomic features."), self._measure)
         self.export_button = self.button(_("Export…"), _("Save the features as a CSV file."), self._export)
         tip = _("Draw or correct this image's outlines in BSGI Segment.")
-        self.outline_button = self.button(
-            _("Outline…"), tip, lambda: hand_over("BSGISegment", self.logic.volume, self.logic.segmentation)
-        )
+        self.outline_button = self.button(_("Outline…"), tip, panel.edit_outlines)
         self.add_buttons(self.outline_button, self.measure_button, self.export_button)
         self.filter = self.add("", qt.QLineEdit(), _("Show only features whose name or family has this text."))
         self.filter.placeholderText = _("Find a feature")
         self.filter.connect("textChanged(QString)", self._show_features)
-        self.table = ResultTable(most_rows=8)
+        self.table = ResultTable(most_rows=5)
         self.add("", self.table.widget, _("The features of each segment."))
 
     def _add_feature_choices(self, more: Section) -> None:
@@ -81,18 +77,18 @@ class LesionSection(Section):
         self.measure_button.enabled = bool(self.logic.volume and self.logic.segmentation) and not self.status.busy
         self.export_button.enabled = bool(self._regions())
         self.outline_button.enabled = self.logic.volume is not None
-        self.panel.suggest(self.measure_button if self._listed else self.outline_button)
+        self.suggest(self.measure_button if self._listed else self.outline_button)
 
     def _on_volume(self, volume: Node | None) -> None:
         """All 2D images lie in the same place, so one's outlines must not stay for the next. A 3D exam's may."""
-        if volume in (None, self.logic.volume) or volume.GetImageData() is None or self.parameters.scene_is_changing:
+        if volume in (None, self.logic.volume) or volume.GetImageData() is None or scene_is_changing():
             return
         self.logic.choose(volume, None if is_planar(volume) or outlines_of(volume) else self.logic.segmentation)
         show_volume(volume)
 
     def _list_segments(self) -> None:
         names = self.logic.segment_names()
-        with unheard(self.segment):
+        with signals_blocked(self.segment):
             if names != self._listed:
                 self._listed = names
                 self.segment.clear()
@@ -101,7 +97,7 @@ class LesionSection(Section):
             set_choice(self.segment, self.parameters.get("Segment", ""))
 
     def _measure(self) -> None:
-        def show(measured: "Measured") -> None:
+        def show(measured: "MeasuredLesions") -> None:
             self.measured, self._measured_for = measured, state
             notes = [str(row.error) for row in measured.rows if row.error]
             notes += [f"{row.segment}: {flag}" for row in measured.rows if row.features for flag in row.features.flags]
@@ -129,11 +125,10 @@ class LesionSection(Section):
         from bsgi.features.slicer_radiomics import RegionTable, write_slicer_table
         from bsgi.tables import write_table
 
-        name = qt.QFileDialog.getSaveFileName(self.box, _("Export features"), "", _("Tables (*.csv)"))
-        if not (name and self.measured):
+        if not ((path := ask_for_new_file(_("Export features"), "features.csv")) and self.measured):
             return
         if self.export_layout.currentData == SLICER_RADIOMICS:
-            write_slicer_table(Path(name), self._regions(), self.measured.settings)
+            write_slicer_table(path, self._regions(), self.measured.settings)
         else:
-            write_table(name, RegionTable(self._regions(), self.measured.settings).feature_rows())
-        self.status.say(_("Saved {name}.").format(name=name))
+            write_table(path, RegionTable(self._regions(), self.measured.settings).feature_rows())
+        self.status.say(_("Saved {name}.").format(name=path))

@@ -17,9 +17,9 @@ from bsgi_slicer.jobs.runner import queue_job, start_job
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node
-from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, segment_masks
-from bsgi_slicer.scene.views import add_view, view_record
-from bsgi_slicer.scene.volumes import believed, image_from_node, is_picture
+from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, require_same_view, segment_masks
+from bsgi_slicer.scene.views import add_view, file_view, view_record
+from bsgi_slicer.scene.volumes import image_from_node, is_picture, stated_modality, with_trusted_spacing
 from BSGIReceptorLib import result_nodes
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ class BSGIReceptorLogic(Logic):
 
     def choose(self, volume: Node, segmentation: Node | None = None, segment_id: str = "") -> None:
         """Work on one segment, or by default on all. The default segmentation is the volume's own."""
+        if volume is not self.volume and (code := stated_modality(volume)):
+            self.parameters.set("Modality", "ultrasound" if code == "US" else "gamma")
         self.parameters.set_reference("Volume", volume)
         self.parameters.set_reference("Segmentation", segmentation or outlines_of(volume))
         self.parameters.set("Segment", segment_id)
@@ -97,7 +99,8 @@ class BSGIReceptorLogic(Logic):
             raise InputError(_("Choose an image."))
         if not names:
             raise InputError(_("Choose a segmentation with at least one segment. BSGI Segment can draw one."))
-        image = believed(image_from_node(volume), volume, modality)
+        require_same_view(self.segmentation, volume)
+        image = with_trusted_spacing(image_from_node(volume), volume, modality)
         masks = [mask for _name, mask in segment_masks(self.segmentation, volume)]
         if not any(mask.any() for mask in masks):
             _require_overlap(self.segmentation, volume, names[self.chosen_ids()[0]])
@@ -105,7 +108,7 @@ class BSGIReceptorLogic(Logic):
         return Outlined(image, segments, [list(names).index(each) for each in self.chosen_ids()])
 
     def measure(self) -> Job:
-        """The features of the chosen segments, as a `Measured`. They also go into a table node."""
+        """The features of the chosen segments, as a `MeasuredLesions`. They also go into a table node."""
         outlined, segmentation = self.outlined(), self.segmentation
         job = self._start("work:measure", outlined, self._feature_settings(outlined))
         return job.on_done(lambda measured: result_nodes.store_features(segmentation, measured))
@@ -148,6 +151,7 @@ class BSGIReceptorLogic(Logic):
 
     def _choose_new_patient(self, simulated: "Simulated") -> Path:
         volume = add_view(simulated.view, _("Simulated patient"))
+        file_view(volume)
         segmentation = add_segmentation(volume, _("Simulated outline"))
         add_segment(segmentation, volume, simulated.mask, _("Lesion"))
         self.choose(volume, segmentation)
@@ -173,7 +177,7 @@ class BSGIReceptorLogic(Logic):
 
         if function != "work:measure":
             packages.require(False)
-        outlined = replace(outlined, image=believed(outlined.image, self.volume, modality_of(settings)))
+        outlined = replace(outlined, image=with_trusted_spacing(outlined.image, self.volume, modality_of(settings)))
 
         def start(source: Any) -> Job:
             return queue_job(f"BSGIReceptorLib.{function}", (outlined, source, *arguments))

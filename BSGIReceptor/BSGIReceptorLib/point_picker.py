@@ -5,8 +5,8 @@ from collections.abc import Callable
 import qt
 import slicer
 
+from bsgi_slicer.scene.hierarchy import remove_node
 from bsgi_slicer.scene.records import Node
-from bsgi_slicer.scene.volumes import remove_node
 
 
 class PointPicker:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class PredictionSection(Section):
+    modality = "gamma"
+
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Predict receptor status"))
         self.predictions: list[Predicted] = []
@@ -37,11 +39,11 @@ class PredictionSection(Section):
         ready = bool(self.logic.volume and self.logic.segmentation and self.chooser.model)
         self.predict_button.enabled = ready and not self.status.busy
         if ready:
-            self.panel.suggest(self.predict_button)
+            self.suggest(self.predict_button)
         elif self.parameters.get("Cases") and not self.chooser.model:
-            self.panel.suggest(self.panel.training.train_button)
+            self.suggest(self.panel.training.train_button)
         elif not (self.logic.volume or self.chooser.model):
-            self.panel.suggest(self.panel.training.simulate_button)
+            self.suggest(self.panel.training.simulate_button)
 
     def _state(self) -> tuple[Any, ...]:
         return self.logic.inputs_state(), self.chooser.model
@@ -60,16 +62,20 @@ class PredictionSection(Section):
         calls = {"positive": _("Positive"), "negative": _("Negative")}
         rows = [
             [
-                each.segment,
-                answer.target,
-                f"{min(max(answer.probability, 0.01), 0.99):.0%}",
-                calls[answer.call] if answer.better_than_chance else _("No better than chance"),
+                answer.target if len(predictions) == 1 else f"{each.segment}: {answer.target}",
+                *_percentages(answer.probability, each.thresholds[answer.target]),
+                calls[answer.call] if answer.better_than_chance else _("No call"),
             ]
             for each in predictions
             for answer in each.answers
         ]
-        tips = ["", "", _("Of being positive."), _("Positive if likelier than for the training patients as a whole.")]
-        self.table.show([_("Segment"), _("Target"), _("Probability"), _("Call")], rows, tips)
+        columns = {
+            _("Target"): "",
+            _("Probability"): _("Of being positive."),
+            _("Threshold"): _("The share of positives among the model's training patients."),
+            _("Call"): _("Positive above the threshold. A target that is predicted no better than chance gets none."),
+        }
+        self.table.show(list(columns), rows, list(columns.values()))
         notes = [each.problem for each in predictions if each.problem]
         notes += [f"{each.segment}: {flag}" for each in predictions for flag in each.flags]
         self.status.say("\n".join(f"⚠ {note}" for note in notes))
@@ -82,3 +88,9 @@ class PredictionSection(Section):
         each, answer = [(each, answer) for each in self.predictions for answer in each.answers][index]
         title = _("What drove {target}") if answer.better_than_chance else _("{target}: likely noise, not evidence")
         self.plot.show(title.format(target=answer.target), each.drivers[answer.target])
+
+
+def _percentages(probability: float, threshold: float) -> list[str]:
+    """With a decimal if whole numbers would hide which is the larger. No model earns 0% or 100%."""
+    digits = 1 if f"{probability:.0%}" == f"{threshold:.0%}" else 0
+    return [f"{min(max(probability, 0.01), 0.99):.{digits}%}", f"{threshold:.{digits}%}"]

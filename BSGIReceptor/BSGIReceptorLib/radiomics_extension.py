@@ -15,13 +15,13 @@ from bsgi.errors import BSGIError, InputError
 from bsgi.features import Features, FeatureSettings, slicer_radiomics
 from bsgi.features.cases import LesionRow
 from bsgi_slicer.jobs.job import Job
+from bsgi_slicer.scene.hierarchy import remove_node
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.segments import add_segment, add_segmentation
-from bsgi_slicer.scene.volumes import remove_node
-from BSGIReceptorLib.work import Measured, Outlined
+from BSGIReceptorLib.work import MeasuredLesions, Outlined
 
 
-def extract(volume: Node, outlined: Outlined, settings: FeatureSettings, then: Callable[[Measured], Job]) -> Job:
+def extract(volume: Node, outlined: Outlined, settings: FeatureSettings, then: Callable[[MeasuredLesions], Job]) -> Job:
     """Have SlicerRadiomics measure the chosen segments. The job ends with the one that `then` starts on them."""
     if not hasattr(slicer.modules, "slicerradiomics"):
         raise InputError(_("These features are made by the SlicerRadiomics extension, which is not installed."))
@@ -39,7 +39,7 @@ def extract(volume: Node, outlined: Outlined, settings: FeatureSettings, then: C
 
 class _Extraction:
     def __init__(
-        self, volume: Node, outlined: Outlined, settings: FeatureSettings, then: Callable[[Measured], Job]
+        self, volume: Node, outlined: Outlined, settings: FeatureSettings, then: Callable[[MeasuredLesions], Job]
     ) -> None:
         self.outlined, self.settings, self.then = outlined, settings, then
         self.logic = import_module("SlicerRadiomics").SlicerRadiomicsLogic()
@@ -73,7 +73,7 @@ class _Extraction:
         if slicer.mrmlScene.IsNodePresent(self.table):
             slicer.mrmlScene.RemoveNode(self.table)
 
-    def _measured(self) -> Measured:
+    def _measured(self) -> MeasuredLesions:
         table = self.table
         names = [table.GetColumnName(column) for column in range(table.GetNumberOfColumns())]
         cells = [
@@ -90,4 +90,4 @@ class _Extraction:
             else:
                 message = _("SlicerRadiomics could not measure {name!r}. Its reason is in the Python console.")
                 rows.append(LesionRow(name, error=BSGIError(message.format(name=name))))
-        return Measured(rows, self.settings)
+        return MeasuredLesions(rows, self.settings)

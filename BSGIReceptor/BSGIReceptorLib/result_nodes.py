@@ -11,12 +11,12 @@ from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.tables import add_table, fill_table
 
 if TYPE_CHECKING:
-    from BSGIReceptorLib.work import Measured, Predicted
+    from BSGIReceptorLib.work import MeasuredLesions, Predicted
 
 FEATURES, PREDICTIONS = "BSGIFeatures", "BSGIPredictions"
 
 
-def store_features(segmentation: Node, measured: "Measured") -> None:
+def store_features(segmentation: Node, measured: "MeasuredLesions") -> None:
     """In SlicerRadiomics' layout: a row a feature and a column a segment."""
     from bsgi.features.slicer_radiomics import table_rows
 
@@ -26,8 +26,8 @@ def store_features(segmentation: Node, measured: "Measured") -> None:
 
 def store_predictions(segmentation: Node, predictions: Sequence["Predicted"], card: ModelCard) -> None:
     rows = [
-        {"segment": each.segment, **vars(answer), "flags": "; ".join(each.flags), "caveat": card.caveat}
-        | {"model": card.name, "model_checksum": card.checksum}
+        {"segment": each.segment, **vars(answer), "threshold": each.thresholds[answer.target]}
+        | {"flags": "; ".join(each.flags), "caveat": card.caveat, "model": card.name, "model_checksum": card.checksum}
         for each in predictions
         for answer in each.answers
     ]

@@ -62,10 +62,14 @@ class BSGIReceptorTest(SelfTest):
         self.press(training, training.simulate_button)
         self.press(training, training.train_button)
         self.press(prediction, prediction.predict_button)
-        self.assertEqual([row[1] for row in prediction.table.rows], ["ER", "PR", "HER2"])
+        self.assertEqual([row[0] for row in prediction.table.rows], ["ER", "PR", "HER2"])
         answers = prediction.predictions[0].answers
         self.assertEqual([answer.better_than_chance for answer in answers], [True, True, False])
-        self.assertEqual(prediction.table.rows[2][-1], training.results.rows[2][-1], "both say: no better than chance")
+        self.assertEqual(
+            (prediction.table.rows[2][-1], training.results.rows[2][-1]), ("No call", "No better than chance")
+        )
+        self.assertEqual(prediction.table.rows[0][2], f"{prediction.chooser.card().thresholds['ER']:.0%}")
+        self.assert_laid_out(self.panel)
         self.assertTrue(prediction.plot.bars)
         self.press(training, training.report_button)
         self.assertIn("simulated", self.opened[0].read_text(encoding="utf-8"))
@@ -73,8 +77,25 @@ class BSGIReceptorTest(SelfTest):
         self.save_and_reload()
         [table] = slicer.util.getNodesByClass("vtkMRMLTableNode")
         self.assertEqual(float(table.GetCellText(0, table.GetColumnIndex("probability"))), answers[0].probability)
+        model = Path(prediction.chooser.model)
+        prediction.parameters.set("Model", "")
+        with self.answering(model):
+            self.press(prediction, prediction.chooser.browse_button)
         self.press(prediction, prediction.predict_button)
         self.assertAlmostEqual(prediction.predictions[0].answers[0].probability, answers[0].probability)
+
+    def test_an_export_gets_its_ending_and_another_views_outlines_are_refused(self) -> None:
+        self.open("BSGIDetect").logic.load()
+        left, lesions = slicer.util.getNode("L CC"), self.panel.lesions
+        outlines = slicer.util.getModuleWidget("BSGISegment").logic.outline(left)
+        hand_over("BSGIReceptor", left, outlines)
+        self.press(lesions, lesions.measure_button)
+        with self.answering(self.folder / "features"):
+            self.press(lesions, lesions.export_button)
+        self.assertGreater(float(self.rows(self.folder / "features.csv")[0]["tbr_mean"]), 1.3)
+        hand_over("BSGIReceptor", slicer.util.getNode("R CC"), outlines)
+        lesions.measure_button.click()
+        self.assertIn("another view", lesions.status.text)
 
     def _outline_with_the_effect(self, image: Any, true_mask: Any) -> None:
         """Load a view, click on its lesion in BSGISegment, apply, and hand the outline over."""

@@ -19,10 +19,10 @@ from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import Widget, choice, count, folder_picker, number, open_file, table_picker
 
 
-class TrainingSection(Section):
+class ClassifierTraining(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Train a classifier"))
-        tip = _("A cohort gathered above, any feature table, or a table with the columns image, mask and patient.")
+        tip = _("A cohort gathered below, any feature table, or a table with the columns image, mask and patient.")
         self.cases = self.add(_("Cases:"), table_picker(), tip, "Cases")
         tip = _("A table of labels by patient, if they are not among the cases' own columns.")
         self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "LabelSheet")
@@ -36,7 +36,8 @@ class TrainingSection(Section):
         self.report_button = self.button(_("Training report"), tip, self._open_report)
         tip = _("Simulate 80 patients with invented labels, and one more to predict. It says nothing of real tumours.")
         self.simulate_button = self.button(_("Simulated cohort"), tip, self._simulate)
-        self.add_buttons(self.train_button, self.report_button, self.simulate_button)
+        self.add("", self.simulate_button, tip)
+        self.add_buttons(self.train_button, self.report_button)
         self.results = ResultTable()
         self.add("", self.results.widget, _("How each target did on patients that its model had not seen."))
 
@@ -74,6 +75,7 @@ class TrainingSection(Section):
 
     def refresh(self) -> None:
         self.train_button.enabled = self.simulate_button.enabled = not self.status.busy
+        self.simulate_button.setVisible(self.panel.modality != "ultrasound")
         optional = set().union(*RECIPE_SETTINGS.values())
         for name, control in (self.words | self.numbers).items():
             control.enabled = name in RECIPE_SETTINGS[self.recipe.currentData] or name not in optional
@@ -115,6 +117,7 @@ class TrainingSection(Section):
         self.parameters.set("Trained", {"folder": str(model), "rows": rows})
         user = self.panel.ultrasound if read_card(model).task == "ultrasound" else self.panel.prediction
         user.chooser.choose(model)
+        self.parameters.set("Modality", user.modality)
         left_out = next(iter(metrics.values())).get("left_out")
         unused = _(" {count} labelled rows could not be used: see the report.").format(count=len(left_out or ()))
         self.status.say(_("Saved in {folder}.").format(folder=model) + (unused if left_out else ""))

@@ -16,7 +16,7 @@ from bsgi.errors import InputError
 from bsgi.models.card import ModelCard, read_card
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
-from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.records import Node, write_record
 from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of
 from bsgi_slicer.scene.volumes import image_from_node
 from BSGIReceptorLib.logic import BSGIReceptorLogic
@@ -57,6 +57,7 @@ def propose_outline(logic: BSGIReceptorLogic, points: Sequence[Sequence[float]])
     # A segmentation that was chosen for another image must not receive this one's outline.
     segmentation = outlines_of(volume) or add_segmentation(volume, _("{name} outlines").format(name=volume.GetName()))
     segment_id = add_segment(segmentation, volume, mask, _("Mass"))
+    write_record(volume, "Modality", "US")  # a picture does not say so itself
     logic.choose(volume, segmentation, segment_id)
     return segment_id
 

@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 from slicer.i18n import tr as _
 
 from bsgi_slicer.panels.models import ModelChooser
-from bsgi_slicer.panels.panel import Panel, hand_over
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import note
+from bsgi_slicer.panels.widgets import Note, row
 from BSGIReceptorLib import ultrasound_logic
 from BSGIReceptorLib.point_picker import PointPicker
 
@@ -20,8 +19,10 @@ _SLIGHT, _STRONG = 0.15, 0.7  # log-odds
 
 
 class UltrasoundSection(Section):
-    def __init__(self, panel: Panel) -> None:
-        super().__init__(panel, _("Ultrasound BI-RADS"), collapsed=True)
+    modality = "ultrasound"
+
+    def __init__(self, panel: Any) -> None:
+        super().__init__(panel, _("BI-RADS"))
         self.assessments: dict[str, Assessment] = {}
         self._assessed_for: tuple[Any, ...] = ()
         self.picker = PointPicker(lambda points: self.attempt(lambda: self._propose(points)))
@@ -33,13 +34,14 @@ class UltrasoundSection(Section):
             _("Box a mass"), _("Propose an outline in a box. It is the more accurate."), lambda: self._pick(2)
         )
         self.edit_button = self.button(
-            _("Correct…"), _("Edit the outline with the Segment Editor's tools."), self._edit
+            _("Correct…"), _("Edit the outline with the Segment Editor's tools."), panel.edit_outlines
         )
         self.assess_button = self.button(_("Assess"), _("Score the chosen segments."), self._assess)
-        self.add_buttons(self.click_button, self.box_button, self.edit_button, self.assess_button)
+        self.add("", row(self.click_button, self.box_button, self.edit_button), "")
+        self.add_buttons(self.assess_button)
         self.table = ResultTable(self._show_reasons)
         self.add("", self.table.widget, _("Choose a row to see its reasons."))
-        self.steadiness = self.add("", note(), _("The outline is moved by about a tenth of the mass's radius."))
+        self.steadiness = self.add("", Note(), _("The outline is moved by about a tenth of the mass's radius."))
         self.reasons = ResultTable()
         self.add("", self.reasons.widget, _("What was measured, in the words of the BI-RADS lexicon."))
 
@@ -63,9 +65,6 @@ class UltrasoundSection(Section):
     def _propose(self, points: list[list[float]]) -> None:
         ultrasound_logic.propose_outline(self.logic, points)
         self.status.say(_("Correct the outline first: a proposal misses spikes and corners, which lowers the score."))
-
-    def _edit(self) -> None:
-        hand_over("BSGISegment", self.logic.volume, self.logic.segmentation)
 
     def _assess(self) -> None:
         def show(found: "dict[str, Assessment | str]") -> None:
@@ -104,7 +103,7 @@ class UltrasoundSection(Section):
         ]
         tips = ["", "", _("How this heading's measurements move the score from that of a typical mass.")]
         self.reasons.show([_("Lexicon"), _("Finding"), _("Weighs")], rows, tips)
-        self.steadiness.text = _steadiness_text(found)
+        self.steadiness.say(_steadiness_text(found))
 
 
 def _contribution_text(contribution: float | None) -> str:

@@ -23,6 +23,7 @@ class BSGIUltrasoundTest(SelfTest):
         PIL.Image.fromarray(grey).save(self.folder / "mass.png")
         self.volume = add_image(read_image(self.folder / "mass.png"), "Synthetic sonogram")
         self.panel.logic.choose(self.volume)
+        self.panel.tabs.currentIndex = 1
 
     def test_from_a_box_to_the_commands_category(self) -> None:
         from bsgi.reading import Geometry, write_nrrd
@@ -54,6 +55,19 @@ class BSGIUltrasoundTest(SelfTest):
         self.assertIn("'Nothing' has 0 pixels", self.section.status.text)
         logic.choose(self.volume, logic.segmentation, empty)
         self.assertEqual((self.section.table.rows, self.section.reasons.rows), ([], []))
+
+    def test_correcting_an_outline_offers_no_gamma_tool_or_measurement(self) -> None:
+        self._outline(self.section.click_button, np.argwhere(self.truth).mean(axis=0))
+        self.assertFalse(self.panel.prediction.is_shown)
+        self.press(self.section, self.section.edit_button)
+        segment = slicer.util.getModuleWidget("BSGISegment")
+        slicer.app.processEvents()
+        self.assertEqual((segment.measure.is_shown, segment.lexicon.is_shown), (False, False))
+        if slicer.util.mainWindow():
+            self.assertEqual(segment.outline.editor.activeEffect().name, "Paint")
+        self.press(segment.outline, segment.outline.onward)
+        self.press(self.section, self.section.assess_button)
+        self.assertEqual(list(self.section.assessments), ["Mass"])
 
     def _outline(self, button: object, *pixels: np.ndarray) -> np.ndarray:
         self.press(self.section, button)

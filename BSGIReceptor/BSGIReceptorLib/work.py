@@ -27,7 +27,7 @@ class Outlined:
 
 
 @dataclass(frozen=True)
-class Measured:
+class MeasuredLesions:
     """A row for each chosen segment."""
 
     rows: list[LesionRow]
@@ -42,6 +42,7 @@ class Predicted:
     answers: list[Answer] = field(default_factory=list)
     drivers: dict[str, dict[str, float]] = field(default_factory=dict)  # by target
     flags: tuple[str, ...] = ()
+    thresholds: dict[str, float] = field(default_factory=dict)  # by target
     problem: str = ""
 
 
@@ -66,7 +67,7 @@ class CohortCalls:
 
 
 # What to measure with, or what SlicerRadiomics has measured already.
-Source = str | Path | FeatureSettings | Measured
+Source = str | Path | FeatureSettings | MeasuredLesions
 
 
 def simulate(folder: Path, progress: Progress = silent) -> Simulated:
@@ -76,11 +77,11 @@ def simulate(folder: Path, progress: Progress = silent) -> Simulated:
     return Simulated(simulate_receptor_cohort(folder, progress=progress), patient.view, patient.mask)
 
 
-def measure(outlined: Outlined, source: Source) -> Measured:
-    if isinstance(source, Measured):
+def measure(outlined: Outlined, source: Source) -> MeasuredLesions:
+    if isinstance(source, MeasuredLesions):
         return source
     settings, lesions = preset_settings(source), image_lesions(outlined.image, outlined.segments)
-    return Measured(lesion_rows([lesions[index] for index in outlined.chosen], settings), settings)
+    return MeasuredLesions(lesion_rows([lesions[index] for index in outlined.chosen], settings), settings)
 
 
 def predict(outlined: Outlined, source: Source, model: str, allow_unsuitable: bool) -> list[Predicted]:
@@ -96,7 +97,8 @@ def predict_cohort(results: Path, model: str, allow_unsuitable: bool, progress: 
         raise InputError(f"{results} holds no lesions. Analyse a cohort first.")
     card, targets = (classifier := Classifier.load(model)).card, list(classifier.estimators)
     # Each model has a table of its own, which is brought up to date when it is used again.
-    out = results / f"predictions-{card.checksum[:8]}{'-unsuitable-too' * allow_unsuitable}.csv"
+    ending = "-unsuitable-too.csv" if allow_unsuitable else ".csv"
+    out = results / f"predictions-{card.checksum[:8]}{ending}"
     predict_table(lesions, out, model, allow_unsuitable=allow_unsuitable, progress=progress)
     rows = read_table(out).rows()
     counts = {target: Counter(row.get(f"category_{target}", row["category"]) for row in rows) for target in targets}
@@ -124,6 +126,5 @@ def _predict_row(
     except BSGIError as error:
         return Predicted(row.segment, problem=str(error))
     drivers = {target: classifier.drivers(values, target) for target in classifier.estimators}
-    return Predicted(
-        row.segment, classifier.answers(values), drivers, (*row.features.flags, *flags, *classifier.value_flags(values))
-    )
+    all_flags = (*row.features.flags, *flags, *classifier.value_flags(values))
+    return Predicted(row.segment, classifier.answers(values), drivers, all_flags, dict(classifier.card.thresholds))

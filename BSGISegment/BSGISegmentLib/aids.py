@@ -1,26 +1,29 @@
-"""The nodes that go with a volume: its outlines, its background region and its nipple point."""
+"""The nodes that go with a volume: its background region and its nipple point."""
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
 from bsgi.features.uptake.grid import Point
+from bsgi_slicer.scene.hierarchy import file_under, remove_node
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.segments import OUTLINES, add_segmentation, outlines_of
-from bsgi_slicer.scene.volumes import file_beside, unused_name
-from BSGISegmentLib.plane import Plane, moved
+from bsgi_slicer.scene.segments import add_segmentation, outlines_of
+from bsgi_slicer.scene.volumes import unused_name
+from BSGISegmentLib.plane import Plane, transformed
+from BSGISegmentLib.search import slice_of
 
 _BACKGROUND, _NIPPLE = "BSGIBackground", "BSGINipple"
 _BACKGROUND_COLOUR = (0.3, 0.9, 0.6)
 
 
-def choose_outlines(volume: Node, segmentation: Node | None = None) -> Node:
-    """Make `segmentation` the volume's; without one, keep what it has or make an empty one."""
-    name = _("{name} lesions").format(name=volume.GetName())
-    segmentation = segmentation or outlines_of(volume) or add_segmentation(volume, unused_name(name))
-    if volume.GetNodeReference(OUTLINES) is not segmentation:
-        volume.SetNodeReferenceID(OUTLINES, segmentation.GetID())
-    return segmentation
+def remove_unused(volume: Node) -> None:
+    """Remove what was made only because the volume was open: empty outlines, and the automatic background."""
+    if (background := background_of(volume)) and not is_users(background):
+        remove_node(background)
+    outlines = outlines_of(volume)
+    is_empty = outlines and not (outlines.GetSegmentation().GetNumberOfSegments() or slice_of(outlines))
+    if is_empty and read_record(outlines, "Placeholder"):
+        remove_node(outlines)
 
 
 def background_of(volume: Node) -> Node | None:
@@ -66,8 +69,8 @@ def add_nipple(plane: Plane, point: Point) -> Node:
     name = unused_name(_("{name} nipple").format(name=plane.volume.GetName()))
     nipple = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
     nipple.CreateDefaultDisplayNodes()
-    nipple.AddControlPointWorld(moved(plane.to_world(), np.array([*point, 0])).tolist(), _("Nipple"))
-    file_beside(nipple, plane.volume)
+    nipple.AddControlPointWorld(transformed(plane.to_world(), np.array([*point, 0])).tolist(), _("Nipple"))
+    file_under(nipple, plane.volume)
     plane.volume.SetNodeReferenceID(_NIPPLE, nipple.GetID())
     return nipple
 
@@ -94,5 +97,7 @@ def _add_background(volume: Node) -> Node:
     background.RemoveNodeReferenceIDs(background.GetReferenceImageGeometryReferenceRole())
     background.GetDisplayNode().SetVisibility2DFill(False)
     background.GetDisplayNode().SetOpacity2DOutline(0.6)
+    file_under(background, volume)
+    set_users(background, False)
     volume.SetNodeReferenceID(_BACKGROUND, background.GetID())
     return background

@@ -43,9 +43,12 @@ class EffectOptions:
         self.level = widgets.slider(USUAL_LEVELS["default"], *LEVEL_RANGES["default"], 0.01)
         stages = {"breast": _("Breast"), "threshold": _("Threshold"), "candidates": _("Candidates")}
         self.stage = widgets.choice(stages | {"contour": _("Contour")})
-        self.candidates = ResultTable(pick, most_rows=4)
-        self.apply, self.apply_all = qt.QPushButton(_("Apply")), qt.QPushButton(_("Apply all lesions"))
-        self.use_detection = qt.QCheckBox(_("Use BSGIDetect's result, if there is one"))
+        self.candidates = ResultTable(pick, most_rows=3)
+        self.apply, self.apply_all = (
+            widgets.push_button(_("Apply"), ""),
+            widgets.push_button(_("Apply all lesions"), ""),
+        )
+        self.use_detection = qt.QCheckBox(_("Use BSGI Detect's result"))
         self.constants = {
             name: widgets.number(getattr(OutlineSettings, name), *RANGES[name], constant.step)
             for name, constant in _constants().items()
@@ -78,11 +81,13 @@ class EffectOptions:
         }
         for widget, tip in tips.items():
             widget.toolTip = widgets.tooltip(tip)
-        for label, widget in ((_("Method:"), self.method), (_("Level:"), self.level), (_("Show:"), self.stage)):
-            self._effect.addLabeledOptionsWidget(label, widget)
+        self._effect.addLabeledOptionsWidget(_("Level:"), self.level)
         advanced = ctk.ctkCollapsibleButton()
         advanced.text = _("Advanced")
+        advanced.collapsedHeight = 0
         form = qt.QFormLayout(advanced)
+        form.addRow(_("Method:"), self.method)
+        form.addRow(_("Show:"), self.stage)
         form.addRow(self.use_detection)
         for name, constant in _constants().items():
             self.constants[name].toolTip = widgets.tooltip(constant.tip)
@@ -106,7 +111,7 @@ class EffectOptions:
         return OutlineSettings(method, self.value(f"level_{method}", USUAL_LEVELS.get(method, 0.0)), **constants)
 
     def load(self, settings: OutlineSettings) -> None:
-        with widgets.unheard(self.method, self.level, self.stage, self.use_detection, *self.constants.values()):
+        with widgets.signals_blocked(self.method, self.level, self.stage, self.use_detection, *self.constants.values()):
             widgets.set_choice(self.method, settings.method)
             widgets.set_choice(self.stage, self.value("stage", "candidates"))
             self.level.minimum, self.level.maximum = LEVEL_RANGES[settings.method]

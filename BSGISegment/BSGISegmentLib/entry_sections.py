@@ -15,7 +15,7 @@ from bsgi_slicer.scene.records import read_record, write_record
 from bsgi_slicer.scene.views import correct_view
 from bsgi_slicer.scene.volumes import is_planar
 from BSGISegmentLib import EFFECT_NAME
-from BSGISegmentLib.results import Results, enter
+from BSGISegmentLib.results import ViewResults, enter
 
 
 class LexiconSection(Section):
@@ -30,12 +30,12 @@ class LexiconSection(Section):
                 f"{label}:", widgets.choice({"": "", **{each: each for each in values}}), meaning
             )
             self.fields[name].connect("currentIndexChanged(int)", partial(self._enter, name))
-        panel.measure.followers.append(self._show)
+        panel.measure.listeners.append(self._show)
 
     def _show(self) -> None:
-        results: Results | None = self.panel.measure.results
+        results: ViewResults | None = self.panel.measure.results
         lesions, chosen = results.lesions if results else {}, self.lesion.currentData
-        with widgets.unheard(self.lesion, *self.fields.values()):
+        with widgets.signals_blocked(self.lesion, *self.fields.values()):
             self.lesion.clear()
             for segment_id, row in lesions.items():
                 self.lesion.addItem(row["segment"], segment_id)
@@ -79,7 +79,7 @@ class AcquisitionSection(Section):
         self.thickness.connect("valueChanged(double)", lambda value: self._correct(thickness_mm=value or None))
         self.dose.connect("valueChanged(double)", lambda value: self._correct(dose_mbq=value or None))
         self.delay.connect("valueChanged(double)", self._set_delay)
-        panel.measure.followers.append(self._show)
+        panel.measure.listeners.append(self._show)
 
     def _number(self, label: str, most: float, unit: str, tip: str) -> Any:
         box = widgets.number(0.0, 0, most, suffix=unit)
@@ -87,14 +87,14 @@ class AcquisitionSection(Section):
         return self.add(label, box, tip)
 
     def _show(self) -> None:
-        results: Results | None = self.panel.measure.results
+        results: ViewResults | None = self.panel.measure.results
         view = results.measured.view if results and is_planar(self.logic.volume) else None
         self.projection.enabled = self.thickness.enabled = bool(view and len(view.heads) == 2)
         self.dose.enabled = self.delay.enabled = bool(view and view.acquired and view.duration_s)
         if view is None:
             return
         delay = view.acquired - view.injected if view.acquired and view.injected else timedelta()
-        with widgets.unheard(self.projection, self.thickness, self.dose, self.delay):
+        with widgets.signals_blocked(self.projection, self.thickness, self.dose, self.delay):
             widgets.set_choice(self.projection, read_record(self.logic.volume, "Projection"))
             self.thickness.value, self.dose.value = view.thickness_mm or 0.0, view.dose_mbq or 0.0
             self.delay.value = delay / timedelta(minutes=1)

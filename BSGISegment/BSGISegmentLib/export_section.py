@@ -1,4 +1,4 @@
-"""Outlines and measurements out of Slicer and back in, and on to BSGIReceptor."""
+"""Outlines and measurements out of Slicer and back in."""
 
 from typing import Any
 
@@ -6,29 +6,7 @@ import qt
 from slicer.i18n import tr as _
 
 from bsgi_slicer.panels import widgets
-from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.panels.section import Section, chosen_path
-
-
-class NextSection(Section):
-    def __init__(self, panel: Any) -> None:
-        super().__init__(panel, _("Next"))
-        tip = _("Take this image and its outlines to BSGI Receptor, for features and receptor prediction.")
-        self.onward = self.button(_("Go on to BSGI Receptor"), tip, self._hand_over)
-        self.table = self.button(_("Add table"), _("Put every measurement into a table node."), self._add_table)
-        self.add_buttons(self.onward, self.table)
-
-    def refresh(self) -> None:
-        results = self.panel.measure.results
-        self.onward.enabled = self.table.enabled = bool(results and results.lesions)
-        self.panel.suggest(self.onward if self.onward.enabled else self.panel.outline.next_button)
-
-    def _hand_over(self) -> None:
-        hand_over("BSGIReceptor", self.logic.volume, self.logic.segmentation)
-
-    def _add_table(self) -> None:
-        table = self.logic.add_table(self.logic.volume)
-        self.status.say(_("Added {name}. The Tables module shows it.").format(name=table.GetName()))
 
 
 class ExportSection(Section):
@@ -41,20 +19,25 @@ class ExportSection(Section):
         tip = _("Copy the patient's name, ID and birth date and the study's UID, so that an archive files the SEG.")
         self.keep_identity = self.add("", qt.QCheckBox(_("Keep the patient's identity, for an archive")), tip)
         self.export = self.button(_("Export"), _("Write a .seg.nrrd and the measurements as CSV."), self._export)
-        self.add_buttons(self.export)
+        self.table = self.button(_("Add table"), _("Put every measurement into a table node."), self._add_table)
+        self.add_buttons(self.export, self.table)
         picker = widgets.file_picker([_("Outlines (*.nrrd *.dcm *.nii *.nii.gz *.png)"), _("All files (*)")])
         self.file = self.add(_("File:"), picker, _("A .seg.nrrd, a DICOM SEG or a mask on this image's grid."))
         self.load = self.button(_("Import"), _("Read the file as this image's outlines."), self._import)
         self.add_buttons(self.load)
 
     def refresh(self) -> None:
-        self.export.enabled = self.load.enabled = self.logic.volume is not None
+        self.export.enabled = self.table.enabled = self.load.enabled = self.logic.volume is not None
         self.keep_identity.enabled = self.dicom.checked
 
     def _export(self) -> None:
         folder = chosen_path(self.folder, _("a folder for the export"))
         out = self.logic.export(self.logic.volume, folder, self.dicom.checked, self.keep_identity.checked)
         self.status.say(_("Wrote {folder}.").format(folder=out))
+
+    def _add_table(self) -> None:
+        table = self.logic.add_table(self.logic.volume)
+        self.status.say(_("Added {name}. The Tables module shows it.").format(name=table.GetName()))
 
     def _import(self) -> None:
         segmentation = self.logic.import_outlines(self.logic.volume, chosen_path(self.file, _("a file of outlines")))

@@ -13,11 +13,12 @@ from bsgi.errors import BSGIError, InputError
 from bsgi.features.contours import mask_contour
 from bsgi.segmentation import Segmentation
 from bsgi.segmentation.candidates import Candidate
-from bsgi_slicer.panels.widgets import unheard
+from bsgi_slicer.panels.widgets import signals_blocked
+from bsgi_slicer.scene.segments import follow_source
 from BSGISegmentLib.applying import apply_outlines
 from BSGISegmentLib.effect_options import EffectOptions
 from BSGISegmentLib.overlay import Figure, Overlay, shows
-from BSGISegmentLib.plane import Plane, Slice, moved
+from BSGISegmentLib.plane import Plane, Slice, transformed
 from BSGISegmentLib.search import note_origins, search
 
 
@@ -108,7 +109,7 @@ class LesionTool:
         volume, slice_node = self._volume(), view.mrmlSliceNode()
         if volume is not None and not shows(view.mrmlSliceCompositeNode(), volume):
             raise InputError(_("That view does not show {name}.").format(name=volume.GetName()))
-        world = moved(slicer.util.arrayFromVTKMatrix(slice_node.GetXYToRAS()), np.array([*xy, 0]))
+        world = transformed(slicer.util.arrayFromVTKMatrix(slice_node.GetXYToRAS()), np.array([*xy, 0]))
         plane = Plane.through(volume, world, slice_node)
         row, column, off_plane = plane.point_at(world)
         if abs(off_plane) > 0.501:
@@ -127,6 +128,7 @@ class LesionTool:
         masks = leveled.masks if everything else [chosen.height_map.mask(settings.contour_level)]
         if not masks or not masks[0].any():
             raise InputError(_("Nothing there is above the level, so nothing was outlined. Lower the level."))
+        follow_source(self.effect.parameterSetNode())
         segmentation = self.effect.parameterSetNode().GetSegmentationNode()
         written = apply_outlines(self.effect, plane, masks)
         if written:
@@ -146,7 +148,7 @@ class LesionTool:
         self._list(found, chosen)
         if chosen is None:
             return _("No lesion stands out. Click where you see one.")
-        return _("Apply writes the yellow outline. Click to pick another candidate or to start a new lesion.")
+        return _("Apply writes the yellow outline. Click to pick another.")
 
     def _list(self, found: Segmentation, chosen: Candidate | None) -> None:
         table = self.options.candidates
@@ -160,7 +162,7 @@ class LesionTool:
             for rank, each in enumerate(found.candidates, 1)
         ]
         table.show((_("Rank"), _("Score"), _("Sphericity"), _("Lesion")), rows)
-        with unheard(table.widget):
+        with signals_blocked(table.widget):
             table.widget.clearSelection()
             if chosen in found.candidates:
                 table.select(found.candidates.index(chosen))

@@ -15,13 +15,14 @@ from bsgi.tables import write_table
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, read_record
-from bsgi_slicer.scene.segments import add_segmentation, outlines_of
+from bsgi_slicer.scene.segments import add_segmentation, choose_outlines, outlines_of
 from bsgi_slicer.scene.tables import add_table, fill_table
-from bsgi_slicer.scene.volumes import source_file, unused_name
+from bsgi_slicer.scene.views import is_view
+from bsgi_slicer.scene.volumes import source_file, stated_modality, unused_name
 from BSGISegmentLib import aids
 from BSGISegmentLib.applying import add_lesion_segment
 from BSGISegmentLib.plane import Plane
-from BSGISegmentLib.results import Measurer, Results, is_outlined, patient_views
+from BSGISegmentLib.results import Measurer, ViewResults, is_outlined, patient_views
 from BSGISegmentLib.search import note_origins, origins_of, search, slice_of
 
 EXPORT_FORMAT = 1
@@ -46,12 +47,26 @@ class BSGISegmentLogic(Logic):
     def segmentation(self) -> Node | None:
         return outlines_of(self.volume) if self.volume else None
 
+    @property
+    def modality(self) -> str:
+        """`gamma`, unless the image is known to be MRI or ultrasound."""
+        code = stated_modality(self.volume) if self.volume and not is_view(self.volume) else ""
+        return {"MR": "mri", "US": "ultrasound"}.get(code, "gamma")
+
     def select(self, volume: Node | None, segmentation: Node | None = None) -> None:
         """Work on `volume`, and show it."""
         if volume is not None and volume.GetImageData() is not None:
-            aids.choose_outlines(volume, segmentation)
+            choose_outlines(volume, segmentation)
             show_volume(volume)
+        before = self.volume
         self.parameters.set_reference("Volume", volume)
+        if before not in (None, volume):
+            aids.remove_unused(before)
+
+    def leave(self) -> None:
+        """Remove the nodes that were made for the open image and not used."""
+        if self.volume:
+            aids.remove_unused(self.volume)
 
     def outline(self, volume: Node, settings: OutlineSettings | None = None, use_detection: bool = True) -> Node:
         """Outline every lesion of a 2D volume. Outlines that it already has are kept, in their own segmentation."""
@@ -73,7 +88,7 @@ class BSGISegmentLogic(Logic):
             self.outline(each, settings, use_detection)
         return waiting
 
-    def results(self, volume: Node) -> Results:
+    def results(self, volume: Node) -> ViewResults:
         return self._measurer.results(volume)
 
     def add_table(self, volume: Node) -> Node:
@@ -122,13 +137,13 @@ class BSGISegmentLogic(Logic):
         return segmentation
 
     def _empty_segmentation(self, volume: Node) -> Node:
-        segmentation = aids.choose_outlines(volume)
+        segmentation = choose_outlines(volume)
         if segmentation.GetSegmentation().GetNumberOfSegments():
             segmentation.SetDisplayVisibility(False)
-            segmentation = aids.choose_outlines(volume, add_segmentation(volume, unused_name(segmentation.GetName())))
+            segmentation = choose_outlines(volume, add_segmentation(volume, unused_name(segmentation.GetName())))
         return segmentation
 
-    def _require_lesions(self, volume: Node) -> Results:
+    def _require_lesions(self, volume: Node) -> ViewResults:
         results = self.results(volume)
         if not results.lesions:
             raise InputError(_("{name} has no outline yet.").format(name=volume.GetName()))

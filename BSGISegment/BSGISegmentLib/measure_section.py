@@ -14,14 +14,14 @@ from bsgi.features.uptake.grid import centre
 from bsgi.segmentation import COLUMN_HELP
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable, cell_text
-from bsgi_slicer.scene.records import Node
-from bsgi_slicer.scene.volumes import remove_node
+from bsgi_slicer.scene.hierarchy import remove_node
+from bsgi_slicer.scene.records import Node, scene_is_changing
 from BSGISegmentLib import aids
-from BSGISegmentLib.results import Results
+from BSGISegmentLib.results import ViewResults
 
 _LESION = (
-    *("area_mm2", "diameter_mm", "perpendicular_diameter_mm", "area_pixels", "sphericity"),
-    *("tbr_mean", "tbr_max", "tbr_high", "tbr_three_region", "cov", "nipple_distance_mm", "chest_wall_distance_mm"),
+    *("diameter_mm", "area_mm2", "area_pixels", "tbr_mean", "tbr_max", "tbr_high", "tbr_three_region", "cov"),
+    *("perpendicular_diameter_mm", "sphericity", "nipple_distance_mm", "chest_wall_distance_mm"),
     *("uptake", "depth_mm", "corrected_counts", "tissue_ratio", "hot_pixels", "dead_pixels"),
     *("paired_source", "paired_rank", "change", "days_since_prior", "area_ratio_to_prior", "tbr_mean_ratio_to_prior"),
 )
@@ -38,12 +38,12 @@ _SEGMENT_EVENTS = (
 
 
 class MeasureSection(Section):
-    """`followers` are called after each update, when `results` is new."""
+    """`listeners` are called after each update, when `results` is new."""
 
     def __init__(self, panel: Any) -> None:
         super().__init__(panel, _("Measurements"))
-        self.results: Results | None = None
-        self.followers: list[Callable[[], None]] = []
+        self.results: ViewResults | None = None
+        self.listeners: list[Callable[[], None]] = []
         self.lesions, self.breast = ResultTable(most_rows=len(_LESION)), ResultTable()
         self.add(
             "", self.lesions.widget, _("Measured on raw counts. Brackets hold the 95% interval of counting noise.")
@@ -61,7 +61,8 @@ class MeasureSection(Section):
         self.move_nipple = self.button(
             "", _("The nipple is taken to be the breast's tip. Drag a point instead."), self._toggle_nipple
         )
-        self.add_buttons(self.edit_background, self.reset_background, self.move_nipple)
+        self.add_buttons(self.edit_background, self.reset_background)
+        self.add_buttons(self.move_nipple)
 
         self._observed: dict[Node, list[int]] = {}
         self._problem = ""
@@ -95,11 +96,11 @@ class MeasureSection(Section):
             self._timer.start(0)
 
     def update(self) -> None:
-        if self.parameters.scene_is_changing:
+        if scene_is_changing():
             return
         volume, problem = self.logic.volume, ""
         try:
-            self.results = self.logic.results(volume) if volume else None
+            self.results = self.logic.results(volume) if volume and self.is_shown else None
         except BSGIError as error:
             self.results, problem = None, str(error)
         if self.results and self.panel.is_open:
@@ -110,8 +111,8 @@ class MeasureSection(Section):
             self._problem = problem
             self.status.say(problem)
         self._fill_tables()
-        for follow in self.followers:
-            follow()
+        for listener in self.listeners:
+            listener()
 
     def _fill_tables(self) -> None:
         rows = list(self.results.lesions.values()) if self.results else []
@@ -154,7 +155,7 @@ def _events_of(node: Node) -> list[int]:
     return [vtk.vtkCommand.ModifiedEvent, node.ImageDataModifiedEvent]
 
 
-def _background_row(results: Results) -> Row:
+def _background_row(results: ViewResults) -> Row:
     """The breast's figures, but the view's own counts and faulty pixels."""
     return results.view | {name: value for name, value in results.breast.items() if not name.startswith(_VIEW)}
 

@@ -8,12 +8,15 @@ from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
 from bsgi_slicer.panels import widgets
+from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.panels.section import Section
-from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.records import Node, read_record, scene_is_changing
+from bsgi_slicer.scene.segments import is_of_another_view
+from bsgi_slicer.scene.volumes import is_planar
 from BSGISegmentLib import EFFECT_NAME
 
 _EDITOR_TAG = "BSGISegment"
-_EFFECTS = (EFFECT_NAME, "Paint", "Draw", "Erase", "Level tracing", "Scissors", "Smoothing", "Margin", "Islands")
+_EFFECTS = ("Paint", "Draw", "Erase", "Level tracing", "Scissors", "Smoothing", "Margin", "Islands")
 
 
 class OutlineSection(Section):
@@ -27,22 +30,30 @@ class OutlineSection(Section):
         self.all_views = self.button(_("Outline all views"), tip, self._outline_all)
         tip = _("Go to BSGI Detect, which loads a folder or the demo study.")
         self.load = self.button(_("Load a study…"), tip, lambda: slicer.util.selectModule("BSGIDetect"))
-        self.add_buttons(self.load, self.all_views)
+        tip = _("Take this image and its outlines to BSGI Receptor, for features and receptor prediction.")
+        self.onward = self.button(_("Go on to BSGI Receptor"), tip, self._hand_over)
 
         self.editor = slicer.qMRMLSegmentEditorWidget()
         self.editor.segmentationNodeSelectorVisible = self.editor.sourceVolumeNodeSelectorVisible = False
         self.editor.autoShowSourceVolumeNode = self.editor.switchToSegmentationsButtonVisible = False
         self.editor.unorderedEffectsVisible = False
-        self.editor.setEffectNameOrder(list(_EFFECTS))
+        self.editor.setEffectNameOrder([EFFECT_NAME, *_EFFECTS])
         self.editor.setMRMLSegmentEditorNode(_editor_node())  # before the scene, as the widget asks
         self.editor.setMRMLScene(slicer.mrmlScene)
+        slicer.util.findChild(self.editor, "MaskingGroupBox").collapsed = True
+        self._segment_list = slicer.util.findChild(self.editor, "SegmentsTableView")
         self.add("", self.editor, "")
+        self.add_buttons(self.load, self.all_views, self.onward)
         # As Slicer's home module, this panel is built before start-up ends, which is when the effect is registered.
         self._factory = slicer.qSlicerSegmentEditorEffectFactory.instance()
         self._factory.connect("effectRegistered(QString)", self._on_new_effect)
         self.edited: Node | None = None  # a segmentation that the editor has in place of the lesions'
         self._given: tuple[Node | None, Node | None] = (None, None)
 
+        scene = slicer.mrmlScene
+        self._observers = [
+            scene.AddObserver(event, self._detach, 2.0) for event in (scene.StartCloseEvent, scene.StartImportEvent)
+        ]
         for selector, choose in ((self.volume, self._on_volume), (self.segmentation, self._on_segmentation)):
             selector.connect("currentNodeChanged(vtkMRMLNode*)", choose)
 
@@ -50,21 +61,29 @@ class OutlineSection(Section):
     def tool(self) -> Any:
         return self.editor.effectByName(EFFECT_NAME).self().tool
 
-    @property
-    def next_button(self) -> widgets.Widget:
-        if self.logic.volume is None:
-            return self.load
-        effect = self.editor.activeEffect()
-        return self.tool.options.apply if effect and effect.name == EFFECT_NAME else self.all_views
+    def follow_outlines(self) -> None:
+        """Fit the list of segments, which Slicer makes half as tall as the panel, and suggest the next step."""
+        segmentation, results, effect = self.logic.segmentation, self.panel.measure.results, self.editor.activeEffect()
+        count = segmentation.GetSegmentation().GetNumberOfSegments() if segmentation else 0
+        self._segment_list.setFixedHeight((1 + min(max(count, 2), 6)) * (self.editor.fontMetrics().height() + 9))
+        self.onward.enabled = bool(results and results.lesions if self.panel.modality == "gamma" else count)
+        if self.onward.enabled or self.logic.volume is None:
+            self.suggest(self.onward if self.onward.enabled else self.load)
+        else:
+            self.suggest(self.tool.options.apply if effect and effect.name == EFFECT_NAME else self.all_views)
 
     def refresh(self) -> None:
         volume, segmentation = self.logic.volume, self.logic.segmentation
         for selector, node in ((self.volume, volume), (self.segmentation, segmentation)):
-            with widgets.unheard(selector):
+            with widgets.signals_blocked(selector):
                 selector.setCurrentNode(node)
-        self.all_views.enabled = self.segmentation.enabled = volume is not None
+        is_gamma = self.panel.modality == "gamma"
+        self.show_rows(volume is not None and _has_other_outlines(volume, segmentation), self.segmentation)
+        self.all_views.setVisible(volume is not None and is_gamma)
+        self.editor.show3DButtonVisible = volume is not None and not is_planar(volume)
         self.load.setVisible(volume is None)
         if (node := _editor_node()) is not self.editor.mrmlSegmentEditorNode():
+            node.SetActiveEffectName("")  # a saved scene has one, and Slicer warns if it comes before the outlines
             self.editor.setMRMLSegmentEditorNode(node)
         if self.edited is not None and not slicer.mrmlScene.IsNodePresent(self.edited):
             self.edited = None
@@ -72,17 +91,19 @@ class OutlineSection(Section):
         # The editor takes a scene's first segmentation by itself, but with no effect, so what it has is not enough.
         if not wanted == self._given == (self.editor.segmentationNode(), self.editor.sourceVolumeNode()):
             self._given = wanted
+            self.editor.setEffectNameOrder([EFFECT_NAME, *_EFFECTS] if is_gamma else list(_EFFECTS))
             self.editor.setSegmentationNode(wanted[0])
             if segmentation:
                 self.editor.setSourceVolumeNode(volume)
                 self.activate()
-        if not self.panel.is_open:  # a saved scene brings back the effect that was active
-            self.editor.setActiveEffect(None)
 
     def activate(self) -> None:
         """An effect takes the clicks in every slice view, so none is active while another module is open."""
         if self.panel.is_open and self.editor.segmentationNode() and self.editor.sourceVolumeNode():
-            self.editor.setActiveEffectByName("Paint" if self.edited else EFFECT_NAME)
+            if self.panel.modality == "gamma" and not self.edited:
+                self.editor.setActiveEffectByName(EFFECT_NAME)
+            elif self.editor.segmentationNode().GetSegmentation().GetNumberOfSegments():
+                self.editor.setActiveEffectByName("Paint")
 
     def edit(self, segmentation: Node | None) -> None:
         """Lend the editor to another segmentation; None gives it back to the lesions."""
@@ -91,18 +112,31 @@ class OutlineSection(Section):
 
     def stop(self) -> None:
         self._factory.disconnect("effectRegistered(QString)", self._on_new_effect)
-        self.editor.deleteLater()  # after Reload, it would take the new editor's clicks
+        for tag in self._observers:
+            slicer.mrmlScene.RemoveObserver(tag)
+        self._detach()  # after Reload this editor lives a little longer, and would draw the new one's preview too
+        self.editor.deleteLater()
+
+    def _detach(self, *_event: object) -> None:
+        """Take the editor's node away, until the next `refresh`."""
+        if self.editor.mrmlSegmentEditorNode():
+            self.editor.setActiveEffect(None)
+            self.editor.setMRMLSegmentEditorNode(None)
+        self._given = (None, None)
+
+    def _hand_over(self) -> None:
+        hand_over("BSGIReceptor", self.logic.volume, self.logic.segmentation)
 
     def _on_new_effect(self) -> None:
         self.editor.updateEffectList()
 
     def _on_volume(self, volume: Node | None) -> None:
-        if not self.parameters.scene_is_changing:
+        if not scene_is_changing():
             self.edited = None
             self.attempt(lambda: self.logic.select(volume))
 
     def _on_segmentation(self, segmentation: Node | None) -> None:
-        if segmentation is not None and not self.parameters.scene_is_changing:
+        if segmentation is not None and not scene_is_changing():
             self.edited = None
             self.attempt(lambda: self.logic.select(self.logic.volume, segmentation))
         qt.QTimer.singleShot(0, self.panel.refresh)
@@ -115,6 +149,12 @@ class OutlineSection(Section):
         if not done:
             raise InputError(_("Every view of this patient has been outlined already."))
         self.status.say(_("Outlined {names}.").format(names=", ".join(each.GetName() for each in done)))
+
+
+def _has_other_outlines(volume: Node, chosen: Node | None) -> bool:
+    """Whether the scene has another segmentation that is neither a background nor a different view's."""
+    others = [each for each in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if each is not chosen]
+    return any(not read_record(each, "Background") and not is_of_another_view(each, volume) for each in others)
 
 
 def _editor_node() -> Node:

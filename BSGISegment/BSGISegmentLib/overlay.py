@@ -9,7 +9,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
 
-from BSGISegmentLib.plane import Plane, moved
+from BSGISegmentLib.plane import Plane, transformed
 
 CHOSEN, OTHER = (1.0, 0.9, 0.1), (0.55, 0.8, 1.0)
 
@@ -55,6 +55,7 @@ class Overlay:
         for view, pens in self._pens.items():
             for actor in (actor for pen in pens for actor in pen.actors):
                 self._effect.removeActor2D(view, actor)
+            self._effect.scheduleRender(view)
         self._plane, self.figures, self._pens = None, (), {}
 
     def _to_xy(self, view: Any) -> Any:
@@ -65,7 +66,7 @@ class Overlay:
         xy_to_world = slicer.util.arrayFromVTKMatrix(view.mrmlSliceNode().GetXYToRAS())
         to_plane = np.linalg.solve(self._plane.to_world(), xy_to_world)
         width, height, _depth = view.mrmlSliceNode().GetDimensions()
-        off_plane = moved(to_plane, np.array([(0, 0, 0), (width, 0, 0), (0, height, 0)]))[:, 2]
+        off_plane = transformed(to_plane, np.array([(0, 0, 0), (width, 0, 0), (0, height, 0)]))[:, 2]
         return np.linalg.inv(to_plane) if np.abs(off_plane).max() <= 0.501 else None
 
 
@@ -85,7 +86,7 @@ class _Pen:
         text.ShadowOn()
 
     def draw(self, figure: Figure, to_xy: np.ndarray) -> None:
-        xy = moved(to_xy, np.pad(figure.contour.reshape(-1, 2), ((0, 0), (0, 1)))) * (1, 1, 0)
+        xy = transformed(to_xy, np.pad(figure.contour.reshape(-1, 2), ((0, 0), (0, 1)))) * (1, 1, 0)
         points, cells = vtk.vtkPoints(), vtk.vtkCellArray()
         points.SetData(numpy_to_vtk(xy, deep=True))
         cells.SetData(2, numpy_to_vtkIdTypeArray(np.arange(len(xy), dtype=np.int64), deep=True))

@@ -49,7 +49,7 @@ class Plane:
         if cosines.max() < 0.999:
             raise InputError(_("This view cuts the slices at an angle. Choose Rotate to volume plane in its bar."))
         axis = int(cosines.argmax())
-        return cls.of(volume, (axis, round(moved(to_ijk, world)[axis])))
+        return cls.of(volume, (axis, round(transformed(to_ijk, world)[axis])))
 
     @property
     def axes(self) -> list[int]:
@@ -91,7 +91,7 @@ class Plane:
         return _to_world(self.volume) @ _ijk_to_ras(self.volume) @ self._to_ijk()
 
     def point_at(self, world: np.ndarray) -> np.ndarray:
-        return moved(np.linalg.inv(self.to_world()), world)
+        return transformed(np.linalg.inv(self.to_world()), world)
 
     def read_segment(self, segmentation: Node, segment_id: str) -> np.ndarray:
         """A segment's value at the middle of each pixel. Unlike Slicer's export, this adds no node to the scene."""
@@ -103,9 +103,9 @@ class Plane:
         if labelmap is None or labelmap.IsEmpty():
             return mask
         voxels, to_voxels = _voxels(labelmap), self._to_voxels(segmentation, labelmap)
-        corners = moved(np.linalg.inv(to_voxels), _corners(np.zeros(3), voxels.shape))
+        corners = transformed(np.linalg.inv(to_voxels), _corners(np.zeros(3), voxels.shape))
         pixels = _lattice(corners[:, :2], self.shape)
-        at = _nearest(moved(to_voxels, np.pad(pixels, ((0, 0), (0, 1)))))
+        at = _nearest(transformed(to_voxels, np.pad(pixels, ((0, 0), (0, 1)))))
         inside = ((at >= 0) & (at < voxels.shape)).all(axis=1)
         mask[tuple(pixels[inside].T)] = voxels[tuple(at[inside].T)] == segment.GetLabelValue()
         return mask
@@ -121,8 +121,8 @@ class Plane:
         box = _corners(
             np.array([rows.min(), columns.min(), 0.5 - half]), (rows.max() + 1, columns.max() + 1, half + 0.5)
         )
-        at = _lattice(moved(to_voxels, box), voxels.shape)
-        points = moved(to_plane, at)
+        at = _lattice(transformed(to_voxels, box), voxels.shape)
+        points = transformed(to_plane, at)
         pixels = _nearest(points[:, :2])
         inside = (np.abs(points[:, 2] + 1e-6) < half) & ((pixels >= 0) & (pixels < mask.shape)).all(axis=1)
         inside[inside] = mask[tuple(pixels[inside].T)]
@@ -159,7 +159,7 @@ class Plane:
         return matrix
 
 
-def moved(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
+def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.asarray(points) @ matrix[:3, :3].T + matrix[:3, 3]
 
 

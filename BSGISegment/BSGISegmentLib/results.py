@@ -11,7 +11,7 @@ from bsgi.reading import Segment, View
 from bsgi.segmentation import Breast, Measurements, breast_key, measure, relate
 from bsgi.segmentation.lexicon import CHOICES
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.segments import outlines_of
+from bsgi_slicer.scene.segments import choose_outlines, outlines_of
 from bsgi_slicer.scene.studies import study_key, view_nodes
 from bsgi_slicer.scene.volumes import is_planar
 from BSGISegmentLib import aids
@@ -22,7 +22,7 @@ _READER = "BSGI.v1."  # the start of a segment tag that holds a lexicon field
 
 
 @dataclass(frozen=True, eq=False)
-class Measured:
+class MeasuredView:
     """One view. `segments` holds those that have pixels in the plane, by ID."""
 
     plane: Plane
@@ -36,10 +36,10 @@ class Measured:
 
 
 @dataclass(frozen=True, eq=False)
-class Results:
+class ViewResults:
     """Rows as `bsgi analyze` writes them, but for the reader's entries. `lesions` is by segment ID."""
 
-    measured: Measured
+    measured: MeasuredView
     lesions: dict[str, Row]
     view: Row
     breast: Row
@@ -49,9 +49,9 @@ class Measurer:
     """Remembers each view's measurements, so that an edit costs one view and not the patient's all."""
 
     def __init__(self) -> None:
-        self._known: dict[str, tuple[tuple[object, ...], Measured]] = {}
+        self._known: dict[str, tuple[tuple[object, ...], MeasuredView]] = {}
 
-    def results(self, volume: Node) -> Results:
+    def results(self, volume: Node) -> ViewResults:
         here = self._measured(volume)
         views = {volume.GetID(): here}
         for other in filter(is_outlined, patient_views(volume)):
@@ -77,11 +77,11 @@ class Measurer:
         grade = read_record(volume, "Grade")
         entries = {"conners_background": grade} if grade else {}
         breast = related.breasts.get(breast_key(view_rows[0]))
-        return Results(
+        return ViewResults(
             here, lesions, _with_entries(view_rows[0], entries), _with_entries(breast, entries) if breast else {}
         )
 
-    def _measured(self, volume: Node) -> Measured:
+    def _measured(self, volume: Node) -> MeasuredView:
         segmentation = outlines_of(volume)
         plane = Plane.of(volume, slice_of(segmentation))
         segments = _segments(plane, segmentation)
@@ -93,7 +93,7 @@ class Measurer:
             # Finding the breast is most of the work, and an edit of the outlines does not change it.
             breast = measured.breast if measured and state[0] == plane.state else _breast_of(plane)
             rows = measure(breast, [each.mask for each in segments.values()], background, nipple)
-            measured = Measured(plane, breast, segments, rows)
+            measured = MeasuredView(plane, breast, segments, rows)
             self._known[volume.GetID()] = (plane.state, inputs), measured
         return measured
 
@@ -113,7 +113,7 @@ def enter(volume: Node, segment_id: str, field: str, value: str) -> None:
     if field == "conners_background":
         write_record(volume, "Grade", value or None)
         return
-    segment = aids.choose_outlines(volume).GetSegmentation().GetSegment(segment_id)
+    segment = choose_outlines(volume).GetSegmentation().GetSegment(segment_id)
     if value:
         segment.SetTag(_READER + field, value)
     else:
@@ -145,12 +145,12 @@ def is_outlined(volume: Node) -> bool:
     return bool(segmentation and (segmentation.GetSegmentation().GetNumberOfSegments() or slice_of(segmentation)))
 
 
-def _distinct_sources(views: dict[str, Measured]) -> dict[str, str]:
+def _distinct_sources(views: dict[str, MeasuredView]) -> dict[str, str]:
     """Nodes may share a name, and rows must not."""
     names = [each.view.source for each in views.values()]
     return {key: name if names.count(name) == 1 else f"{name} ({key})" for key, name in zip(views, names, strict=True)}
 
 
-def _view_row(source: str, measured: Measured) -> Row:
+def _view_row(source: str, measured: MeasuredView) -> Row:
     identity = {name: getattr(measured.view, name) for name in ("patient", "study", "phase", "side", "view")}
     return {"source": source, **identity, **measured.measurements.view}

@@ -8,8 +8,9 @@ import slicer
 import vtk
 
 from bsgi.reading import read_mask, read_view
+from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.scene.loading import load_views
-from bsgi_slicer.scene.segments import segment_masks
+from bsgi_slicer.scene.segments import outlines_of, segment_masks
 from bsgi_slicer.self_test import SelfTest
 
 
@@ -80,6 +81,53 @@ class BSGISegmentTest(SelfTest):
         self.save_and_reload()
         lesion = next(iter(self.panel.logic.results(self.panel.logic.volume).lesions.values()))
         self.assertAlmostEqual(lesion["tbr_max"], float(row["tbr_max"]))
+
+    def test_in_slicers_own_editor_an_outline_belongs_to_the_source_that_it_was_drawn_on(self) -> None:
+        self.open("BSGIDetect").logic.load()
+        right, left, other = (slicer.util.getNode(name) for name in ("R MLO", "L CC", "L MLO"))
+        editor = slicer.qMRMLSegmentEditorWidget()
+        editor.setMRMLSegmentEditorNode(slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentEditorNode"))
+        editor.setMRMLScene(slicer.mrmlScene)
+        first = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+        editor.setSegmentationNode(first)
+        first.SetReferenceImageGeometryParameterFromVolumeNode(right)  # as Slicer does for the first source
+        try:
+            for source in (left, other):
+                editor.setSourceVolumeNode(source)
+                slicer.app.processEvents()
+                self.assertIs(editor.segmentationNode(), outlines_of(source), "also for Paint and the other effects")
+                editor.setActiveEffectByName("BSGI lesion")
+                self.assertTrue(editor.activeEffect().self().tool.apply())
+        finally:
+            editor.setActiveEffect(None)
+            editor.setMRMLSegmentEditorNode(None)
+            editor.deleteLater()
+        self.assertEqual((outlines_of(right), outlines_of(left)), (None, first))
+        for view in (left, other):
+            [lesion] = self.panel.logic.results(view).lesions.values()
+            self.assertGreater(lesion["tbr_mean"], 1.3)
+        for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+            is_drawn = first.GetDisplayNode().IsDisplayableInView(f"vtkMRMLSliceNode{layers.GetLayoutName()}")
+            self.assertEqual(is_drawn, layers.GetBackgroundVolumeID() == left.GetID())
+
+    def test_looking_at_views_leaves_no_nodes_and_reload_no_contours(self) -> None:
+        views = self.open("BSGIDetect").logic.load()
+        left = slicer.util.getNode("L CC")
+        for view in (*views, left):
+            hand_over("BSGISegment", view)
+            slicer.app.processEvents()
+        names = {each.GetName() for each in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")}
+        self.assertEqual(names - {"L CC background"}, {"L CC lesions"})
+        if not slicer.util.mainWindow():
+            return
+        self.assert_laid_out(self.panel)
+        contours = len(self.drawn("vtkActor2D"))
+        slicer.util.reloadScriptedModule("BSGISegment")
+        self.panel = self.open("BSGISegment")
+        slicer.app.processEvents()
+        self.assertEqual(len(self.drawn("vtkActor2D")), contours)
+        self.open("BSGIDetect")
+        self.assertEqual(slicer.util.getNodesByClass("vtkMRMLSegmentationNode"), [])
 
     def _analysed_lesion(self) -> tuple[dict[str, str], Any, np.ndarray]:
         """The command's row and mask for the clearest first lesion of a few simulated patients, and its open view."""

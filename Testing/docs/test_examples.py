@@ -83,7 +83,7 @@ def test_the_tutorials_steps_in_slicer(tutorial, host):
     assert [row.score for row in detect.results.rows] == pytest.approx(list(scores), abs=1e-6)
     press(detect.results, detect.results.outline_button)
     press(segment.outline, segment.outline.editor.activeEffect().self().tool.options.apply)
-    press(segment.next, segment.next.onward)
+    press(segment.outline, segment.outline.onward)
     press(receptor.prediction, receptor.prediction.chooser.browse_button, "tutorial/receptors")
     press(receptor.prediction, receptor.prediction.predict_button)
-    assert [row[1] for row in receptor.prediction.table.rows] == ["ER", "PR", "HER2"], receptor.prediction.status.text
+    assert [row[0] for row in receptor.prediction.table.rows] == ["ER", "PR", "HER2"], receptor.prediction.status.text

@@ -67,3 +67,13 @@ def test_slicer_reads_the_result_of_training_a_network_without_torch(installed, 
     test = "BSGIDetect.BSGIDetectMRITest.test_a_model_trained_here_gives_scores_and_a_heatmap"
     done = run_slicer(installed, tmp_path, ROOT / "tools" / "self_tests_in_slicer.py", tmp_path / "passed", test)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("at_exit", "is_clean"), [("print('bye')", True), ("1 / 0", False), ("__import__('os')._exit(3)", False)]
+)
+def test_the_self_tests_fail_on_an_exception_that_is_only_printed_at_shutdown(monkeypatch, at_exit, is_clean):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    runs_cleanly = runpy.run_path(str(ROOT / "tools" / "run_self_tests.py"))["runs_cleanly"]
+    program = [sys.executable, "-c", f"import atexit; atexit.register(lambda: {at_exit})"]
+    assert runs_cleanly(program, dict(os.environ)) is is_clean

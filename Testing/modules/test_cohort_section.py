@@ -135,7 +135,7 @@ def test_the_receptor_panel_predicts_its_cohort_as_the_command_does_and_again_af
     rows = rows_of(section.calls.table)
     assert rows == rows_of(tmp_path / "command.csv")
     calls = [row["category"] for row in rows]
-    assert section.table.rows == [["ER", str(calls.count("positive")), str(calls.count("negative"))]]
+    assert section.table.rows == [["ER", mock.ANY, str(calls.count("positive")), str(calls.count("negative"))]]
     assert any(calls)
     assert "simulated" in section.caveat.text
 

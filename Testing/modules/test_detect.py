@@ -4,11 +4,13 @@ import csv
 import shutil
 import sys
 import zipfile
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pydicom
 import pytest
 
 from bsgi.errors import BSGIError, InputError
@@ -38,6 +40,18 @@ def load_dicom(folder):
     return view_nodes()
 
 
+@contextmanager
+def offers(folder):
+    from DICOMLib import DICOMUtils
+
+    from bsgi_slicer.dicom_plugin import BSGIPlugin
+
+    with DICOMUtils.TemporaryDICOMDatabase() as database:
+        DICOMUtils.importDicom(str(folder), database)
+        plugin = BSGIPlugin()
+        yield plugin, plugin.examineForImport([[str(path)] for path in sorted(folder.glob("*.dcm"))])
+
+
 def finish(section, button):
     import slicer
 
@@ -48,13 +62,15 @@ def finish(section, button):
 
 
 @pytest.mark.filterwarnings("ignore:Invalid value for VR")
-def test_BSGIDetect_loads_real_files_through_the_plugin_with_their_counts(host, shared_data):
+def test_real_files_that_are_no_breast_views_are_offered_unticked_and_load_with_their_counts(host, shared_data):
     import slicer
 
-    from bsgi_slicer.scene.records import read_record
     from bsgi_slicer.scene.views import head_nodes
 
-    nodes = {Path(read_record(node, "Origin")["files"][0]).name: node for node in load_dicom(shared_data / "nm_dicom")}
+    assert load_dicom(shared_data / "nm_dicom") == []
+    with offers(shared_data / "nm_dicom") as (plugin, loadables):
+        assert {(each.selected, bool(each.warning)) for each in loadables} == {(False, True)}
+        nodes = {Path(each.files[0]).name: plugin.load(each) for each in loadables}
     expected = [
         row for row in read_table(shared_data / "nm_dicom" / "expected.csv").rows() if row["should_load"] == "yes"
     ]
@@ -112,8 +128,49 @@ def test_the_plugin_files_a_view_with_its_parts_under_its_study_and_only_once(ho
     nodes = load_dicom(study)
     assert load_dicom(study) == nodes
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    parents = {hierarchy.GetItemParent(hierarchy.GetItemByDataNode(each)) for each in [*nodes, *parts_of(nodes[0])]}
+    parents = {hierarchy.GetItemParent(hierarchy.GetItemByDataNode(each)) for each in nodes}
     assert [hierarchy.GetItemLevel(parent) for parent in parents] == ["Study"]
+    assert hierarchy.GetNumberOfItemChildren(hierarchy.GetItemByDataNode(nodes[0])) == len(parts_of(nodes[0]))
+
+
+@pytest.mark.parametrize(
+    ("tags", "is_ticked"),
+    [
+        ({"SeriesDescription": "RCC"}, True),
+        ({"SeriesDescription": "Static", "Manufacturer": "Dilon Technologies"}, True),
+        ({"SeriesDescription": "Static", "StudyDescription": "NM_MBI"}, True),
+        ({"SeriesDescription": "Left ML", "BodyPartExamined": "BREAST"}, True),
+        ({"SeriesDescription": "Left ML", "BodyPartExamined": "KNEE"}, False),
+        ({"SeriesDescription": "Sentinel node ANT POST", "BodyPartExamined": "BREAST"}, False),
+        ({"SeriesDescription": "Bone", "StudyDescription": "Left breast cancer, Tc sestamibi"}, False),
+        ({"SeriesDescription": "Renogram 5 cc"}, False),
+    ],
+)
+def test_the_plugin_outranks_slicers_own_only_for_a_breast_view(host, study, tmp_path, tags, is_ticked):
+    file = pydicom.dcmread(min(study.iterdir()))
+    for element in list(file):
+        if element.VR in ("SQ", "LO", "LT", "SH") or element.keyword.endswith(("Laterality", "Position", "Examined")):
+            del file[element.tag]
+    file.update(tags)
+    file.save_as(tmp_path / "one.dcm")
+    with offers(tmp_path) as (_plugin, [loadable]):
+        assert (loadable.selected, loadable.confidence > 0.7, loadable.confidence < 0.2) == (
+            is_ticked,
+            is_ticked,
+            not is_ticked,
+        )
+
+
+def test_volumes_that_slicer_loaded_itself_keep_their_patients_apart(panel):
+    from bsgi_slicer.scene.hierarchy import file_in_study
+    from bsgi_slicer.scene.volumes import add_volume
+
+    view = simulate_patient(3, 0)[0].view
+    nodes = [add_volume(view.heads[0], view.geometry, "Static") for _ in range(2)]
+    for node, patient in zip(nodes, ("007", "008"), strict=True):
+        file_in_study(node, patient, "1.2.3")
+        panel.logic.add_volume(node)
+    assert panel.logic.views() == nodes[1:]
 
 
 def test_sample_data_loads_the_demo_study(host):
@@ -181,7 +238,7 @@ def test_a_view_can_be_left_out_or_deleted_during_a_run(panel, study):
     slicer.mrmlScene.RemoveNode(deleted)
     assert len(job.wait().views) == 3
     assert [bool(heatmap_of(node)) for node in (left_out, *kept)] == [False, True, True]
-    assert "has been deleted" in panel.results.rows[1].cells[-1]
+    assert "has been deleted" in panel.results.flags.text
 
 
 def test_occlusion_maps_share_one_scale_and_are_not_taken_for_lesion_maps(panel, study):

@@ -71,8 +71,9 @@ def test_the_default_button_of_an_empty_scene_can_be_pressed_and_follows_what_is
     panel = host.open(module)
     panel.cohort.cases.begin(Path())
     section = getattr(panel, unfolded or "settings")
-    section.box.collapsed = False
+    was_folded, section.box.collapsed = section.box.collapsed, False
+    panel.parameters.set("Modality", section.modality or "gamma")
     host.app.processEvents()
     [button] = [each for each, _tip in panel_controls(panel) if each.className() == "QPushButton" and each.default]
-    section.box.collapsed = True
+    section.box.collapsed = was_folded
     assert (button.text, button.enabled) == (expected, True)

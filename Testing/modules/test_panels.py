@@ -257,3 +257,35 @@ def test_an_error_among_the_advanced_settings_shows_in_the_sections_own_line(for
     more = form.advanced()
     more.button("Fail", "tip", mock.Mock(side_effect=InputError("no such model"))).click()
     assert "no such model" in form.status.text
+
+
+def test_a_selector_starts_at_none_in_a_scene_that_already_has_volumes(host):
+    import slicer
+
+    from bsgi_slicer.panels.widgets import node_selector
+
+    slicer.util.addVolumeFromArray(np.ones((1, 4, 5), np.uint8))
+    assert node_selector("vtkMRMLVolumeNode").currentNode() is None
+
+
+@pytest.mark.parametrize("replaces", [False, True])
+def test_a_file_that_exists_under_the_added_ending_is_replaced_only_after_asking(host, tmp_path, replaces):
+    from bsgi_slicer.panels.widgets import ask_for_new_file
+    from bsgi_slicer.self_test import SelfTest
+
+    (tmp_path / "mine.csv").touch()
+    with SelfTest().answering(tmp_path / "mine"), mock.patch("slicer.util.confirmYesNoDisplay", return_value=replaces):
+        assert ask_for_new_file("Export", "features.csv") == (tmp_path / "mine.csv" if replaces else None)
+
+
+def test_a_table_that_is_too_wide_keeps_its_last_row_in_sight(host):
+    from bsgi_slicer.self_test import SelfTest
+
+    panel = host.open("BSGIReceptor")
+    panel.lesions.box.collapsed = True
+    table = panel.prediction.table
+    table.show(["A heading of some length"] * 4, [["a"] * 4] * 3)
+    SelfTest().assert_laid_out(panel)
+    assert table.widget.horizontalScrollBar().maximum > 0
+    table.show([], [])
+    panel.lesions.box.collapsed = False

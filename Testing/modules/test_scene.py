@@ -150,11 +150,11 @@ def test_a_spot_at_the_top_left_is_drawn_at_the_top_left_under_its_heatmap(host,
     view = View((pixels,), replace(two_head_view().geometry, direction=tuple(direction.ravel())))
     node = add_view(view, "Spot")
     show_volume(node)
-    bright = np.asarray(host.picture_of_views("Red")).min(axis=2) > 200
+    bright = np.asarray(host.picture_of_view("Red")).min(axis=2) > 200
     rows, columns = np.nonzero(bright)
     assert rows.max() < bright.shape[0] / 4 and columns.max() < bright.shape[1] / 4
     show_volume(node, add_heatmap(pixels / 100, node, "Map", "Score", top=1), opacity=1)
-    red, _green, blue = np.asarray(host.picture_of_views("Red")).astype(int)[bright].T
+    red, _green, blue = np.asarray(host.picture_of_view("Red")).astype(int)[bright].T
     assert np.mean(red - blue > 100) > 0.95
 
 
@@ -167,7 +167,7 @@ def test_an_outline_is_drawn_only_over_its_own_view(host):
 
     def coloured():
         return [
-            bool(np.ptp(np.asarray(host.picture_of_views(name, (100, 60))), axis=2).any()) for name in ("Red", "Yellow")
+            bool(np.ptp(np.asarray(host.picture_of_view(name, (100, 60))), axis=2).any()) for name in ("Red", "Yellow")
         ]
 
     first, second = (add_view(two_head_view(), name) for name in ("First", "Second"))

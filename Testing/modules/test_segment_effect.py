@@ -25,10 +25,10 @@ class Editing:
         import slicer
 
         from bsgi_slicer.scene.display import show_volume
-        from bsgi_slicer.scene.segments import add_segmentation
+        from bsgi_slicer.scene.segments import add_segmentation, choose_outlines
 
         self.editor, self.volume = editor, volume
-        self.segmentation = add_segmentation(reference or volume, "Lesions")
+        self.segmentation = choose_outlines(volume, add_segmentation(reference or volume, "Lesions"))
         self.node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentEditorNode")
         show_volume(volume)
         editor.setMRMLSegmentEditorNode(self.node)
@@ -160,6 +160,19 @@ def test_a_segmentation_on_another_grid(edit, shape, geometry):
     )
 
 
+def test_a_second_picture_in_the_editor_does_not_share_the_first_ones_outlines(edit):
+    from bsgi_slicer.scene.segments import outlines_of, segment_masks
+    from bsgi_slicer.scene.volumes import add_volume
+
+    editing, second = edit(), add_volume(VIEW.heads[0][::-1], VIEW.geometry, "Second")
+    editing.tool.apply()
+    editing.editor.setSourceVolumeNode(second)
+    assert editing.tool.apply()
+    assert np.array_equal(editing.masks(), [FIRST])
+    [(_name, mask)] = segment_masks(outlines_of(second), second)
+    assert (mask & FIRST[::-1]).sum() > 0.9 * FIRST.sum()
+
+
 def test_a_segmentation_that_lies_elsewhere_is_left_unchanged(edit):
     editing = edit(reference=(np.zeros((9, 9), np.uint8), Geometry((1, 1), (500, 0, 0))))
     assert not editing.tool.apply()
@@ -280,12 +293,12 @@ def test_changed_pixels_are_searched_again(edit):
 
 def test_each_stage_is_drawn_on_the_image_and_goes_with_the_effect(host, edit):
     editing, pictures = edit(), []
-    host.picture_of_views("Red")
+    host.picture_of_view("Red")
     for index in range(4):
         editing.tool.options.stage.setCurrentIndex(index)
-        pictures.append(np.array(host.picture_of_views("Red")).astype(int))
+        pictures.append(np.array(host.picture_of_view("Red")).astype(int))
     editing.editor.setActiveEffect(None)
-    plain = np.array(host.picture_of_views("Red"))
+    plain = np.array(host.picture_of_view("Red"))
     drawn = [(picture != plain).any(axis=2) for picture in pictures]
     assert len({each.tobytes() for each in drawn}) == 4
     assert (np.ptp(plain, axis=2) == 0).all()

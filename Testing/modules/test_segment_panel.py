@@ -73,7 +73,7 @@ def test_measurements_equal_pythons_and_follow_edits_undo_and_renaming(panel):
     assert lesions(panel)[0]["segment"] == "=1+1"
     segments.RemoveAllSegments()
     assert lesions(panel) == []
-    assert not panel.next.onward.enabled
+    assert not panel.outline.onward.enabled
 
 
 def test_the_background_is_shown_can_be_replaced_and_is_no_lesion(panel):

@@ -15,6 +15,7 @@ BUNDLED = {
     *("numpy", "scipy", "pydicom", "PIL", "SimpleITK", "highdicom", "jpeg_ls", "_CharLS", "packaging"),
     *(
         "typing_extensions",
+        "charset_normalizer",
         "vtk",
         "vtkmodules",
         "slicer",

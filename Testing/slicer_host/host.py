@@ -17,7 +17,6 @@ from unittest import mock
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 MODULE_FOLDERS = tuple(folder for folder in sorted(ROOT.glob("BSGI*")) if (folder / f"{folder.name}.py").is_file())
-PANEL_WIDTH = 520
 
 
 class Host:
@@ -126,28 +125,9 @@ class Host:
             slicer.util.selectModule(module)
         return slicer.util.getModuleWidget(module)
 
-    def picture_of(self, widget, width=PANEL_WIDTH):
-        """A Qt widget as a Pillow image, as tall as its contents need."""
-        from PIL import Image
-
-        widget.setFixedWidth(width)
-        widget._raw.show()  # as a window, which the proxy would not allow
-        for _ in range(3):  # wrapped text settles one level of nesting at a time
-            self.app.processEvents()
-            widget.resize(width, max(widget.heightForWidth(width), widget.minimumSizeHint.height()))
-        path = Path(self._home.name) / "grab.png"
-        widget.grab().save(str(path))
-        widget.hide()
-        with Image.open(path) as picture:
-            return picture.convert("RGB")
-
-    def picture_of_panel(self, module):
-        return self.picture_of(self.open(module).parent)
-
-    def picture_of_views(self, name=None, size=(840, 680)):
-        """One slice view by its name, or the whole layout, as a Pillow image."""
-        layout = self.app.layoutManager()
-        return (layout.sliceWidget(name) if name else layout)._render(size)
+    def picture_of_view(self, name, size=(840, 680)):
+        """One slice view as a Pillow image."""
+        return self.app.layoutManager().sliceWidget(name)._render(size)
 
 
 def write_python_launcher(path, before=""):

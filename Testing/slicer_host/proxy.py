@@ -220,6 +220,11 @@ class ObjectProxy(Proxy):
 
 
 class WidgetProxy(ObjectProxy):
+    def _adopt(self, raw):
+        super()._adopt(raw)
+        if handler := vars(type(self)).get("resizeEvent"):  # a Python subclass may override a virtual method
+            raw.resizeEvent = guarded(lambda event: handler(self, wrap(event)))
+
     def show(self):
         self.setVisible(True)
 

@@ -48,8 +48,25 @@ def start_scene(home):
         logic.SetMRMLScene(scene)
         application.SetModuleLogic(name, logic)
         setattr(slicer.modules, name.lower(), SimpleNamespace(logic=lambda logic=logic: logic))
+    _keep_hierarchy(scene)
     application.SetColorLogic(slicer.modules.colors.logic())
     return application
+
+
+def _keep_hierarchy(scene):
+    """In the application, a data node has an item for as long as it is in the scene, and its children then move up."""
+
+    def on_node(event, node):
+        if scene.IsBatchProcessing() or not node.IsA("vtkMRMLStorableNode") or node.GetHideFromEditors():
+            return
+        hierarchy = scene.GetSubjectHierarchyNode()
+        if event == "added":
+            hierarchy.CreateItem(hierarchy.GetSceneItemID(), node)
+        elif item := hierarchy.GetItemByDataNode(node):
+            hierarchy.RemoveItem(item, False, False)
+
+    for name, event in (("added", scene.NodeAddedEvent), ("removed", scene.NodeAboutToBeRemovedEvent)):
+        scene.AddObserver(event, vtk.calldata_type(vtk.VTK_OBJECT)(lambda _s, _e, node, name=name: on_node(name, node)))
 
 
 def _write_colour_files(folder):

@@ -130,4 +130,4 @@ def test_an_inverted_image_and_a_ct_slice_get_a_reason_and_no_score(host):
     assert [result_of(node)["status"] for node in nodes] == ["ok", "unsuitable", "unsuitable"]
     for node in nodes[1:]:
         (row,) = (row for row in panel.results.rows if node.GetName() in row.cells[0])
-        assert row.score is None and result_of(node)["reason"] in row.cells[-1]
+        assert row.score is None and result_of(node)["reason"] in panel.results.flags.text

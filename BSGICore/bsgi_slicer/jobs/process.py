@@ -34,7 +34,7 @@ class JobProcess:
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         self._log = (self._folder / "log").open("rb")
-        self._ring()
+        self._wake()
 
     @property
     def exit_status(self) -> int | None:
@@ -51,7 +51,7 @@ class JobProcess:
         self._number += 1  # only now: the process takes every number in turn
         reply_file(self._folder, self._number).touch()  # which tells it that the request is whole
         self._replies = reply_file(self._folder, self._number).open("rb", buffering=0)
-        self._ring()
+        self._wake()
 
     def ask_to_stop(self) -> None:
         cancel_file(self._folder, self._number).touch()
@@ -80,7 +80,7 @@ class JobProcess:
         shutil.rmtree(self._folder, ignore_errors=True)
         return printed
 
-    def _ring(self) -> None:
+    def _wake(self) -> None:
         assert self._child.stdin is not None
         with suppress(OSError):  # it has died, which the next poll reports
             self._child.stdin.write(b"\n")

@@ -20,11 +20,11 @@ LOOK_AGAIN_S = 0.2
 
 
 class Worker:
-    """Slicer rings on standard input for each request. Jobs also run, a little later, if a launcher cuts that line."""
+    """Slicer writes a line to standard input for each request. If a launcher cuts that pipe, jobs start a bit later."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._bell = threading.Semaphore(0)
+        self._woken = threading.Semaphore(0)
 
     def serve(self) -> None:
         # Standard input is moved aside: children would inherit it, and on Windows a DLL cannot load while it is read.
@@ -33,15 +33,15 @@ class Worker:
         threading.Thread(target=self._listen, args=(line,), daemon=True).start()
         for number in count(1):
             while not reply_file(self._folder, number).exists():
-                self._bell.acquire(timeout=LOOK_AGAIN_S)
+                self._woken.acquire(timeout=LOOK_AGAIN_S)
             with reply_file(self._folder, number).open("ab") as replies:
                 self._answer(number, replies)
 
     def _listen(self, line: BinaryIO) -> None:
-        if not line.readline():  # Slicer rings at the start, so this line does not lead to it
+        if not line.readline():  # Slicer writes at the start, so this pipe does not lead to it
             return
-        for _ring in line:
-            self._bell.release()
+        for _request in line:
+            self._woken.release()
         shutil.rmtree(self._folder, ignore_errors=True)
         end_process_tree(os.getpid() if sys.platform == "win32" else os.getpgrp())
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from bsgi_slicer.panels.widgets import Widget, set_choice, text_box
-from bsgi_slicer.scene.records import Parameters
+from bsgi_slicer.scene.records import Parameters, scene_is_changing
 
 # Each kind of control: the property that holds its value, and the signal that it has changed.
 _KINDS = {
@@ -49,7 +49,7 @@ class Binding:
             setattr(self._widget, self._property, value)
 
     def _store(self) -> None:
-        if self._loading or self._parameters.scene_is_changing:
+        if self._loading or scene_is_changing():
             return
         if self._property == "currentNodeID":
             self._parameters.set_reference(self._key, self._widget.currentNode())

@@ -12,10 +12,10 @@ from slicer.i18n import tr as _
 
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, show_volume
+from bsgi_slicer.scene.hierarchy import remove_node
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import add_segment, add_segmentation, segment_masks
-from bsgi_slicer.scene.views import add_view, heatmap_of, parts_of, set_heatmap
-from bsgi_slicer.scene.volumes import remove_node
+from bsgi_slicer.scene.views import add_view, file_view, heatmap_of, parts_of, set_heatmap
 
 _VOLUME, _PLACE, _SAVED = "BSGICohortVolume", "CohortCase", "CohortOutlines"
 
@@ -44,6 +44,7 @@ class OpenCase:
     ) -> None:
         name = " ".join(filter(None, (view.patient, view.side, view.view))) or Path(view.source).name
         volume, layer = add_view(view, name), None
+        file_view(volume)
         if heatmap is not None:
             layer = add_heatmap(heatmap, volume, _("{name} heatmap").format(name=name), _("Heatmap"), heatmap_top)
             set_heatmap(volume, view.main_projection, layer)

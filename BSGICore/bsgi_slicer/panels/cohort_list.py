@@ -31,7 +31,7 @@ _LISTS: "WeakSet[CaseList]" = WeakSet()
 class CaseList(Section):
     """It has a status line of its own, so cases open while the cohort is still running.
 
-    `followers` are called with the results folder when its lesions have changed.
+    `listeners` are called with the results folder when its lesions have changed.
     """
 
     def __init__(self, cohort: Section, results_folder: Callable[[], Path]) -> None:
@@ -40,7 +40,7 @@ class CaseList(Section):
         self._rows: dict[tuple[str, bool], Row] = {}
         self._shown: list[Row] = []
         self._chosen: Row | None = None
-        self.followers: list[Callable[[Path], None]] = []
+        self.listeners: list[Callable[[Path], None]] = []
         orders = {"given": _("As analysed"), "score": _("Highest score first"), "trouble": _("Problems first")}
         self.order, self.page = widgets.choice(orders), widgets.number(1, 1, 1)
         self.page.prefix = _("Page ")
@@ -50,7 +50,7 @@ class CaseList(Section):
         self.add("", widgets.row(self.list_button, self.order, self.page), _("The order and page of the list."))
         self.table = ResultTable(self._choose)
         self.add("", self.table.widget, _("One row for each input."))
-        self.caveat = self.add("", widgets.note(), _("What the scores are not."))
+        self.caveat = self.add("", widgets.Note(), _("What the scores are not."))
         self.open_button = self.button(_("Open"), _("Show the chosen view with its heatmap and outlines."), self._open)
         self.report_button = self.button(_("Report"), _("Show the chosen view's study report."), self._open_report)
         self.add_buttons(self.open_button, self.report_button)
@@ -77,7 +77,6 @@ class CaseList(Section):
         self.open_button.enabled = self.report_button.enabled = idle and self.can_open
         for button in (self.edit_button, self.save_button, self.close_button):
             button.enabled = idle and OpenCase.in_scene() is not None
-        self.caveat.setVisible(bool(self.caveat.text))
 
     def begin(self, out: Path, rows: Iterable[Row] = ()) -> None:
         self._out, self._chosen = out, None
@@ -92,8 +91,8 @@ class CaseList(Section):
             self._soon.start(_PAUSE_MS)
 
     def announce(self) -> None:
-        for follow in self.followers:
-            follow(self._out)
+        for listener in self.listeners:
+            listener(self._out)
 
     def reload(self) -> None:
         out = self._results_folder()
@@ -107,7 +106,7 @@ class CaseList(Section):
         self._shown = rows[(self.page.value - 1) * PAGE_ROWS :][:PAGE_ROWS]
         headings = [_("Patient"), _("View"), _("Score"), _("Lesions"), _("Notes")]
         self.table.show(headings, [_cells(row) for row in self._shown])
-        self.caveat.text = next((row["caveat"] for row in self._shown if row["score"] is not None), "")
+        self.caveat.say(next((row["caveat"] for row in self._shown if row["score"] is not None), ""))
         sources = [row["source"] for row in self._shown]
         if self._chosen and self._chosen["source"] in sources:
             self.table.select(sources.index(self._chosen["source"]))
@@ -171,5 +170,5 @@ def _cells(row: Row) -> list[object]:
         f"{row['side']} {row['view']}".strip(),
         None if row["score"] is None else f"{row['score']:.2f}",
         row["lesion_count"],
-        "; ".join([_("outline corrected")] * (row["outline"] == "corrected") + notes),
+        "; ".join([_("outline corrected"), *notes] if row["outline"] == "corrected" else notes),
     ]

@@ -48,7 +48,7 @@ class CohortSection(Section):
             _("Save settings…"), _("Save this panel's settings, for bsgi analyze --settings FILE."), self._save_settings
         )
         self.add_buttons(self.run_button, self.report_button, self.save_button)
-        self.time_left = self.add("", widgets.note(), _("Estimated from the pace so far."))
+        self.time_left = self.add("", widgets.Note(), _("Estimated from the pace so far."))
         self.cases = CaseList(self, self.results_folder)
 
     def _add_settings(self, advanced: Section) -> None:
@@ -90,7 +90,8 @@ class CohortSection(Section):
             needs_torch="detect" in settings.steps,
             outlives_scene=True,
         )
-        self._began, self.time_left.text = None, ""
+        self._began = None
+        self.time_left.say("")
         self.cases.begin(out)
         return job.on_progress(self._follow).on_done(self._finish)
 
@@ -99,10 +100,11 @@ class CohortSection(Section):
             self.cases.take(rows)
         now = time.monotonic()
         if self._began is None or self._began[0] != update.stage:
-            self._began, self.time_left.text = (update.stage, now, update.done), ""
+            self._began = update.stage, now, update.done
+            self.time_left.say("")
         elif steps := update.done - self._began[2]:
             left = timedelta(seconds=round((now - self._began[1]) / steps * (update.total - update.done)))
-            self.time_left.text = _("Time left: {time}").format(time=left)
+            self.time_left.say(_("Time left: {time}").format(time=left))
         self.refresh()
 
     def _finish(self, summary: Summary) -> None:
@@ -117,6 +119,6 @@ class CohortSection(Section):
 
     def _save_settings(self) -> None:
         settings = self.settings()
-        if path := qt.QFileDialog.getSaveFileName(self.box, _("Save settings"), "bsgi-settings.json", "JSON (*.json)"):
+        if path := widgets.ask_for_new_file(_("Save settings"), "bsgi-settings.json"):
             settings.save(path)
             self.status.say(_("Saved. Use it with: bsgi analyze INPUT --out DIR --settings {path}").format(path=path))

@@ -12,7 +12,7 @@ from bsgi.errors import BSGIError, InputError
 from bsgi.models.card import ModelCard, read_card, shipped_names
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import choice, note, row, tooltip, unheard
+from bsgi_slicer.panels.widgets import Note, ask_for_folder, choice, row, signals_blocked, tooltip
 
 
 class ModelChooser(Section):
@@ -24,13 +24,14 @@ class ModelChooser(Section):
     def __init__(self, section: Section, tasks: Sequence[str], key: str = "Model") -> None:
         self._tasks, self._key = tasks, key
         self._shown: str | None = None
+        self.checksum = ""  # of the model that is described
         self._shipped = [name for name in shipped_names() if _shipped_task(name) in tasks]
         self.list = choice({name: name for name in self._shipped})
         self.list.connect("currentIndexChanged(int)", lambda: self.parameters.set(key, self.list.currentData))
         self.browse_button = section.button(_("Other…"), _("Choose the folder of a trained model."), self._browse)
         tip = _("A model that comes with BSGI, or one that you trained.")
         section.add(_("Model:"), row(self.list, self.browse_button), tip)
-        self.summary = section.add("", note(), _("What this model's score means, and what it does not."))
+        self.summary = section.add("", Note(), _("What this model's score means, and what it does not."))
         super().__init__(section.panel, _("Model card"), collapsed=True, inside=section)
         self.details = ResultTable()
         self.add("", self.details.widget, _("What the model was trained on, and how well it did."))
@@ -53,7 +54,7 @@ class ModelChooser(Section):
         if (model := self.model) == self._shown:
             return
         self._shown = model
-        with unheard(self.list):
+        with signals_blocked(self.list):
             if model and self.list.findData(model) < 0:
                 self.list.addItem(f"{Path(model).name} ({Path(model).parent.name})", model)
                 self.list.setItemData(self.list.count - 1, tooltip(model), qt.Qt.ToolTipRole)
@@ -61,11 +62,13 @@ class ModelChooser(Section):
         try:
             card = self.card()
         except (BSGIError, OSError) as error:
-            self.summary.text, rows = str(error), []
+            self.checksum, summary, rows = "", str(error), []
         else:
-            self.summary.text, rows = f"{card.score_meaning.rstrip('.')}. {card.caveat}", card_rows(card)
+            self.checksum = card.checksum
+            summary, rows = f"{card.score_meaning.rstrip('.')}. {card.caveat}", card_rows(card)
         self.details.show([_("Item"), _("Value")], rows)
-        self.box.setVisible(bool(rows))
+        self.summary.say(summary)
+        self.is_empty = not rows
 
     def _card_of(self, model: str) -> ModelCard:
         if not model:
@@ -77,7 +80,7 @@ class ModelChooser(Section):
         return card
 
     def _browse(self) -> None:
-        if folder := qt.QFileDialog.getExistingDirectory(self.box, _("Choose a model's folder")):
+        if folder := ask_for_folder(_("Choose a model's folder")):
             self.choose(folder)
 
 

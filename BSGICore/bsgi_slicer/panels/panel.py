@@ -1,5 +1,6 @@
 """The bases of the three modules: their description, their panel and their logic."""
 
+from collections.abc import Callable
 from typing import Any
 
 import qt
@@ -15,8 +16,8 @@ from slicer.ScriptedLoadableModule import (
 from bsgi_slicer.panels.bindings import Binding
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.settings import SettingsSection
-from bsgi_slicer.panels.widgets import Widget, note
-from bsgi_slicer.scene.records import Node, Parameters
+from bsgi_slicer.panels.widgets import Note, Widget, signals_blocked
+from bsgi_slicer.scene.records import Node, Parameters, scene_is_changing
 
 
 class Module(ScriptedLoadableModule):
@@ -41,6 +42,11 @@ class Panel(ScriptedLoadableModuleWidget):
 
     logic_class: type[Logic]
 
+    @property
+    def modality(self) -> str:
+        """`gamma`, `mri` or `ultrasound`: whose sections are shown."""
+        return self.parameters.get("Modality", "gamma")
+
     def build(self) -> None:
         raise NotImplementedError
 
@@ -55,10 +61,11 @@ class Panel(ScriptedLoadableModuleWidget):
         self.sections: list[Section] = []
         self._bindings: list[Binding] = []
         self._suggested: Widget | None = None
+        self._modalities: list[str] = []
         self._refreshing = True
         self.build()
         self.settings = SettingsSection(self)
-        self.layout.addWidget(note(_("For research use. Not for diagnosis or treatment.")))
+        self.layout.addWidget(Note(_("For research use. Not for diagnosis or treatment.")))
         self.layout.addStretch(1)
         self._refreshing = False
 
@@ -79,6 +86,10 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         self.refresh()
+        # All modules share one scroll area, which stays where the last one was scrolled to.
+        if window := slicer.util.mainWindow():
+            module_panel = slicer.util.findChild(window, "ModulePanel")
+            slicer.util.findChildren(module_panel, className="QScrollArea")[0].verticalScrollBar().value = 0
 
     def cleanup(self) -> None:
         self._refreshing = True  # for good: Reload only hides the old controls, and they still send signals
@@ -88,6 +99,14 @@ class Panel(ScriptedLoadableModuleWidget):
         for tag in self._scene_observers:
             slicer.mrmlScene.RemoveObserver(tag)
         self._observe(None)
+
+    def add_tabs(self, modalities: dict[str, str], choose: Callable[[str], object]) -> None:
+        """A tab for each `{modality: title}`. `choose` gets the modality that the user clicks."""
+        self._modalities, self.tabs = list(modalities), qt.QTabBar()
+        for title in modalities.values():
+            self.tabs.addTab(title)
+        self.tabs.connect("currentChanged(int)", lambda index: choose(self._modalities[index]))
+        self.layout.addWidget(self.tabs)
 
     def bind(self, key: str, widget: Widget) -> None:
         self._bindings.append(Binding(self.parameters, key, widget))
@@ -101,7 +120,7 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def refresh(self) -> None:
         """Show the scene's state in every control and section."""
-        if self._refreshing or self.parameters.scene_is_changing:
+        if self._refreshing or scene_is_changing():
             return
         self._refreshing = True
         try:
@@ -110,6 +129,10 @@ class Panel(ScriptedLoadableModuleWidget):
                 binding.load()
             for section in self.sections:
                 section.refresh()
+                section.box.setVisible(section.is_shown)
+            if self._modalities:
+                with signals_blocked(self.tabs):
+                    self.tabs.currentIndex = self._modalities.index(self.modality)
         finally:
             self._refreshing = False
 
@@ -132,6 +155,6 @@ class Panel(ScriptedLoadableModuleWidget):
 
 def hand_over(module: str, volume: Node, segmentation: Node | None = None) -> None:
     """Go on to another BSGI module with this volume and, if there is one, its outlines."""
+    slicer.util.getModuleWidget(module).receive(volume, segmentation)  # first, or it would start on another image
     if slicer.util.mainWindow():
         slicer.util.selectModule(module)
-    slicer.util.getModuleWidget(module).receive(volume, segmentation)

@@ -8,7 +8,7 @@ import qt
 
 from bsgi_slicer.panels.widgets import Widget
 
-WIDTH = 380
+WIDTH = 310  # fits Slicer's panel as it is at the first start
 
 
 class Picture:

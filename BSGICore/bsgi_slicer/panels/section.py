@@ -10,31 +10,52 @@ from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError, InputError
 from bsgi_slicer.panels.status import Status
-from bsgi_slicer.panels.widgets import Widget, row, tooltip
+from bsgi_slicer.panels.widgets import Widget, push_button, row, tooltip
 
 if TYPE_CHECKING:
     from bsgi_slicer.panels.panel import Panel
 
 
 class Section:
-    """A subclass adds its rows in `__init__`, and shows the scene's state in `refresh`."""
+    """A subclass adds its rows in `__init__`, and shows the scene's state in `refresh`.
+
+    It is hidden while it `is_empty`, and while the panel is at another modality than its own `modality`, if it has one.
+    """
+
+    modality = ""
+    is_empty = False
 
     def __init__(self, panel: "Panel", title: str, collapsed: bool = False, inside: "Section | None" = None) -> None:
-        self.panel, self.logic, self.parameters = panel, panel.logic, panel.parameters
+        self.panel, self.logic, self.parameters, self.outer = panel, panel.logic, panel.parameters, inside
         self.box = ctk.ctkCollapsibleButton()
         self.box.text = title
-        self._grid = qt.QGridLayout(self.box)  # a form layout gives wrapped text the wrong height
+        self.box.collapsedHeight = 0
+        self._grid, self._folded = qt.QGridLayout(), qt.QVBoxLayout()
         self._grid.setColumnStretch(1, 1)
-        if inside:
-            inside._add_row(self.box)
-        else:
+        layout = qt.QVBoxLayout(self.box)
+        layout.addLayout(self._grid)
+        layout.addLayout(self._folded)  # what few users need comes after the buttons and the results
+        if inside is None:
             panel.layout.addWidget(self.box)
+        elif collapsed:
+            inside._folded.addWidget(self.box)
+        else:
+            inside._add_row(self.box)
         self.box.collapsed = collapsed
         self.box.connect("contentsCollapsed(bool)", panel.refresh)
         self.status = Status(panel.refresh)
         self._has_status = False
         self._labels: dict[Widget, Widget] = {}
         panel.sections.append(self)
+
+    @property
+    def is_shown(self) -> bool:
+        return not self.is_empty and self.modality in ("", self.panel.modality)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the user can see what it holds."""
+        return self.is_shown and not self.box.collapsed and (self.outer is None or self.outer.is_open)
 
     def refresh(self) -> None:
         """Called whenever the settings, the scene or a job's state change. It must be quick and change no setting."""
@@ -48,8 +69,8 @@ class Section:
         return widget
 
     def suggest(self, button: Widget) -> None:
-        """Make `button` the panel's default, unless this section is folded. The lowest section has the last word."""
-        if not self.box.collapsed:
+        """Make `button` the panel's default, if this section is open. The lowest section has the last word."""
+        if self.is_open:
             self.panel.suggest(button)
 
     def show_rows(self, shown: bool, *widgets: Widget) -> None:
@@ -61,8 +82,7 @@ class Section:
 
     def button(self, text: str, tip: str, action: Callable[[], object]) -> Widget:
         """A button whose action's errors are shown in this section. Place it with `add_buttons`."""
-        button = qt.QPushButton(text)
-        button.toolTip = tooltip(tip)
+        button = push_button(text, tip)
         button.connect("clicked()", lambda: self.attempt(action))
         return button
 

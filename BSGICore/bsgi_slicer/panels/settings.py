@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.python import VARIABLE, other_python, set_other_python
 from bsgi_slicer.panels.section import Section
-from bsgi_slicer.panels.widgets import file_picker, text_box, unheard
+from bsgi_slicer.panels.widgets import file_picker, signals_blocked, text_box
 
 if TYPE_CHECKING:
     from bsgi_slicer.panels.panel import Panel
@@ -31,7 +31,7 @@ class SettingsSection(Section):
     def refresh(self) -> None:
         self.python.enabled = not os.environ.get(VARIABLE)
         if self.python.currentPath.strip() != other_python():
-            with unheard(self._typed):
+            with signals_blocked(self._typed):
                 self.python.currentPath = other_python()
 
     def _install(self) -> None:

@@ -10,7 +10,7 @@ from bsgi.core.progress import Update
 from bsgi.errors import BSGIError
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.job import Cancelled, Job
-from bsgi_slicer.panels.widgets import note, row
+from bsgi_slicer.panels.widgets import Note, push_button, row
 
 
 class Status:
@@ -21,9 +21,8 @@ class Status:
         self.failed = False
         self._changed = changed
         self._running_text = ""
-        self._bar, self._message = qt.QProgressBar(), note()
-        self.cancel_button = qt.QPushButton(_("Cancel"))
-        self.cancel_button.toolTip = _("Stop this job.")
+        self._bar, self._message = qt.QProgressBar(), Note()
+        self.cancel_button = push_button(_("Cancel"), _("Stop this job."))
         self.cancel_button.connect("clicked()", self.cancel)
         self._progress = row(self._bar, self.cancel_button)
         self.widget = qt.QWidget()
@@ -63,13 +62,13 @@ class Status:
 
     def say(self, text: str) -> None:
         self.failed = False
-        self._message.text = text
+        self._message.say(text)
         self._message.setVisible(bool(text))
         self._progress.setVisible(self.busy)
         self.widget.setVisible(self.busy or bool(text))
 
     def fail(self, error: BSGIError | OSError) -> None:
-        logging.warning("BSGI: %s", error)
+        logging.info("BSGI: %s", error)  # the user has been told, and Slicer's error log is for faults
         self.say(f"⚠ {error}")
         self.failed = True
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 
 import qt
 
-from bsgi_slicer.panels.widgets import tooltip, unheard
+from bsgi_slicer.panels.widgets import Widget, signals_blocked, tooltip
+
+_WIDEST_COLUMN = 190  # pixels; a long name must not push its value out of sight
 
 
 class ResultTable:
@@ -19,12 +21,15 @@ class ResultTable:
         table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
         table.setSelectionMode(qt.QAbstractItemView.SingleSelection)
         table.wordWrap = False
+        table.setHorizontalScrollMode(qt.QAbstractItemView.ScrollPerPixel)
         table.verticalHeader().hide()
         table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 8)
         table.horizontalHeader().setStretchLastSection(True)
         table.horizontalHeader().setHighlightSections(False)
         table.horizontalHeader().setDefaultAlignment(qt.Qt.AlignLeft)
+        table.horizontalHeader().setMinimumSectionSize(24)
         table.hide()
+        table.horizontalScrollBar().connect("rangeChanged(int,int)", lambda: self._fit_height())
         table.connect("itemSelectionChanged()", self._on_selection)
 
     def show(self, headings: Sequence[str], rows: Sequence[Sequence[object]], tips: Sequence[str] = ()) -> bool:
@@ -33,7 +38,7 @@ class ResultTable:
         if (content := (list(headings), texts)) == self._content:
             return False
         self._content, self.rows, table = content, texts, self.widget
-        with unheard(table):
+        with signals_blocked(table):
             table.clear()
             table.setColumnCount(len(headings))
             table.setRowCount(len(texts))
@@ -45,7 +50,11 @@ class ResultTable:
                     item = qt.QTableWidgetItem(text)
                     item.setToolTip(tooltip(text))
                     table.setItem(index, column, item)
-        self._fit()
+        for column in range(table.columnCount):
+            table.resizeColumnToContents(column)
+            table.setColumnWidth(column, min(table.columnWidth(column), _WIDEST_COLUMN))
+        self._fit_height()
+        table.setVisible(bool(texts))
         return True
 
     def explain_rows(self, tips: Sequence[str]) -> None:
@@ -56,17 +65,20 @@ class ResultTable:
     def select(self, index: int) -> None:
         self.widget.selectRow(index)
 
-    def _fit(self) -> None:
+    def _fit_height(self) -> None:
         table = self.widget
-        for column in range(table.columnCount - 1):
-            table.resizeColumnToContents(column)
         rows = min(len(self.rows), self._most_rows) * table.verticalHeader().defaultSectionSize
-        table.setFixedHeight(table.horizontalHeader().sizeHint.height() + rows + 2 * table.frameWidth)
-        table.setVisible(bool(self.rows))
+        fit_height(table, table.horizontalHeader().sizeHint.height() + rows)
 
     def _on_selection(self) -> None:
         if self._selected and self.widget.currentRow() >= 0:
             self._selected(self.widget.currentRow())
+
+
+def fit_height(view: Widget, contents: int) -> None:
+    """Make a table or a tree as tall as its contents, and its scroll bar if it has one, which would hide a row."""
+    bar = view.horizontalScrollBar()
+    view.setFixedHeight(contents + 2 * view.frameWidth + (bar.sizeHint.height() if bar.maximum else 0))
 
 
 def cell_text(value: object) -> str:

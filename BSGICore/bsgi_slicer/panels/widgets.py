@@ -19,17 +19,35 @@ def tooltip(text: str) -> str:
     return f"<p>{html.escape(text).replace(chr(10), '<br>')}</p>" if text else ""
 
 
-def note(text: str = "") -> Widget:
-    """A wrapping label whose text stays plain and can be copied."""
-    label = qt.QLabel()
-    label.setTextFormat(qt.Qt.PlainText)
-    label.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
-    label.wordWrap = True
-    policy = qt.QSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)  # else a long path widens the panel
-    policy.setHeightForWidth(True)
-    label.setSizePolicy(policy)
-    label.text = text
-    return label
+class Note(qt.QLabel):
+    """A wrapping label whose text stays plain and can be copied.
+
+    It sets its own height: from a module's second visit on, Slicer's panel no longer asks how tall wrapped text is.
+    """
+
+    def __init__(self, text: str = "") -> None:
+        qt.QLabel.__init__(self)
+        self.setTextFormat(qt.Qt.PlainText)
+        self.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+        self.wordWrap = True
+        self.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)  # else a long path widens the panel
+        self.say(text)
+
+    def say(self, text: str) -> None:
+        self.text = text
+        self.resizeEvent(None)
+
+    def resizeEvent(self, _event: object) -> None:
+        self.setMinimumHeight(0)  # or the answer below is never less than the last one
+        self.setFixedHeight(self.heightForWidth(self.width) if self.text else 0)
+
+
+def push_button(text: str, tip: str) -> Widget:
+    button = qt.QPushButton(text)
+    button.toolTip = tooltip(tip)
+    # A button that is disabled by its click would pass the focus on, and the panel would scroll to wherever that is.
+    button.focusPolicy = qt.Qt.TabFocus
+    return button
 
 
 def row(*widgets: Widget) -> Widget:
@@ -56,7 +74,7 @@ def set_choice(box: Widget, value: str | None) -> None:
 
 
 @contextmanager
-def unheard(*controls: Widget) -> Iterator[None]:
+def signals_blocked(*controls: Widget) -> Iterator[None]:
     """Change controls without their signals, as when they are brought up to date."""
     before = [control.blockSignals(True) for control in controls]
     try:
@@ -99,6 +117,7 @@ def node_selector(*node_types: str) -> Widget:
     selector.nodeTypes = list(node_types)
     selector.noneEnabled, selector.addEnabled, selector.removeEnabled = True, False, False
     selector.setMRMLScene(slicer.mrmlScene)
+    selector.setCurrentNode(None)  # Slicer starts at the scene's first node, which the user could then not choose
     selector.connect("nodeAboutToBeRemoved(vtkMRMLNode*)", let_go)
     return selector
 
@@ -132,6 +151,23 @@ def text_box(picker: Widget) -> Widget:
     The picker's own signal is silent when it is cleared, and for a path that fits no name filter, such as "A.CSV".
     """
     return slicer.util.findChildren(picker, className="QLineEdit")[0]
+
+
+def ask_for_folder(title: str) -> str:
+    """Blank if the user cancels. A dialog belongs to the main window, because a folded section hides its children."""
+    return qt.QFileDialog.getExistingDirectory(slicer.util.mainWindow(), title)
+
+
+def ask_for_new_file(title: str, name: str) -> Path | None:
+    """A file to write, with the ending of the suggested `name`. Qt adds none on Linux."""
+    ending = Path(name).suffix
+    if not (typed := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), title, name, f"*{ending}")):
+        return None
+    if typed.lower().endswith(ending):
+        return Path(typed)
+    path = Path(typed + ending)
+    question = _("{name} exists. Replace it?").format(name=path.name)
+    return path if not path.exists() or slicer.util.confirmYesNoDisplay(question) else None
 
 
 def open_file(path: Path) -> None:

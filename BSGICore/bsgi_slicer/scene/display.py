@@ -1,14 +1,15 @@
 """Showing volumes in the slice views, with heatmaps over them. Without a main window, showing does nothing."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import qt
 import slicer
 
-from bsgi_slicer.scene.outline_views import confine_outlines
+from bsgi_slicer.scene.hierarchy import file_under
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, file_beside, image_from_node, is_planar
+from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, image_from_node, is_planar
 
 HEATMAP_COLOURS = "vtkMRMLPETProceduralColorNodePET-Heat"
 CLEAR_BELOW = 0.1  # of the colour range
@@ -22,12 +23,13 @@ _LAYOUTS = {
     9: "SlicerLayoutThreeByThreeSliceView",
 }
 MOST_VIEWS = max(_LAYOUTS)
+_BAR_PIXELS = (90, 150)  # Slicer makes the text as large as the bar allows
 
 
 def add_heatmap(values: np.ndarray, volume: Node, name: str, legend: str, top: float) -> Node:
     """A heatmap volume on `volume`'s grid, coloured from 0 to `top`, with a bar titled `legend` on the darker side."""
     heatmap = add_volume_like(values.astype(np.float32), volume, name)
-    file_beside(heatmap, volume)
+    file_under(heatmap, volume)
     heatmap.GetDisplayNode().SetAndObserveColorNodeID(HEATMAP_COLOURS)
     set_colour_range(heatmap, top)
     halves = np.array_split(image_from_node(volume).pixels, 2, axis=1) if is_planar(volume) else (1, 0)
@@ -70,7 +72,7 @@ def show_in_view(name: str, volume: Node | None, heatmap: Node | None = None, op
         layers.SetLinkedControl(False)
         layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
     _set_foreground(layers, heatmap, opacity)
-    turned = volume is not None and is_planar(volume) and _face(view.mrmlSliceNode(), volume)
+    turned = volume is not None and is_planar(volume) and _turn_to(view.mrmlSliceNode(), volume)
     if is_new or turned:
         fit = view.sliceLogic().FitSliceToBackground
         fit()
@@ -83,8 +85,6 @@ def show_volumes(layers: Sequence[tuple[Node, Node | None]], opacity: float = DE
     names = arrange_views(len(layers))
     for name, pair in zip(names, [*layers, *[(None, None)] * len(names)], strict=False):
         show_in_view(name, *pair, opacity)
-    if names:
-        confine_outlines()
 
 
 def show_volume(volume: Node, heatmap: Node | None = None, opacity: float = DEFAULT_OPACITY) -> None:
@@ -120,25 +120,27 @@ def _set_foreground(layers: Node, heatmap: Node | None, opacity: float) -> None:
     with slicer.util.NodeModify(layers):
         layers.SetForegroundVolumeID(heatmap.GetID() if heatmap else None)
         layers.SetForegroundOpacity(opacity)
-    if heatmap:
-        _add_colour_bar(heatmap)
+    if heatmap and (legend := read_record(heatmap, "Legend")):
+        # Made when a heatmap is first shown, because every view keeps an actor for every bar.
+        colours = slicer.vtkSlicerColorLogic
+        bar = colours.GetColorLegendDisplayNode(heatmap) or colours.AddDefaultColorLegendDisplayNode(heatmap)
+        view = slicer.mrmlScene.GetSingletonNode(layers.GetLayoutName(), "vtkMRMLSliceNode")
+        _style_colour_bar(bar, legend, view)
+        qt.QTimer.singleShot(0, lambda: _style_colour_bar(bar, legend, view))  # a new layout has its size by then
 
 
-def _add_colour_bar(heatmap: Node) -> None:
-    """Made when a heatmap is first shown, because every view keeps an actor for every bar."""
-    colours = slicer.modules.colors.logic()
-    if (legend := read_record(heatmap, "Legend")) and not colours.GetColorLegendDisplayNode(heatmap):
-        bar = colours.AddDefaultColorLegendDisplayNode(heatmap)
-        with slicer.util.NodeModify(bar):
-            bar.SetTitleText(legend["title"])
-            bar.SetNumberOfLabels(3)
-            bar.SetLabelFormat("%.2g")
-            bar.SetPosition(0.02 if legend["on_left"] else 0.98, 0.03)
-            bar.SetSize(0.12, 0.4)
-            bar.GetLabelTextProperty().SetFontFamilyToArial()
+def _style_colour_bar(bar: Node, legend: dict[str, Any], view: Node) -> None:
+    """Half-way up one side of the view, clear of the labels in the corners."""
+    with slicer.util.NodeModify(bar):
+        bar.SetTitleText(legend["title"])
+        bar.SetNumberOfLabels(6)
+        bar.SetLabelFormat("%.3g")
+        bar.SetPosition(0.01 if legend["on_left"] else 0.99, 0.5)
+        bar.SetSize(*np.minimum(np.divide(_BAR_PIXELS, np.maximum(view.GetDimensions()[:2], 1)), 0.5))
+        bar.GetLabelTextProperty().SetFontFamilyToArial()
 
 
-def _face(slice_node: Node, volume: Node) -> bool:
+def _turn_to(slice_node: Node, volume: Node) -> bool:
     """Turn a slice view to a 2D image's plane, and say whether it had to turn."""
     across, down, _normal = axis_directions(volume).T
     matrix = slicer.util.arrayFromVTKMatrix(slice_node.GetSliceToRAS())

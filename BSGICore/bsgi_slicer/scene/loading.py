@@ -13,7 +13,7 @@ from bsgi_slicer.jobs.runner import queue_job
 from bsgi_slicer.scene.display import show_volumes
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.studies import in_reading_order, set_used, study_of
-from bsgi_slicer.scene.views import add_view, standard_name
+from bsgi_slicer.scene.views import add_view, file_view, standard_name
 
 
 @dataclass
@@ -28,6 +28,7 @@ class Loading:
             self.problems.append(loaded.problem)
         else:
             self.nodes.append(add_loaded(loaded))
+            file_view(self.nodes[-1])
 
     def finish(self, _nothing: None) -> "Loading":
         if not self.nodes:

@@ -41,6 +41,11 @@ def stored_flags(record: Mapping[str, Any]) -> tuple[Flag, ...]:
     return tuple(map(Flag, codes, sentences))
 
 
+def scene_is_changing() -> bool:
+    """True while a scene closes or loads, when selectors change by themselves and nodes are half there."""
+    return bool(slicer.mrmlScene.IsClosing() or slicer.mrmlScene.IsImporting())
+
+
 class Parameters:
     """A module's settings and the nodes that it works on. Keys have no spaces."""
 
@@ -50,11 +55,6 @@ class Parameters:
     @property
     def node(self) -> Node:
         return self._logic.getParameterNode()
-
-    @property
-    def scene_is_changing(self) -> bool:
-        """True while a scene closes or loads, when selectors change by themselves and nodes are half there."""
-        return bool(slicer.mrmlScene.IsClosing() or slicer.mrmlScene.IsImporting())
 
     def get(self, key: str, default: Any = None) -> Any:
         return _decode(self.node.GetParameter(key), default, self.node)

@@ -1,11 +1,17 @@
-"""Segments to and from masks that are shaped like a volume's image."""
+"""Segments to and from masks, and which image a segmentation belongs to.
+
+All 2D images lie in the same place, so Slicer itself would take one view's outlines for those of every other view.
+"""
 
 import numpy as np
 import slicer
+from slicer.i18n import tr as _
 
-from bsgi_slicer.scene.outline_views import confine_outlines
-from bsgi_slicer.scene.records import Node
-from bsgi_slicer.scene.volumes import file_beside, image_shape, voxel_shape
+from bsgi.errors import InputError
+from bsgi_slicer.scene.hierarchy import file_beside
+from bsgi_slicer.scene.records import Node, read_record, write_record
+from bsgi_slicer.scene.views import is_view, whole_of
+from bsgi_slicer.scene.volumes import image_shape, is_planar, unused_name, voxel_shape
 
 OUTLINES = "BSGIOutlines"  # the role in which a volume refers to the segmentation that was chosen for it
 
@@ -14,23 +20,84 @@ def add_segmentation(volume: Node, name: str) -> Node:
     """An empty segmentation on `volume`'s grid."""
     segmentation = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", name)
     segmentation.CreateDefaultDisplayNodes()
-    segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-    segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
-    file_beside(segmentation, volume)
-    confine_outlines()
+    _place_on(segmentation, volume)
     return segmentation
 
 
 def segmentations_of(volume: Node) -> list[Node]:
-    """The segmentations that were drawn on `volume`, oldest first."""
-    role = slicer.vtkMRMLSegmentationNode.GetReferenceImageGeometryReferenceRole()
-    everything = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
-    return [each for each in everything if each.GetNodeReferenceID(role) == volume.GetID()]
+    """The segmentations that were drawn on `volume`, or on a head or heatmap of it, oldest first."""
+    references = {each: _drawn_on(each) for each in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")}
+    return [each for each, image in references.items() if image and volume in (image, whole_of(image))]
 
 
 def outlines_of(volume: Node) -> Node | None:
     """The segmentation that was last chosen for the volume, or else the newest that was drawn on it."""
     return volume.GetNodeReference(OUTLINES) or next(reversed(segmentations_of(volume)), None)
+
+
+def choose_outlines(volume: Node, segmentation: Node | None = None) -> Node:
+    """Make `segmentation` the volume's; without one, keep what it has or make an empty one."""
+    if (segmentation := segmentation or outlines_of(volume)) is None:
+        segmentation = add_segmentation(volume, unused_name(_("{name} lesions").format(name=volume.GetName())))
+        write_record(segmentation, "Placeholder", True)  # BSGI Segment removes it if it stays empty
+    if volume.GetNodeReference(OUTLINES) is not segmentation:
+        require_same_view(segmentation, volume)
+        volume.SetNodeReferenceID(OUTLINES, segmentation.GetID())
+        confine_outlines()
+    return segmentation
+
+
+def is_of_another_view(segmentation: Node, volume: Node) -> bool:
+    owner, image = image_of(segmentation), whole_of(volume)
+    return owner not in (None, image) and is_view(owner) and is_view(image)
+
+
+def require_same_view(segmentation: Node, volume: Node) -> None:
+    if is_of_another_view(segmentation, volume):
+        message = _("{outlines} was drawn on another view than {image}.")
+        raise InputError(message.format(outlines=segmentation.GetName(), image=volume.GetName()))
+
+
+def image_of(segmentation: Node) -> Node | None:
+    """The image that it was chosen for, or else the one that it was drawn on."""
+    image = _chosen_for(segmentation) or _drawn_on(segmentation)
+    return whole_of(image) if image else None
+
+
+def follow_source(editor: Node) -> None:
+    """Give a Segment Editor whose source is a 2D image a segmentation of that image.
+
+    Slicer ties a segmentation to its first source for good. One with nothing drawn in it moves to the new source.
+    """
+    source, segmentation = editor.GetSourceVolumeNode(), editor.GetSegmentationNode()
+    if not (source and segmentation and is_planar(source)) or read_record(segmentation, "Background"):
+        return
+    image, owner = whole_of(source), image_of(segmentation)
+    if owner is image or segmentation is outlines_of(source):
+        return
+    if _is_blank(segmentation) and not _chosen_for(segmentation) and not (owner and outlines_of(image)):
+        _place_on(segmentation, image)
+    elif owner and is_planar(owner):
+        editor.SetSelectedSegmentID(None)
+        editor.SetAndObserveSegmentationNode(choose_outlines(image))
+        editor.SetAndObserveSourceVolumeNode(source)
+
+
+def confine_outlines() -> None:
+    """Show each view's outlines only in the slice views that show that view."""
+    scene = slicer.mrmlScene
+    showing: dict[Node, list[str]] = {}
+    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
+        volume = scene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
+        if volume and (view := scene.GetSingletonNode(layers.GetLayoutName(), "vtkMRMLSliceNode")):
+            showing.setdefault(whole_of(volume), []).append(view.GetID())
+    # The 3D views are always listed, because an empty list would mean every view.
+    three_d = [view.GetID() for view in slicer.util.getNodesByClass("vtkMRMLViewNode")]
+    for segmentation in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        if (image := image_of(segmentation)) and is_view(image) and (display := segmentation.GetDisplayNode()):
+            wanted = [*three_d, *showing.get(image, ())]
+            if list(display.GetViewNodeIDs()) != wanted:
+                display.SetViewNodeIDs(wanted)
 
 
 def add_segment(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -> str:
@@ -51,3 +118,25 @@ def segment_masks(segmentation: Node, volume: Node) -> list[tuple[str, np.ndarra
     segments = segmentation.GetSegmentation()
     ids = segments.GetSegmentIDs()
     return [(segments.GetSegment(each).GetName(), segment_mask(segmentation, each, volume)) for each in ids]
+
+
+def _place_on(segmentation: Node, volume: Node) -> None:
+    segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    file_beside(segmentation, volume)
+    confine_outlines()
+
+
+def _drawn_on(segmentation: Node) -> Node | None:
+    return segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
+
+
+def _chosen_for(segmentation: Node) -> Node | None:
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+    return next((each for each in volumes if each.GetNodeReferenceID(OUTLINES) == segmentation.GetID()), None)
+
+
+def _is_blank(segmentation: Node) -> bool:
+    bounds = [0.0] * 6
+    segmentation.GetBounds(bounds)
+    return bounds[0] >= bounds[1]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import slicer
 
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.views import view_record
+from bsgi_slicer.scene.views import is_view, view_record
 
 VIEW_NAMES = ("CC", "MLO", "ML", "LM", "XCC")
 
@@ -13,7 +13,7 @@ VIEW_NAMES = ("CC", "MLO", "ML", "LM", "XCC")
 def view_nodes() -> list[Node]:
     """Every volume that was loaded as a view or added to BSGIDetect, oldest first."""
     volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-    return [node for node in volumes if read_record(node, "View") is not None and node.GetImageData()]
+    return [node for node in volumes if is_view(node) and node.GetImageData()]
 
 
 def study_key(node: Node) -> tuple[str, str]:

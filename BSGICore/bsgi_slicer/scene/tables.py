@@ -5,8 +5,8 @@ from typing import Any
 
 import slicer
 
+from bsgi_slicer.scene.hierarchy import file_beside
 from bsgi_slicer.scene.records import Node
-from bsgi_slicer.scene.volumes import file_beside
 
 
 def add_table(name: str, sibling: Node) -> Node:

@@ -16,20 +16,19 @@ from bsgi.core.files import plain
 from bsgi.core.flags import flag_cells
 from bsgi.models.detection import Detection, Mark
 from bsgi.reading import View, as_view, corrected_view
-from bsgi_slicer.scene.outline_views import PART_OF
+from bsgi_slicer.scene.hierarchy import file_in_study, file_under
 from bsgi_slicer.scene.records import Node, read_record, referenced, stored_flags, write_record
 from bsgi_slicer.scene.volumes import (
     add_volume,
     add_volume_like,
-    believed,
     describe,
-    file_beside,
     image_from_node,
     is_picture,
     unused_name,
+    with_trusted_spacing,
 )
 
-_HEADS, _FRAMES, _HEATMAP = "BSGIHead", "BSGITimeFrames", "BSGIHeatmap_"
+_PART_OF, _HEADS, _FRAMES, _HEATMAP = "BSGIPartOf", "BSGIHead", "BSGITimeFrames", "BSGIHeatmap_"
 PROJECTIONS = ("single", "mean", "top", "bottom", "geometric_mean")
 _IN_NODES = ("heads", "geometry", "time_frames", "source")
 _TIMES = ("acquired", "injected")
@@ -51,11 +50,29 @@ def add_view(view: View, name: str) -> Node:
     return node
 
 
+def file_view(node: Node) -> None:
+    """Put a view under its patient and study in the Data module."""
+    record = view_record(node)
+    file_in_study(node, record.get("patient", ""), record.get("study", ""), (record.get("acquired") or "")[:10])
+
+
+def is_view(node: Node) -> bool:
+    return read_record(node, "View") is not None
+
+
+def whole_of(volume: Node) -> Node:
+    """The view whose head, time frames or heatmap `volume` is; otherwise `volume` itself."""
+    if read_record(volume, "Legend"):
+        volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        return next((each for each in volumes if volume in heatmaps_of(each)), volume)
+    return volume.GetNodeReference(_PART_OF) or volume
+
+
 def add_part(pixels: np.ndarray, node: Node, what: str) -> Node:
     """A further volume that belongs to a view."""
     part = add_volume_like(pixels, node, f"{node.GetName()} {what}")
-    part.SetNodeReferenceID(PART_OF, node.GetID())
-    file_beside(part, node)
+    part.SetNodeReferenceID(_PART_OF, node.GetID())
+    file_under(part, node)
     return part
 
 
@@ -81,7 +98,7 @@ def view_from_node(node: Node) -> View:
     known = {name: value for name, value in record.items() if hasattr(plain_view, name)}
     known |= {name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)}
     known["flags"] = stored_flags(record) if "flags" in record else plain_view.flags
-    view = believed(replace(plain_view, **known), node)
+    view = with_trusted_spacing(replace(plain_view, **known), node)
     (pixels,) = view.heads
     heads = tuple(image_from_node(each).pixels for each in referenced(node, _HEADS))
     if len(heads) != 2 or any(head.shape != pixels.shape for head in heads) or np.any(np.mean(heads, 0) != pixels):

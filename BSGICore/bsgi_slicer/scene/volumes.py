@@ -73,6 +73,11 @@ def image_from_node(node: Node) -> Image:
     )
 
 
+def stated_modality(node: Node) -> str:
+    """The DICOM code, such as NM, MR or US: the file's, or else the user's. Blank if neither has said."""
+    return read_record(node, "Image", {}).get("modality") or _dicom_modality(node) or read_record(node, "Modality", "")
+
+
 def voxel_shape(node: Node) -> tuple[int, ...]:
     """(k, j, i), as Slicer's arrays have it."""
     return node.GetImageData().GetDimensions()[::-1]
@@ -116,7 +121,7 @@ def is_calibrated(node: Node) -> bool:
     return not (len(nominal) == len(_spacing(node)) and np.allclose(nominal, _spacing(node)))
 
 
-def believed(found: Gridded, node: Node, modality: str = "") -> Gridded:
+def with_trusted_spacing(found: Gridded, node: Node, modality: str = "") -> Gridded:
     """`found` under the reader's rule for pixels of exactly 1 mm, where only the node's file says that size."""
     is_from_file = read_record(node, "Image") is None and read_record(node, "NominalSpacing") == []
     return without_placeholder_size(found, modality) if is_from_file else found
@@ -133,24 +138,9 @@ def is_picture(node: Node) -> bool:
     return path is not None and path.suffix.lower() in _PICTURE_ENDINGS
 
 
-def file_beside(node: Node, sibling: Node) -> None:
-    """Put `node` where `sibling` is in the subject hierarchy."""
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    if item := hierarchy.GetItemByDataNode(sibling):
-        hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
-
-
 def unused_name(name: str) -> str:
     names = chain([name], (f"{name} ({number})" for number in count(2)))
     return next(each for each in names if not slicer.mrmlScene.GetFirstNodeByName(each))
-
-
-def remove_node(node: Node) -> None:
-    """Remove a node with its display and storage nodes."""
-    parts = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
-    for each in (*reversed(parts), node.GetStorageNode(), node):  # a colour bar goes before what it describes
-        if each is not None and slicer.mrmlScene.IsNodePresent(each):
-            slicer.mrmlScene.RemoveNode(each)
 
 
 def _add(voxels: np.ndarray, ijk_to_ras: Node, name: str) -> Node:

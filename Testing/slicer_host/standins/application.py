@@ -9,6 +9,7 @@ import qt
 import slicer
 
 from slicer_host.standins import exposed, stored
+from slicer_host.standins.ctk_widgets import row_layout
 from slicer_host.standins.mrml_widgets import qMRMLWidget
 
 
@@ -86,16 +87,45 @@ class qSlicerModuleManager(qt.QObject):
                 setattr(slicer.modules, path.stem.lower(), self._modules[path.stem])
 
 
+class qSlicerModulePanel(qt.QWidget):
+    """One scroll area for all modules, as large as at Slicer's first start on a screen of 1920 x 1080."""
+
+    def __init__(self):
+        super().__init__()
+        self.objectName = "ModulePanel"
+        self.setFixedSize(350, 745)
+        area, self._contents, self._taken = qt.QScrollArea(), qt.QWidget(), []
+        qt.QVBoxLayout(self._contents).setContentsMargins(0, 0, 0, 0)
+        area.setWidget(self._contents)
+        area.widgetResizable = True
+        row_layout(self, area)
+
+    def _add(self, widget):
+        self._contents.layout().insertWidget(0, widget, 1)
+        widget.show()
+        widget._call("enter")
+
+    def _remove(self, widget):
+        """Slicer never deletes the layout's item, so Qt keeps the height that the module's wrapped text had then."""
+        widget._call("exit")
+        self._taken.append(self._contents.layout().takeAt(0))
+        widget.hide()
+
+
 class qSlicerModuleSelectorToolBar(qt.QObject):
     _selected = ""
     selectedModule = property(lambda self: self._selected)
+
+    def __init__(self, panel):
+        super().__init__()
+        self._panel = panel
 
     def selectModule(self, name):
         if name == self._selected:
             return
         for module_name, event in ((self._selected, "exit"), (name, "enter")):
             if module := slicer.app.moduleManager().module(module_name):
-                module.widgetRepresentation()._call(event)
+                (self._panel._add if event == "enter" else self._panel._remove)(module.widgetRepresentation())
         self._selected = name
 
 
@@ -103,7 +133,9 @@ class qSlicerMainWindow(qt.QMainWindow):
     def __init__(self):
         super().__init__()
         self.objectName = "qSlicerMainWindow"
-        self._selector = qSlicerModuleSelectorToolBar()
+        self.setCentralWidget(qSlicerModulePanel())
+        self._selector = qSlicerModuleSelectorToolBar(self.centralWidget())
+        self._raw.show()  # off screen, so that Qt lays the panels out
 
     def moduleSelector(self):
         return self._selector
@@ -163,6 +195,10 @@ class qSlicerApplication(qt.QObject):
 
     def commandOptions(self):
         return self._options
+
+    def errorLogModel(self):
+        """Always empty: `Host.checked` fails on what Slicer would log."""
+        return qt.QStandardItemModel()
 
     def startupEnvironment(self):
         return self._startup_environment

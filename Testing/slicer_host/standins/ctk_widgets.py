@@ -17,6 +17,7 @@ def row_layout(owner, *widgets):
 class ctkCollapsibleButton(qt.QWidget):
     _SIGNALS = ("contentsCollapsed(bool)",)
     _HEADER_HEIGHT = 26
+    collapsedHeight = stored("collapsedHeight", 14)
 
     def __init__(self, parent=None):
         super().__init__(parent)
@@ -106,7 +107,7 @@ class QDesktopServices:
 
 @exposed("qt")
 class QFileDialog:
-    """Nobody is there to answer: a test patches the function that it expects to be called."""
+    """Nobody is there to answer: a test uses `SelfTest.answering`, which refuses a dialog that Slicer would hide."""
 
     def _unanswered(*arguments):
         raise AssertionError(f"A file dialog opened: {arguments}")

@@ -30,7 +30,6 @@ class qMRMLNodeComboBox(qt.QWidget):
     addEnabled = stored("addEnabled", True)
     removeEnabled = stored("removeEnabled", True)
     currentNodeID = property(lambda self: self._combo.currentData or "")
-    _none = "None"
 
     def __init__(self, parent=None):
         super().__init__(parent)
@@ -45,15 +44,8 @@ class qMRMLNodeComboBox(qt.QWidget):
         scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _with_node(self._remove))
         scene.AddObserver(scene.EndCloseEvent, lambda *_: self._fill())
         self._fill()
-
-    @property
-    def noneDisplay(self):
-        return self._none
-
-    @noneDisplay.setter
-    def noneDisplay(self, text):
-        self._none = text
-        self._combo.setItemText(0, text)
+        if self.noneEnabled and self._combo.count > 1:  # it starts at the scene's first node, not at None
+            self._combo.setCurrentIndex(1)
 
     def currentNode(self):
         return self._scene.GetNodeByID(self.currentNodeID)
@@ -65,7 +57,7 @@ class qMRMLNodeComboBox(qt.QWidget):
     def _fill(self):
         self._combo.clear()
         if self.noneEnabled:
-            self._combo.addItem(self._none, "")
+            self._combo.addItem("None", "")
         for node in self._scene.GetNodes():
             self._add(node)
 

@@ -8,6 +8,7 @@ import slicer
 import vtk
 
 from slicer_host.standins import exposed, stored
+from slicer_host.standins.ctk_widgets import ctkCollapsibleButton
 from slicer_host.standins.editor_effects import qSlicerSegmentEditorAbstractEffect, qSlicerSegmentEditorEffectFactory
 from slicer_host.standins.mrml_widgets import qMRMLNodeComboBox, qMRMLWidget
 
@@ -21,6 +22,7 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
     sourceVolumeNodeSelectorVisible = stored("sourceSelector", True)
     switchToSegmentationsButtonVisible = stored("switchButton", True)
     autoShowSourceVolumeNode = stored("autoShow", True)
+    show3DButtonVisible = stored("show3D", True)
     unorderedEffectsVisible = stored("unordered", True)
 
     def __init__(self, parent=None):
@@ -37,8 +39,9 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
         self._node_observers, self._view_observers, self._effects = [], [], {}
         layout = qt.QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        self._summary = qt.QLabel()
-        layout.addWidget(self._summary)
+        for name, part in (("SegmentsTableView", qt.QWidget()), ("MaskingGroupBox", ctkCollapsibleButton())):
+            part.objectName, part.toolTip = name, "Slicer's own"
+            layout.addWidget(part)
         for name in _SLICERS_EFFECTS:
             effect = qSlicerSegmentEditorAbstractEffect()
             effect.name = name
@@ -68,10 +71,14 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
         self._update()
 
     def deleteLater(self):
-        """Until it is deleted, even a hidden editor follows its node and takes the clicks."""
-        _remove(self._node_observers)
-        self.removeViewObservations()
-        self._node = None
+        """Until it is deleted, even a hidden editor follows its node. Its active effect is never deactivated."""
+
+        def delete():
+            _remove(self._node_observers)
+            self.removeViewObservations()
+            self._node = None
+
+        qt.QTimer.singleShot(0, delete)
 
     def mrmlSegmentEditorNode(self):
         return self._node
@@ -80,6 +87,8 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
         _remove(self._node_observers)
         self._node = node
         self._logic.SetSegmentEditorNode(node)
+        if node is None:
+            return
         for event, call in (
             (vtk.vtkCommand.ModifiedEvent, self._update),
             (node.EffectParameterModified, self._on_parameter),
@@ -125,7 +134,8 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
 
     def setActiveEffect(self, effect):
         """By way of the node, so a saved scene brings its effect back."""
-        self._node.SetActiveEffectName(effect.name if effect else "")
+        if self._node:
+            self._node.SetActiveEffectName(effect.name if effect else "")
 
     def undo(self):
         self._logic.Undo()
@@ -215,7 +225,6 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
             icon = effect._call("icon") or qt.QIcon()
             assert icon.isNull() or icon.availableSizes(), "Slicer makes the cursor of the icon's first size, unchecked"
         self._effect = effect
-        self._summary.text = f"[Slicer's segment list and effect buttons; active: {effect.name if effect else 'none'}]"
 
 
 def _remove(observers):

@@ -1,7 +1,5 @@
 """The layout manager and its slice views (Libs/MRML/Widgets), drawn by Slicer's own displayable managers."""
 
-from xml.etree import ElementTree
-
 import numpy as np
 import qt
 import slicer
@@ -9,6 +7,7 @@ import vtk
 from PIL import Image
 from vtk.util.numpy_support import vtk_to_numpy
 
+from slicer_host.proxy import slot_errors
 from slicer_host.standins import exposed
 
 VIEW_SIZE = (420, 340)
@@ -60,8 +59,6 @@ class qMRMLSliceWidget(qt.QWidget):
             self._window.SetSize(*size)
             self._logic.ResizeSliceNode(*size)
             self._logic.FitSliceToBackground()
-        for bar in slicer.util.getNodesByClass("vtkMRMLColorLegendDisplayNode"):
-            bar.Modified()  # outside the application, its displayable manager misses a change of layers
         connection = self._logic.GetImageDataConnection()
         self._image.SetVisibility(connection is not None)
         self._image.GetMapper().SetInputConnection(connection)
@@ -104,6 +101,7 @@ class qSlicerLayoutManager(qt.QObject):
         self._logic = slicer.vtkMRMLLayoutLogic()
         self._logic.SetMRMLScene(slicer.mrmlScene)
         self.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, self._on_close, -1.0)
 
     def layoutLogic(self):
         return self._logic
@@ -125,29 +123,13 @@ class qSlicerLayoutManager(qt.QObject):
     def mrmlSliceLogics(self):
         return slicer.app.applicationLogic().GetSliceLogics()
 
+    def _on_close(self, *_event):
+        """A slice view's controls move on to the next segmentation as each one goes, when the hierarchy has gone."""
+        nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        if any(node.GetSegmentation().GetNumberOfSegments() for node in nodes[1:]):
+            slot_errors.append("Unable to find subject hierarchy item for segmentation node")
+
     def _make_widgets(self):
         for node in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
             if node.GetLayoutName() not in self._widgets:
                 self._widgets[node.GetLayoutName()] = qMRMLSliceWidget(node.GetLayoutName())
-
-    def _render(self, size, element=None):
-        """The current layout's slice views, arranged as its description says."""
-        if element is None:
-            element = ElementTree.fromstring(self._logic.GetLayoutNode().GetCurrentLayoutDescription())
-        if element.tag == "view":
-            is_slice = element.get("class") == "vtkMRMLSliceNode"
-            return self.sliceWidget(element.get("singletontag"))._render(size) if is_slice else Image.new("RGB", size)
-        vertical, count = element.get("type") == "vertical", len(element)
-        part = tuple((each + 2) // count - 2 if axis == vertical else each for axis, each in enumerate(size))
-        return side_by_side([self._render(part, child) for child in element], vertical)
-
-
-def side_by_side(pictures, vertical=False, gap=2):
-    along = int(vertical)
-    size = [max(picture.size[axis] for picture in pictures) for axis in (0, 1)]
-    size[along] = sum(picture.size[along] + gap for picture in pictures) - gap
-    whole, corner = Image.new("RGB", size, "#efefef"), [0, 0]
-    for picture in pictures:
-        whole.paste(picture, tuple(corner))
-        corner[along] += picture.size[along] + gap
-    return whole

@@ -1,4 +1,4 @@
-"""Importing into a database and loading from it, through the registered plugins. Slicer's own plugins are absent."""
+"""Importing into a database, and loading through the registered plugins. Slicer's own plugins load nothing here."""
 
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -46,5 +46,6 @@ def loadPatientByUID(patientUID):
             series.setdefault(database.fileValue(path, "0020,000E"), []).append(path)
     plugins = [plugin_class() for plugin_class in slicer.modules.dicomPlugins.values()]
     found = [(plugin, each) for plugin in plugins for each in plugin.examineForImport(list(series.values()))]
-    nodes = [plugin.load(each) for plugin, each in found if each.selected and each.confidence > 0.5]
+    # The highest confidence for a series wins, ticked or not, and Slicer's own plugin offers every image at 0.5.
+    nodes = [plugin.load(each) for plugin, each in found if each.confidence > 0.5]
     return [node.GetID() for node in nodes if node]
