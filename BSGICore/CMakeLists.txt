@@ -205,6 +205,7 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/limits.py
     bsgi/reading/loading.py
     bsgi/reading/masks.py
+    bsgi/reading/modality.py
     bsgi/reading/overlays.py
     bsgi/reading/pairing.py
     bsgi/reading/pictures.py

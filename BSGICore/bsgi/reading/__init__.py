@@ -13,6 +13,7 @@ from bsgi.reading.entry import Entry
 from bsgi.reading.grouping import Study, find_duplicates, group_studies
 from bsgi.reading.loading import as_view, corrected_view, read_case_image, read_image, read_view
 from bsgi.reading.masks import Segment, read_mask, read_segments
+from bsgi.reading.modality import known_modality, modality_from_pixels
 from bsgi.reading.pictures import grey_and_colour
 from bsgi.reading.volumes import from_sitk, to_sitk, write_nrrd
 from bsgi.reading.walk import files_under
