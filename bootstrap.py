@@ -27,6 +27,7 @@ SYSTEM_LIBRARIES = {
     "fontconfig": "libfontconfig1",
     "glib-2.0": "libglib2.0-0",
 }
+SYSTEM_PROGRAMS = {"dciodvfy": "dicom3tools"}  # it checks the DICOM that BSGI writes
 
 
 def install(extras: str) -> None:
@@ -46,10 +47,11 @@ def install(extras: str) -> None:
 
 def install_system_libraries() -> None:
     missing = [package for library, package in SYSTEM_LIBRARIES.items() if not ctypes.util.find_library(library)]
+    missing += [package for program, package in SYSTEM_PROGRAMS.items() if not shutil.which(program)]
     if not missing:
         return
     if os.geteuid() != 0 or not shutil.which("apt-get"):
-        sys.exit(f"The tests draw off screen and need these first: sudo apt-get install {' '.join(missing)}")
+        sys.exit(f"The tests need these first: sudo apt-get install {' '.join(missing)}")
     subprocess.run(["apt-get", "update", "-qq"], check=True)
     subprocess.run(["apt-get", "install", "-qq", "--no-install-recommends", *missing, "fonts-dejavu-core"], check=True)
 

@@ -75,6 +75,7 @@ slicerMacroBuildScriptedModule(
     bsgi/core/boxes.py
     bsgi/core/files.py
     bsgi/core/flags.py
+    bsgi/core/gdcm_import.py
     bsgi/core/identity.py
     bsgi/core/image.py
     bsgi/core/intervals.py
@@ -210,8 +211,10 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/pairing.py
     bsgi/reading/pictures.py
     bsgi/reading/placement.py
+    bsgi/reading/rtstruct.py
     bsgi/reading/scan_area.py
     bsgi/reading/survey.py
+    bsgi/reading/volume_headers.py
     bsgi/reading/volumes.py
     bsgi/reading/walk.py
     bsgi/reports/__init__.py

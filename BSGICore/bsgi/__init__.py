@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from bsgi.analysis import catalogue
+from bsgi.core.gdcm_import import import_gdcm_safely
 from bsgi.core.lazy import lazy_names
 from bsgi.core.version import VERSION
 
@@ -22,3 +23,4 @@ if TYPE_CHECKING:
 
 __version__ = VERSION
 __getattr__ = lazy_names(__name__, __file__)
+import_gdcm_safely()

@@ -2,19 +2,27 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
+from hypothesis import example, given
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
+from bsgi.core.flags import has_flag
 from bsgi.errors import InputError
 from bsgi.mri.finding import find_exam
 from bsgi.mri.loading import LITTLE_ENHANCEMENT, load_phases
-from bsgi.reading import Image, from_sitk, to_sitk
+from bsgi.mri.simulation import simulate_exam
+from bsgi.reading import Geometry, Image, find_inputs, from_sitk, read_image, to_sitk
 from bsgi.reading.dce.finding import exam_of_case, exam_of_images, exams_in, is_exam_case
 from bsgi.reading.dce.grids import moved, same_grid
 from bsgi.tables.cases import read_cases
 from builders.mr_dicom import reoriented, write_enhanced, write_series
+from builders.volume_files import write_nifti
 
 
 def save(folder, names, volumes, geometry):
@@ -167,6 +175,8 @@ def test_a_phase_from_elsewhere_is_refused(tmp_path, tiny):
         (lambda pre, one, two: (pre, pre, two), "a copy of the pre-contrast"),
         (lambda pre, one, two: (pre, one - pre, two - pre), "subtraction"),
         (lambda pre, one, two: (pre, pre + 1, one), "contrast arrives only in the last phase"),
+        (lambda pre, one, two: (pre, 0.75 * one, two), "different scales"),
+        (lambda pre, one, two: (pre, one, 1.6 * two), "different scales"),
         (lambda pre, one, two: (0 * pre, one, two), "pre-contrast phase is blank"),
     ],
 )
@@ -178,7 +188,7 @@ def test_phases_that_contrast_cannot_explain_are_refused_unless_chosen(tmp_path,
     assert message in load_phases(find_exam(tmp_path, phases=",".join(names))).flags[0]
 
 
-@pytest.mark.parametrize(("gain", "flag"), [(1.02, LITTLE_ENHANCEMENT), (2, "gain may differ")])
+@pytest.mark.parametrize(("gain", "flag"), [(1.02, LITTLE_ENHANCEMENT), (2, "different scales")])
 def test_doubtful_enhancement_is_flagged(tiny, gain, flag):
     images = [Image(volume, tiny.geometry) for volume in (tiny.pre, gain * tiny.pre, gain * tiny.pre)]
     assert flag in " ".join(load_phases(exam_of_images(images)).flags)
@@ -193,7 +203,7 @@ def test_bad_inputs_are_named(tmp_path, tiny):
         exam_of_images([Image(tiny.pre[0])] * 3)
     save(tmp_path, ["pre.nrrd", "post1.nrrd"], tiny.volumes[:2], tiny.geometry)
     (tmp_path / "post2.nrrd").write_text("NRRD0004 and no more")
-    assert "post2.nrrd, the file is damaged" in find_exam(tmp_path).problem
+    assert "post2.nrrd, the file is a damaged" in find_exam(tmp_path).problem
 
 
 def test_an_exam_past_the_size_limit_is_refused_before_it_is_read(tmp_path, tiny):
@@ -236,3 +246,180 @@ def test_real_voxels_and_geometry_agree_with_itk(unzipped):
 
 def test_a_real_series_without_its_pre_names_it(unzipped):
     assert "pre-contrast (pre) phase is missing" in find_exam(*(unzipped / "nact").glob("*/dynamic/2-*")).problem
+
+
+PHILIPS = {"Manufacturer": "Philips Medical Systems", "RescaleSlope": 1.5, "RescaleIntercept": 0}
+
+
+def with_scale_slope(dataset, scale, creator="Philips MR Imaging DD 001", block=0x10):
+    if creator:
+        dataset.add_new((0x2005, block), "LO", creator)
+    dataset.add_new((0x2005, block << 8 | 0x0E), "FL", scale)
+
+
+def write_philips(folder, phases, scales, edit=with_scale_slope, implicit=False):
+    for number, (name, volume, scale) in enumerate(
+        zip(("pre", "post 1", "post 2"), phases.volumes, scales, strict=True)
+    ):
+        for path in write_series(folder, [volume * scale], phases.geometry, number + 1, name, **PHILIPS):
+            dataset = pydicom.dcmread(path)
+            edit(dataset, scale)
+            if implicit:
+                dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
+            dataset.save_as(path)
+
+
+@pytest.mark.parametrize(
+    ("options", "implicit"), [({}, False), ({"block": 0x12}, True), ({"creator": ""}, False), ({"creator": ""}, True)]
+)
+def test_each_philips_series_is_divided_by_its_own_scale_slope(tmp_path, tiny, options, implicit):
+    write_philips(tmp_path, tiny, (8, 2, 4), partial(with_scale_slope, **options), implicit)
+    assert_read_as(tmp_path, tiny)
+
+
+def test_each_frame_of_an_enhanced_philips_file_has_its_scale_slope(tmp_path, tiny):
+    write_enhanced(tmp_path / "a", [volume * 2**index for index, volume in enumerate(tiny.volumes)], tiny.geometry)
+    dataset = pydicom.dcmread(tmp_path / "a")
+    dataset.Manufacturer = "Philips"
+    for frame in dataset.PerFrameFunctionalGroupsSequence:
+        with_scale_slope(private := pydicom.Dataset(), 2 ** (frame.FrameContentSequence[0].TemporalPositionIndex - 1))
+        frame.add_new(0x20050014, "LO", "Philips MR Imaging DD 005")
+        frame.add_new(0x2005140F, "SQ", [private])
+    dataset.save_as(tmp_path / "a")
+    assert_read_as(tmp_path, tiny)
+    assert np.array_equal(read_image(tmp_path / "a", frame=2).pixels, tiny.post1)
+
+
+def test_a_philips_map_in_physical_units_keeps_its_rescale_slope(tmp_path, tiny):
+    (path, *_) = write_series(tmp_path, [tiny.pre], tiny.geometry, 1, "ADC", RescaleType="10^-6 mm^2/s", **PHILIPS)
+    with_scale_slope(dataset := pydicom.dcmread(path), 8)
+    dataset.save_as(path)
+    assert np.array_equal(read_image(path).pixels, 1.5 * tiny.pre[0])
+
+
+def test_philips_series_without_their_scale_slope_must_be_alike_in_brightness(tmp_path, tiny):
+    write_philips(tmp_path / "alike", tiny, (4, 4, 4), lambda *_: None)
+    assert has_flag(load_phases(find_exam(tmp_path / "alike")).flags, "gain_differs")
+    write_philips(tmp_path / "unlike", tiny, (5, 4.3, 4.8), lambda *_: None)
+    with pytest.raises(InputError, match="Scale Slope"):
+        load_phases(find_exam(tmp_path / "unlike"))
+
+
+@pytest.mark.parametrize("clock", [lambda index: f"10{2 * index:02}00", "100000"], ids=["Philips", "GE"])
+def test_the_time_of_a_phase_is_counted_once(tmp_path, tiny, clock):
+    times = {"AcquisitionTime": clock, "TriggerTime": lambda index: 120_000 * index}
+    write_series(tmp_path, np.array(tiny.volumes)[:, :3], tiny.geometry, 3, "dyn", **times)
+    assert [row["seconds"] for row in find_exam(tmp_path).phase_rows()] == [0, 120, 240]
+
+
+def test_slices_whose_geometry_was_rounded_in_different_ways_are_one_series(tmp_path, tiny):
+    axes = Rotation.from_rotvec((0.1, 0.05, 0.305)).as_matrix()
+    geometry = replace(tiny.geometry, direction=tuple(axes.ravel()))
+    for index, path in enumerate(write_series(tmp_path, tiny.volumes, geometry, 3, "dyn")):
+        dataset = pydicom.dcmread(path)
+        for keyword, digits in (("ImageOrientationPatient", 3), ("PixelSpacing", 3), ("ImagePositionPatient", 1)):
+            dataset[keyword].value = [round(value, digits + index % 5) for value in dataset[keyword].value]
+        dataset.save_as(path)
+    np.testing.assert_array_equal(load_phases(find_exam(tmp_path)).volumes, tiny.volumes)
+
+
+@pytest.mark.parametrize(
+    ("tags", "message"),
+    [
+        ({"ImageType": ["ORIGINAL", "PRIMARY", "M", "MOSAIC"]}, "mosaic"),
+        ({"PhotometricInterpretation": "PALETTE COLOR"}, "in colour"),
+        ({"ModalityLUTSequence": [pydicom.Dataset()]}, "Modality LUT"),
+        ({"NumberOfFrames": 2}, "no position"),
+    ],
+)
+def test_slices_that_mean_something_else_are_named(tmp_path, tiny, tags, message):
+    write_series(tmp_path, [tiny.pre[:3]], tiny.geometry, 3, "dyn", **tags)
+    with pytest.raises(InputError, match=message):
+        read_image(tmp_path)
+
+
+@pytest.mark.parametrize("pattern", ["{0}_vis1_dce_aqc_{1}.nii.gz", "{0}-t1-0{1}_reg.nrrd", "{0}_acq{1}.nii"])
+@pytest.mark.parametrize("numbers", [(0, 1, 2), (1, 2, 3), (8, 9, 10)])
+def test_files_that_differ_only_in_a_count_are_the_phases_of_an_exam(tmp_path, tiny, pattern, numbers):
+    for patient, scale in (("TRIAL-000111", 1), ("TRIAL-000222", 2)):
+        names = [pattern.format(patient, number) for number in numbers]
+        save(tmp_path, [*names, f"{patient}_mask_1.nrrd"], [*scale * np.array(tiny.volumes), tiny.pre], tiny.geometry)
+    first, second = (load_phases(entry.exam) for entry in find_inputs([tmp_path]))
+    np.testing.assert_array_equal([first.volumes, second.volumes], [tiny.volumes, 2 * np.array(tiny.volumes)])
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a_0", "a_2", "a_3"], r"\(post1\) phase is missing"),
+        (["dyn0", "dyn1", "dyn3"], r"\(post2\) phase is missing"),
+        (["patient_1", "patient_2", "patient_3"], "names do not tell"),
+    ],
+)
+def test_a_gap_in_the_count_is_a_missing_phase_and_patients_are_not_phases(tmp_path, tiny, names, message):
+    save(tmp_path, [f"{name}.nrrd" for name in names], tiny.volumes, tiny.geometry)
+    with pytest.raises(InputError, match=message):
+        load_phases(find_exam(tmp_path))
+
+
+def test_numbered_files_of_different_women_are_not_an_exam(tmp_path, tiny):
+    others = [simulate_exam(seed, shape=tiny.pre.shape).phases.post1 for seed in (4, 5)]
+    save(tmp_path, ["t1_1.nrrd", "t1_2.nrrd", "t1_3.nrrd"], [tiny.pre, *others], tiny.geometry)
+    with pytest.raises(InputError, match=r"same anatomy|darke"):
+        load_phases(find_exam(tmp_path))
+
+
+@given(
+    st.sets(
+        st.sampled_from(
+            [
+                "pre",
+                "post",
+                "post1",
+                "post2",
+                "post3",
+                "dyn1",
+                "dyn2",
+                "ph1",
+                "t1+c",
+                "mask",
+                "a_0",
+                "a_1",
+                "a_2",
+                "b_pre",
+            ]
+        ),
+        min_size=1,
+    )
+)
+@example({"pre"})
+def test_no_set_of_names_stops_the_search(tmp_path_factory, names):
+    folder = tmp_path_factory.mktemp("exam")
+    save(folder, [f"{name}.nrrd" for name in names], np.ones((len(names), 2, 2, 2)), Geometry((2, 2, 2)))
+    entries = find_inputs([folder])
+    assert {path.stem for entry in entries for path in entry.paths} == names
+    assert names != {"pre"} or "phases are missing" in entries[0].problem
+
+
+def test_an_exam_with_a_placeholder_size_needs_the_users(tmp_path, tiny):
+    save(tmp_path / "lost", ["pre.nii", "post1.nii", "post2.nii"], tiny.volumes, Geometry())
+    assert "placeholder of exactly 1 mm" in find_exam(tmp_path / "lost").problem
+    (tmp_path / "cases.csv").write_text("image,pixel_mm,slice_mm\nlost,4,5\nlost,1,\nlost,4,\n")
+    sized, confirmed, half = read_cases(tmp_path / "cases.csv")
+    assert [load_phases(exam_of_case(case)).geometry.spacing_mm for case in (sized, confirmed)] == [
+        (5, 4, 4),
+        (1, 1, 1),
+    ]
+    with pytest.raises(InputError, match="both pixel_mm and slice_mm"):
+        exam_of_case(half)
+
+
+def test_an_exam_has_voxels_of_1_mm_if_it_has_a_place_in_the_patient(tmp_path, tiny):
+    save(tmp_path / "files", ["pre.nii", "post1.nii", "post2.nii"], tiny.volumes, Geometry((1, 1, 1), (-26, -10, 4)))
+    write_series(tmp_path / "dicom", np.array(tiny.volumes)[:, :3], Geometry((1, 1, 1)), 3, "dyn")
+    assert [find_exam(tmp_path / name).problem for name in ("files", "dicom")] == ["", ""]
+
+
+def test_an_exam_that_states_no_orientation_is_refused(tmp_path, tiny):
+    write_nifti(tmp_path / "dce.nii", np.array(tiny.volumes))
+    assert "left and right are not known" in find_exam(tmp_path).problem

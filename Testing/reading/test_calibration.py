@@ -5,8 +5,8 @@ import pytest
 import SimpleITK as sitk
 
 from bsgi.errors import InputError
-from bsgi.reading import read_image, read_mask, read_view, without_placeholder_size, write_nrrd
-from bsgi.reading.calibration import MAYBE_PLACEHOLDER, PLACEHOLDER
+from bsgi.reading import Geometry, read_image, read_mask, read_view, without_placeholder_size, write_nrrd
+from bsgi.reading.calibration import PLACEHOLDER
 from builders.nm_dicom import write_nm
 
 
@@ -25,12 +25,12 @@ def saved(path, shape=(64, 80), spacing=1.0):
 @pytest.mark.parametrize("name", ["a.nrrd", "a.nii.gz"])
 @pytest.mark.parametrize(
     ("shape", "calibrated", "flag"),
-    [((64, 80), False, PLACEHOLDER), ((480, 480), False, PLACEHOLDER), ((160, 240), True, MAYBE_PLACEHOLDER)],
+    [((64, 80), False, PLACEHOLDER), ((480, 480), False, PLACEHOLDER), ((160, 240), True, None)],
 )
-def test_a_view_has_1_mm_pixels_only_if_it_then_spans_a_cameras_field(tmp_path, name, shape, calibrated, flag):
+def test_a_view_has_1_mm_pixels_only_if_it_is_placed_and_spans_a_cameras_field(tmp_path, name, shape, calibrated, flag):
     view = read_view(saved(tmp_path / name, shape))
-    assert (view.geometry.spacing_mm is not None, view.flags) == (calibrated, (flag,))
-    assert without_placeholder_size(view).flags == (flag,)
+    assert (view.geometry.spacing_mm is not None, view.flags) == (calibrated, (flag,) if flag else ())
+    assert without_placeholder_size(view).flags == view.flags
 
 
 def test_the_users_1_mm_and_any_other_size_are_believed(tmp_path):
@@ -52,7 +52,7 @@ def test_the_users_1_mm_and_any_other_size_are_believed(tmp_path):
         ((200, 200), "US", False),
     ],
 )
-def test_an_image_keeps_1_mm_unless_it_is_known_to_be_gamma_or_ultrasound(tmp_path, shape, modality, calibrated):
+def test_a_placed_image_keeps_1_mm_unless_it_is_known_to_be_gamma_or_ultrasound(tmp_path, shape, modality, calibrated):
     image = read_image(saved(tmp_path / "a.nrrd", shape), modality=modality)
     assert (image.geometry.spacing_mm is not None, image.flags) == (calibrated, () if calibrated else (PLACEHOLDER,))
 
@@ -77,3 +77,19 @@ def test_a_mask_drawn_on_the_file_fits_whatever_size_is_then_given(tmp_path, pix
     if pixel_mm:
         with pytest.raises(InputError, match="does not lie on the grid"):
             read_mask(saved(tmp_path / "other.nrrd", spacing=1.5), view)
+
+
+@pytest.mark.parametrize("origin", [(0, 0, 0), (12, 30, 0)], ids=["as written", "cropped"])
+@pytest.mark.parametrize("shape", [(160, 240), (9, 30, 30)])
+@pytest.mark.parametrize("modality", ["", "gamma", "mri"])
+def test_1_mm_at_the_origin_is_never_believed(tmp_path, origin, shape, modality):
+    write_nrrd(tmp_path / "a.nrrd", np.ones(shape), Geometry((1,) * len(shape), origin))
+    image = read_image(tmp_path / "a.nrrd", modality=modality)
+    assert (image.geometry.spacing_mm, image.flags) == (None, (PLACEHOLDER,))
+
+
+def test_a_cameras_own_file_may_have_pixels_of_1_mm(tmp_path):
+    own = write_nm(tmp_path / "a", np.ones((160, 240)), PixelSpacing=[1, 1])
+    copy = write_nm(tmp_path / "b", np.ones((160, 240)), PixelSpacing=[1, 1], ImageType=["DERIVED", "SECONDARY"])
+    for read in (read_view, read_image):
+        assert [read(path).geometry.spacing_mm for path in (own, copy)] == [(1, 1), None]

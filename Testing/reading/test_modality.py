@@ -1,11 +1,14 @@
 """A file that states no modality takes one from the user, or from pixels that leave no doubt."""
 
 import numpy as np
+import PIL.Image
 import pytest
 from scipy import ndimage
 
 from bsgi.errors import InputError
-from bsgi.reading import Geometry, Image, known_modality, modality_from_pixels, read_image
+from bsgi.reading import Geometry, Image, known_modality, modality_from_pixels, read_image, write_nrrd
+from bsgi.simulation import simulate_patient
+from bsgi.tables import read_table
 from bsgi.ultrasound.phantom import sonogram
 from builders.nm_dicom import breast
 
@@ -53,3 +56,29 @@ def test_real_sonograms_are_known_and_real_mri_is_not_taken_for_either(shared_da
     assert {modality_from_pixels(read_image(path)) for path in sonograms} == {"US"}
     slices = read_image(shared_data / "mri_duke_153" / "post1.nii.gz").pixels[::16]
     assert {modality_from_pixels(Image(each)) for each in slices} == {""}
+
+
+def statuses(bsgi_command, folder, given, *options):
+    out = folder.parent / f"{folder.name}-{len(options)}-{given or 'all'}"
+    bsgi_command("analyze", folder / given, "--steps", "detect", "--out", out, *options)
+    return [row["status"] for row in sorted(read_table(out / "views.csv").rows(), key=lambda row: row["source"])]
+
+
+def test_analyze_scores_a_picture_only_if_something_says_that_it_is_gamma(tmp_path, bsgi_command):
+    counts = simulate_patient(2, 61, camera="dilon")[2].view.projection()
+    for name, pixels in (("a.png", counts), ("b.png", ndimage.gaussian_filter(counts, 0.6)), ("c.png", SPECKLE)):
+        PIL.Image.fromarray(np.rint(pixels * (255 / pixels.max())).astype(np.uint8)).save(tmp_path / name)
+    assert statuses(bsgi_command, tmp_path, "") == ["ok", "refused", "unsuitable"]
+    assert statuses(bsgi_command, tmp_path, "", "--model", "default") == ["ok", "ok", "unsuitable"]
+    assert statuses(bsgi_command, tmp_path, "b.png", "--modality", "gamma") == ["ok"]
+    (tmp_path / "t.csv").write_text("image,modality\nb.png,BSGI\na.png,x-ray\n")
+    assert statuses(bsgi_command, tmp_path, "t.csv", "--modality", "ultrasound") == ["refused", "ok"]
+
+
+def test_the_option_fills_the_rows_of_a_table_that_name_no_modality(tmp_path, bsgi_command):
+    write_nrrd(tmp_path / "a.nrrd", COUNTS, Geometry((1, 1), (-5.5, 2, 0)))
+    write_nrrd(tmp_path / "m.nrrd", DISC, Geometry((1, 1), (-5.5, 2, 0)))
+    (tmp_path / "t.csv").write_text("image,mask,Modality\na.nrrd,m.nrrd,\na.nrrd,m.nrrd,MRI\n")
+    options = ("--preset", "ibsi", "--modality", "ultrasound", "--out", tmp_path / "out.csv")
+    bsgi_command("features", tmp_path / "t.csv", *options)
+    assert ["placeholder" in cell for cell in read_table(tmp_path / "out.csv").texts("flags")] == [True, False]

@@ -108,7 +108,7 @@ def test_documents_masks_and_earlier_results_in_a_folder_are_not_inputs(tmp_path
     for name in ("view.dcm", "mask.png", ".hidden", "DICOMDIR", "notes.txt", "out/heatmap.nrrd", "skip/view.dcm"):
         head(tmp_path / name, 0, "RCC")
     (tmp_path / "cases.csv").write_text("image,mask\nview.dcm,mask.png\n")
-    (tmp_path / "out" / "run.json").write_text('{"command": "analyze"}')
+    (tmp_path / "out" / "run.json").write_text('{"command": "analyze", "notice": ""}')
     assert names(find_inputs([tmp_path, tmp_path / "view.dcm"], exclude=[tmp_path / "skip"])) == [["view.dcm"]]
 
 
@@ -116,7 +116,7 @@ def test_a_results_folder_gives_its_images_and_not_its_heatmaps(tmp_path):
     head(tmp_path / "images" / "a", 0, "LCC")
     head(tmp_path / "studies" / "heatmap", 1, "LCC")
     assert len(find_inputs([tmp_path])) == 2
-    (tmp_path / "run.json").write_text(json.dumps({"command": "demo"}))
+    (tmp_path / "run.json").write_text(json.dumps({"command": "demo", "notice": ""}))
     assert names(find_inputs([tmp_path])) == [["a"]]
 
 
@@ -219,3 +219,25 @@ def test_times_of_day_and_blank_dates_do_not_split_one_visit(tmp_path):
     head(tmp_path / "bare", 1, "LCC", StudyInstanceUID=None)
     (tmp_path / "t.csv").write_text("image,date\nbare,2024-03-01 10:10\nbare,2024-03-01T10:20\nbare,\n")
     assert len(group_studies(find_inputs([tmp_path / "t.csv"]))) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "record", "is_input"),
+    [
+        ("run.json", {"command": "evaluate", "notice": ""}, False),
+        ("run.json", {"command": "train detector", "notice": ""}, False),
+        ("study.json", {"format_version": 1}, False),
+        ("export.json", {"first_outlined_with": []}, False),
+        ("run.json", {"command": "simulate", "notice": ""}, True),
+        ("run.json", {"command": "python convert.py"}, True),
+        ("study.json", ["another program's"], True),
+    ],
+)
+def test_no_folder_that_bsgi_wrote_is_an_input_but_a_simulated_one(tmp_path, name, record, is_input):
+    write_nm(tmp_path / "a.dcm", breast())
+    write_nm(tmp_path / "out" / "figures" / "b.dcm", breast(1))
+    (tmp_path / "out" / name).write_text(json.dumps(record))
+    assert len(find_inputs([tmp_path])) == 1 + is_input
+    if name == "run.json" and not is_input:
+        with pytest.raises(InputError, match=f"results of `bsgi {record['command']}`"):
+            find_inputs([tmp_path / "out"])

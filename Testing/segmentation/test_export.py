@@ -1,8 +1,12 @@
+import shutil
+import subprocess
+import sysconfig
 from dataclasses import replace
 
 import numpy as np
 import pydicom
 import pytest
+import SimpleITK as sitk
 
 from bsgi.errors import InputError
 from bsgi.reading import Geometry, Segment, read_segments, read_view
@@ -124,3 +128,29 @@ def test_a_file_that_is_not_this_images_seg_is_refused(tmp_path):
     seg.write_bytes(seg.read_bytes()[:-900])
     with pytest.raises(InputError, match="damaged"):
         read_segments(seg, view)
+
+
+def assert_valid(path):
+    if not shutil.which("dciodvfy"):
+        pytest.skip("dciodvfy, from dicom3tools, is not installed")
+    checked = subprocess.run(["dciodvfy", path], capture_output=True, text=True, errors="replace")
+    assert (checked.returncode, [line for line in checked.stderr.splitlines() if line.startswith("Error")]) == (0, [])
+
+
+@pytest.mark.parametrize("camera", ["dilon", "ge"])
+def test_simulated_files_are_valid_dicom(tmp_path, camera):
+    write_dicom(tmp_path / "a.dcm", simulate_patient(1, camera=camera)[0], "study")
+    assert_valid(tmp_path / "a.dcm")
+
+
+@pytest.mark.parametrize("geometry", GEOMETRIES)
+def test_an_export_is_valid_dicom_and_dcmqi_reads_the_same_outlines(tmp_path, geometry):
+    image, seg = write_dicom_seg(tmp_path, replace(breast_view(), geometry=geometry), SEGMENTS)
+    assert_valid(image)
+    assert_valid(seg)
+    program = shutil.which("segimage2itkimage", path=sysconfig.get_path("scripts"))
+    subprocess.run([program, "--inputDICOM", seg, "--outputDirectory", tmp_path], check=True, capture_output=True)
+    for number, segment in enumerate(SEGMENTS, 1):
+        assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / f"{number}.nrrd"))[0] > 0, segment.mask)
+    assert read_view(image).geometry.spacing_mm == geometry.spacing_mm
+    assert ("placeholder" in pydicom.dcmread(seg).SeriesDescription) == (geometry.spacing_mm is None)

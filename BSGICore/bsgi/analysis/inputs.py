@@ -13,12 +13,17 @@ from bsgi.core.progress import Progress, Update
 from bsgi.core.registry import MODALITIES
 from bsgi.errors import InputError
 from bsgi.reading import Entry, View, find_duplicates
+from bsgi.reading.modality import UNSTATED, known_modality
 from bsgi.reading.survey import find_inputs, with_visits
 from bsgi.tables import Table
 from bsgi.visits.modality import Modality
 
 Given = Path | Table | View
 _NAMED_TWICE = Flag("named_twice", "duplicate: given more than once, and counted once")
+_NO_MODALITY = (
+    "does not say what kind of image it is, and its pixels leave doubt. "
+    "Give --modality gamma or --modality ultrasound, or a `modality` column."
+)
 _DESCRIBING = ("source", "paths", "modality", "identity", "corrections", "companions")
 
 
@@ -84,8 +89,20 @@ def _with_phases(entry: Entry, phases: str) -> Entry:
     return entry.refused(exam.problem) if exam.problem else entry
 
 
-def fingerprinted(entries: Sequence[Entry], journal: Journal, workers: Workers, progress: Progress) -> list[Entry]:
-    """Reading each view by itself first means that a file which crashes a decoder costs its study nothing."""
+def with_modality(entry: Entry, named: str) -> Entry:
+    """A row's own word comes before the one for the whole run."""
+    if not named or entry.modality not in UNSTATED:
+        return entry
+    return replace(entry, corrections={"modality": named, **entry.corrections})
+
+
+def fingerprinted(
+    entries: Sequence[Entry], journal: Journal, workers: Workers, progress: Progress, implied: str = ""
+) -> list[Entry]:
+    """Reading each view by itself first means that a file which crashes a decoder costs its study nothing.
+
+    `implied` is the modality of what the user chose to run, for a view that neither says nor shows its own.
+    """
     checksums, found = Checksums(), []
     for done, entry in enumerate(entries):
         progress(Update("Checking files", done, len(entries)))
@@ -95,12 +112,17 @@ def fingerprinted(entries: Sequence[Entry], journal: Journal, workers: Workers, 
             replace(entry, checksum=checksums.of_entry(entry), fingerprint=fingerprint, case=None, header=None)
         )
     unread = {index: entry for index, entry in enumerate(found) if not (entry.problem or entry.fingerprint)}
-    keys = [entry.checksum for entry in unread.values()]
+    keys = [[entry.checksum, "with modality"] for entry in unread.values()]
     outcomes = run_tasks(
         _fingerprint, list(unread.values()), workers, stage="Reading", progress=progress, journal=journal, keys=keys
     )
     for (index, entry), outcome in zip(unread.items(), outcomes, strict=True):
-        found[index] = replace(entry, fingerprint=outcome.value or "", status=outcome.status, problem=outcome.reason)
+        fingerprint, modality = outcome.value or ("", entry.modality)
+        modality = modality or ("NM" if entry.held else implied)
+        entry = replace(
+            entry, fingerprint=fingerprint, modality=modality, status=outcome.status, problem=outcome.reason
+        )
+        found[index] = entry if modality or entry.problem else entry.refused(f"{entry.source} {_NO_MODALITY}")
     for index, original in find_duplicates("" if entry.problem else entry.fingerprint for entry in found).items():
         first = found[original]
         owner = "" if first.patient == found[index].patient else f", which is filed under patient {first.patient!r}"
@@ -108,8 +130,10 @@ def fingerprinted(entries: Sequence[Entry], journal: Journal, workers: Workers, 
     return found
 
 
-def _fingerprint(entry: Entry) -> str:
-    return entry.read().fingerprint
+def _fingerprint(entry: Entry) -> tuple[str, str]:
+    """With the modality, if anything tells it."""
+    view = entry.read()
+    return view.fingerprint, known_modality(view)
 
 
 def group_tasks(entries: Sequence[Entry]) -> tuple[list[StudyTask], list[Entry]]:

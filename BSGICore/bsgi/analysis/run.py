@@ -1,6 +1,6 @@
 """`bsgi.analyze`: one run over a results folder. What is there and still current is kept."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from bsgi.analysis.corrections import adopt_edits
-from bsgi.analysis.inputs import Given, StudyTask, find_entries, fingerprinted, group_tasks, name_of
+from bsgi.analysis.inputs import Given, StudyTask, find_entries, fingerprinted, group_tasks, name_of, with_modality
 from bsgi.analysis.publish import publish
 from bsgi.analysis.settings import Settings
 from bsgi.analysis.store import StudyIndex, listed_view
@@ -20,6 +20,7 @@ from bsgi.analysis.summary import Summary
 from bsgi.cohorts import Journal, Workers, run_tasks
 from bsgi.cohorts.journal import JOURNAL_FILE
 from bsgi.core.progress import Progress, Update, silent
+from bsgi.features import modality_of, preset_settings
 from bsgi.reading import Entry, View
 from bsgi.reading.survey import one_or_many
 from bsgi.runs import require_same_run, run_folder
@@ -27,6 +28,7 @@ from bsgi.tables import Row, TableSource, read_table
 from bsgi.visits.results import ViewResult
 
 _STAGE = "Analysing studies"
+_MODALITY_OF_TASK = {"detector": "NM", "ultrasound": "US"}  # of the models that score a single picture
 
 
 def analyze(
@@ -67,7 +69,17 @@ def analyze(
     require_same_run(analysis.out, "analyze", _run_settings(analysis, names))
     entries = find_entries(given, analysis.out, analysis.settings.phases, jobs, progress)
     with held_run(analysis, "analyze", names) as run:
-        return run.analyze(entries, workers, progress)
+        entries = [with_modality(entry, analysis.settings.modality) for entry in entries]
+        return run.analyze(entries, workers, progress, _implied_modality(analysis, settings is not None, changes))
+
+
+def _implied_modality(analysis: Analysis, has_settings: bool, changes: Collection[str]) -> str:
+    """DICOM's code for the modality of the model, preset or method that the user named. A default implies nothing."""
+    if analysis.card and (has_settings or "model" in changes):
+        return _MODALITY_OF_TASK.get(analysis.card.task, "")
+    if has_settings or "preset" in changes:
+        return modality_of(preset_settings(analysis.settings.preset))
+    return "NM" if "method" in changes else ""
 
 
 def _as_given(given: TableSource | View) -> Given:
@@ -105,8 +117,8 @@ class AnalysisRun:
     record: Row  # run.json
     until_the_end: ExitStack
 
-    def analyze(self, entries: Sequence[Entry], workers: Workers, progress: Progress) -> Summary:
-        entries = fingerprinted(entries, self.journal, workers, progress)
+    def analyze(self, entries: Sequence[Entry], workers: Workers, progress: Progress, implied: str = "") -> Summary:
+        entries = fingerprinted(entries, self.journal, workers, progress, implied)
         adopt_edits(self.analysis.out, entries)
         tasks, unassigned = group_tasks(entries)
         failed = self._write_studies(tasks, workers, progress)

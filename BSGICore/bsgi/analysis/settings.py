@@ -45,7 +45,8 @@ class Settings(Options):
 
     def to_record(self) -> dict[str, Any]:
         """All but the device, which belongs to a machine and not to a result."""
-        return {name: value for name, value in asdict(self).items() if name != "device"}
+        left_out = ("device",) if self.modality else ("device", "modality")  # earlier runs had no modality
+        return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any]) -> Self:

@@ -31,6 +31,7 @@ model = click.option("--model", metavar="M", help="A shipped model's name, or a 
 @click.option("--correct-motion", is_flag=True, help="DCE-MRI: register the phases first.")
 @click.option("--phases", metavar="PRE,POST1,POST2", help="DCE-MRI: the series to use, as bsgi inspect numbers them.")
 @click.option("--settings", "saved", type=common.EXISTING_FILE, help="Settings saved in a panel, or a run.json.")
+@common.modality
 @common.allow_unsuitable
 @common.device
 @common.jobs
@@ -43,12 +44,15 @@ def command(inputs: tuple[Path, ...], out: Path, jobs: int | None, scheduler: st
     from bsgi.analysis import analyze
 
     with common.progress_bar() as progress:
-        summary = analyze(inputs, out, _settings(**options), jobs=jobs, scheduler=scheduler, progress=progress)
+        settings, changes = _settings(**options)
+        summary = analyze(inputs, out, settings, jobs=jobs, scheduler=scheduler, progress=progress, **changes)
     finish(summary)
 
 
-def _settings(saved: Path | None, occlusion: bool, level: float | None, **options: Any) -> "Settings":
-    """The saved settings, overruled by the options that were given."""
+def _settings(
+    saved: Path | None, occlusion: bool, level: float | None, **options: Any
+) -> "tuple[Settings | None, dict[str, Any]]":
+    """The saved settings, if any, and the options that were given to overrule them."""
     from bsgi.analysis import Settings
     from bsgi.models.detection import Occlusion
 
@@ -59,7 +63,8 @@ def _settings(saved: Path | None, occlusion: bool, level: float | None, **option
         given["occlusion"] = replace(settings.occlusion or Occlusion(), **square)
     # Each method has a scale of its own, so one's constants are not carried over to the other.
     outline = settings.outline if given.get("method", settings.method) == settings.method else {}
-    return settings.changed(**given, outline={**outline, **({} if level is None else {"level": level})})
+    given["outline"] = {**outline, **({} if level is None else {"level": level})}
+    return settings if saved else None, given
 
 
 def finish(summary: "Summary") -> NoReturn:

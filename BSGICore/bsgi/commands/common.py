@@ -2,11 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from bsgi.core.progress import Progress, Update
+
+if TYPE_CHECKING:
+    from bsgi.tables import Table
 
 MOST_LINES = 10  # of one kind on the screen; the files hold the rest
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -19,6 +24,9 @@ seed = click.option("--seed", default=0, show_default=True, type=click.IntRange(
 device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 jobs = click.option("--jobs", type=click.IntRange(min=1), help="Processes to use.  [default: as the work merits]")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+modality = click.option(
+    "--modality", type=click.Choice(["gamma", "mri", "ultrasound"]), help="What the files are, where they do not say."
+)
 allow_unsuitable = click.option(
     "--allow-unsuitable", is_flag=True, help="Score inputs that the model cannot judge, and mark their rows."
 )
@@ -53,6 +61,20 @@ def progress_bar() -> Iterator[Progress]:
         yield show
     finally:
         close()
+
+
+def with_modality(cases: Path, modality: str | None) -> "Path | Table":
+    """The cases table, with `modality` in each row that names none."""
+    from bsgi.tables import read_table
+    from bsgi.tables.cases import CASE_COLUMNS
+    from bsgi.tables.cells import is_missing
+
+    if not modality:
+        return cases
+    table = read_table(cases.resolve(), expect=CASE_COLUMNS)
+    column = table.find("modality") or "modality"
+    cells = [modality if is_missing(cell) else cell for cell in table.cells.get(column, [""] * len(table))]
+    return replace(table, cells={**table.cells, column: cells}, headings={column: column, **table.headings})
 
 
 def say_problems(problems: Sequence[tuple[str, str]], table: str) -> None:

@@ -17,11 +17,18 @@ from bsgi.commands import common
 )
 @click.option("--bin-count", type=int, help="Use this many grey levels in place of the preset's binning.")
 @click.option("--bin-width", type=float, help="Use bins of this width in place of the preset's binning.")
+@common.modality
 @common.out_file
 @common.jobs
 @common.scheduler
 def command(
-    cases: Path, preset: str, out: Path, jobs: int | None, scheduler: str | None, **binning: float | None
+    cases: Path,
+    preset: str,
+    modality: str | None,
+    out: Path,
+    jobs: int | None,
+    scheduler: str | None,
+    **binning: float | None,
 ) -> None:
     """Measure radiomic features, one row a lesion.
 
@@ -33,7 +40,8 @@ def command(
 
     settings = preset_settings(preset, **{name: value for name, value in binning.items() if value is not None})
     with common.progress_bar() as progress:
-        rows = extract_table(cases, out, settings, jobs=jobs, scheduler=scheduler, progress=progress)
+        table = common.with_modality(cases, modality)
+        rows = extract_table(table, out, settings, jobs=jobs, scheduler=scheduler, progress=progress)
     problems = [(row["status"], f"row {n}: {row['reason']}") for n, row in enumerate(rows, 2) if row["status"] != "ok"]
     click.echo(f"{len(rows) - len(problems)} of {len(rows)} rows have features: {out}\n{NOTICE}")
     common.say_problems(problems, out.name)

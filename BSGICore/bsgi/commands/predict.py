@@ -11,12 +11,13 @@ from bsgi.commands import common
 @click.command("predict")
 @click.argument("cases", type=common.EXISTING_FILE)
 @click.option("--model", required=True, metavar="M", help="A shipped model's name, or a model's folder.")
+@common.modality
 @common.out_file
 @common.allow_unsuitable
 @common.device
 @common.jobs
 @common.scheduler
-def command(cases: Path, out: Path, **options: Any) -> None:
+def command(cases: Path, out: Path, modality: str | None, **options: Any) -> None:
     """Score each row of a cases or feature table with any model."""
     from bsgi.analysis.prediction import predict
     from bsgi.analysis.summary import tally
@@ -24,7 +25,7 @@ def command(cases: Path, out: Path, **options: Any) -> None:
     from bsgi.tables import read_table
 
     with common.progress_bar() as progress:
-        counts = predict(cases, out, progress=progress, **options)
+        counts = predict(common.with_modality(cases, modality), out, progress=progress, **options)
     if not (all_done := counts["ok"] == counts.total()):
         written = read_table(out, expect=("status", "reason"))
         rows = zip(written.row_numbers, written.texts("status"), written.texts("reason"), strict=True)

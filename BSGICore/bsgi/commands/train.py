@@ -74,9 +74,10 @@ def _count(name: str, text: str) -> Any:
 @_count("folds", "Outer folds.")
 @_count("repeats", "Of the cross-validation.")
 @_count("permutations", "To test for chance.")
-def classifier(recipe: str, **options: Any) -> None:
+@common.modality
+def classifier(recipe: str, cases: Path, modality: str | None, **options: Any) -> None:
     """Train and validate a classifier of lesions, on images with masks or on a feature table."""
-    _run(recipe_key(recipe), **options)
+    _run(recipe_key(recipe), cases=common.with_modality(cases, modality), **options)
 
 
 @command.command("mri")

@@ -10,13 +10,14 @@ _SIDE_WORDS = {
 }
 _SIDE_LETTERS = {"L": "L", "LI": "L", "R": "R", "RE": "R"}
 _SPELLED_OUT = {
-    r"\bE?X(?:AGGERATED)? ?(?:CC[LM]?|CRANIO ?CAUDAL)\b": "XCC",
+    r"\bE?X(?:AGGERATED)? ?(?:CC[LM]?|CRANIO ?CAUDAL)\b|\bCRANIO ?CAUDAL EXAGGERATED": "XCC",
     r"\b[CK]RANI(?:O|AL) ?[CK]AUDAL": "CC",
     r"\bMEDI(?:O|AL) ?LATERAL ?OBLIQUE": "MLO",
-    r"\bMEDIO ?LATERAL\b": "ML",
-    r"\bLATERO ?MEDIAL\b": "LM",
+    r"\bLATER(?:O|AL) ?MEDIAL ?OBLIQUE": "LMO",
+    r"\bMEDI(?:O|AL) ?LATERAL\b": "ML",
+    r"\bLATER(?:O|AL) ?MEDIAL\b": "LM",
 }
-_VIEWS = "XCC|CC|MLO|ML|LM"
+_VIEWS = "XCC|CC|MLO|ML|LMO|LM"
 _LETTERS = "|".join(_SIDE_LETTERS)
 _GLUED = re.compile(rf"\b(L|R|LT|RT|LEFT|RIGHT)(XCC[LM]?|{_VIEWS})\b")
 _LETTER_BEFORE = re.compile(rf"\b({_LETTERS}) (?:{_VIEWS}|BREAST|MAMMA)\b")

@@ -18,6 +18,7 @@ LITTLE_ENHANCEMENT = Flag(
     "little_enhancement", "little enhances: the injection may have failed, or the pre-contrast phase is not one"
 )
 _LEAST_COVER = 0.5
+_SAME_ANATOMY = 0.75  # a correlation; the phases of real exams have about 0.9
 _LEAST_RISE = 0.25  # of the bright tissue's signal
 
 
@@ -67,7 +68,9 @@ def load_phases(exam: Exam) -> Phases:
             note = f"the {ROLE_NAMES[index]} phase was resampled onto the grid of the first post-contrast one"
             flags.append(Flag("phase_resampled", note))
     phases = Phases(arrays[0], arrays[1], arrays[2], target.geometry, exam.side)
-    fault, doubts = _judge_timing(phases.coarse)
+    found = exam.choice.found
+    lacks_scale = any(volume.header.lacks_scale for volume in found) and len({volume.series for volume in found}) > 1
+    fault, doubts = _judge_timing(phases.coarse, lacks_scale)
     if has_flag(doubts, "little_enhancement") and exam.choice.basis == BY_ORDER:
         fault = "little enhances after the first volume, so the pre-contrast (pre) phase seems to be missing"
     if fault and exam.choice.basis != BY_USER:
@@ -89,7 +92,7 @@ def _onto(target: Volume, volume: Volume, voxels: np.ndarray, source: str) -> np
     return np.where(inside, resampled(voxels, volume.geometry, target.shape, target.geometry), target.read())
 
 
-def _judge_timing(coarse: Phases) -> tuple[str, list[Flag]]:
+def _judge_timing(coarse: Phases, lacks_scale: bool) -> tuple[str, list[Flag]]:
     """A fault that would make the maps wrong, if any, and lesser doubts."""
     pre, post1, post2 = coarse.volumes
     for name, volume in zip(ROLE_NAMES, coarse.volumes, strict=True):
@@ -102,16 +105,33 @@ def _judge_timing(coarse: Phases) -> tuple[str, list[Flag]]:
     if min(first, first + second) < -_LEAST_RISE:
         return "tissue darkens after the pre-contrast phase, so the order is wrong or a phase is a subtraction", []
     tissue = pre > 0.3 * level
-    gains = [float(np.quantile(post[tissue] / pre[tissue], 0.25)) if tissue.any() else 1.0 for post in (post1, post2)]
+    ratios = [post[tissue] / pre[tissue] if tissue.any() else np.ones(1) for post in (post1, post2)]
+    least, gains, typical = np.quantile(ratios, (0.1, 0.25, 0.5), axis=1)
     if min(gains) < 0.5:
         return "a post-contrast phase is much darker than the pre-contrast one, as a subtraction would be", []
     if second > _LEAST_RISE and first < 0.15 * second:
         return "contrast arrives only in the last phase, so the first post-contrast phase is not one", []
+    if any(np.corrcoef(np.sqrt(np.abs([pre.ravel(), post.ravel()])))[0, 1] < _SAME_ANATOMY for post in (post1, post2)):
+        return "the phases do not show the same anatomy", []
+    # Contrast darkens no tissue, and leaves some, such as fat, nearly as it was. It does not reach the air.
+    if lacks_scale and (min(typical) < 0.95 or max(least) > 1.1 or _air_changes(coarse, level)):
+        return "the phases differ in brightness, and Philips' Scale Slope (2005,100E) has been removed from them", []
+    if min(typical) < 0.85 or max(least) > 1.3:
+        return "all tissue changes its signal, so the phases were saved on different scales", []
     doubts = [LITTLE_ENHANCEMENT] if first < _LEAST_RISE else []
-    if min(gains) < 0.75 or max(gains) > 1.3:
-        doubt = "nearly all tissue changes its signal: the scanner's gain may differ between the phases"
+    if lacks_scale:
+        doubts.append(Flag("gain_differs", "Philips' Scale Slope has been removed, so the phases' scales may differ"))
+    elif min(gains) < 0.75 or max(gains) > 1.3:
+        doubt = "most tissue changes its signal: the scanner's gain may differ between the phases"
         doubts.append(Flag("gain_differs", doubt))
     return "", doubts
+
+
+def _air_changes(coarse: Phases, level: float) -> bool:
+    """Whether the noise around the patient is stronger in one phase than in another."""
+    air = (np.mean(coarse.volumes, axis=0) < 0.1 * level) & (coarse.pre > 0)
+    noise = [float(np.median(volume[air])) for volume in coarse.volumes] if air.mean() > 0.05 else [0.0]
+    return max(noise) > 1.08 * min(noise)
 
 
 def _net_rise(change: np.ndarray) -> float:

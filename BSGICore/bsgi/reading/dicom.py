@@ -2,6 +2,7 @@
 
 import io
 import math
+import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydicom import Dataset, config
 from pydicom.filereader import read_partial
 from pydicom.multival import ConstrainedList
+from pydicom.pixels import apply_modality_lut
 from pydicom.tag import Tag
+from pydicom.uid import UID
 
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, refusing
@@ -22,6 +26,10 @@ tag_of = cache(Tag)  # pydicom finds an element several times faster by its tag 
 _PIXEL_GROUP, _PIXEL_DATA = 0x7FE00000, 0x7FE00010
 _DEFER_BYTES = 2**22  # larger values stay on disk until the header has passed the limits
 _CHUNK = 2**12
+_ROUNDING = 1e-4
+_NO_UNITS = ("", "normalized", "us", "no units")
+_PHILIPS_CREATOR, _PHILIPS_BLOCKS = "philips mr imaging dd 001", [Tag(0x2005, block) for block in range(0x10, 0x20)]
+_SCALE_INTERCEPT, _SCALE_SLOPE = 0x0D, 0x0E
 
 
 @contextmanager
@@ -55,7 +63,7 @@ class _BoundedFile(io.BufferedReader):
         return packed
 
 
-def values(header: Dataset, keyword: str) -> list[Any]:
+def values(header: Dataset, keyword: str | int) -> list[Any]:
     """An element's values, or a sequence's items. There are none if it is missing, empty or malformed."""
     try:
         value = header[tag_of(keyword)].value
@@ -102,14 +110,54 @@ def pixel_spacing(header: Dataset) -> tuple[float, float] | None:
 
 
 def rescale(header: Dataset) -> tuple[float, float]:
-    """Slope and intercept."""
-    return number(header, "RescaleSlope") or 1.0, number(header, "RescaleIntercept") or 0.0
+    """The slope and intercept that turn stored values into what was measured."""
+    slope, intercept = number(header, "RescaleSlope") or 1.0, number(header, "RescaleIntercept") or 0.0
+    if math.isclose(slope, 1, abs_tol=_ROUNDING) and abs(intercept) < _ROUNDING:
+        mapping = next(iter(values(header, "RealWorldValueMappingSequence")), header)
+        slope = number(mapping, "RealWorldValueSlope") or 1.0
+        intercept = number(mapping, "RealWorldValueIntercept") or 0.0
+    # Philips scales each MR series to fill its bits. Only a map in physical units has undone that already.
+    if (scale := philips_scale(header)) and text(header, "RescaleType").lower() in _NO_UNITS:
+        offset = _philips_value(header, _SCALE_INTERCEPT)
+        return 1 / scale, intercept / (slope * scale) if offset is None else -offset / scale
+    return slope, intercept
+
+
+def philips_scale(header: Dataset) -> float | None:
+    """Philips' private Scale Slope, by which the scanner multiplied its values to store them."""
+    scale = _philips_value(header, _SCALE_SLOPE)
+    return scale if scale and 0 < scale < math.inf else None
+
+
+def _philips_value(header: Dataset, offset: int) -> float | None:
+    if "philips" not in text(header, "Manufacturer").lower() and _PHILIPS_BLOCKS[0] not in header:
+        return None
+    creators = {tag: str(header[tag].value).strip().lower() for tag in _PHILIPS_BLOCKS if tag in header}
+    # An anonymiser may keep the value and drop its creator, which is nearly always the first.
+    block = next((tag for tag, name in creators.items() if name == _PHILIPS_CREATOR), None)
+    if block is None and _PHILIPS_BLOCKS[0] in creators:
+        return None
+    element = header.get(Tag(0x2005, (block or _PHILIPS_BLOCKS[0]).element << 8 | offset))
+    if element is None or element.is_empty:
+        return None
+    return struct.unpack("<f", element.value)[0] if isinstance(element.value, bytes) else float(element.value)
+
+
+def measured_values(stored: np.ndarray, header: Dataset) -> np.ndarray:
+    """Stored values after the file's lookup table or scale. They are the same array if it has neither."""
+    if values(header, "ModalityLUTSequence"):
+        return apply_modality_lut(stored, header).astype(np.float32)
+    slope, intercept = rescale(header)
+    return stored if (slope, intercept) == (1, 0) else stored.astype(np.float32) * slope + intercept
 
 
 def frames_shape(path: Path, header: Dataset) -> tuple[int, int, int]:
     """(frames, rows, columns), as the header claims."""
     rows, columns = number(header, "Rows"), number(header, "Columns")
     if rows is None or columns is None:
-        kind = text(header, "Modality") or "unknown"
-        raise InputError(f"{path} holds no image: it is cut short, or another kind of DICOM file (modality {kind}).")
+        kind = UID(text(header, "SOPClassUID"))
+        if kind.keyword and "Image" not in kind.keyword and "Segmentation" not in kind.keyword:
+            raise InputError(f"{path} holds no image: it is a DICOM file of the class {kind.name}.")
+        modality = text(header, "Modality") or "unknown"
+        raise InputError(f"{path} holds no image: it is cut short, or another kind of DICOM (modality {modality}).")
     return int(number(header, "NumberOfFrames") or 1), int(rows), int(columns)

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.encaps import generate_frames
+from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import get_decoder, iter_pixels, pixel_array
 
 from bsgi.errors import InputError
 from bsgi.reading.dicom import frames_shape, number, text
+from bsgi.reading.formats import DICOM
 from bsgi.reading.limits import MAX_FRAMES, MAX_RLE_FRAME_BYTES, require_shape, require_within, shape_text
+from bsgi.reading.volumes import ascii_folder, from_sitk, itk_reader
 
 # GDCM ends the process on some damaged streams, so it decodes only what nothing else can.
 _SAFER_DECODERS = ("pydicom", "pyjpegls", "pillow", "pylibjpeg")
@@ -29,6 +31,10 @@ def stored_pixels(path: Path, file: Dataset, frames: list[int] | None = None) ->
         raise InputError(f"{path} has no pixel data: it may be cut short.")
     syntax = _syntax(file)
     decoder, plugin = get_decoder(syntax), ""
+    if syntax == uid.JPEGExtended12Bit and number(file, "BitsStored") != 8:
+        _require_honest_frames(path, file, shape)
+        packed = list(generate_frames(file.PixelData, number_of_frames=shape[0]))
+        return np.stack([_twelve_bit_jpeg(packed[index], file) for index in frames or range(shape[0])])
     if syntax.is_encapsulated:
         if not decoder.is_available:
             raise InputError(f"{path} is compressed as {syntax.name}, and no installed package decodes that.")
@@ -38,6 +44,21 @@ def stored_pixels(path: Path, file: Dataset, frames: list[int] | None = None) ->
         pixels = pixel_array(file, decoding_plugin=plugin, allow_excess_frames=False)
         return pixels if shape[0] > 1 else pixels[np.newaxis]
     return np.stack(list(iter_pixels(file, indices=frames, decoding_plugin=plugin)))
+
+
+def _twelve_bit_jpeg(packed: bytes, file: Dataset) -> np.ndarray:
+    """pydicom's only decoder for these is under the GPL. ITK has one, and is given a file of the bare frame."""
+    bare = Dataset()
+    bare.SOPClassUID, bare.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.generate_uid()
+    bare.Rows, bare.Columns, bare.PixelRepresentation = file.Rows, file.Columns, file.PixelRepresentation
+    bare.SamplesPerPixel, bare.PhotometricInterpretation = 1, "MONOCHROME2"
+    bare.BitsAllocated, bare.BitsStored, bare.HighBit = 16, 12, 11
+    bare.add_new("PixelData", "OB", encapsulate([packed]))
+    bare.ensure_file_meta()
+    bare.file_meta.TransferSyntaxUID = uid.JPEGExtended12Bit
+    with ascii_folder() as folder:
+        bare.save_as(folder / "frame.dcm", enforce_file_format=True)
+        return from_sitk(itk_reader(folder / "frame.dcm", DICOM).Execute())[0][0]
 
 
 def is_lossy(file: Dataset) -> bool:

@@ -12,16 +12,18 @@ from bsgi.core.flags import Flag
 from bsgi.core.image import SCREENSHOT, Geometry, Image, View
 from bsgi.errors import InputError
 from bsgi.reading.alignment import FLIP_NAMES, Flip, align, header_flip
-from bsgi.reading.dicom import frames_shape, number, opened_dicom, pixel_spacing, rescale, text, values
+from bsgi.reading.dicom import frames_shape, measured_values, number, numbers, opened_dicom, pixel_spacing, text, values
 from bsgi.reading.dicom_pixels import stored_pixels
 from bsgi.reading.gamma import StoredHeads, is_screenshot, read_gamma
 from bsgi.reading.header import Header, read_header
-from bsgi.reading.pictures import frame_index, grey_and_colour
+from bsgi.reading.pictures import frame_index, grey_and_colour, with_pixel_shape
 
 _MIXED_SCALES = Flag("mixed_scales", "its regions have different scales, so the pixel size is unknown")
+_RESIZED = Flag(
+    "regions_outside_image", "it was resized or cropped after its calibration, so the pixel size is unknown"
+)
 _CENTIMETRES = 3  # a region's physical unit
 _TISSUE_PLANE = 1  # a region's spatial format, unlike M-mode and spectral traces
-_SCREEN_MODALITIES = ("", "OT", "SC")
 
 
 def read_dicom(
@@ -36,7 +38,7 @@ def read_dicom(
                 stored.append(read_gamma(path, file, header))
             elif len(paths) == 1:
                 image = _read_frame(path, file, header.modality, frame)
-                if header.modality in _SCREEN_MODALITIES and is_screenshot(file):
+                if header.modality in ("", "OT", "SC") and is_screenshot(file):
                     image = replace(image, flags=(*image.flags, SCREENSHOT))
                 return image, header
             else:
@@ -47,8 +49,8 @@ def read_dicom(
 
 def _joined(paths: Sequence[Path], stored: list[StoredHeads], companions: Sequence[Sequence[Path]]) -> View:
     stacks = [stack for part in stored for stack in part.frames]
-    grids = {(stack.shape, part.header.spacing_mm) for part in stored for stack in part.frames}
-    if len(stacks) > 2 or len(grids) > 1:
+    spacings = [part.header.spacing_mm or (0, 0) for part in stored]
+    if len(stacks) > 2 or stacks[0].shape != stacks[-1].shape or not np.allclose(spacings[0], spacings[-1], rtol=0.005):
         raise InputError(f"{' and '.join(map(str, paths))} are not two heads of one view: their frames differ.")
     header, view = stored[0].header, stored[0].view
     heads = [stack.sum(axis=0, dtype=np.float32) for stack in stacks]
@@ -103,26 +105,28 @@ def _read_frame(path: Path, file: Dataset, modality: str, frame: int | None) -> 
         pixels = apply_color_lut(pixels, file)
     if pixels.ndim == 3:
         pixels, colour = grey_and_colour(pixels)
-    elif photometric == "MONOCHROME1":
-        pixels = 2 ** int(file.BitsStored) - 1 - pixels.astype(np.float32)
-    slope, intercept = rescale(file)
-    spacings = _region_spacings(file)
-    spacing = next(iter(spacings)) if len(spacings) == 1 else None if spacings else pixel_spacing(file)
-    flags = (_MIXED_SCALES,) if len(spacings) > 1 else ()
-    return Image(pixels.astype(np.float32) * slope + intercept, Geometry(spacing), str(path), modality, flags, colour)
+    pixels = measured_values(pixels, file).astype(np.float32)
+    if photometric == "MONOCHROME1" or text(file, "PresentationLUTShape") == "INVERSE":
+        levels = 2 ** int(file.BitsStored)
+        lowest = -levels // 2 if number(file, "PixelRepresentation") else 0
+        pixels = measured_values(np.array([lowest, lowest + levels - 1]), file).sum(dtype=np.float32) - pixels
+    spacing, flags = _region_spacing(file) or (pixel_spacing(file), ())
+    image = Image(pixels, Geometry(spacing), str(path), modality, flags, colour)
+    aspect = numbers(file, "PixelAspectRatio")
+    return with_pixel_shape(image, aspect[0] / aspect[1]) if not spacing and len(aspect) == 2 and min(aspect) else image
 
 
-def _region_spacings(file: Dataset) -> set[tuple[float, float]]:
-    """Millimetres between rows and between columns in each ultrasound region that shows tissue."""
-    spacings = set()
+def _region_spacing(file: Dataset) -> tuple[tuple[float, ...] | None, tuple[Flag, ...]] | None:
+    """Millimetres between rows and between columns in the ultrasound regions that show tissue, or why not."""
+    spacings = []
     for region in values(file, "SequenceOfUltrasoundRegions"):
         units = {number(region, f"PhysicalUnits{axis}Direction") for axis in "XY"}
-        down, across = (round(10 * abs(number(region, f"PhysicalDelta{axis}") or 0), 9) for axis in "YX")
-        if (
-            units == {_CENTIMETRES}
-            and number(region, "RegionSpatialFormat") in (None, _TISSUE_PLANE)
-            and down
-            and across
-        ):
-            spacings.add((down, across))
-    return spacings
+        spacing = tuple(round(10 * abs(number(region, f"PhysicalDelta{axis}") or 0), 9) for axis in "YX")
+        if units == {_CENTIMETRES} and number(region, "RegionSpatialFormat") in (None, _TISSUE_PLANE) and all(spacing):
+            corner = [number(region, f"RegionLocationMax{axis}1") or 0 for axis in "YX"]
+            if np.divide(corner, (file.Rows, file.Columns)).max() > 1.02:
+                return None, (_RESIZED,)
+            spacings.append(spacing)
+    if not spacings:
+        return None
+    return (spacings[0], ()) if np.allclose(spacings, spacings[0], rtol=0.005) else (None, (_MIXED_SCALES,))

@@ -11,6 +11,7 @@ from bsgi.core.identity import Identity
 from bsgi.core.image import View
 from bsgi.errors import InputError
 from bsgi.reading.loading import read_view
+from bsgi.reading.modality import UNSTATED
 
 if TYPE_CHECKING:
     from bsgi.reading.dce.exam import Exam
@@ -70,4 +71,5 @@ class Entry:
         if self.problem or self.exam:
             raise InputError(self.problem or f"{self.source} is an MRI exam, not a planar view.")
         view = self.held or read_view(*self.paths, **self.corrections, companions=self.companions)
-        return replace(view.identified_as(self.identity), source=self.source)
+        modality = self.modality if view.modality in UNSTATED else view.modality  # as a run has settled it
+        return replace(view.identified_as(self.identity), source=self.source, modality=modality)

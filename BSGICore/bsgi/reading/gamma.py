@@ -12,7 +12,7 @@ from pydicom import Dataset, uid
 from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
-from bsgi.reading.dicom import number, numbers, positive, rescale, text, values
+from bsgi.reading.dicom import measured_values, number, numbers, positive, rescale, text, values
 from bsgi.reading.dicom_pixels import is_lossy, stored_pixels
 from bsgi.reading.header import Header, injection
 from bsgi.reading.limits import MAX_GAMMA_VALUES, require_shape
@@ -21,6 +21,7 @@ TECHNETIUM_KEV = 140.5
 _SCATTER = re.compile(r"scat|streu|compton|(?<![a-z])sc(?![a-z])", re.IGNORECASE)
 _TECHNETIUM = re.compile(r"te[ck]h?nec?[tz]?i|99\W?m|tc\W?99|(?<![a-z])tc(?![a-z])|mibi", re.IGNORECASE)
 _TOMOGRAPHIC_VECTORS = ("RotationVector", "AngularViewVector", "SliceVector")
+_CORRECTIONS = {"ATTN": "attenuation", "SCAT": "scatter", "DECY": "decay"}  # the camera's own keep counting noise
 _TIME_VECTORS = ("PhaseVector", "TimeSliceVector", "RRIntervalVector", "TimeSlotVector")
 
 
@@ -75,10 +76,11 @@ def is_screenshot(file: Dataset) -> bool:
 def read_gamma(path: Path, file: Dataset, header: Header) -> StoredHeads:
     require_planar(path, file, header)
     window_of, head_of = _frame_owners(path, file, header)
-    pixels = stored_pixels(path, file)
-    slope, intercept = rescale(file)
-    if scaled := (slope, intercept) != (1, 0):
-        pixels = pixels.astype(np.float32) * slope + intercept
+    stored = stored_pixels(path, file)
+    pixels, (slope, intercept) = measured_values(stored, file), rescale(file)
+    scaled = pixels is not stored
+    if padding := number(file, "PixelPaddingValue"):
+        pixels = np.where(stored == padding, 0, pixels)
     totals = pixels.sum(axis=(1, 2), dtype=np.float64)
     windows = _energy_windows(file, sorted(set(window_of.tolist())))
     peak, flags = _photopeak(path, file, windows, {w.number: totals[window_of == w.number].sum() for w in windows})
@@ -92,6 +94,8 @@ def read_gamma(path: Path, file: Dataset, header: Header) -> StoredHeads:
         flags.append(
             Flag("rescaled", f"values are rescaled (slope {slope:g}, intercept {intercept:g}), so they are not counts")
         )
+    if corrections := [name for code, name in _CORRECTIONS.items() if code in values(file, "CorrectedImage")]:
+        flags.append(Flag("corrected", f"values are corrected for {' and '.join(corrections)}, so they are not counts"))
     details: dict[str, Any] = {
         "image_type": values(file, "ImageType"),
         "frames": header.shape[0],
@@ -112,7 +116,7 @@ def read_gamma(path: Path, file: Dataset, header: Header) -> StoredHeads:
     view = View(
         heads=(),
         geometry=Geometry(header.spacing_mm),
-        are_counts=not (scaled or lossy or pixels.min() < 0),
+        are_counts=not (scaled or lossy or corrections or pixels.min() < 0),
         duration_s=_duration_s(file, len(frames[0])),
         dose_mbq=dose,
         injected=injected,

@@ -15,14 +15,19 @@ from bsgi.errors import InputError
 from bsgi.reading.dicom import frames_shape, number, numbers, pixel_spacing, positive, text, values
 
 SIMULATOR = "BSGI simulator"
-# SNOMED CT and the older SNOMED RT, from the mammography views and the NM projections, which lack CC.
+# Each in SNOMED CT and the older SNOMED RT: the mammography views (CID 4014), then the NM projections (CID 26).
 _VIEW_CODES = {
     "CC": ("399162004", "R-10242"),
-    "MLO": ("399368009", "R-10226", "399268006", "G-5210"),
-    "ML": ("399260004", "R-10224"),
-    "LM": ("399352003", "R-10228"),
+    "MLO": ("399368009", "R-10226", "399268006", "G-5224"),
+    "ML": ("399260004", "R-10224", "399012007", "G-5220"),
+    "LM": ("399352003", "R-10228", "399300004", "G-5221"),
+    "LMO": ("399099002", "R-10230", "399159002", "G-5225"),
     "XCC": ("399192008", "R-1024A", "399101009", "R-1024B"),
+    "FB": ("399196006", "R-10244"),
+    "SIO": ("399188001", "R-102D0"),
+    "ISO": ("441555000", "R-40AAA"),
 }
+_OPPOSITE_VIEWS = {"FB": "CC", "XCC": "CC", "LMO": "MLO", "LM": "ML", "ISO": "SIO"}  # what a facing head may be called
 _SIDE_CODES = {"L": ("7771000", "G-A101"), "R": ("24028007", "G-A100")}
 _BREAST_CODES = ("76752008", "T-04000")
 _LONGEST_STUDY_DAY = timedelta(hours=27)
@@ -145,7 +150,9 @@ def _anatomy_sides(file: Dataset) -> set[str]:
 def _require_one_view(path: Path, view_items: list[Dataset], meanings: list[str]) -> None:
     """A camera may store successive views as if they were detectors, and those must not be averaged."""
     views = _coded(view_items, _VIEW_CODES).union(*map(wording.views_in, meanings))
-    if {"CC", "MLO"} <= views or {"L", "R"} <= {wording.only(wording.sides_in(meaning)) for meaning in meanings}:
+    if len({_OPPOSITE_VIEWS.get(view, view) for view in views}) > 1 or {"L", "R"} <= {
+        wording.only(wording.sides_in(meaning)) for meaning in meanings
+    }:
         raise InputError(f"{path} holds different views ({', '.join(meanings)}). Export each as its own file.")
 
 

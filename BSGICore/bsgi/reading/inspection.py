@@ -9,6 +9,7 @@ from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
 from bsgi.reading.entry import Entry
 from bsgi.reading.grouping import find_duplicates
+from bsgi.reading.modality import known_modality
 from bsgi.reading.survey import find_inputs, one_or_many
 from bsgi.tables import Row, TableSource
 
@@ -77,6 +78,7 @@ def _summary(entry: Entry) -> Row:
     except InputError as error:
         return summary | {"status": error.status, "reason": str(error)}
     return summary | {
+        "modality": known_modality(view),
         "pixel_spacing_mm": view.geometry.spacing_mm and list(view.geometry.spacing_mm),
         "counts_per_detector": view.counts_per_detector,
         "flags": list(view.flags),

@@ -30,6 +30,10 @@ def require_shape(path: Path, shape: tuple[int, ...], most_values: int = MAX_VOL
     require_within(path, math.prod(shape), most_values, "pixels in all")
 
 
+def require_few_segments(path: Path, count: int, shape: tuple[int, ...]) -> None:
+    require_within(path, count, min(MAX_SEGMENTS, 4 * MAX_VOLUME_VALUES // math.prod(shape)), "segments")
+
+
 def listed(names: Sequence[str], most: int) -> str:
     """A list for a message. If it is long, its middle is left out."""
     return ", ".join(names if len(names) <= most else [*names[: most - 1], "...", names[-1]])

@@ -14,8 +14,10 @@ from bsgi.errors import InputError
 from bsgi.reading.calibration import calibrated
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.limits import shape_text
+from bsgi.reading.modality import with_named_modality
 from bsgi.reading.pictures import read_picture
 from bsgi.reading.volumes import read_volume_image
+from bsgi.tables.cells import is_missing, readings
 
 if TYPE_CHECKING:
     from bsgi.tables.cases import Case
@@ -32,6 +34,7 @@ def read_view(
     thickness_mm: float | None = None,
     dose_mbq: float | None = None,
     frame: int | None = None,
+    modality: str = "",
     companions: Sequence[Sequence[Path]] = (),
 ) -> View:
     """Read one planar acquisition. The keywords from `patient` to `dose_mbq` overrule the header.
@@ -45,6 +48,7 @@ def read_view(
         thickness_mm: The compressed breast's thickness.
         dose_mbq: The injected dose.
         frame: The frame of a clip, from 1.
+        modality: `gamma` or `ultrasound`, for a file that does not say.
         companions: The files of the study's other views. They are read only if this view cannot tell whether its
             head 2 is mirrored.
 
@@ -66,7 +70,13 @@ def read_view(
     if not all(np.isfinite(head).all() for head in found.heads):
         raise InputError(f"{found.source} has pixels that are not finite numbers.")
     found = replace(found, thickness_mm=thickness_mm or found.thickness_mm, dose_mbq=dose_mbq or found.dose_mbq)
-    return calibrated(corrected_view(found, patient=patient, side=side, view=view), pixel_mm)
+    found = corrected_view(with_named_modality(found, modality), patient=patient, side=side, view=view)
+    return calibrated(found, pixel_mm, from_scanner=_is_from_scanner(found))
+
+
+def _is_from_scanner(view: View) -> bool:
+    """A converter seldom names a camera, and should not call its copy the original."""
+    return bool(view.camera) and "ORIGINAL" in view.details.get("image_type", ())
 
 
 def corrected_view(found: View, *, patient: str = "", side: str = "", view: str = "") -> View:
@@ -82,14 +92,21 @@ def corrected_view(found: View, *, patient: str = "", side: str = "", view: str 
     )
 
 
-def read_image(path: str | Path, pixel_mm: float | None = None, frame: int | None = None, modality: str = "") -> Image:
+def read_image(
+    path: str | Path,
+    pixel_mm: float | None = None,
+    frame: int | None = None,
+    modality: str = "",
+    slice_mm: float | None = None,
+) -> Image:
     """Read a grey image of any modality.
 
     Args:
         path: A file, or a folder that holds one DICOM series.
         pixel_mm: The width of a pixel in millimetres, which overrules the file's.
         frame: The frame of a clip or the time point of a series, from 1.
-        modality: DICOM's code for what the file is, if it may not say. NM and US have no pixels of 1 mm.
+        modality: `gamma`, `mri` or `ultrasound`, for a file that does not say.
+        slice_mm: The distance between slices, which overrules the file's.
 
     Returns:
         Pixels as (rows, columns) or (slices, rows, columns), with their geometry. A gamma file gives its main
@@ -98,23 +115,34 @@ def read_image(path: str | Path, pixel_mm: float | None = None, frame: int | Non
     Example:
         >>> read_image("dce.nii.gz", frame=2).geometry.spacing_mm
     """
-    path = Path(path)
-    if path.is_dir():
-        from bsgi.reading.dce.series import read_series
-
-        image = read_series(path, frame)
-    elif (file_format := format_of(path)) == DICOM:
-        image = _dicom_image(path, frame)
-    else:
+    path, from_scanner = Path(path), False
+    file_format = DICOM if path.is_dir() else format_of(path)
+    if file_format != DICOM:
         image = _read_file(path, file_format, frame)
-    return calibrated(image, pixel_mm, modality)
+    else:
+        image, from_scanner = _dicom_image(path, frame)
+    return calibrated(with_named_modality(image, modality), pixel_mm, slice_mm, from_scanner)
 
 
 def read_case_image(case: "Case", modality: str = "") -> Image:
-    """The image of a cases table's row, with the row's `pixel_mm` and `frame`."""
+    """The image of a cases table's row, with the row's corrections. Its `modality` comes before the argument."""
     if case.image is None:
         raise InputError(f"{case.where} names no image.")
-    return read_image(case.image, case.pixel_mm, frame_of(case), modality)
+    modality = modality_named_by(case) or modality
+    return read_image(case.image, case.pixel_mm, frame_of(case), modality, amount_of(case, "slice_mm"))
+
+
+def modality_named_by(case: "Case") -> str:
+    return "" if is_missing(name := case.text("modality")) else name
+
+
+def amount_of(case: "Case", column: str) -> float | None:
+    if is_missing(text := case.text(column)):
+        return None
+    amounts = set(readings(text).values())
+    if len(amounts) != 1 or not min(amounts) > 0:
+        raise InputError(f"{case.where}: {column} is {text!r}, which is not one positive number.")
+    return amounts.pop()
 
 
 def frame_of(case: "Case") -> int | None:
@@ -129,13 +157,18 @@ def _read_file(path: Path, file_format: str, frame: int | None) -> Image:
     return read(path, file_format, frame)
 
 
-def _dicom_image(path: Path, frame: int | None) -> Image:
+def _dicom_image(path: Path, frame: int | None) -> tuple[Image, bool]:
+    """The image, and whether its header is a scanner's own."""
+    from bsgi.reading.dce.series import holds_slices, read_series
     from bsgi.reading.dicom_views import read_dicom
 
+    if holds_slices(path):
+        return read_series(path, frame), True
     found, header = read_dicom([path], frame)
-    if isinstance(found, View):
-        found = Image(found.projection(), found.geometry, str(path), "NM", found.flags)
-    return replace(found, simulated=header.simulated)
+    if isinstance(found, Image):
+        return replace(found, simulated=header.simulated), header.modality in ("MR", "CT")
+    image = Image(found.projection(), found.geometry, str(path), "NM", found.flags, simulated=header.simulated)
+    return image, _is_from_scanner(replace(found, camera=header.camera))
 
 
 def _dicom_view(paths: list[Path], frame: int | None, companions: Sequence[Sequence[Path]]) -> View:

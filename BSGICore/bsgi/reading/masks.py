@@ -1,9 +1,8 @@
 """Read masks as named segments on an image's grid, from pictures, label maps and Slicer's segmentation files."""
 
-import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +10,15 @@ import numpy as np
 from bsgi.core.image import Image, View
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
-from bsgi.reading.limits import MAX_SEGMENTS, MAX_VOLUME_VALUES, listed, require_within, shape_text
-from bsgi.reading.pictures import picture_array
+from bsgi.reading.limits import listed, require_few_segments, shape_text
+from bsgi.reading.pictures import exif_orientation, picture_array
 from bsgi.reading.placement import place
-from bsgi.reading.volumes import StoredVolume, read_volume
+from bsgi.reading.volumes import WRITTEN_BY_BSGI, StoredVolume, read_volume
 
 _SEGMENT_KEY = re.compile(r"Segment(\d+)_(?:ID|Name|LabelValue)")
+_ROUNDING = 0.01
+_MOST_OF_BORDER = 0.8
+_SMALLEST_IMAGE = 500  # voxels; a smaller one is a test pattern, which a mask may fill
 _LARGEST_PLAIN_LABEL = 32  # larger values side by side may be the steps of a soft edge
 
 
@@ -30,7 +32,7 @@ def read_segments(path: str | Path, image: Image | View) -> list[Segment]:
     """Read each segment or label of a mask file. Segments may overlap, and an empty mask is one empty segment.
 
     Args:
-        path: A picture, a NRRD or NIfTI label map, a `.seg.nrrd` or a DICOM SEG.
+        path: A picture, a NRRD or NIfTI label map, a `.seg.nrrd`, a DICOM SEG or an RTSTRUCT.
         image: What the mask was drawn on. The masks get its shape, and are never resampled.
 
     Example:
@@ -41,23 +43,56 @@ def read_segments(path: str | Path, image: Image | View) -> list[Segment]:
         image = Image(image.heads[0], image.geometry, image.source)
     file_format = format_of(path)
     if file_format == DICOM:
-        from bsgi.reading.dicom_seg import read_dicom_seg
-
-        volume = read_dicom_seg(path)
-    elif file_format in VOLUME_FORMATS:
-        volume = read_volume(path, file_format)
-    else:
+        return _dicom_segments(path, image)
+    if file_format not in VOLUME_FORMATS:
         return _labelled(path, _picture_labels(path, file_format, image))
-    if named := list(_slicer_segments(volume)):
-        _require_few(path, len(named), image.pixels.shape)
-        layers = place(path, volume, image)
-        if max(layer for _, layer, _ in named) >= layers.shape[-1]:
-            raise InputError(f"{path} is damaged: a segment lies in a layer that the file does not have.")
-        return [Segment(name, layers[..., layer] == value) for name, layer, value in named]
-    labels = _from_zero(_one_channel(path, volume.voxels))
-    return _labelled(
-        path, place(path, StoredVolume(labels[..., None], volume.geometry, volume.metadata), image)[..., 0]
-    )
+    volume = read_volume(path, file_format)
+    _require_one_orientation(path, volume, image)
+    if any(_slicer_segments(volume)):
+        return _named_segments(path, volume, image)
+    is_cropped = volume.voxels[..., 0].size < image.pixels.size
+    labels = _without_background(path, _one_channel(path, volume.voxels), is_cropped)
+    return _labelled(path, place(path, replace(volume, voxels=labels[..., None]), image)[..., 0])
+
+
+def _dicom_segments(path: Path, image: Image) -> list[Segment]:
+    from bsgi.reading.dicom import opened_dicom, text
+    from bsgi.reading.dicom_seg import read_dicom_seg
+    from bsgi.reading.rtstruct import read_structures
+
+    with opened_dicom(path, pixels=True) as file:
+        modality = text(file, "Modality")
+        if modality == "RTSTRUCT":
+            return [Segment(name, mask) for name, mask in read_structures(path, file, image)]
+        if modality != "SEG":
+            raise InputError(
+                f"{path} is DICOM of the modality {modality or 'unknown'}, not a SEG or RTSTRUCT. "
+                "Give the mask as one of those, or as NRRD, NIfTI or a picture."
+            )
+        volume = read_dicom_seg(path, file)
+    return _named_segments(path, volume, image)
+
+
+def _named_segments(path: Path, volume: StoredVolume, image: Image) -> list[Segment]:
+    named = list(_slicer_segments(volume))
+    require_few_segments(path, len(named), image.pixels.shape)
+    layers = place(path, volume, image)
+    if max(layer for _, layer, _ in named) >= layers.shape[-1]:
+        raise InputError(f"{path} is damaged: a segment lies in a layer that the file does not have.")
+    return [Segment(name, layers[..., layer] == value) for name, layer, value in named]
+
+
+def _require_one_orientation(path: Path, mask: StoredVolume, image: Image) -> None:
+    """Programs that save NRRD or NIfTI mostly ignore EXIF, so only a mask's shape can show which way up it is."""
+    source, shape = Path(image.source), image.pixels.shape
+    if WRITTEN_BY_BSGI in mask.metadata or not source.is_file() or (kind := format_of(source)) not in ("JPEG", "PNG"):
+        return
+    orientation = exif_orientation(source, kind)
+    if orientation > 1 and not (orientation > 4 and mask.voxels.shape[:3] == (1, *shape) and shape[0] != shape[1]):
+        raise InputError(
+            f"{source} is turned by its EXIF orientation, and {path} may have been drawn on it unturned. "
+            "Save the picture as it is displayed and draw on that, or give the mask as a picture."
+        )
 
 
 def read_mask(path: str | Path, image: Image | View) -> np.ndarray:
@@ -84,10 +119,7 @@ def _picture_labels(path: Path, file_format: str, image: Image) -> np.ndarray:
         raise InputError(
             f"{path} is {shape_text(picture.shape[:2])} pixels, and {image.source} is {shape_text(image.pixels.shape)}."
         )
-    labels = _from_zero(_one_channel(path, picture if picture.ndim == 3 else picture[..., None]))
-    if not labels.all() and all(edge.all() for edge in (labels[0], labels[-1], labels[:, 0], labels[:, -1])):
-        raise InputError(f"{path} marks the whole border and leaves a hole. Save the lesion white on black.")
-    return labels
+    return _without_background(path, _one_channel(path, picture if picture.ndim == 3 else picture[..., None]), False)
 
 
 def _one_channel(path: Path, voxels: np.ndarray) -> np.ndarray:
@@ -104,10 +136,23 @@ def _one_channel(path: Path, voxels: np.ndarray) -> np.ndarray:
     return colours
 
 
-def _from_zero(labels: np.ndarray) -> np.ndarray:
-    """The lowest of several values is the background, as where 1 is outside and 2 inside."""
-    lowest = labels.min()
-    return np.where(labels == lowest, 0, labels) if lowest and lowest != labels.max() else labels
+def _without_background(path: Path, labels: np.ndarray, is_cropped: bool) -> np.ndarray:
+    """The labels with 0 as their background. Where none is 0, the background is the value that holds the border."""
+    if labels.dtype.kind == "f" and labels.max() > 0.5 and np.abs(labels - labels.round()).max() < _ROUNDING:
+        labels = labels.round()  # NIfTI stores labels with a scale, which turns 1 into 1.00002
+    faces = [labels.take((0, -1), axis).ravel() for axis, size in enumerate(labels.shape) if size > 1]
+    values, counts = np.unique(np.concatenate(faces or [labels.ravel()]), return_counts=True)
+    outer, holds_border = values[counts.argmax()], counts.max() >= _MOST_OF_BORDER * counts.sum()
+    if outer == 0 or labels.min() == labels.max() or not np.isfinite(labels).all():
+        return labels
+    if not labels.all():
+        if holds_border and not is_cropped and labels.size > _SMALLEST_IMAGE and np.mean(labels == outer) > 0.5:
+            raise InputError(f"{path} marks the whole border and leaves a hole. Save the lesion white on black.")
+        return labels
+    if not holds_border:
+        found = listed([f"{value:g}" for value in np.unique(labels).tolist()], 6)
+        raise InputError(f"{path} holds the values {found}, and none fills its border. Save its background as 0.")
+    return np.where(labels == outer, 0, labels)
 
 
 def _labelled(path: Path, labels: np.ndarray) -> list[Segment]:
@@ -121,7 +166,7 @@ def _labelled(path: Path, labels: np.ndarray) -> list[Segment]:
         )
     if len(found) <= 1:
         return [Segment("lesion", labels != 0)]
-    _require_few(path, len(found), labels.shape)
+    require_few_segments(path, len(found), labels.shape)
     return [Segment(f"label {int(value)}", labels == value) for value in found]
 
 
@@ -136,7 +181,3 @@ def _is_soft(labels: np.ndarray, found: np.ndarray) -> bool:
         if size > 2:
             inside &= (labels == np.roll(labels, 1, axis)) & (labels == np.roll(labels, -1, axis))
     return len(np.unique(labels[inside])) < len(found)
-
-
-def _require_few(path: Path, count: int, shape: tuple[int, ...]) -> None:
-    require_within(path, count, min(MAX_SEGMENTS, 4 * MAX_VOLUME_VALUES // math.prod(shape)), "segments")

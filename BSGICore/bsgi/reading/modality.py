@@ -5,16 +5,22 @@ the signal. Speckle is smooth from one pixel to the next, and is drawn out sidew
 that edges, lettering and empty margins count for little.
 """
 
+from dataclasses import replace
+from typing import TypeVar
+
 import numpy as np
 
 from bsgi.core.image import Image, View
 from bsgi.errors import InputError
+
+Gridded = TypeVar("Gridded", View, Image)
 
 UNSTATED = ("", "OT", "SC", "XC")  # what converters and screen captures write for any modality
 _NAMES = {
     "NM": ("gamma", "nm", "bsgi", "mbi", "scintimammography"),
     "MR": ("mri", "mr", "dce", "dce-mri"),
     "US": ("ultrasound", "us", "sonogram", "sonography"),
+    **{code: (code.lower(),) for code in ("CT", "MG", "PT", "DX", "CR")},  # a table of results may hold these
 }
 _REACH = 3  # pixels between the values that the wider differences compare
 _SMALLEST_SIDE = 24
@@ -27,9 +33,19 @@ def modality_code(name: str) -> str:
     """DICOM's code for what a user wrote, such as `NM` for `gamma`. Blank stays blank."""
     word = name.strip().casefold()
     code = next((code for code, names in _NAMES.items() if word in names), "")
-    if word and not code:
+    if not code and word.upper() not in UNSTATED:
         raise InputError(f"The modality {name!r} is none of gamma, mri and ultrasound.")
     return code
+
+
+def with_named_modality(found: Gridded, name: str) -> Gridded:
+    """`found` with the modality that the user named, unless its file states one."""
+    if found.modality not in UNSTATED:
+        return found
+    try:
+        return replace(found, modality=modality_code(name) or found.modality)
+    except InputError as error:
+        raise InputError(f"{found.source}: {error}") from None
 
 
 def known_modality(found: Image | View, named: str = "") -> str:

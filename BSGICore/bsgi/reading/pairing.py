@@ -20,7 +20,8 @@ def view_of_each(files: list[Entry]) -> list[Entry]:
     for file in files:
         if (header := file.header) and header.detectors == 1:
             owner = (file.patient, file.study) if file.identity.is_known else file.paths[0].parent
-            groups[owner, file.side, file.view, header.shape, header.spacing_mm].append((file, header))
+            spacing = tuple(round(mm, 2) for mm in header.spacing_mm or ())
+            groups[owner, file.side, file.view, header.shape, spacing].append((file, header))
     second_of = {first: second for group in groups.values() for first, second in _pairs(group)}
     # Further rows that name either file, such as one for each lesion, are the same view.
     by_path = {(file.patient, file.paths): pair[0] for pair in second_of.items() for file in pair}

@@ -1,5 +1,6 @@
 """Put a mask on its image's grid by flipping, transposing and padding. Nothing is ever resampled."""
 
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,16 +11,16 @@ from bsgi.core.image import Geometry, Image
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.limits import shape_text
-from bsgi.reading.volumes import StoredVolume, geometry_of, read_volume_image, volume_reader
+from bsgi.reading.volumes import StoredVolume, ascii_folder, geometry_of, image_geometry, itk_reader
 
-_TOLERANCE_VOXELS = 0.05
+TOLERANCE_VOXELS = 0.25  # above a header's rounding, and well below a shift from a voxel's centre to its corner
 
 
 def place(path: Path, mask: StoredVolume, image: Image) -> np.ndarray:
     """The mask's voxels with the grid's shape, and their components on a last axis."""
     shape = (1, *image.pixels.shape)[-3:]
-    for mask_geometry, image_geometry in _readings(mask, image):
-        to_image = np.linalg.solve(_to_millimetres(image_geometry), _to_millimetres(mask_geometry))
+    for own, target in _readings(mask, image):
+        to_image = np.linalg.solve(to_millimetres(target), to_millimetres(own))
         if (placed := _moved(mask.voxels, to_image, shape)) is not None:
             return placed.reshape(*image.pixels.shape, -1)
     raise InputError(
@@ -42,10 +43,10 @@ def _readings(mask: StoredVolume, image: Image) -> Iterator[tuple[Geometry, Geom
     elif source_format not in ("", *VOLUME_FORMATS) and unplaced and _may_be_recalibrated(mask, image):
         yield own, replace(target, spacing_mm=own.spacing_mm)
     if own.spacing_mm and source_format in VOLUME_FORMATS:  # before `pixel_mm` overruled the file
-        stored = read_volume_image(source, source_format, frame=1).geometry
+        stored = image_geometry(source, source_format)
         yield own, replace(stored, spacing_mm=stored.spacing_mm or own.spacing_mm)
-    elif own.spacing_mm and source_format == DICOM and unplaced and (stated := _as_itk_reads(source)):
-        yield own, replace(stated, spacing_mm=(stated.spacing_mm or ())[-2:])
+    elif own.spacing_mm and source_format == DICOM and unplaced and (stated := place_in_patient(source)):
+        yield own, stated
 
 
 def _may_be_recalibrated(mask: StoredVolume, image: Image) -> bool:
@@ -53,15 +54,17 @@ def _may_be_recalibrated(mask: StoredVolume, image: Image) -> bool:
     return (mask.geometry.spacing_mm or ())[1:] == (1, 1) or mask.voxels.shape[:3] == (1, *image.pixels.shape)
 
 
-def _as_itk_reads(source: Path) -> Geometry | None:
+def place_in_patient(source: Path) -> Geometry | None:
     """A planar DICOM file's place in the patient, which other programs use and this one does not."""
-    try:
-        return geometry_of(volume_reader(source))
-    except RuntimeError:
-        return None
+    with ascii_folder() as folder:
+        try:
+            placed = geometry_of(itk_reader(shutil.copyfile(source, folder / "image.dcm"), DICOM))
+        except RuntimeError:
+            return None
+    return replace(placed, spacing_mm=(placed.spacing_mm or ())[-2:])
 
 
-def _to_millimetres(geometry: Geometry) -> np.ndarray:
+def to_millimetres(geometry: Geometry) -> np.ndarray:
     """The affine from (slice, row, column) to LPS. A 2D image counts as 1 mm thick."""
     affine = np.eye(4)
     affine[:3, :3] = np.reshape(geometry.direction, (3, 3))[:, ::-1] * (1.0, *(geometry.spacing_mm or ()))[-3:]
@@ -76,7 +79,7 @@ def _moved(voxels: np.ndarray, to_image: np.ndarray, shape: tuple[int, ...]) -> 
     whole = steps.round()
     drift = np.abs(steps - whole) @ (sizes - 1) + np.abs(start - start.round())
     spans = np.abs(whole)
-    if not (drift < _TOLERANCE_VOXELS).all() or (spans.sum(axis=0) != (sizes > 1)).any() or spans.sum(axis=1).max() > 1:
+    if not (drift < TOLERANCE_VOXELS).all() or (spans.sum(axis=0) != (sizes > 1)).any() or spans.sum(axis=1).max() > 1:
         return None
     spare = iter(np.flatnonzero(sizes == 1))
     order = [int(row.argmax() if row.any() else next(spare)) for row in spans]

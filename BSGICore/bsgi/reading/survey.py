@@ -16,12 +16,11 @@ from bsgi.reading.dce.finding import exam_of_case, find_exams, is_exam_case
 from bsgi.reading.dce.volumes import Slice
 from bsgi.reading.entry import Entry
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
-from bsgi.reading.loading import frame_of
+from bsgi.reading.loading import amount_of, frame_of, modality_named_by
 from bsgi.reading.pairing import view_of_each
 from bsgi.reading.walk import files_under
 from bsgi.tables import Table, TableSource, is_table, read_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of, read_cases
-from bsgi.tables.cells import is_missing, readings
 from bsgi.tables.dates import parse_date
 
 _CASES_FILE = "cases.csv"
@@ -50,7 +49,7 @@ def entries_of_rows(cases: Sequence[Case], progress: Progress = silent, jobs: in
 
     These are for a detector, so cells that only measurements or DCE exams need are not read.
     """
-    rows = [replace(case, columns={"frame": case.text("frame")}) for case in cases]
+    rows = [replace(case, columns={name: case.text(name) for name in ("frame", "modality")}) for case in cases]
     return view_of_each(with_visits(_surveyed(rows, progress, jobs).files))
 
 
@@ -148,7 +147,7 @@ class _Survey:
             return claimed.issuperset(entry.paths) or (entry.study in studies and entry.modality != "NM")
 
         files = [file for file in self.files if not is_in_exam(file)]
-        images = [file for file in files if file.case or file.modality != "SEG"]
+        images = [file for file in files if file.case or file.modality not in ("SEG", "RTSTRUCT")]
         files = with_visits(images if images or exams else files)
         views = zip(files, view_of_each(files), strict=True)
         return [view for file, view in views if view.paths[:1] == file.paths[:1]] + with_visits(exams)
@@ -200,18 +199,10 @@ class _Survey:
 
 def _corrections(case: Case) -> dict[str, object]:
     """The row's arguments for `read_view`."""
-    amounts = {column: _amount(case, column) for column in ("thickness_mm", "dose_mbq")}
+    amounts = {column: amount_of(case, column) for column in ("thickness_mm", "dose_mbq")}
     given = {"side": case.side, "view": case.identity.view, "pixel_mm": case.pixel_mm, "frame": frame_of(case)}
+    given |= {"modality": modality_named_by(case)}
     return {name: value for name, value in (given | amounts).items() if value not in ("", None)}
-
-
-def _amount(case: Case, column: str) -> float | None:
-    if is_missing(text := case.text(column)):
-        return None
-    amounts = set(readings(text).values())
-    if len(amounts) != 1 or not min(amounts) > 0:
-        raise InputError(f"{case.where}: {column} is {text!r}, which is not one positive number.")
-    return amounts.pop()
 
 
 def _exam_entry(exam: Exam, case: Case | None = None) -> Entry:

@@ -1,25 +1,28 @@
 """Read NRRD and NIfTI and write NRRD, through SimpleITK."""
 
-import gzip
 import math
-import re
-from collections.abc import Mapping
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bsgi.core.files import whole_file
+from bsgi.core.files import MAX_FILE_BYTES, whole_file
 from bsgi.core.image import Geometry, Image
 from bsgi.errors import InputError
-from bsgi.reading.formats import NIFTI, NRRD, refusing
+from bsgi.reading.formats import DICOM, NIFTI, NRRD, refusing
 from bsgi.reading.limits import MAX_VOLUME_VALUES, require_shape, require_within
 from bsgi.reading.pictures import frame_index, grey_image
+from bsgi.reading.volume_headers import MOST_SKEW, VolumeHeader, nifti_header, nrrd_header, unpacked
 
 UNCALIBRATED = "BSGI_uncalibrated"  # a NRRD must state a spacing, so this key says that it is not in millimetres
-_IMAGE_IO = {NRRD: "NrrdImageIO", NIFTI: "NiftiImageIO"}
-_NRRD_SPACING = re.compile(rb"^(space directions|spacings):", re.MULTILINE)
+WRITTEN_BY_BSGI = "BSGI_written"
+_IMAGE_IO = {NRRD: "NrrdImageIO", NIFTI: "NiftiImageIO", DICOM: "GDCMImageIO"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,48 +34,143 @@ class StoredVolume:
     metadata: dict[str, str]
 
 
-def read_volume(path: Path, file_format: str, frame: int | None = None) -> StoredVolume:
-    """`frame` counts from 1, and chooses among the volumes of a file that has a time axis."""
+@dataclass(frozen=True)
+class VolumeLayout:
+    """What a header says about the voxels that follow it."""
+
+    shape: tuple[int, ...]  # slices, rows, columns
+    times: int  # along a fourth axis
+    components: int
+    is_colour: bool  # otherwise several components are time points, as Slicer saves a sequence
+    geometry: Geometry
+    metadata: dict[str, str]
+    header: VolumeHeader
+
+
+def volume_layout(path: Path, file_format: str) -> VolumeLayout:
+    """Read the header alone, and check it against the limits."""
+    import SimpleITK as sitk
+
     with refusing(path, file_format):
-        reader = volume_reader(path, file_format)
-        size, components = reader.GetSize(), reader.GetNumberOfComponents()
-        shape, times = (1, 1, *size[2::-1])[-3:], math.prod(size[3:])
-        require_shape(path, shape)
-        require_within(path, times * components * math.prod(shape), 2 * MAX_VOLUME_VALUES, "values in all")
-        index = frame_index(path, times, frame) if times > 1 else 0
-        if file_format == NIFTI:
-            _require_whole_nifti(path, reader)
+        header = nifti_header(path) if file_format == NIFTI else nrrd_header(path)
+        with _file_for_itk(path, file_format, header, most_bytes=2**16) as readable:
+            reader = itk_reader(readable, file_format)
         metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-        voxels, geometry = from_sitk(reader.Execute())
-    if np.iscomplexobj(voxels):
+    size, components = reader.GetSize(), reader.GetNumberOfComponents()
+    shape, times = (1, 1, *size[2::-1])[-3:], math.prod(size[3:])
+    require_shape(path, shape)
+    require_within(path, times * components * math.prod(shape), 2 * MAX_VOLUME_VALUES, "values in all")
+    if reader.GetPixelID() in (sitk.sitkComplexFloat32, sitk.sitkComplexFloat64):
         raise InputError(f"{path} holds complex numbers. Save their magnitude.")
-    spacing = (1.0, *(geometry.spacing_mm or ()))[-3:]
-    calibrated = UNCALIBRATED not in metadata and (file_format == NIFTI or _states_spacing(path))
-    geometry = replace(geometry, spacing_mm=spacing if calibrated else None)
-    return StoredVolume(voxels.reshape(times, *shape, components)[index], geometry, metadata)
+    geometry = _in_millimetres(path, geometry_of(reader), header.to_millimetres)
+    if UNCALIBRATED in metadata or not header.has_spacing:
+        geometry = replace(geometry, spacing_mm=None)
+    is_colour = reader.GetPixelID() == sitk.sitkVectorUInt8 and components in (3, 4) and not header.holds_times
+    return VolumeLayout(shape, times, components, is_colour, geometry, metadata, header)
 
 
-def volume_reader(path: Path, file_format: str = "") -> Any:
-    """A SimpleITK reader that has read the header alone."""
+def _in_millimetres(path: Path, geometry: Geometry, factors: tuple[float, ...]) -> Geometry:
+    axes = np.reshape(geometry.direction, (3, 3))
+    if np.abs(axes.T @ axes - np.eye(3)).max() > MOST_SKEW:
+        raise InputError(f"{path} has axes that are not at right angles. Resample it to a square grid.")
+    stretch = np.linalg.norm(np.diag(factors) @ axes, axis=0) / np.linalg.norm(axes, axis=0)
+    parts = (
+        (1.0, *(geometry.spacing_mm or ()))[-3:] * stretch[::-1],
+        np.multiply(geometry.origin_mm, factors),
+        (np.diag(factors) @ axes / stretch).ravel(),
+    )
+    return Geometry(*(tuple(part.tolist()) for part in parts))
+
+
+def read_volume(path: Path, file_format: str) -> StoredVolume:
+    """A file with no time axis, such as a mask."""
+    layout = volume_layout(path, file_format)
+    if layout.times > 1:
+        raise InputError(f"{path} holds {layout.times} volumes along a fourth axis. Save each mask as its own file.")
+    return StoredVolume(_voxels(path, file_format, layout)[0], layout.geometry, layout.metadata)
+
+
+def read_volume_image(path: Path, file_format: str, frame: int | None = None) -> Image:
+    """`frame` counts from 1, and chooses among the volumes of a file that has several."""
+    layout = volume_layout(path, file_format)
+    if layout.header.is_quantised:
+        raise InputError(f"{path} holds quantised values (`old min`, `old max`). Save it with the true values.")
+    count = layout.times * (1 if layout.is_colour else layout.components)
+    component, time = divmod(frame_index(path, count, frame) if count > 1 else 0, layout.times)
+    voxels = _voxels(path, file_format, layout)[time]
+    voxels, geometry = _as_plane(voxels if layout.is_colour else voxels[..., component], layout.geometry)
+    return grey_image(voxels, 2 if 1 in layout.shape else 3, geometry, path)
+
+
+def image_geometry(path: Path, file_format: str) -> Geometry:
+    """The geometry that `read_volume_image` gives, without reading the voxels."""
+    layout = volume_layout(path, file_format)
+    return _as_plane(np.broadcast_to(0, layout.shape), layout.geometry)[1]
+
+
+def _voxels(path: Path, file_format: str, layout: VolumeLayout) -> np.ndarray:
+    """(times, slices, rows, columns, components)."""
+    shape, most_bytes = (layout.times, *layout.shape, layout.components), MAX_FILE_BYTES
+    with refusing(path, file_format):
+        if file_format == NIFTI:
+            most_bytes = int(float(layout.metadata["vox_offset"]))
+            most_bytes += math.prod(shape[:-1]) * _bytes_a_voxel(layout)
+            _require_bytes(path, most_bytes)
+        with _file_for_itk(path, file_format, layout.header, most_bytes) as readable:
+            return from_sitk(itk_reader(readable, file_format).Execute())[0].reshape(shape)
+
+
+def _bytes_a_voxel(layout: VolumeLayout) -> int:
+    """NIfTI counts the bits of a whole colour, but of only one element of a vector."""
+    bits = int(layout.metadata["bitpix"])
+    return bits // 8 if bits == 8 * layout.components and layout.is_colour else bits // 8 * layout.components
+
+
+def _require_bytes(path: Path, end: int) -> None:
+    """ITK fills what is missing from a NIfTI file with zeros, and says nothing."""
+    with unpacked(path) as stream:
+        stream.seek(end - 1)
+        # Asking for one byte more makes gzip check its checksum.
+        if not stream.read(2):
+            raise InputError(f"{path} is cut short: it has fewer voxels than its header says.")
+
+
+@contextmanager
+def _file_for_itk(path: Path, file_format: str, header: VolumeHeader, most_bytes: int) -> Iterator[Path]:
+    """The file, or a copy of up to `most_bytes` if ITK needs another header or cannot open its path."""
+    if header.restated == header.stored and str(path).isascii():
+        yield path
+        return
+    with ascii_folder() as folder, unpacked(path) as source:
+        copy = folder / ("volume.nii" if file_format == NIFTI else "volume.nrrd")
+        with copy.open("wb") as target:
+            target.write(header.restated)
+            source.seek(len(header.stored))
+            while source.tell() < len(header.stored) + most_bytes and (chunk := source.read(2**20)):
+                target.write(chunk)
+        yield copy
+
+
+@contextmanager
+def ascii_folder() -> Iterator[Path]:
+    """A temporary folder for ITK, which on Windows cannot open a path with a letter outside ASCII.
+
+    The usual one lies under the user's name, which may have such a letter. Windows has another for all users.
+    """
+    usual, windows = tempfile.gettempdir(), os.environ.get("SYSTEMROOT")
+    with tempfile.TemporaryDirectory(dir=Path(windows, "Temp") if windows and not usual.isascii() else usual) as folder:
+        yield Path(folder)
+
+
+def itk_reader(path: Path, file_format: str) -> Any:
+    """A SimpleITK reader that has read the header alone. The path must be in ASCII."""
     import SimpleITK as sitk
 
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
-    reader.SetImageIO(_IMAGE_IO.get(file_format, ""))
+    reader.SetImageIO(_IMAGE_IO[file_format])
     reader.ReadImageInformation()
     return reader
-
-
-def read_volume_image(path: Path, file_format: str, frame: int | None = None) -> Image:
-    volume = read_volume(path, file_format, frame)
-    voxels, geometry = _as_plane(volume.voxels, volume.geometry)
-    if not _is_colour(voxels):  # several values a voxel are time points, as Slicer saves a sequence
-        voxels = voxels[..., frame_index(path, voxels.shape[-1], frame) if voxels.shape[-1] > 1 else 0]
-    return grey_image(voxels, 2 if 1 in volume.voxels.shape[:3] else 3, geometry, path)
-
-
-def _is_colour(voxels: np.ndarray) -> bool:
-    return voxels.shape[-1] in (3, 4) and voxels.dtype == np.uint8
 
 
 def _as_plane(voxels: np.ndarray, geometry: Geometry) -> tuple[np.ndarray, Geometry]:
@@ -129,30 +227,16 @@ def write_nrrd(path: Path, array: np.ndarray, geometry: Geometry, metadata: Mapp
     import SimpleITK as sitk
 
     image = to_sitk(array, geometry)
-    for key, value in {**(metadata or {}), **({} if geometry.spacing_mm else {UNCALIBRATED: "true"})}.items():
+    marks = (WRITTEN_BY_BSGI,) if geometry.spacing_mm else (WRITTEN_BY_BSGI, UNCALIBRATED)
+    for key, value in {**(metadata or {}), **dict.fromkeys(marks, "true")}.items():
         image.SetMetaData(key, value)
     # Masks shrink a hundredfold; small maps of floats hardly at all, and slowly.
     compress = array.dtype.kind != "f" or array.ndim > 2
-    with whole_file(Path(path)) as scratch:
+    with whole_file(Path(path)) as scratch, ExitStack() as stack:
+        target = scratch if str(scratch).isascii() else stack.enter_context(ascii_folder()) / "volume.nrrd"
         try:
-            sitk.WriteImage(image, str(scratch), compress, 1, imageIO=_IMAGE_IO[NRRD])
+            sitk.WriteImage(image, str(target), compress, 1, imageIO=_IMAGE_IO[NRRD])
         except RuntimeError as error:
             raise OSError(f"{path} could not be written: {str(error).strip().splitlines()[-1]}") from error
-
-
-def _states_spacing(path: Path) -> bool:
-    with path.open("rb") as stream:
-        return bool(_NRRD_SPACING.search(stream.read(2**16)))
-
-
-def _require_whole_nifti(path: Path, reader: Any) -> None:
-    """ITK fills what is missing from a NIfTI file with zeros, and says nothing."""
-    values = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-    end = int(float(reader.GetMetaData("vox_offset"))) + values * int(reader.GetMetaData("bitpix")) // 8
-    with path.open("rb") as stream:
-        packed = stream.read(2) == b"\x1f\x8b"
-    with gzip.open(path) if packed else path.open("rb") as stream:
-        stream.seek(end - 1)
-        # Asking for one byte more makes gzip check its checksum.
-        if not stream.read(2):
-            raise InputError(f"{path} is cut short: it has fewer voxels than its header says.")
+        if target != scratch:
+            shutil.copyfile(target, scratch)

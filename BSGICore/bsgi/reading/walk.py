@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from bsgi.core.files import read_json
+from bsgi.errors import InputError
 
 _NOT_IMAGES = (
     *(".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".json", ".xml", ".yaml", ".yml", ".ini", ".inf", ".log"),
     *(".txt", ".md", ".pdf", ".doc", ".docx", ".html", ".htm", ".css", ".js", ".py", ".exe", ".dll", ".mrml"),
     *(".seg.nrrd", ".safetensors", "dicomdir", "thumbs.db", "readme", "license", "version", "lockfile"),
 )
-_RESULT_COMMANDS = ("analyze", "demo")
+# Each of these marks a folder that BSGI wrote, by a key that no other program's file of that name is likely to have.
+_MARKS = {"run.json": "notice", "study.json": "format_version", "export.json": "first_outlined_with"}
 _RESULT_FOLDERS = ("studies", "corrections")
 
 
@@ -21,8 +25,10 @@ def files_under(folder: Path, exclude: Collection[Path] = ()) -> list[Path]:
     A folder that cannot be listed is returned as if it were a file, so that it is reported and not lost.
     """
     seen = {path.resolve() for path in exclude} | {folder.resolve()}
-    if _holds_results(folder):
+    if (command := _own_record(folder).get("command")) in ("analyze", "demo"):  # the demo's images lie in it
         seen |= {(folder / name).resolve() for name in _RESULT_FOLDERS}
+    elif command and _holds_results(folder):
+        raise InputError(f"{folder} holds the results of `bsgi {command}`. Give the folder of the images.")
     found: list[Path] = []
     unlisted: list[OSError] = []
     for root, folders, names in os.walk(folder, onerror=unlisted.append, followlinks=True):
@@ -41,8 +47,16 @@ def may_be_image(name: str) -> bool:
     return not name.startswith(".") and not name.lower().endswith(_NOT_IMAGES)
 
 
+def _own_record(folder: Path) -> dict[str, Any]:
+    """The record of the run or export that wrote `folder`; empty if BSGI did not."""
+    for name, key in _MARKS.items():
+        with suppress(OSError, ValueError):
+            if isinstance(record := read_json(folder / name), dict) and key in record:
+                return record
+    return {}
+
+
 def _holds_results(folder: Path) -> bool:
-    try:
-        return read_json(folder / "run.json")["command"] in _RESULT_COMMANDS
-    except (OSError, ValueError, KeyError, TypeError):
-        return False
+    """Simulated images are the only output that is meant as an input."""
+    record = _own_record(folder)
+    return bool(record) and not str(record.get("command")).startswith("simulate")

@@ -45,9 +45,17 @@ def write_dicom_seg(
 ) -> tuple[Path, Path]:
     """Write the projection and its SEG into `folder`, and return their paths.
 
-    `sources` are the view's files, by default its `source`. Without `keep_identity` the patient is blank and the study
-    is new; with it, an archive files both under the original study. `automatic` says that no person had a hand in
-    the outlines.
+    Args:
+        folder: Where to write. An earlier export in it is never overwritten.
+        view: What was outlined. If it has no pixel size, the files have 1 mm, and their description says so.
+        segments: Named masks of (rows, columns), which may overlap.
+        sources: The view's files; by default its `source`.
+        projection: The one that was outlined; by default the main one.
+        keep_identity: File both under the original patient and study. Otherwise the patient is blank.
+        automatic: No person had a hand in the outlines.
+
+    Example:
+        image_path, seg_path = write_dicom_seg("export", view, [Segment("lesion", mask)])
     """
     image_path, seg_path = Path(folder) / IMAGE_NAME, Path(folder) / SEG_NAME
     layers = stacked(seg_path, segments)
@@ -62,6 +70,9 @@ def write_dicom_seg(
     with warnings.catch_warnings(action="ignore"):  # highdicom warns of blank and one-word names
         image = _derived_image(view, projection or view.main_projection, originals, keep_identity)
         seg = _segmentation(image, layers, [segment.name for segment in segments], automatic)
+        if not view.geometry.spacing_mm:  # other programs cannot load a SEG that has no size
+            for dataset in (image, seg):
+                dataset.SeriesDescription = "Pixel size unknown: 1 mm is a placeholder. For research use"
         with whole_file(image_path) as image_scratch, whole_file(seg_path) as seg_scratch:
             image.save_as(image_scratch, enforce_file_format=True)
             seg.save_as(seg_scratch, enforce_file_format=True)
@@ -76,12 +87,13 @@ def _header(path: Path) -> dict[str, str]:
 
 def _derived_image(view: View, projection: str, originals: list[dict[str, str]], keep_identity: bool) -> Dataset:
     stored, slope, intercept = _as_integers(view.projection(projection))
+    axes = np.reshape(view.geometry.direction, (3, 3)).T[:2]
     image = hd.sc.SCImage(
         stored,
         photometric_interpretation="MONOCHROME2",
         bits_allocated=16,
         coordinate_system="PATIENT",
-        patient_orientation=("L", "P"),
+        patient_orientation=(_towards(axes[0]), _towards(axes[1])),
         study_instance_uid=generate_uid(None),
         series_instance_uid=generate_uid(None),
         series_number=901,
@@ -100,19 +112,22 @@ def _derived_image(view: View, projection: str, originals: list[dict[str, str]],
     image.RescaleType, image.BodyPartExamined, image.Laterality = "US", "BREAST", view.side
     if references := [_reference(original) for original in originals if original["SOPInstanceUID"]]:
         image.SourceImageSequence = references
-    if spacing := view.geometry.spacing_mm:
-        # The same nominal plane as the NRRD files have, which viewers need to lay the SEG over the image.
-        axes = np.reshape(view.geometry.direction, (3, 3)).T[:2].ravel()
-        image.FrameOfReferenceUID, image.PositionReferenceIndicator, image.SliceThickness = generate_uid(None), "", 1
-        plane = {
-            "PixelSpacing": spacing,
-            "ImageOrientationPatient": axes,
-            "ImagePositionPatient": view.geometry.origin_mm,
-        }
-        for keyword, values in plane.items():
-            setattr(image, keyword, [format_number_as_ds(float(value)) for value in values])
-        del image.PatientOrientation
+    # The same nominal plane as the NRRD files have, which viewers need to lay the SEG over the image.
+    image.FrameOfReferenceUID, image.PositionReferenceIndicator, image.SliceThickness = generate_uid(None), "", 1
+    plane = {
+        "PixelSpacing": view.geometry.spacing_mm or (1, 1),
+        "ImageOrientationPatient": axes.ravel(),
+        "ImagePositionPatient": view.geometry.origin_mm,
+    }
+    for keyword, values in plane.items():
+        setattr(image, keyword, [format_number_as_ds(float(value)) for value in values])
     return image
+
+
+def _towards(axis: np.ndarray) -> str:
+    """The letter of the patient's side that a direction in LPS mostly points to."""
+    main = int(np.abs(axis).argmax())
+    return "LPH"[main] if axis[main] > 0 else "RAF"[main]
 
 
 def _reference(original: dict[str, str]) -> Dataset:
@@ -154,5 +169,6 @@ def _segmentation(image: Dataset, layers: np.ndarray, names: list[str], automati
         series_description="Lesion outlines, for research use",
         omit_empty_frames=False,
     )
+    seg.ContentCreatorName = ""
     seg.SpecificCharacterSet = "ISO_IR 192"
     return seg

@@ -12,6 +12,10 @@ from bsgi.core.files import whole_file
 from bsgi.simulation.patient import SimulatedView
 
 MANUFACTURER = "BSGI simulator"
+_REQUIRED_EVEN_IF_EMPTY = (
+    *("PatientBirthDate", "PatientSex", "ReferringPhysicianName", "StudyID", "AccessionNumber", "SeriesNumber"),
+    *("InstanceNumber", "PatientOrientationCodeSequence", "PatientGantryRelationshipCodeSequence"),
+)
 _VIEW_CODES = {"CC": ("399162004", "cranio-caudal"), "MLO": ("399368009", "medio-lateral oblique")}
 
 
@@ -31,7 +35,11 @@ def write_dicom(path: Path, simulated: SimulatedView, study_key: str) -> None:
         frames[1:] = frames[1:, ..., ::-1]
     day, time = view.acquired.strftime("%Y%m%d"), view.acquired.strftime("%H%M%S")
     window = _item(EnergyWindowLowerLimit=126, EnergyWindowUpperLimit=154)
-    dose = _item(RadionuclideTotalDose=view.dose_mbq, RadiopharmaceuticalStartTime=view.injected.strftime("%H%M%S"))
+    dose = _item(
+        RadionuclideCodeSequence=[_code("72454006", "^99m^Technetium")],
+        RadionuclideTotalDose=view.dose_mbq,
+        RadiopharmaceuticalStartTime=view.injected.strftime("%H%M%S"),
+    )
     dataset = _item(
         SOPClassUID=uid.NuclearMedicineImageStorage,
         SOPInstanceUID=uid.generate_uid(entropy_srcs=[study_key, view.source, "image"]),
@@ -43,6 +51,7 @@ def write_dicom(path: Path, simulated: SimulatedView, study_key: str) -> None:
         ManufacturerModelName=view.camera,
         PatientName="SIMULATED",
         PatientID=view.patient,
+        **dict.fromkeys(_REQUIRED_EVEN_IF_EMPTY),
         StudyDescription="Simulated BSGI, for research use",
         SeriesDescription=f"{view.side} {view.view}",
         StudyDate=day,
@@ -79,13 +88,16 @@ def write_dicom(path: Path, simulated: SimulatedView, study_key: str) -> None:
         dataset.save_as(scratch, enforce_file_format=True)
 
 
+def _code(value: str, meaning: str) -> Dataset:
+    return _item(CodeValue=value, CodingSchemeDesignator="SCT", CodeMeaning=meaning)
+
+
 def _detector(view: str, mirrored: bool) -> Dataset:
-    value, meaning = _VIEW_CODES[view]
     return _item(
         CollimatorType="PARA",
         ImagePositionPatient=[0, 0, 0],
         ImageOrientationPatient=[-1 if mirrored else 1, 0, 0, 0, 1, 0],
-        ViewCodeSequence=[_item(CodeValue=value, CodingSchemeDesignator="SCT", CodeMeaning=meaning)],
+        ViewCodeSequence=[_code(*_VIEW_CODES[view])],
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from bsgi.errors import InputError
 from bsgi.models.detection import Occlusion
+from bsgi.reading.modality import modality_code
 
 STEPS = ("detect", "heatmap", "segment", "features")
 PROJECTIONS = ("mean", "top", "bottom", "geometric_mean")
@@ -27,15 +28,17 @@ class Options:
     correct_motion: bool = False
     phases: str = ""
     device: str = "auto"
+    modality: str = ""  # gamma, mri or ultrasound, for files that do not say
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", _ordered(self.steps))
         object.__setattr__(self, "model", str(self.model))
         object.__setattr__(self, "preset", str(self.preset))
-        for name in ("allow_unsuitable", "dicom_seg", "correct_motion", "method", "phases", "device"):
+        for name in ("allow_unsuitable", "dicom_seg", "correct_motion", "method", "phases", "device", "modality"):
             kind = type(getattr(Options, name))
             if not isinstance(getattr(self, name), kind):
                 raise InputError(f"The setting {name} is {getattr(self, name)!r}; it must be of type {kind.__name__}.")
+        modality_code(self.modality)
         if self.projection not in PROJECTIONS:
             raise InputError(f"There is no projection {self.projection!r}. Choose from {', '.join(PROJECTIONS)}.")
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bsgi.core.flags import Flag
+from bsgi.reading.calibration import given_geometry, is_placeholder
 from bsgi.reading.dce.grids import centre_mm, plane, point_mm, steps_mm, width_mm
 from bsgi.reading.dce.phases import ROLE_NAMES, ROLES, Choice, why_not_a_phase
 from bsgi.reading.dce.volumes import Volume
@@ -29,6 +30,7 @@ class Exam:
     study: str = ""
     date: str = ""  # YYYYMMDD
     given_side: str = ""  # the user's word; it counts only if one breast was imaged
+    is_size_given: bool = False
 
     @property
     def problem(self) -> str:
@@ -39,7 +41,7 @@ class Exam:
             return f"{self.source}: {self.choice.problem}." + (remedy if len(options) >= len(ROLES) else "")
         longest = max(self.choice.found, key=lambda volume: volume.shape)
         for name, volume in zip(ROLE_NAMES, self.choice.found, strict=True):
-            if problem := volume.problem or _lost_end(volume, longest):
+            if problem := volume.problem or self._unknown_geometry(volume) or _lost_end(volume, longest):
                 return f"{self.source}: in the {name} phase, {volume.label}, {problem}."
         return ""
 
@@ -84,6 +86,29 @@ class Exam:
         if unknown := [key for key in keys if key not in by_key]:
             return replace(self, choice=Choice(doubt=f"the exam has no volume {unknown[0]!r}"))
         return replace(self, choice=Choice(tuple(by_key[key] for key in keys), BY_USER))
+
+    def with_voxel_size(self, pixel_mm: float | None, slice_mm: float | None) -> "Exam":
+        """The exam with the user's voxel size in place of its files'."""
+        if pixel_mm is None and slice_mm is None:
+            return self
+        sized = {
+            volume: replace(volume, geometry=given_geometry(self.source, volume.geometry, 3, pixel_mm, slice_mm))
+            for volume in self.volumes
+            if volume.shape and not volume.problem
+        }
+        phases = tuple(volume and sized.get(volume, volume) for volume in self.choice.phases)
+        volumes = tuple(sized.get(volume, volume) for volume in self.volumes)
+        return replace(self, volumes=volumes, choice=replace(self.choice, phases=phases), is_size_given=True)
+
+    def _unknown_geometry(self, volume: Volume) -> str:
+        if not volume.path or self.is_size_given:
+            return ""
+        remedy = "Convert it again from DICOM, or give pixel_mm and slice_mm in a cases table"
+        if not volume.geometry.spacing_mm or is_placeholder(volume.geometry):
+            return f"the voxel size is missing or is a placeholder of exactly 1 mm. {remedy}"
+        if not volume.has_orientation:
+            return f"the file gives no orientation, so left and right are not known. {remedy} to take it as LPS"
+        return ""
 
     def phase_rows(self) -> list[dict[str, Any]]:
         """One row for each phase that was found, in order. Seconds count from the first of them."""

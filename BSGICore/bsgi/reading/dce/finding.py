@@ -17,6 +17,7 @@ from bsgi.reading.dce.stacking import stack_slices
 from bsgi.reading.dce.volume_files import file_volumes, group_files, is_volume_file
 from bsgi.reading.dce.volumes import SeriesHeader, Slice, Volume
 from bsgi.reading.formats import DICOM, format_of, refuse_archives
+from bsgi.reading.loading import amount_of
 from bsgi.reading.walk import may_be_image
 
 if TYPE_CHECKING:
@@ -113,6 +114,7 @@ def exam_of_case(case: "Case") -> Exam:
         raise InputError(f"{case.where} names no exam: it needs an image, or all three phases, and lacks {missing}.")
     else:
         exam = _exam_around(case.image).with_phases(case.text("phases"))
+    exam = exam.with_voxel_size(case.pixel_mm, amount_of(case, "slice_mm"))
     return replace(exam, patient=case.patient or exam.patient, given_side=case.side)
 
 
@@ -156,7 +158,7 @@ def _dicom_exam(slices: list[Slice]) -> Exam:
 
 
 def _file_exam(volumes: list[Volume], files: list[Path]) -> Exam:
-    named = any(volume.name.timing or volume.name.position is not None or volume.count > 1 for volume in volumes)
+    named = any(v.name.timing or v.name.position is not None or v.time_point or v.count > 1 for v in volumes)
     choice = choose_phases(volumes) if named else Choice(doubt="the file names do not tell which phase each one is")
     return Exam("", tuple(volumes), choice, tuple(files))
 

@@ -20,7 +20,7 @@ _IMAGE_TYPES = {
     "projection or reformat": {"MIP", "MPR", "PROJECTION", "PROJECTION IMAGE", "REFORMATTED", "SCREEN SAVE"},
     "not T1-weighted": {"DIFFUSION", "ADC"},
     "fat or opposed-phase image": {"F", "FAT", "OP", "OPP_PHASE", "OUT_PHASE"},
-    "not a magnitude image": {"P", "PHASE", "PHASE MAP", "IMAGINARY"},
+    "not a magnitude image": {"P", "PHASE", "PHASE MAP", "REAL", "IMAGINARY"},
 }
 _THICKEST_MM = 6.5
 _LONGEST_T1_ECHO_MS = 30
@@ -166,7 +166,7 @@ def _same_protocol(first: Volume, posts: list[Volume]) -> list[Volume]:
 def _first_time_points(volumes: list[Volume]) -> list[Volume | None]:
     """The volumes in order, with None where the scanner's count skips one."""
     numbers = [volume.time_point for volume in volumes]
-    if len(set(numbers) - {None}) < len(volumes) or numbers != sorted(numbers):  # type: ignore[type-var]
+    if not volumes or len(set(numbers) - {None}) < len(volumes) or numbers != sorted(numbers):  # type: ignore[type-var]
         return list(volumes)
     by_number = dict(zip(numbers, volumes, strict=True))
     return [by_number.get((numbers[0] or 0) + step) for step in range(len(ROLES))]

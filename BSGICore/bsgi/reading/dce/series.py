@@ -1,4 +1,4 @@
-"""Read a folder that holds one series of DICOM slices, as a 3D image."""
+"""Read one series of DICOM slices, in a folder or an enhanced file, as a 3D image."""
 
 from pathlib import Path
 
@@ -12,6 +12,14 @@ from bsgi.reading.formats import DICOM, format_of, refuse_archives
 from bsgi.reading.limits import listed
 
 _SLICED_MODALITIES = ("MR", "CT")
+
+
+def holds_slices(path: Path) -> bool:
+    """Whether this is a folder, or one enhanced file with a whole series."""
+    if path.is_dir():
+        return True
+    with opened_dicom(path, pixels=False) as file:
+        return text(file, "Modality") in _SLICED_MODALITIES and frames_shape(path, file)[0] > 1
 
 
 def read_series(folder: Path, frame: int | None = None) -> Image:
@@ -29,7 +37,7 @@ def read_series(folder: Path, frame: int | None = None) -> Image:
 
 def _slices_under(folder: Path) -> tuple[str, list[Slice]]:
     """Masks and reports may lie among the slices. A damaged file is refused, since a lost last slice leaves no gap."""
-    files, modality, slices = files_under(folder), "", []
+    files, modality, slices = files_under(folder) if folder.is_dir() else [folder], "", []
     for path in filter(_is_dicom, files):
         with opened_dicom(path, pixels=False) as file:
             kind = text(file, "Modality")

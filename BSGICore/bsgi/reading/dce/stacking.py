@@ -1,6 +1,7 @@
 """Stack a study's loose slices into volumes: repeated positions are time points, and gaps are missing slices."""
 
 import itertools
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -18,10 +19,11 @@ _DAY_S = 86_400
 def stack_slices(slices: Iterable[Slice]) -> list[Volume]:
     """The volumes of one study, by series number. A series with several echoes or planes gives 5a, 5b and so on."""
     groups: dict[tuple[object, ...], list[Slice]] = defaultdict(list)
+    grids: list[tuple[float, ...]] = []
     for piece in _across_midnight(_without_copies(slices)):
         header = piece.header
-        plane = tuple(round(cosine, 2) for cosine in header.orientation)
-        groups[header.uid, header.number, header.image_type, header.size, plane, round(header.echo_ms or 0)].append(
+        grid = _first_like((*header.orientation, *header.pixel_mm), grids)
+        groups[header.uid, header.number, header.image_type, header.size, grid, round(header.echo_ms or 0)].append(
             piece
         )
     ordered = sorted(
@@ -35,7 +37,32 @@ def stack_slices(slices: Iterable[Slice]) -> list[Volume]:
         suffix = "" if totals[number] == 1 else chr(ord("a") + seen[number] % 26) * (1 + seen[number] // 26)
         seen[number] += 1
         volumes += _series_volumes(f"{number or 0}{suffix}", group)
-    return volumes
+    return _with_trigger_times(volumes)
+
+
+def _first_like(grid: tuple[float, ...], seen: list[tuple[float, ...]]) -> tuple[float, ...]:
+    """The slices of one series may round their axes and pixel size differently."""
+    for other in reversed(seen):
+        if grid == other or (len(grid) == len(other) and math.dist(grid, other) < 0.01):
+            return other
+    seen.append(grid)
+    return grid
+
+
+def _with_trigger_times(volumes: list[Volume]) -> list[Volume]:
+    """GE gives every phase the run's Acquisition Time and advances Trigger Time. Philips advances both."""
+    delays = {volume: min(piece.trigger_ms or 0 for piece in volume.slices if piece) / 1000 for volume in volumes}
+    starts = Counter(start for start, _delay in {(_start(volume), delay) for volume, delay in delays.items()})
+    return [
+        replace(volume, acquired_s=volume.acquired_s + delay)
+        if volume.acquired_s is not None and starts[_start(volume)] > 1
+        else volume
+        for volume, delay in delays.items()
+    ]
+
+
+def _start(volume: Volume) -> tuple[object, ...]:
+    return volume.acquired_s, volume.header.image_type  # a subtraction copies the time of its phase
 
 
 def _without_copies(slices: Iterable[Slice]) -> list[Slice]:
@@ -60,11 +87,14 @@ def _time_key(piece: Slice) -> tuple[float, ...]:
 
 def _series_volumes(series: str, slices: list[Slice]) -> list[Volume]:
     header = slices[0].header
+    if header.unsupported:
+        return [Volume(series, header, slices=tuple(slices), problem=header.unsupported)]
     lengths = (len(header.orientation), len(header.pixel_mm), len(header.size))
     if lengths != (6, 2, 2) or min(header.pixel_mm) <= 0 or any(len(piece.position) != 3 for piece in slices):
         problem = "its headers give no position, orientation or pixel size"
         return [Volume(series, header, slices=tuple(slices), problem=problem)]
     normal = np.cross(header.orientation[:3], header.orientation[3:])
+    normal = normal / (np.linalg.norm(normal) or 1)
     places = _by_place(slices, normal)
     phases = _split_phases(places)
     numbers = _time_points(phases, len(places))
@@ -79,8 +109,8 @@ def _series_volumes(series: str, slices: list[Slice]) -> list[Volume]:
 def _by_place(slices: list[Slice], normal: np.ndarray) -> list[list[Slice]]:
     """The slices at each position along the normal, earliest first."""
     depths = np.array([piece.position for piece in slices]) @ normal
-    order = np.argsort(depths)
-    runs = np.split(order, np.flatnonzero(np.diff(depths[order]) > _SAME_PLACE_MM) + 1)
+    order, rounding = np.argsort(depths), np.clip(0.1 * (slices[0].header.thickness_mm or 0), _SAME_PLACE_MM, 0.2)
+    runs = np.split(order, np.flatnonzero(np.diff(depths[order]) > rounding) + 1)
     return [sorted((slices[index] for index in run), key=_time_key) for run in runs]
 
 
@@ -120,7 +150,7 @@ def _stack(series: str, slices: list[Slice], normal: np.ndarray) -> Volume:
     problem = _gap_problem(slices, places, depths, normal) or _shear_problem(header, positions, depths, normal)
     by_place = dict(zip(places, slices, strict=True))
     direction = np.column_stack([header.orientation[:3], header.orientation[3:], normal])
-    times = [piece.acquired_s + (piece.trigger_ms or 0) / 1000 for piece in slices if piece.acquired_s is not None]
+    times = [piece.acquired_s for piece in slices if piece.acquired_s is not None]
     return Volume(
         series,
         header,
@@ -159,4 +189,5 @@ def _two_slabs(before: Slice, after: Slice, normal: np.ndarray) -> bool:
 
 def _shear_problem(header: SeriesHeader, positions: np.ndarray, depths: np.ndarray, normal: np.ndarray) -> str:
     drift = np.linalg.norm(positions - positions[0] - np.outer(depths, normal), axis=1).max()
-    return "its slices are shifted against each other" if drift > max(header.pixel_mm) else ""
+    allowed = max(header.pixel_mm) + 0.01 * depths[-1]  # rounded axes lean a little
+    return "its slices are shifted against each other" if drift > allowed else ""

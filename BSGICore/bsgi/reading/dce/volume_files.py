@@ -1,5 +1,6 @@
 """Find exams saved as NIfTI or NRRD: a file a phase, or one file with a time axis."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -9,11 +10,18 @@ from pathlib import Path
 import numpy as np
 
 from bsgi.errors import InputError
+from bsgi.reading.dce.names import read_name
 from bsgi.reading.dce.volumes import SeriesHeader, Volume
-from bsgi.reading.volumes import geometry_of, volume_reader
+from bsgi.reading.formats import VOLUME_FORMATS, format_of
+from bsgi.reading.volumes import volume_layout
 
 SIMULATED_KEY = "bsgi_simulated"
 _SUFFIX = re.compile(r"(\.seq)?\.(nii|nii\.gz|nrrd)$", re.IGNORECASE)
+_COUNTED = re.compile(r"(.*(?:[ _.-]|acq|aqc|vol))?(0*\d{1,2})([ _.-]\D*)?")
+_COUNTS_SOMETHING_ELSE = re.compile(
+    r"(?<![a-z])(?:p|pt|pat|patient|case|subj?|subject|id|exam|study|v|vis|visit|ses|session|mri?|echo|lesion)[ _.-]$"
+)
+_MASK = re.compile(r"mask|label")
 _MOST_TIME_POINTS = 100
 
 
@@ -23,23 +31,15 @@ def is_volume_file(path: Path) -> bool:
 
 def file_volumes(path: Path) -> list[Volume]:
     """The 3D volumes in a file, from its header; none if it holds a planar or colour image."""
-    import SimpleITK as sitk
-
-    header = SeriesHeader(description=_SUFFIX.sub("", path.name))
-    try:
-        reader = volume_reader(path)
-    except RuntimeError:
-        cause = "is damaged or is not a volume" if path.exists() else "does not exist"
-        raise InputError(f"{path} {cause}.") from None
-    size, axes = reader.GetSize(), reader.GetDimension()
-    count = int(np.prod(size[3:])) * reader.GetNumberOfComponents()
-    if reader.GetPixelID() == sitk.sitkVectorUInt8 or axes < 3 or min(size[:3]) == 1 or count > _MOST_TIME_POINTS:
+    if (file_format := format_of(path)) not in VOLUME_FORMATS:
+        raise InputError(f"{path} is {file_format}, not a volume.")
+    layout = volume_layout(path, file_format)
+    count = layout.times * layout.components
+    if layout.is_colour or min(layout.shape) == 1 or count > _MOST_TIME_POINTS:
         return []
-    geometry = geometry_of(reader)
-    header = replace(header, simulated=reader.HasMetaDataKey(SIMULATED_KEY))
-    return [
-        Volume(path.name, header, size[2::-1], geometry, index, count, path=path.absolute()) for index in range(count)
-    ]
+    header = SeriesHeader(description=_SUFFIX.sub("", path.name), simulated=SIMULATED_KEY in layout.metadata)
+    first = Volume(path.name, header, layout.shape, layout.geometry, count=count, path=path.absolute())
+    return [replace(first, index=index, has_orientation=layout.header.has_orientation) for index in range(count)]
 
 
 def group_files(paths: Iterable[Path]) -> list[tuple[list[Volume], list[Path]]]:
@@ -58,6 +58,9 @@ def group_files(paths: Iterable[Path]) -> list[tuple[list[Volume], list[Path]]]:
     for stem in [stem for stem, group in groups.items() if len(group) == 1]:
         if any(set(other) < set(stem) and len(group) > 2 for other, group in groups.items()):  # as `post1_mask`
             others += groups.pop(stem)
+    for stem, run in _numbered_runs(others).items():
+        groups[stem] = run
+        others = [volume for volume in others if volume.path not in _paths(run)]
     if not groups:
         return [(others, _paths(others))] if len(others) >= 3 else []
     if len(groups) > 1 and _one_of_each(everything := [volume for group in groups.values() for volume in group]):
@@ -65,17 +68,41 @@ def group_files(paths: Iterable[Path]) -> list[tuple[list[Volume], list[Path]]]:
     claimed = {stem: _paths(group) for stem, group in groups.items()}
     for volume in others:
         claimed[max(groups, key=lambda stem: len(set(stem) & set(volume.name.stem)))] += volume.files
-    return [(group, claimed[stem]) for stem, group in groups.items()]
+    return [(_with_time_points(group), claimed[stem]) for stem, group in groups.items()]
+
+
+def _numbered_runs(volumes: list[Volume]) -> dict[tuple[str, ...], list[Volume]]:
+    """Files on one grid whose names differ only in a count, such as `_0`, `_1` and `_2`, with that as time point."""
+    runs: dict[tuple[str, str, tuple[int, ...]], list[Volume]] = defaultdict(list)
+    for volume in volumes:
+        if not volume.name.excluded and (match := _COUNTED.fullmatch(volume.header.description.casefold())):
+            before, number, after = match.groups(default="")
+            if not _COUNTS_SOMETHING_ELSE.search(before) and not _MASK.search(before + after):
+                runs[before, after, volume.shape].append(replace(volume, time_point=int(number)))
+    return {
+        read_name(f"{before} {after}").stem: sorted(run, key=lambda volume: volume.time_point or 0)
+        for (before, after, _shape), run in runs.items()
+        if len(run) >= 3 and np.ptp([volume.geometry.origin_mm for volume in run], axis=0).max() < 1
+    }
+
+
+def _with_time_points(run: list[Volume]) -> list[Volume]:
+    """Where every name has a count, a step that is longer than the others shows that a phase is missing."""
+    counts = [volume.name.position if volume.time_point is None else volume.time_point for volume in run]
+    known = {count for count in counts if count is not None}
+    if len(known) < max(len(run), 2):
+        return run
+    step = math.gcd(*(count - min(known) for count in known))
+    return [replace(volume, time_point=((n or 0) - min(known)) // step) for volume, n in zip(run, counts, strict=True)]
 
 
 def _volumes_or_problem(path: Path) -> list[Volume]:
     try:
         return file_volumes(path)
-    except InputError:
+    except InputError as error:
         header = SeriesHeader(description=_SUFFIX.sub("", path.name))
-        broken = Volume(
-            path.name, header, (2, 2, 2), path=path.absolute(), problem="the file is damaged or is not a volume"
-        )
+        problem = str(error).replace(str(path), "the file").rstrip(".")
+        broken = Volume(path.name, header, (2, 2, 2), path=path.absolute(), problem=problem)
         return [broken] if broken.name.timing else []
 
 

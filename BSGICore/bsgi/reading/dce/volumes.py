@@ -35,6 +35,8 @@ class SeriesHeader:
     orientation: tuple[float, ...] = ()
     simulated: bool = False
     stored_type: str = ""  # such as uint16
+    lacks_scale: bool = False  # from Philips, with the private Scale Slope removed
+    unsupported: str = ""  # why its pixels cannot be read as slices
 
 
 class Slice(NamedTuple):
@@ -66,6 +68,7 @@ class Volume:
     time_point: int | None = None  # from 0, where the scanner's numbering tells
     acquired_s: float | None = None
     contrast: bool = False
+    has_orientation: bool = True
     slices: tuple[Slice | None, ...] = ()  # None in the gap between two slabs
     path: Path | None = None
     problem: str = ""
