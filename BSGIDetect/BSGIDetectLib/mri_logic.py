@@ -16,7 +16,7 @@ from bsgi_slicer.scene import display
 from bsgi_slicer.scene.hierarchy import file_in_study, file_under, remove_node
 from bsgi_slicer.scene.records import Node, Parameters, read_record, write_record
 from bsgi_slicer.scene.segments import add_segment, add_segmentation
-from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, image_from_node
+from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, image_from_node, with_trusted_spacing
 
 if TYPE_CHECKING:
     from bsgi.reading.dce.exam import Exam
@@ -125,7 +125,7 @@ def _exam_of_nodes(nodes: Sequence[Node]) -> "Exam":
         raise InputError(_("Choose three different volumes: one from before contrast and the first two from after."))
     if len({node.GetTransformNodeID() for node in nodes}) > 1:
         raise InputError(_("The three volumes lie under different transforms. Harden those first."))
-    return exam_of_images([image_from_node(node) for node in nodes])
+    return exam_of_images([with_trusted_spacing(image_from_node(node), node) for node in nodes])
 
 
 def _add_map(key: str, values: np.ndarray, volume: Node, exam_name: str) -> Node:

@@ -112,11 +112,11 @@ def test_sharp_speckle_is_not_taken_for_calipers(run, folder):
 
 
 @pytest.mark.parametrize(
-    ("preset", "believed"), [("bsgi", False), ("ultrasound", False), ("mri", True), ("ibsi", True)]
+    ("preset", "believed"), [("bsgi", False), ("ultrasound", False), ("mri", True), ("ibsi", False)]
 )
 def test_pixels_of_exactly_1_mm_are_no_size_for_a_gamma_view_or_a_sonogram(run, folder, preset, believed):
     for name, array in zip(("view", "lesion"), gamma_lesion(), strict=True):
-        write_nrrd(folder / f"{name}.nrrd", array, Geometry((1.0, 1.0)))
+        write_nrrd(folder / f"{name}.nrrd", array, Geometry((1.0, 1.0), (-20.5, 3, 0)))
     files = {"image": "view.nrrd", "mask": "lesion.nrrd"}
     _, [plain, told] = run([files, files | {"pixel_mm": 1}], preset=preset)
     assert any(text for name, text in plain.items() if is_feature(name) and "_mm" in name) == believed

@@ -205,7 +205,7 @@ def test_a_file_with_pixels_of_one_millimetre_is_believed_as_by_the_reader(host,
     from bsgi_slicer.scene.views import add_view, view_from_node
 
     path = tmp_path / "view.nrrd"
-    write_nrrd(path, np.ones((side, side), np.uint16), Geometry((1.0, 1.0)))
+    write_nrrd(path, np.ones((side, side), np.uint16), Geometry((1.0, 1.0), (-20.5, 3, 0)))
     from_file, by_reader = view_from_node(slicer.util.loadVolume(str(path))), read_view(path)
     assert (from_file.geometry.spacing_mm, from_file.flags) == (by_reader.geometry.spacing_mm, by_reader.flags)
     assert (from_file.geometry.spacing_mm is None) == (side == 80)

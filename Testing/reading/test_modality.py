@@ -5,12 +5,13 @@ import PIL.Image
 import pytest
 from scipy import ndimage
 
+import bsgi
 from bsgi.errors import InputError
-from bsgi.reading import Geometry, Image, known_modality, modality_from_pixels, read_image, write_nrrd
+from bsgi.reading import Geometry, Image, known_modality, modality_from_pixels, read_image, read_view, write_nrrd
 from bsgi.simulation import simulate_patient
 from bsgi.tables import read_table
 from bsgi.ultrasound.phantom import sonogram
-from builders.nm_dicom import breast
+from builders.nm_dicom import breast, write_nm
 
 COUNTS = breast(size=80).astype(np.float32)
 SPECKLE = sonogram()[0].astype(np.float32)
@@ -82,3 +83,13 @@ def test_the_option_fills_the_rows_of_a_table_that_name_no_modality(tmp_path, bs
     options = ("--preset", "ibsi", "--modality", "ultrasound", "--out", tmp_path / "out.csv")
     bsgi_command("features", tmp_path / "t.csv", *options)
     assert ["placeholder" in cell for cell in read_table(tmp_path / "out.csv").texts("flags")] == [True, False]
+
+
+def test_a_view_with_a_coloured_mark_or_unlike_heads_gets_no_score(tmp_path):
+    counts, model = simulate_patient(2, 61, camera="dilon")[2].view.projection(), bsgi.load_model("default")
+    picture = np.repeat(np.rint(counts * (255 / counts.max())).astype(np.uint8)[..., None], 3, axis=2)
+    picture[40:43, 40:43] = (255, 255, 0)
+    PIL.Image.fromarray(picture).save(tmp_path / "a.png")
+    assert "9 pixels are in colour" in model.objection(read_view(tmp_path / "a.png"))
+    unlike = write_nm(tmp_path / "b", [breast(size=80), breast(size=80).T[::-1] * (DISC == 0)])
+    assert "same outline" in model.objection(read_view(unlike))

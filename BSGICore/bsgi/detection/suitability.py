@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from bsgi.core.flags import has_flag
 from bsgi.core.image import View
 from bsgi.detection.preparation import Tissue, field_of, field_tissue
 from bsgi.learning.scaling import likely_range
@@ -117,6 +118,9 @@ def objection(view: View, ranges: Mapping[str, list[float | None]]) -> str:
     """Why a model with these ranges cannot judge this image; blank if it can."""
     if reason := basic_objection(view):
         return reason
+    # A coloured mark or another view's uptake would be scored as if it were a lesion.
+    if spoiling := [flag for flag in view.flags if has_flag([flag], "colour_pixels", "heads_differ")]:
+        return spoiling[0]
     tissue = field_tissue(view)
     traits, reasons = _measure_traits(view, tissue), []
     sized = "pixel_mm" in traits and "pixel_mm" in ranges

@@ -17,7 +17,6 @@ from bsgi.reading.limits import shape_text
 from bsgi.reading.modality import with_named_modality
 from bsgi.reading.pictures import read_picture
 from bsgi.reading.volumes import read_volume_image
-from bsgi.tables.cells import is_missing, readings
 
 if TYPE_CHECKING:
     from bsgi.tables.cases import Case
@@ -133,10 +132,14 @@ def read_case_image(case: "Case", modality: str = "") -> Image:
 
 
 def modality_named_by(case: "Case") -> str:
+    from bsgi.tables.cells import is_missing
+
     return "" if is_missing(name := case.text("modality")) else name
 
 
 def amount_of(case: "Case", column: str) -> float | None:
+    from bsgi.tables.cells import is_missing, readings
+
     if is_missing(text := case.text(column)):
         return None
     amounts = set(readings(text).values())

@@ -10,7 +10,7 @@ import vtk
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
-from bsgi.core.flags import flag_cells
+from bsgi.core.flags import flag_cells, has_flag
 from bsgi.errors import InputError
 from bsgi.reading import Geometry, Image, View, grey_and_colour, read_image, without_placeholder_size
 from bsgi.reading.calibration import Gridded
@@ -169,7 +169,8 @@ def _nominal_spacing(node: Node) -> list[float]:
             import SimpleITK as sitk
 
             return list(sitk.ReadImage(str(path)).GetSpacing()[1::-1])
-        if path and read_image(path).geometry.spacing_mm == (1, 1):
+        image = read_image(path) if path else None
+        if image and (image.geometry.spacing_mm == (1, 1) or has_flag(image.flags, "placeholder_pixel_size")):
             return []
     return [1.0, 1.0]
 

@@ -87,7 +87,7 @@ def exam_of_images(images: Sequence[Image], side: str = "") -> Exam:
     """An exam from its pre, post1 and post2 in memory."""
     for image in images:
         if image.pixels.ndim != 3 or not image.geometry.spacing_mm:
-            raise InputError(f"{image.source or 'A phase'} is not a 3D volume with a voxel size.")
+            raise InputError(f"{image.source or 'A phase'} is not a 3D volume with a known voxel size.")
     phases = tuple(
         Volume(image.source or role, SeriesHeader(), image.pixels.shape, image.geometry, voxels=image.pixels)
         for role, image in zip(ROLES, images, strict=True)
