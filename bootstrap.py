@@ -30,19 +30,31 @@ SYSTEM_LIBRARIES = {
 SYSTEM_PROGRAMS = {"dciodvfy": "dicom3tools"}  # it checks the DICOM that BSGI writes
 
 
-def install(extras: str) -> None:
-    """Does nothing when this version of `pyproject.toml` is installed already."""
-    stamp = ENVIRONMENT / f"installed{extras}"
+def install(name: str, *requirements: str) -> bool:
+    """Whether pip succeeded. Does nothing when `name` is installed already for this version of `pyproject.toml`."""
+    stamp = ENVIRONMENT / f"installed-{name}"
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes()).hexdigest()
     if stamp.exists() and stamp.read_text() == wanted:
-        return
-    print(f"Installing into {ENVIRONMENT}. This takes a few minutes, once.", flush=True)
+        return True
+    print(f"Installing {name} into {ENVIRONMENT}. This takes a few minutes, once.", flush=True)
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True)
-    pip = [PYTHON, "-m", "pip", "install", "--quiet"]
-    subprocess.run([*pip, TESTED_TORCH], check=True)
-    subprocess.run([*pip, "--editable", f"{ROOT}{extras}"], check=True)
+    if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", *requirements]):
+        print(f"pip could not install {name}; its reason is above. Is there a network?", file=sys.stderr)
+        return False
     stamp.write_text(wanted)
+    return True
+
+
+def run_command(arguments: list[str]) -> int:
+    sys.path.insert(0, str(ROOT / "BSGICore"))
+    from bsgi.models.needs import command_need
+
+    if not install("BSGI", "--editable", str(ROOT)):
+        return 2
+    if command_need(arguments) != "no":
+        install("PyTorch", TESTED_TORCH)  # without it, the command goes on if it can, and else says so
+    return subprocess.call([PYTHON, "-m", "bsgi", *arguments])
 
 
 def install_system_libraries() -> None:
@@ -60,11 +72,11 @@ def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036 - this file is what an older Python meets first
         sys.exit(f"BSGI needs Python 3.11 or later; this is {sys.version.split()[0]}.")
     if arguments[:1] != ["test"]:
-        install("")
-        return subprocess.call([PYTHON, "-m", "bsgi", *arguments])
+        return run_command(arguments)
     if sys.platform == "linux":
         install_system_libraries()
-    install("[test]")
+    if not (install("PyTorch", TESTED_TORCH) and install("test-tools", "--editable", f"{ROOT}[test]")):
+        return 2
     # Two test processes with one thread each use two cores better than one process with two.
     threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
     pytest = [PYTHON, "-m", "pytest", "-q", "-n", "2", "--dist", "loadfile", *arguments[1:]]

@@ -89,7 +89,9 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/detector.py
     bsgi/detection/map_detector.py
     bsgi/detection/modality.py
+    bsgi/detection/networks.py
     bsgi/detection/occlusion/__init__.py
+    bsgi/detection/occlusion/in_torch.py
     bsgi/detection/occlusion/incremental.py
     bsgi/detection/occlusion/reach.py
     bsgi/detection/preparation.py
@@ -99,7 +101,6 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/steps.py
     bsgi/detection/suitability.py
     bsgi/detection/thesis_detector.py
-    bsgi/detection/thesis_networks.py
     bsgi/detection/training/__init__.py
     bsgi/detection/training/map_fitting.py
     bsgi/detection/training/recipes.py
@@ -157,6 +158,8 @@ slicerMacroBuildScriptedModule(
     bsgi/models/devices.py
     bsgi/models/estimators.py
     bsgi/models/model.py
+    bsgi/models/needs.py
+    bsgi/models/runtime.py
     bsgi/mri/__init__.py
     bsgi/mri/anatomy.py
     bsgi/mri/examination.py
@@ -337,6 +340,18 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/templates/cohort.js
     bsgi/analysis/templates/study.html
     bsgi/detection/templates/gamma.html
+    bsgi/models/graphs/map.onnx
+    bsgi/models/graphs/reduced-breast-evidence.onnx
+    bsgi/models/graphs/reduced-breast.onnx
+    bsgi/models/graphs/reduced-global-evidence.onnx
+    bsgi/models/graphs/reduced-global.onnx
+    bsgi/models/graphs/thesis.onnx
+    bsgi/models/graphs/warp.onnx
+    bsgi/models/graphs/weights.json
+    bsgi/models/graphs/witowski-breast-evidence.onnx
+    bsgi/models/graphs/witowski-breast.onnx
+    bsgi/models/graphs/witowski-global-evidence.onnx
+    bsgi/models/graphs/witowski-global.onnx
     bsgi/models/shipped/default/model.json
     bsgi/models/shipped/default/weights.safetensors
     bsgi/models/shipped/thesis/model.json

@@ -8,16 +8,15 @@ from time import perf_counter
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
+from safetensors.numpy import load_file
 
 import bsgi
 from bsgi.learning.examples import Dataset, Example
 from bsgi.learning.recipe import TrainingRun
 from bsgi.mri.learning.fitting import fit_run
-from bsgi.mri.learning.network import trained_network
 from bsgi.mri.learning.preparation import CachedExam
 from bsgi.mri.learning.recipes import SEARCHES, MRISettings
-from bsgi.mri.learning.scoring import ensemble_scores, evidence
+from bsgi.mri.learning.scoring import Ensemble
 from bsgi.mri.learning.training import ExamBreast
 from bsgi.simulation import simulate, simulate_patient
 from bsgi.tables.cases import Case
@@ -93,8 +92,8 @@ def full_size_mri(folder: Path) -> Iterator[Timing]:
     fit_run(data, data.take(np.arange(2)), settings, run, 0)
     step = float(np.median(np.diff(ends)))
     yield Timing("Training step, witowski", "Python", "warm", given, step, note=f"mixed precision; {card_memory()}")
-    network = trained_network(design, load_file(run.scratch / "run-0.safetensors"), "cuda")
-    seconds = warm(lambda: (ensemble_scores([network], voxels, 10), evidence([network], voxels, "LR")), repeats=1)
+    ensemble = Ensemble(design, [load_file(run.scratch / "run-0.safetensors")], "cuda")
+    seconds = warm(lambda: (ensemble.scores(voxels, 10), ensemble.evidence(voxels)), repeats=1)
     yield Timing("Ten passes and a heatmap, witowski", "Python", "warm", given, seconds, note=card_memory())
 
 

@@ -28,3 +28,7 @@ class UnsuitableError(BSGIError, ValueError):
 
 class InstallationError(BSGIError):
     """Something that every input needs is missing or broken, so a run stops instead of failing them one by one."""
+
+
+class MissingTorchError(InstallationError):
+    """The work needs PyTorch, which is the extra `train`."""

@@ -16,7 +16,7 @@ from bsgi.errors import InputError
 RUN_FORMAT = 1
 RUN_FILE = "run.json"
 NOTICE = "For research use. Not for diagnosis or treatment."
-_LIBRARIES = ("numpy", "scipy", "sklearn", "torch", "pydicom", "SimpleITK")
+_LIBRARIES = ("numpy", "scipy", "sklearn", "onnxruntime", "torch", "pydicom", "SimpleITK")
 
 
 def versions() -> dict[str, str]:

@@ -67,7 +67,7 @@ def test_the_run_is_recorded(demo):
     run = json.loads((demo / "run.json").read_text("utf-8"))
     assert run["finished"]
     assert run["settings"]["model_checksum"] == run["model"]["checksum"] == read_card("default").checksum
-    assert {"bsgi", "numpy", "torch"} <= set(run["analysed_with"][0])
+    assert {"bsgi", "numpy", "onnxruntime"} <= set(run["analysed_with"][0])
     assert Settings.load(demo / "run.json") == Settings()
 
 
@@ -130,8 +130,8 @@ def test_maps_and_masks_lie_on_the_source_grid(tmp_path):
     assert "side unknown" in rows_of(out / "views.csv")[0]["flags"]
 
 
-def test_steps_without_a_network_need_no_torch(demo, tmp_path):
-    (tmp_path / "torch.py").write_text("raise ImportError('this torch is broken')")
+def test_steps_without_a_network_load_none(demo, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('this one is broken')")
     command, out = [sys.executable, "-m", "bsgi", "analyze", demo / "images", "--out"], tmp_path / "out"
     subprocess.run([*command, out, "--steps", "features", "--method", "thesis"], cwd=tmp_path, check=True)
     assert [row["score"] for row in rows_of(out / "views.csv")] == [""] * 4
@@ -236,8 +236,8 @@ def test_a_model_that_is_replaced_during_a_run_is_not_used(lesion_file, tmp_path
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
-def test_a_torch_that_will_not_load_stops_the_run_which_then_resumes(lesion_file, tmp_path, bsgi_command, jobs):
-    (tmp_path / "torch.py").write_text("raise OSError('shm.dll was not found')")
+def test_a_runtime_that_will_not_load_stops_the_run_which_then_resumes(lesion_file, tmp_path, bsgi_command, jobs):
+    (tmp_path / "onnxruntime.py").write_text("raise OSError('shm.dll was not found')")
     arguments = ["analyze", lesion_file, "--out", tmp_path / "out", "--jobs", str(jobs)]
     broken = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), *sys.path])}
     stopped = subprocess.run([sys.executable, "-m", "bsgi", *arguments], env=broken, capture_output=True, text=True)

@@ -8,10 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import bsgi
 from bsgi.core.image import Geometry, View
-from bsgi.detection.detector import load_network
-from bsgi.detection.map_detector import MapNetwork
+from bsgi.detection.networks import MapNetwork, ThesisEnsemble, load_network
 from bsgi.detection.preparation import resize
-from bsgi.detection.thesis_networks import ThesisEnsemble
 from bsgi.errors import InputError
 from bsgi.models.card import SHIPPED, read_arrays
 from bsgi.models.detection import Detection, Occlusion
@@ -94,6 +92,14 @@ def test_folding_the_normalisation_changes_no_score(models, obvious):
     torch.testing.assert_close(default.network.map_logits(image), trained.map_logits(image), atol=1e-4, rtol=0)
 
 
+def test_onnx_runtime_gives_the_scores_of_torch(models, simulated):
+    default = models["default"]
+    for view in (each.view for each in simulated if len(each.view.heads) == 2):
+        top = torch.from_numpy(default._prepare(view, "top")[0])
+        expected = default.network(top[None, None]).item()
+        assert default.detect([view])[0].projection_scores["top"] == pytest.approx(expected, abs=1e-5)
+
+
 def test_the_default_network_takes_a_prepared_image(models, obvious):
     default, view = models["default"], obvious.view
     image = default.prepare(view.heads[0], view.geometry.spacing_mm)
@@ -146,10 +152,7 @@ def test_heads_that_tell_different_stories_are_flagged(model, obvious):
 
 
 def test_a_score_that_hangs_on_the_mirroring_is_flagged(models, obvious, monkeypatch):
-    monkeypatch.setattr(models["thesis"], "network", torch.nn.Linear(1, 1))
-    monkeypatch.setattr(
-        models["thesis"].network, "forward", lambda x: (x[..., :40].sum((1, 2, 3)) > x.sum((1, 2, 3)) / 2) * 1.0
-    )
+    monkeypatch.setattr(models["thesis"], "_run", lambda x: (x[..., :40].sum((1, 2, 3)) > x.sum((1, 2, 3)) / 2) * 1.0)
     assert "score changes when the image is mirrored" in models["thesis"].detect([obvious.view])[0].flags
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import bsgi
-from bsgi.detection.thesis_networks import PooledNetwork
+from bsgi.detection.networks import PooledNetwork
 from bsgi.errors import InputError
 from bsgi.simulation import simulate_patient
 

@@ -77,9 +77,10 @@ def test_the_citation_is_of_this_version():
 def test_slicer_is_offered_every_dependency_that_it_does_not_bundle():
     from slicer_host.host import shared_host
 
-    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    needed = project["dependencies"] + project["optional-dependencies"]["train"]
     bundled = {"charset-normalizer", "highdicom", "numpy", "pillow", "pydicom", "pyjpegls", "scipy", "SimpleITK"}
     with shared_host().active():
         from bsgi_slicer.jobs.packages import SIZES_MB
 
-        assert set(SIZES_MB) == {each for each in needed if Requirement(each).name not in bundled}
+        assert set(SIZES_MB) == {each.partition(";")[0] for each in needed if Requirement(each).name not in bundled}

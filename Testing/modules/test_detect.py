@@ -291,17 +291,17 @@ def test_the_next_step_is_the_default_button_and_leads_to_BSGISegment(panel, stu
     receive.assert_called_once_with(max(nodes, key=lambda node: result_of(node)["score"]), None)
 
 
-def test_a_torch_that_raises_on_import_spoils_only_the_run(panel, study, tmp_path, monkeypatch):
+def test_a_runtime_that_raises_on_import_spoils_only_the_run(panel, study, tmp_path, monkeypatch):
     from bsgi_slicer.jobs.python import VARIABLE, other_python
 
-    (tmp_path / "torch.py").write_text("raise OSError('libtorch is damaged')")
+    (tmp_path / "onnxruntime.py").write_text("raise OSError('the runtime is damaged')")
     launcher = tmp_path / "python"
     launcher.write_text(f'#!/bin/sh\nPYTHONPATH="{tmp_path}:$PYTHONPATH" exec "{sys.executable}" "$@"\n')
     launcher.chmod(0o755)
     with monkeypatch.context() as patch:
         patch.setenv(VARIABLE, str(launcher))
         assert len(panel.logic.load(study)) == 4
-        with pytest.raises(BSGIError, match="libtorch is damaged"):
+        with pytest.raises(BSGIError, match="the runtime is damaged"):
             panel.logic.run()
     assert other_python() == ""  # the variable has not become the user's setting
 

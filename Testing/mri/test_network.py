@@ -15,11 +15,11 @@ from scipy import ndimage
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.mri.anatomy import find_anatomy
 from bsgi.mri.learning.fitting import masked_loss
-from bsgi.mri.learning.network import Block, BreastResNet
+from bsgi.mri.learning.network import Block, BreastResNet, warped
 from bsgi.mri.learning.preparation import CROPPED, prepare
 from bsgi.mri.learning.pretrained import checkpoint_path, load_start
 from bsgi.mri.learning.recipes import OUTPUTS, SEARCHES, Jitter, MRISettings, draw_trial, rate_at
-from bsgi.mri.learning.scoring import augmented, swapped, transformed
+from bsgi.mri.learning.scoring import affine_terms, random_terms, swapped
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading.dce.grids import point_mm
 from builders.mr_dicom import reoriented
@@ -145,8 +145,9 @@ def test_breasts_that_do_not_fit_the_grid_are_flagged(left_cancer):
 def test_a_flip_moves_the_lesion_and_its_label_together(seed, mirror):
     volume = torch.zeros(1, 18, 24, 40)
     volume[0, 7:11, 10:14, 28:32] = 1
-    changed = augmented(volume, (8, 8, 8), Jitter(0.25, 30, 20), np.random.default_rng(seed), mirror)
-    labels = swapped(torch.tensor([float(name == "left_malignant") for name in OUTPUTS]), mirror)
+    terms = random_terms(volume.shape[1:], (8, 8, 8), Jitter(0.25, 30, 20), np.random.default_rng(seed), mirror)
+    changed = warped(volume, *map(torch.from_numpy, terms))
+    labels = swapped(np.array([float(name == "left_malignant") for name in OUTPUTS]), mirror)
     side = "left" if ndimage.center_of_mass(changed[0].numpy())[2] > 19.5 else "right"
     assert OUTPUTS[labels.argmax()] == f"{side}_malignant"
 
@@ -155,7 +156,8 @@ def test_augmentation_is_in_millimetres_on_unequal_voxels():
     spacing, volume = np.array([4.0, 1.0, 2.0]), torch.zeros(1, 21, 81, 41)
     volume[0, 9:12, 38:43, 29:32] = 1  # 20 mm to the left of the centre
     quarter_turn = np.array([[0, 0, 1], [0, 1, 0], [-1, 0, 0]])
-    changed = transformed(volume, spacing, quarter_turn, np.array([0, -6, 0]))[0].numpy()
+    terms = affine_terms(volume.shape[1:], spacing, quarter_turn, np.array([0, -6, 0]))
+    changed = warped(volume, *map(torch.from_numpy, terms))[0].numpy()
     offset = (np.array(ndimage.center_of_mass(changed)) - (10, 40, 20)) * spacing
     assert offset == pytest.approx([20, 6, 0], abs=0.01)
 

@@ -16,14 +16,16 @@ from bsgi.core.flags import has_flag
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.learning.examples import Dataset
 from bsgi.learning.recipe import TrainingRun
+from bsgi.models.card import read_arrays, read_card
 from bsgi.mri.anatomy import find_anatomy
 from bsgi.mri.learning import fitting
 from bsgi.mri.learning.fitting import fit_run
+from bsgi.mri.learning.network import BreastResNet
 from bsgi.mri.learning.preparation import CROPPED
 from bsgi.mri.learning.recipes import MRISettings
 from bsgi.mri.learning.training import MRIRecipe, train_mri
 from bsgi.mri.loading import Phases
-from bsgi.mri.model import ExamInput
+from bsgi.mri.model import ExamInput, MRIModel
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading import read_image, write_nrrd
 from bsgi.reading.dce.grids import moved
@@ -79,7 +81,7 @@ def test_the_best_runs_make_the_model(folder, model):
     assert {"auroc", "auroc_ci95"} <= metrics.keys()
     assert [run["in_ensemble"] for run in metrics["runs"]] == [True, True, False]
     assert len({run["rate"] for run in metrics["runs"]}) == 3
-    assert len(model.networks) == 2
+    assert len(model.ensemble.members) == 2
     assert "simulated images" in (folder / "report.html").read_text(encoding="utf-8")
     assert not (folder / ".work").exists()
 
@@ -88,7 +90,7 @@ def test_the_model_holds_its_networks_and_nothing_of_an_exam(folder, model):
     arrays = load_file(folder / "share/weights.safetensors")
     assert arrays.pop("seen").shape == (8,)
     assert {key.partition("/")[2]: each.shape for key, each in arrays.items()} == {
-        name: each.shape for name, each in model.networks[0].state_dict().items()
+        name: each.shape for name, each in BreastResNet(model.ensemble.design).state_dict().items()
     }
     assert not re.search(r'"(P\d|e\d)"|cases', (folder / "share/model.json").read_text())
 
@@ -147,7 +149,7 @@ def test_a_run_that_diverges_says_so(data, tmp_path):
 
 
 def test_a_network_with_one_answer_is_not_saved(cases, folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(fitting, "ensemble_scores", lambda *_: np.full((1, 4), 0.3))
+    monkeypatch.setattr(fitting, "_breast_scores", lambda _, part, *__: np.full(len(part), 0.3))
     with pytest.raises(BSGIError, match="same score"):
         train_mri(cases, tmp_path, MRISettings(epochs=1), cache=cases.parent / "cache")
     assert not (tmp_path / "model.json").exists()
@@ -190,11 +192,13 @@ def test_the_heatmap_lies_on_the_exams_grid_where_the_evidence_is(folder, side):
     pre = exam.phases.pre
     post = pre * (1 + 2 * exam.lesions[side])
     phases, turn = reoriented(Phases(pre, post, post, exam.phases.geometry), (2, 0, 1), (0, 2))
-    model = bsgi.load_model(folder)
-    for network in model.networks:
-        for name, weight in network.named_parameters():
-            weight.fill_(0 if "bias" in name or "norm2" in name else 0.1)
-        network.conv1.weight[:, 0] = 0
+    card = read_card(folder)
+    arrays = read_arrays(folder, card)
+    for name in (name for name in arrays if "/" in name):
+        arrays[name] = np.full_like(arrays[name], 0 if "bias" in name or "norm2" in name else 0.1)
+        if name.endswith("/conv1.weight"):
+            arrays[name][:, 0] = 0
+    model = MRIModel(card, arrays)
     scored = model.score(phases)
     heat = model.heatmap(scored, phases)
     assert scored.scores[side] == max(scored.scores.values())

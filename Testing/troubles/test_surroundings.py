@@ -47,11 +47,11 @@ def test_a_torch_that_raises_on_import_is_explained_and_spoils_only_what_needs_i
     (tmp_path / "torch.py").write_text("raise RuntimeError('libtorch is damaged')")
     image = write_demo_study(tmp_path / "study")[0]
     path = os.pathsep.join([str(tmp_path), str(SHIPPED.parents[2])])
+    mapped = run_offline("analyze", image, "--model", "thesis", "--out", tmp_path / "mapped", PYTHONPATH=path)
+    assert mapped.returncode == 2, mapped.stderr
+    assert "libtorch is damaged" in mapped.stderr and "Traceback" not in mapped.stderr
     scored = run_offline("analyze", image, "--out", tmp_path / "out", PYTHONPATH=path)
-    assert scored.returncode == 1, scored.stderr
-    assert "libtorch is damaged" in scored.stderr and "Traceback" not in scored.stderr
-    outlined = run_offline("analyze", image, "--steps", "features", "--out", tmp_path / "outlined", PYTHONPATH=path)
-    assert outlined.returncode == 0, outlined.stderr
+    assert scored.returncode == 0, scored.stderr
 
 
 def test_the_panel_scores_with_a_models_folder_and_rejects_a_truncated_copy(host, model):

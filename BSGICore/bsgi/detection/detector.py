@@ -3,50 +3,62 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from bsgi.core.flags import Flag
 from bsgi.core.image import Geometry, View
 from bsgi.detection import suitability
-from bsgi.detection.occlusion import occlusion_map
+from bsgi.detection.occlusion import plain_occlusion
 from bsgi.detection.preparation import Framing, view_digest
 from bsgi.detection.quality import quality_flags
 from bsgi.errors import InputError
 from bsgi.models.card import ModelCard
 from bsgi.models.detection import BANDS, Detection, Occlusion
-from bsgi.models.devices import choose_device, exact_convolutions, one_thread
 from bsgi.models.model import Arrays, Model, Prediction
+from bsgi.models.runtime import Runner, graph_runner, require_torch, scoring_device, thread_count
 from bsgi.reading import Entry, entries_of_rows
 from bsgi.tables.cases import Case
 
-Network = TypeVar("Network", bound=nn.Module)
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor, nn
+
 DISAGREEMENT = 0.4  # a spread of scores that is worth a flag
 
 
 class Detector(Model[View]):
     """Scores planar gamma views. `network` maps (N, 1, H, W) images from `prepare` to (N,) scores."""
 
-    network_type: ClassVar[type[nn.Module]]
+    graph: ClassVar[str]  # in `models/graphs`
+    method: ClassVar[str]  # of the torch network, which that graph computes
 
     def __init__(self, card: ModelCard, arrays: Arrays, device: str = "auto") -> None:
+        """Starting a card takes longer than scoring on the CPU, so `auto` takes one only for `network`."""
         super().__init__(card, arrays)
-        self.network = load_network(self.network_type, arrays, device).eval().requires_grad_(False)
+        self._arrays, self._device = arrays, device
+        self._on_cpu = device == "auto" or scoring_device(device) == "cpu"
+        self._run = graph_runner(self.graph, arrays) if self._on_cpu else self._torch_runner()
+
+    @cached_property
+    def network(self) -> "nn.Module":
+        """The network in torch."""
+        require_torch("A model's `network`")
+        return self._build().eval().requires_grad_(False)
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> "torch.device":
         return next(self.network.parameters()).device
 
-    def prepare(self, counts: np.ndarray, spacing: tuple[float, ...] | None = None) -> Tensor:
-        """A (rows, columns) array and its pixel size in mm, as the (H, W) tensor that the network sees."""
+    def prepare(self, counts: np.ndarray, spacing: tuple[float, ...] | None = None) -> "Tensor":
+        """A (rows, columns) array and its pixel size in mm, as the (H, W) tensor that `network` sees."""
         pixels = np.asarray(counts, dtype=np.float32)
         if pixels.ndim != 2 or not pixels.size or not np.isfinite(pixels).all():
             raise InputError(f"An image must be a 2D array of finite numbers; this one has the shape {pixels.shape}.")
         view = View((pixels,), Geometry(None if spacing is None else tuple(spacing)))
-        return torch.from_numpy(self._prepare(view, "single")[0]).to(self.device)
+        return next(self.network.parameters()).new_tensor(self._prepare(view, "single")[0])
 
     def read(self, case: Case | Entry) -> View:
         """An `Entry` is a row with the view's other head and its study, as other rows of its table name them."""
@@ -65,8 +77,7 @@ class Detector(Model[View]):
 
     def detect(self, views: Sequence[View]) -> list[Detection]:
         """Score each view, without asking for objections. A view's result never depends on the others."""
-        with torch.inference_mode(), one_thread(), exact_convolutions():
-            return [self._flagged(view) for view in views]
+        return [self._flagged(view) for view in views]
 
     def heatmaps(self, view: View, detection: Detection, occlusion: Occlusion | None = None) -> dict[str, np.ndarray]:
         """Each projection's map on the source grid: by occlusion if asked, or if the model has no lesion map."""
@@ -75,9 +86,7 @@ class Detector(Model[View]):
         settings, maps = occlusion or Occlusion(), {}
         for projection in view.projections():
             prepared, framing = self._prepare(view, projection)
-            image = torch.from_numpy(prepared).to(self.device)
-            drops = occlusion_map(self.network, image, settings.window, settings.stride, settings.fill)
-            maps[projection] = framing.back(drops)
+            maps[projection] = framing.back(self._occluded(prepared, settings))
         return maps
 
     def heatmap_meaning(self, occlusion: Occlusion | None = None) -> str:
@@ -102,20 +111,24 @@ class Detector(Model[View]):
             flags.append(Flag("mirror_disagrees", "score changes when the image is mirrored"))
         return replace(detection, flags=tuple(flags))
 
+    def _occluded(self, image: np.ndarray, settings: Occlusion) -> np.ndarray:
+        return plain_occlusion(self._scores, image, settings, self._on_cpu, thread_count() if self._on_cpu else 1)
+
+    def _torch_runner(self) -> Runner:
+        from bsgi.models.devices import torch_runner
+
+        return torch_runner(getattr(self.network, self.method), self.device)
+
+    @abstractmethod
+    def _build(self) -> "nn.Module": ...
+
+    @abstractmethod
+    def _scores(self, images: np.ndarray) -> np.ndarray:
+        """What `network` gives, without torch."""
+
     @abstractmethod
     def _prepare(self, view: View, projection: str) -> tuple[np.ndarray, Framing]:
         """One projection as the network's (H, W) input, and the way back to the source grid."""
 
     @abstractmethod
     def _detect(self, view: View) -> Detection: ...
-
-
-def load_network(network_type: type[Network], arrays: Arrays, device: str) -> Network:
-    with torch.random.fork_rng(devices=[]):  # building draws starting weights, which must not move the user's seed
-        network = network_type()
-    network.load_state_dict({name: torch.from_numpy(arrays[name]) for name in network.state_dict()})
-    return network.to(choose_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
-
-
-def network_arrays(network: nn.Module) -> dict[str, np.ndarray]:
-    return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}

@@ -1,19 +1,37 @@
 """Recipe `thesis`: every projection is scored on its own, as it is and mirrored, and the scores are averaged."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from bsgi.core.image import View
 from bsgi.detection.detector import Detector
+from bsgi.detection.occlusion import occlusion_map
 from bsgi.detection.preparation import Framing, thesis_framing, thesis_input
-from bsgi.detection.thesis_networks import ThesisEnsemble
-from bsgi.models.detection import Detection
+from bsgi.models.detection import Detection, Occlusion
+from bsgi.models.runtime import has_torch
+
+if TYPE_CHECKING:
+    from bsgi.detection.networks import ThesisEnsemble
 
 
 class ThesisDetector(Detector):
-    network_type = ThesisEnsemble
+    graph, method = "thesis", "forward"
+
+    def _build(self) -> "ThesisEnsemble":
+        from bsgi.detection.networks import ThesisEnsemble, load_network
+
+        return load_network(ThesisEnsemble, self._arrays, self._device)
+
+    def _scores(self, images: np.ndarray) -> np.ndarray:
+        return self._run(images)
+
+    def _occluded(self, image: np.ndarray, settings: Occlusion) -> np.ndarray:
+        """With torch, only what each window changes is worked out."""
+        if not has_torch():
+            return super()._occluded(image, settings)
+        return occlusion_map(self.network, image, settings.window, settings.stride, settings.fill)
 
     def _prepare(self, view: View, projection: str) -> tuple[np.ndarray, Framing]:
         counts = view.projection(projection)
@@ -21,14 +39,14 @@ class ThesisDetector(Detector):
 
     def _detect(self, view: View) -> Detection:
         projections = view.projections()
-        images = torch.from_numpy(np.stack([thesis_input(counts) for counts in projections.values()]))[:, None]
-        plain, mirrored = self.network(torch.cat([images, images.flip(3)]).to(self.device)).chunk(2)
+        images = np.stack([thesis_input(counts) for counts in projections.values()])[:, None]
+        plain, mirrored = self._run(np.concatenate([images, images[..., ::-1]])).reshape(2, -1)
         scores = ((plain + mirrored) / 2).tolist()
         return Detection(
             score=float(np.mean(scores)),
             projection_scores=dict(zip(projections, scores, strict=True)),
             projection_spread=max(scores) - min(scores),
-            flip_spread=float((plain - mirrored).abs().max()),
+            flip_spread=float(np.abs(plain - mirrored).max()),
         )
 
     def breast_score(self, detections: Sequence[Detection]) -> float:

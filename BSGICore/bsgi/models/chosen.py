@@ -4,14 +4,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 
-from bsgi.errors import BSGIError, InstallationError
+from bsgi.errors import BSGIError
 from bsgi.models import ModelCard, load_model, read_card
 from bsgi.models.card import model_folder, read_arrays, shipped_names
+from bsgi.models.runtime import scoring_device
 
 
 @dataclass(frozen=True)
 class ChosenModel:
-    """Small enough to travel with each task, and free of torch until `load` is called."""
+    """Small enough to travel with each task."""
 
     location: str
     card: ModelCard
@@ -25,9 +26,7 @@ class ChosenModel:
         """Raise now what would otherwise fail every case."""
         read_arrays(self.location, self.card)
         if runs_here and self.device not in ("auto", "cpu"):
-            from bsgi.models.devices import choose_device
-
-            choose_device(self.device)
+            scoring_device(self.device)
 
     def load(self) -> Any:
         return _loaded(self.location, self.card.checksum, self.device)
@@ -39,12 +38,7 @@ class ChosenModel:
 
 @lru_cache(maxsize=2)
 def _loaded(location: str, checksum: str, device: str) -> Any:
-    try:
-        model = load_model(location, device)
-    except (ImportError, OSError) as error:  # Windows reports a library that will not load as an OSError
-        raise InstallationError(
-            f"The model {location} cannot be loaded: {error}. Install or repair the package, and run again."
-        ) from error
+    model = load_model(location, device)
     if model.card.checksum != checksum:
         raise BSGIError(f"The model {location} is no longer the one that this run began with, or a worker's differs.")
     return model

@@ -1,11 +1,13 @@
-"""Choosing where a network runs, and on how many threads, and how exactly."""
+"""Choosing where torch runs a network, and on how many threads, and how exactly."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
 import torch
 
 from bsgi.errors import InputError
+from bsgi.models.runtime import Runner
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -23,6 +25,17 @@ def exact_convolutions() -> Iterator[None]:
     """Make a CUDA card's convolutions repeatable and of full precision. By default it keeps only three digits."""
     with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
         yield
+
+
+def torch_runner(function: Callable[..., torch.Tensor], device: torch.device | str) -> Runner:
+    """`function`, for arrays."""
+
+    @torch.no_grad()
+    @exact_convolutions()
+    def run(*arrays: np.ndarray) -> np.ndarray:
+        return function(*(torch.from_numpy(array).to(device) for array in arrays)).cpu().numpy()
+
+    return run
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 
 from bsgi.core.flags import Flag, has_flag
 from bsgi.core.progress import Progress, silent
@@ -11,10 +10,9 @@ from bsgi.errors import InputError
 from bsgi.models.card import ModelCard
 from bsgi.models.model import Arrays, Model, Prediction
 from bsgi.mri.anatomy import Anatomy, find_anatomy
-from bsgi.mri.learning.network import trained_network
 from bsgi.mri.learning.preparation import CROPPED, PreparedExam, exam_digest, objections, prepare
 from bsgi.mri.learning.recipes import MALIGNANT, Design
-from bsgi.mri.learning.scoring import ensemble_scores, evidence
+from bsgi.mri.learning.scoring import Ensemble
 from bsgi.mri.loading import Phases, load_phases
 from bsgi.reading.dce.finding import exam_of_case
 from bsgi.reading.dce.grids import moved, resampled
@@ -43,11 +41,11 @@ class MRIModel(Model[ExamInput]):
     def __init__(self, card: ModelCard, arrays: Arrays, device: str = "auto") -> None:
         """Arrays are named `MEMBER/LAYER`."""
         super().__init__(card, arrays)
-        members: dict[str, dict[str, torch.Tensor]] = {}
+        members: dict[str, dict[str, np.ndarray]] = {}
         for member, _, layer in (key.partition("/") for key in arrays if "/" in key):
-            members.setdefault(member, {})[layer] = torch.as_tensor(arrays[f"{member}/{layer}"])
+            members.setdefault(member, {})[layer] = arrays[f"{member}/{layer}"]
         design = Design(**card.parameters["design"])
-        self.networks = [trained_network(design, members[member], device) for member in sorted(members)]
+        self.ensemble = Ensemble(design, [members[member] for member in sorted(members)], device)
 
     def read(self, case: Case) -> ExamInput:
         phases = load_phases(exam_of_case(case))
@@ -78,9 +76,9 @@ class MRIModel(Model[ExamInput]):
 
     def heatmap(self, scored: BreastScores, phases: Phases) -> np.ndarray:
         """On the exam's grid: where each breast's score comes from, with that score as its peak."""
-        design, prepared = self.networks[0].design, scored.prepared
-        maps = evidence(self.networks, prepared.voxels, prepared.sides)
-        heat = np.max([maps[side] / max(maps[side].max(), 1e-30) * scored.scores[side] for side in maps], axis=0)
+        design, prepared = self.ensemble.design, scored.prepared
+        maps = self.ensemble.evidence(prepared.voxels)
+        heat = np.max([maps[side] / max(maps[side].max(), 1e-30) * top for side, top in scored.scores.items()], axis=0)
         cells = moved(prepared.geometry, (0, 0, 0), design.heatmap_cell.tolist())
         return resampled(heat.astype(np.float32), cells, phases.pre.shape, phases.geometry)
 
@@ -91,7 +89,7 @@ class MRIModel(Model[ExamInput]):
         return "cannot tell" if has_flag(flags, CROPPED.code) else "negative"
 
     def _scored(self, given: ExamInput, flags: tuple[Flag, ...], progress: Progress) -> BreastScores:
-        prepared = prepare(given.phases, given.anatomy, self.networks[0].design)
-        outputs = ensemble_scores(self.networks, prepared.voxels, self.card.parameters["test_augmentations"], progress)
+        prepared = prepare(given.phases, given.anatomy, self.ensemble.design)
+        outputs = self.ensemble.scores(prepared.voxels, self.card.parameters["test_augmentations"], progress)
         scores = {side: float(outputs[:, MALIGNANT[side]].mean()) for side in prepared.sides}
         return BreastScores(scores, (*flags, *prepared.flags), prepared)

@@ -27,6 +27,7 @@ SIZES_MB = {
     "loky>=3.5": 1,
     "markupsafe>=2.1": 1,
     "matplotlib>=3.9": 60,
+    "onnxruntime>=1.20": 70,
     "openpyxl>=3.1": 2,
     "python-calamine>=0.12": 3,
     GDCM: 45,

@@ -1,74 +1,84 @@
 """Occlusion maps: how much a network's score drops when each part of the image is covered."""
 
-from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from bsgi.detection.occlusion.incremental import score_drops
-from bsgi.detection.occlusion.reach import TILE_SIDES, Windows
-from bsgi.detection.thesis_networks import PooledNetwork, ThesisEnsemble
 from bsgi.errors import InputError
 from bsgi.models.detection import Occlusion
-from bsgi.models.devices import exact_convolutions
+from bsgi.models.runtime import Runner, require_torch
 
-__all__ = ["occlusion_map"]
+if TYPE_CHECKING:
+    from torch import Tensor
 
-_CPU_BATCH_PIXELS = 100_000  # small batches stay in the cache
+    from bsgi.detection.occlusion.in_torch import Network
+
+_CPU_BATCH_PIXELS = 50_000  # small batches stay in the cache
 _ACCELERATOR_BATCH_PIXELS = 4_000_000
 
-Network = Callable[[Tensor], Tensor]
+
+@dataclass(frozen=True)
+class Windows:
+    """Square windows, `stride` apart. As in Captum, the last ones are cut short at the image's edge."""
+
+    shape: tuple[int, ...]
+    size: int
+    stride: int
+
+    def __post_init__(self) -> None:
+        if self.size > min(self.shape):
+            raise InputError(f"An occlusion window of {self.size} does not fit a prepared image of {self.shape}.")
+
+    @property
+    def covers(self) -> tuple[np.ndarray, np.ndarray]:
+        """For rows and for columns, a (windows, pixels) array that is true where a window covers a pixel."""
+        return self._cover(self.shape[0]), self._cover(self.shape[1])
+
+    def spread(self, drops: np.ndarray) -> np.ndarray:
+        """From one value a window to each pixel's mean over the windows that cover it."""
+        rows, columns = (cover / cover.sum(axis=0) for cover in self.covers)
+        return np.einsum("ic,cj->ij", np.einsum("ri,rc->ic", rows, drops), columns).astype(np.float32)
+
+    def _cover(self, length: int) -> np.ndarray:
+        offsets = np.arange(length) - np.arange(0, length - self.size + self.stride, self.stride)[:, None]
+        return (offsets >= 0) & (offsets < self.size)
 
 
 def occlusion_map(
-    network: Network, image: Tensor | np.ndarray, window: int = 2, stride: int = 1, fill: float = 0.7
+    network: "Network", image: "Tensor | np.ndarray", window: int = 2, stride: int = 1, fill: float = 0.7
 ) -> np.ndarray:
     """For each pixel of an (H, W) prepared image, the mean drop in score over the windows that cover it.
 
-    `network` maps (N, 1, H, W) to N scores. A window is filled with `fill` times the mean non-zero pixel. The thesis's
-    networks recompute only what each window changes; any other network gets plain batched passes.
+    `network`, in torch, maps (N, 1, H, W) to N scores. A window is filled with `fill` times the mean non-zero pixel.
+    The thesis's networks recompute only what each window changes; any other network gets plain batched passes.
     """
-    weights = next(network.parameters(), None) if isinstance(network, nn.Module) else None
-    image = torch.as_tensor(image).detach()
-    image = image.float() if weights is None else image.to(weights)
-    if image.ndim != 2 or not image.isfinite().all():
-        raise InputError(f"Occlusion needs a 2D image of finite values; this one has the shape {tuple(image.shape)}.")
-    settings = Occlusion(window, stride, fill)
-    windows = Windows((image.shape[0], image.shape[1]), settings.window, settings.stride)
-    value = fill * float(image.sum() / image.count_nonzero().clamp(min=1))
-    with torch.inference_mode(), exact_convolutions():
-        if members := _incremental_members(network, image):
-            drops = score_drops(members, image, value, windows)
-        else:
-            drops = _drops_by_whole_passes(network, image, value, windows)
-    return windows.spread(drops)
+    require_torch("bsgi.occlusion_map")
+    from bsgi.detection.occlusion.in_torch import torch_occlusion
+
+    return torch_occlusion(network, image, Occlusion(window, stride, fill))
 
 
-def _incremental_members(network: Network, image: Tensor) -> list[PooledNetwork]:
-    if image.device.type not in TILE_SIDES or image.dtype != torch.float32:
-        return []
-    # Exact types only: a subclass may compute something else.
-    if type(network) is ThesisEnsemble:
-        return network.networks
-    return [network] if type(network) is PooledNetwork else []
+def fill_value(image: np.ndarray, settings: Occlusion) -> float:
+    return settings.fill * float(image.sum(dtype=float)) / max(int(np.count_nonzero(image)), 1)
 
 
-def _drops_by_whole_passes(network: Network, image: Tensor, value: float, windows: Windows) -> np.ndarray:
-    if isinstance(network, nn.Module) and network.training and any(_varies_in_training(m) for m in network.modules()):
-        raise InputError("The network is in training mode, where its scores depend on chance. Call its eval() first.")
-    base = network(image[None, None])
-    if base.numel() != 1:
-        raise InputError(f"Occlusion needs one score an image, and the network gave the shape {tuple(base.shape)}.")
-    rows, columns = (torch.from_numpy(cover).to(image.device) for cover in windows.covers)
-    batch_pixels = _CPU_BATCH_PIXELS if image.is_cpu else _ACCELERATOR_BATCH_PIXELS
-    size = max(batch_pixels // image.numel(), 1)
-    scores = []
-    for batch in torch.arange(len(rows) * len(columns), device=image.device).split(size):
+def plain_occlusion(
+    score: Runner, image: np.ndarray, settings: Occlusion, on_cpu: bool, threads: int = 1
+) -> np.ndarray:
+    """The map of an (H, W) image, by a whole pass for each window. `score` maps (N, 1, H, W) to N scores."""
+    windows, value = Windows(image.shape, settings.window, settings.stride), fill_value(image, settings)
+    if (base := score(image[None, None].copy())).size != 1:
+        raise InputError(f"Occlusion needs one score an image, and the network gave the shape {base.shape}.")
+    rows, columns = windows.covers
+
+    def scores(batch: np.ndarray) -> np.ndarray:
         covered = rows[batch // len(columns), :, None] & columns[batch % len(columns), None, :]
-        scores.append(network(image.masked_fill(covered, value)[:, None]).flatten())
-    return (base.flatten() - torch.cat(scores)).reshape(len(rows), len(columns)).double().cpu().numpy()
+        return score(np.where(covered, value, image)[:, None]).ravel()
 
-
-def _varies_in_training(module: nn.Module) -> bool:
-    return isinstance(module, nn.modules.batchnorm._BatchNorm | nn.modules.dropout._DropoutNd)
+    size = max((_CPU_BATCH_PIXELS if on_cpu else _ACCELERATOR_BATCH_PIXELS) // image.size, 1)
+    numbers = np.arange(len(rows) * len(columns))
+    with ThreadPoolExecutor(threads) as workers:
+        found = list((workers.map if threads > 1 else map)(scores, np.split(numbers, numbers[size::size])))
+    return windows.spread((base.ravel() - np.concatenate(found)).reshape(len(rows), -1).astype(float))

@@ -14,8 +14,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from bsgi.detection.occlusion.reach import BlockStep, Changes, Tile, Windows, bags, plan
-from bsgi.detection.thesis_networks import PooledNetwork, convolve, pool
+from bsgi.detection.networks import PooledNetwork, convolve, pool
+from bsgi.detection.occlusion import Windows
+from bsgi.detection.occlusion.reach import BlockStep, Changes, Tile, bags, plan
 from bsgi.models.devices import one_thread
 
 _MOST_THREADS = 4  # more would wait for Python's lock

@@ -1,4 +1,4 @@
-"""The grid of windows, and which places in each layer each can change. This is geometry, so it is worked out once.
+"""Which places in each layer each window can change. This is geometry, so it is worked out once.
 
 A *change* is one window at one position of a layer, and holds a value for each channel. Changes are sorted by
 position. Windows are taken a tile at a time: small ones stay in a CPU's cache, and large ones keep a GPU busy.
@@ -12,37 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bsgi.errors import InputError
+from bsgi.detection.occlusion import Windows
 
 TILE_SIDES = {"cpu": 16, "cuda": 80}  # in windows
 _WORTH_A_PRODUCT = 70  # changes at a position, from which it pays to leave out the channels that are idle there
-
-
-@dataclass(frozen=True)
-class Windows:
-    """Square windows, `stride` apart. As in Captum, the last ones are cut short at the image's edge."""
-
-    shape: tuple[int, int]
-    size: int
-    stride: int
-
-    def __post_init__(self) -> None:
-        if self.size > min(self.shape):
-            raise InputError(f"An occlusion window of {self.size} does not fit a prepared image of {self.shape}.")
-
-    @property
-    def covers(self) -> tuple[np.ndarray, np.ndarray]:
-        """For rows and for columns, a (windows, pixels) array that is true where a window covers a pixel."""
-        return self._cover(self.shape[0]), self._cover(self.shape[1])
-
-    def spread(self, drops: np.ndarray) -> np.ndarray:
-        """From one value a window to each pixel's mean over the windows that cover it."""
-        rows, columns = (cover / cover.sum(axis=0) for cover in self.covers)
-        return np.einsum("ic,cj->ij", np.einsum("ri,rc->ic", rows, drops), columns).astype(np.float32)
-
-    def _cover(self, length: int) -> np.ndarray:
-        offsets = np.arange(length) - np.arange(0, length - self.size + self.stride, self.stride)[:, None]
-        return (offsets >= 0) & (offsets < self.size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
-from bsgi.detection.map_detector import STRIDE, MapNetwork, strongest
+from bsgi.detection.networks import STRIDE, MapNetwork, strongest
 from bsgi.detection.preparation import MapGrid, head_counts, map_input
 from bsgi.detection.training.samples import LabelledView, balanced_chances, epoch_size, is_plenty
 from bsgi.learning.epochs import Fitter

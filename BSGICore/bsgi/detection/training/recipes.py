@@ -29,6 +29,7 @@ from bsgi.learning.validation import Validated
 from bsgi.models.card import ModelCard, read_arrays, read_card
 from bsgi.models.detection import BANDS
 from bsgi.models.model import Arrays, training_digests
+from bsgi.models.runtime import require_torch
 from bsgi.reading import Entry, entries_of_rows, read_mask
 from bsgi.reading.alignment import FLIP_NAMES
 from bsgi.tables.cases import Case
@@ -79,6 +80,8 @@ class DetectorRecipe(Recipe[TrainingSettings]):
 
     def suited_to(self, rows: TrainingSet, workers: Workers) -> Self:
         rows.table.column("image")
+        if not workers.scheduler:
+            require_torch("Training a detector")
         if name := self.settings.starting_model:
             self.start = card = read_card(name)
             if (card.task, card.recipe) != (self.task, self.settings.recipe):
@@ -120,7 +123,7 @@ class DetectorRecipe(Recipe[TrainingSettings]):
     def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
         import torch
 
-        from bsgi.detection.detector import network_arrays
+        from bsgi.detection.networks import network_arrays
         from bsgi.models.devices import exact_convolutions
 
         with torch.random.fork_rng(devices=[]):
@@ -197,8 +200,7 @@ class MapRecipe(DetectorRecipe):
     thresholds = staticmethod(three_bands)
 
     def fitter(self, train: Dataset) -> "tuple[Fitter, dict[str, Any]]":
-        from bsgi.detection.detector import load_network, network_arrays
-        from bsgi.detection.map_detector import MapNetwork
+        from bsgi.detection.networks import MapNetwork, load_network, network_arrays
         from bsgi.detection.training.map_fitting import MapFitter
 
         samples, grid = [example.data for example in train.examples], MapGrid()
@@ -230,8 +232,7 @@ class ThesisDetectorRecipe(DetectorRecipe):
         return Thresholds(0.5, (0.25, 0.5))
 
     def fitter(self, train: Dataset) -> "tuple[Fitter, dict[str, Any]]":
-        from bsgi.detection.detector import load_network, network_arrays
-        from bsgi.detection.thesis_networks import ThesisEnsemble
+        from bsgi.detection.networks import ThesisEnsemble, load_network, network_arrays
         from bsgi.detection.training.thesis_fitting import ThesisFitter, new_ensemble
 
         rng, samples = np.random.default_rng(self.settings.seed), [example.data for example in train.examples]

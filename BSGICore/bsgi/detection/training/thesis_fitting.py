@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from bsgi.detection.networks import PooledNetwork, ThesisEnsemble, convolve, pool
 from bsgi.detection.preparation import thesis_input
-from bsgi.detection.thesis_networks import PooledNetwork, ThesisEnsemble, convolve, pool
 from bsgi.detection.training.samples import LabelledView, balanced_chances, epoch_size, labels_of
 from bsgi.learning.epochs import Fitter
 

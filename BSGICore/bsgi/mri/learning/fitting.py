@@ -2,14 +2,14 @@
 
 import copy
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
+from safetensors.numpy import load_file
 from torch import nn
 from torch.nn import functional
 
@@ -19,11 +19,12 @@ from bsgi.learning.epochs import Fitter, History
 from bsgi.learning.examples import Dataset
 from bsgi.learning.folds import assign_folds
 from bsgi.learning.recipe import Fit, TrainingRun
-from bsgi.models.devices import choose_device
-from bsgi.mri.learning.network import BreastResNet, as_batch, placed, trained_network
+from bsgi.models.devices import choose_device, torch_runner
+from bsgi.models.runtime import Runner
+from bsgi.mri.learning.network import BreastResNet, as_batch, placed, warped
 from bsgi.mri.learning.pretrained import checkpoint_path, load_start
 from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS, MRISettings, draw_trial, rate_at
-from bsgi.mri.learning.scoring import augmented, ensemble_scores, swapped
+from bsgi.mri.learning.scoring import Ensemble, random_terms, swapped
 from bsgi.statistics import auroc
 
 _VALIDATION_PART = 5  # a fifth of the training patients, which is 15% of all
@@ -55,7 +56,7 @@ def fit_ensemble(train: Dataset, test: Dataset, settings: MRISettings, run: Trai
         trial = asdict(draw_trial(search, settings.seed, number))
         row = {"run": number + 1, "in_ensemble": rank < search.ensemble, **best_epoch(histories[number])}
         runs.append(row | trial.pop("jitter") | trial | {"history": histories[number]})
-    arrays = {f"{n:02d}/{name}": each.numpy() for n, path in enumerate(best) for name, each in load_file(path).items()}
+    arrays = {f"{n:02d}/{name}": each for n, path in enumerate(best) for name, each in load_file(path).items()}
     return Fit(arrays, scores, inner_scores, details={"runs": runs})
 
 
@@ -114,12 +115,15 @@ class ExamFitter(Fitter):
             volumes, labels = [], []
             for path, four in (self.exams[index] for index in indices):
                 mirror, voxels = bool(rng.random() < 0.5), torch.as_tensor(np.load(path)).to(self.device)
-                volumes.append(augmented(voxels, self.search.design.spacing_mm, self.trial.jitter, rng, mirror))
-                labels.append(swapped(torch.tensor(four, dtype=torch.float32), mirror))
+                terms = random_terms(voxels.shape[1:], self.search.design.spacing_mm, self.trial.jitter, rng, mirror)
+                volumes.append(warped(voxels, *(torch.as_tensor(term).to(self.device) for term in terms)))
+                labels.append(torch.tensor(swapped(four, mirror), dtype=torch.float32))
             yield self._step(as_batch(volumes), torch.stack(labels).to(self.device))
 
     def end_epoch(self) -> dict[str, float]:
-        scores, labels = _breast_scores([self.network.eval()], self.validation, 1), self.validation.labels
+        network = self.network.eval()
+        score = torch_runner(lambda voxels: network(as_batch([voxels.float()]))[0].sigmoid(), self.device)
+        scores, labels = _breast_scores(score, self.validation), self.validation.labels
         if not np.isfinite(scores).all():
             raise BSGIError("The network diverged: its scores are not numbers.")
         loss = -np.log(np.where(labels, scores, 1 - scores).clip(min=1e-7)).mean()
@@ -152,15 +156,16 @@ def _checkpoint(run: TrainingRun, number: int) -> Path:
 
 
 def _score_part(checkpoints: list[Path], settings: MRISettings, run: TrainingRun, part: Dataset) -> np.ndarray:
-    networks = [trained_network(settings.resolved().design, load_file(path), settings.device) for path in checkpoints]
-    return _breast_scores(networks, part, settings.test_augmentations, run.progress)
+    ensemble = Ensemble(settings.resolved().design, list(map(load_file, checkpoints)), settings.device)
+    return _breast_scores(
+        lambda voxels: ensemble.scores(voxels, settings.test_augmentations).mean(axis=0), part, run.progress
+    )
 
 
-def _breast_scores(
-    networks: Sequence[BreastResNet], part: Dataset, augmentations: int, progress: Progress = silent
-) -> np.ndarray:
+def _breast_scores(score: Runner, part: Dataset, progress: Progress = silent) -> np.ndarray:
+    """`score` gives a prepared exam's four outputs."""
     paths, outputs = dict.fromkeys(example.data.exam.path for example in part.examples), {}
     for done, path in enumerate(paths):
         progress(Update("Scoring held-out exams", done, len(paths)))
-        outputs[path] = ensemble_scores(networks, np.load(path), augmentations).mean(axis=0)
-    return np.array([outputs[example.data.exam.path][MALIGNANT[example.part]] for example in part.examples])
+        outputs[path] = score(np.load(path))
+    return np.array([outputs[example.data.exam.path][MALIGNANT[example.part]] for example in part.examples], float)

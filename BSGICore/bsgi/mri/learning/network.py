@@ -1,14 +1,16 @@
 """A 3D ResNet-18 with group normalisation and four outputs. Layers are named as in the 2D ResNet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional
 
-from bsgi.models.devices import choose_device
-from bsgi.mri.learning.recipes import OUTPUTS, Design
+from bsgi.models.devices import choose_device, torch_runner
+from bsgi.models.model import Arrays
+from bsgi.models.runtime import Runner
+from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS, Design
 
 _BLOCKS_A_STAGE = 2
 
@@ -67,6 +69,14 @@ class BreastResNet(nn.Module):
         parts = [x[..., middle + 1 :], x[..., :middle]] if self.design.pooling == "breast" else [x]
         return torch.cat([self.classifier(self.dropout(part.amax(dim=(2, 3, 4)))) for part in parts], dim=1)
 
+    def evidence(self, x: torch.Tensor) -> torch.Tensor:
+        """For an exam's left and right breast, where the features that raise its malignant output lie (LayerCAM)."""
+        features = self.early(x).detach()
+        with torch.enable_grad():
+            logits = self.late(features.requires_grad_())[0]
+            slopes = [torch.autograd.grad(logits[at], features, retain_graph=True)[0] for at in MALIGNANT.values()]
+        return (torch.cat(slopes).relu() * features.detach().relu()).sum(dim=1)
+
     def _through(self, x: torch.Tensor, stages: range) -> torch.Tensor:
         for stage in stages:
             if stage == 0:
@@ -75,10 +85,21 @@ class BreastResNet(nn.Module):
         return x
 
 
-def trained_network(design: Design, weights: Mapping[str, torch.Tensor], device: str) -> BreastResNet:
+def warped(volume: torch.Tensor, x: torch.Tensor, y: torch.Tensor, z: torch.Tensor) -> torch.Tensor:
+    """A (channels, slices, rows, columns) volume, sampled where `affine_terms` says."""
+    grid = z[:, None, None] + (y[:, None] + x)
+    return functional.grid_sample(volume[None].float(), grid[None], align_corners=False)[0]
+
+
+def torch_pass(method: Callable[[torch.Tensor], torch.Tensor], device: torch.device | str) -> Runner:
+    """A method of a network, for an array of one exam."""
+    return torch_runner(lambda batch: method(as_batch(list(batch))), device)
+
+
+def trained_network(design: Design, weights: Arrays, device: str) -> BreastResNet:
     with torch.device("meta"):  # no time is spent on random weights
         network = BreastResNet(design)
-    network.load_state_dict(weights, assign=True)
+    network.load_state_dict({name: torch.as_tensor(array) for name, array in weights.items()}, assign=True)
     return placed(network, choose_device(device)).eval().requires_grad_(False)
 
 

@@ -13,6 +13,7 @@ MALIGNANT = {"L": OUTPUTS.index("left_malignant"), "R": OUTPUTS.index("right_mal
 MIRRORED = [2, 3, 0, 1]  # the outputs' places once left and right are swapped
 POOLINGS = ("global", "breast")
 PRECISIONS = ("auto", "mixed", "full")
+_LAYERS = ("widths", "strides", "stem_kernel", "stem_stride", "groups", "heatmap_stage")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,14 @@ class Design:
     subtraction: bool
     without_chest: bool  # the heart and liver are blanked
     heatmap_stage: int  # the heatmap is taken after this many of the four stages
+
+    @property
+    def graph(self) -> str:
+        """The name of its network in `models/graphs`."""
+        for name, search in SEARCHES.items():
+            if all(np.array_equal(getattr(self, part), getattr(search.design, part)) for part in _LAYERS):
+                return f"{name}-{'breast' if self.pooling == 'breast' else 'global'}"
+        raise InputError("The model's network is of a design that this version does not know. Update BSGI to use it.")
 
     @property
     def heatmap_cell(self) -> np.ndarray:

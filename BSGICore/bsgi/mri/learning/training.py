@@ -22,6 +22,7 @@ from bsgi.learning.training import TrainingResult, train
 from bsgi.learning.validation import Validated
 from bsgi.models.card import ModelCard
 from bsgi.models.model import Arrays
+from bsgi.models.runtime import require_torch
 from bsgi.mri.learning.labels import BOX_COLUMNS, labeller
 from bsgi.mri.learning.preparation import CachedExam, cached_exam
 from bsgi.mri.learning.recipes import MALIGNANT, Design, MRISettings
@@ -80,6 +81,7 @@ class MRIRecipe(Recipe[MRISettings]):
         return rows
 
     def suited_to(self, rows: TrainingSet, workers: Workers) -> Self:
+        require_torch("Training an MRI network")
         from bsgi.models.devices import choose_device
         from bsgi.mri.learning.network import BreastResNet
         from bsgi.mri.learning.pretrained import checkpoint_path, load_start
