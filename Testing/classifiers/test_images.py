@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import PIL.Image
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +19,7 @@ from bsgi.features.slicer_radiomics import slicer_settings, write_slicer_table
 from bsgi.reading import Geometry, Image, read_case_image, read_mask, write_nrrd
 from bsgi.tables import read_table, write_table
 from bsgi.tables.cases import read_cases
+from bsgi.ultrasound.phantom import sonogram
 from builders.feature_tables import QUICK, feature_columns, write_columns
 
 
@@ -146,13 +148,26 @@ def test_pyradiomics_own_diagnostics_are_held_against_new_features(bsgi_command,
         model.predict(read_cases(table("b.csv", 5))[0])
 
 
+def test_gamma_pictures_labelled_0_and_1_do_not_get_the_ultrasound_recipe(cohort, tmp_path):
+    rows = []
+    for number, case in enumerate(read_cases(cohort[0])[5::2]):
+        image = read_case_image(case)
+        pictures = {"image": 255 * image.pixels / image.pixels.max(), "mask": 255 * read_mask(case.mask, image)}
+        rows.append({name: f"{name}{number}.png" for name in pictures} | {"patient": number, "label": number % 2})
+        for name, pixels in pictures.items():
+            PIL.Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / rows[-1][name])
+    write_table(tmp_path / "cases.csv", rows)
+    card = bsgi.train(tmp_path / "cases.csv", tmp_path / "model", repeats=1, permutations=39, jobs=1).card
+    assert (card.task, card.input["modality"]) == ("classifier", "NM")
+    assert bsgi.predict(tmp_path / "cases.csv", tmp_path / "scores.csv", "ultrasound", jobs=1)["ok"] == 0
+
+
 def test_the_preset_follows_the_modality():
     plane, volume = Image(np.zeros((4, 4))), Image(np.zeros((4, 4, 4)), Geometry((1, 1, 1)))
-    assert [usual_preset(plane, False), usual_preset(plane, True), usual_preset(volume, False)] == [
-        "bsgi",
-        "ultrasound",
-        "mri",
-    ]
+    assert (usual_preset(plane, False), usual_preset(volume, False)) == ("bsgi", "mri")
+    assert usual_preset(Image(sonogram()[0]), True) == "ultrasound"
+    with pytest.raises(InputError, match="leave that in doubt"):
+        usual_preset(plane, True)
     with pytest.raises(InputError, match="modality CT"):
         usual_preset(replace(plane, modality="CT"), False)
 

@@ -1,8 +1,10 @@
 """What a detector refuses to score, and what it scores with a flag."""
 
+import zipfile
 from dataclasses import replace
 
 import numpy as np
+import PIL.Image
 import pytest
 from scipy import ndimage
 
@@ -118,3 +120,22 @@ def test_a_slip_late_in_the_scan_is_flagged(pixels, flags):
 def test_the_count_level_of_a_rescaled_image_is_recovered_from_its_noise():
     assert Tissue(5.5 * counted(BREAST).heads[0]).counts_per_unit == pytest.approx(1 / 5.5, rel=0.3)
     assert quality_flags(replace(counted(BREAST / 8), are_counts=False)) == ()
+
+
+@pytest.mark.parametrize("side", [None, 128])
+def test_real_sonograms_are_refused_though_they_are_called_gamma(shared_data, side):
+    for path in sorted(shared_data.glob("ultrasound/*/images/*"))[::20]:
+        picture = PIL.Image.open(path).convert("F")
+        pixels = np.array(picture.resize((side, side), PIL.Image.Resampling.BILINEAR) if side else picture)
+        view = View((pixels,), Geometry((220 / len(pixels),) * 2), modality="NM", are_counts=False)
+        assert "sonogram" in objection(view, read_card("default").input["ranges"]), path
+
+
+def test_real_bone_scans_and_a_dead_row_are_not_taken_for_sonograms(shared_data):
+    with zipfile.ZipFile(shared_data / "bone_scans/bs80k_chest.zip") as scans:
+        names = [name for name in scans.namelist() if name.endswith((".jpg", ".png"))][::20]
+        images = [np.array(PIL.Image.open(scans.open(name)).convert("F")) for name in names]
+    images.append(20 * simulate_patient(2, camera="ge")[0].view.heads[0])
+    images[-1][20:60:10] = 0
+    assert len(images) > 10
+    assert not any("sonogram" in objection(View((pixels,), are_counts=False), {}) for pixels in images)

@@ -49,7 +49,7 @@ def main(folder: Path) -> None:
         mapped = map_exam(exam.phases)
         cancers = [side for side, finding in exam.findings.items() if finding == "malignant"]
         for pooling, model in models.items():
-            scored = model.score(exam.phases, mapped.anatomy, allow_unsuitable=True)
+            scored = model.score(exam.phases, allow_unsuitable=True)
             rows[pooling] += [(side in cancers, score, index) for side, score in scored.scores.items()]
             heat = model.heatmap(scored, exam.phases) if cancers else None
             hits[f"Heatmap, pooling {pooling}"] += [peak_is_on(exam.lesions[s], heat, s, exam) for s in cancers]

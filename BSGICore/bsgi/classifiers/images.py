@@ -18,6 +18,7 @@ from bsgi.features.presets import modality_of
 from bsgi.learning.recipe import TrainingRun
 from bsgi.reading import Image, read_case_image, read_segments
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
+from bsgi.reading.modality import known_modality
 from bsgi.tables.cases import Case
 
 PERTURBED_OUTLINES = 3
@@ -43,12 +44,18 @@ class _Remeasured(NamedTuple):
 
 
 def suited_preset(cases: Sequence[Case]) -> str:
-    """The usual preset for the first image that can be read."""
+    """The usual preset for the first image that can be read and whose modality is known."""
+    first_problem = ""
     for case in cases:
-        if (outcome := attempt(read_case_image, case)).ok and case.image:
-            is_picture = case.image.is_file() and format_of(case.image) not in (DICOM, *VOLUME_FORMATS)
-            return usual_preset(outcome.value, is_picture)
-    raise InputError(f"None of the images can be read. The last: {outcome.reason}")
+        if (outcome := attempt(_preset_of, case)).ok:
+            return outcome.value
+        first_problem = first_problem or outcome.reason
+    raise InputError(f"No image shows which features suit it. The first: {first_problem}")
+
+
+def _preset_of(case: Case) -> str:
+    image, path = read_case_image(case), case.image
+    return usual_preset(image, path is not None and path.is_file() and format_of(path) not in (DICOM, *VOLUME_FORMATS))
 
 
 def read_lesion(case: Case, settings: FeatureSettings) -> tuple[Image, Lesion]:
@@ -101,4 +108,4 @@ def _remeasure(task: tuple[int, Case], names: list[str], settings: FeatureSettin
     measured = extract_many([lesion, *(replace(lesion, mask=mask) for mask in masks)], settings)
     values = [[each.get(name, np.nan) if isinstance(each, dict) else np.nan for name in names] for each in measured]
     pixel_mm = min(image.geometry.spacing_mm) if image.geometry.spacing_mm else None
-    return _Remeasured(np.array(values), image.modality, pixel_mm, image.simulated)
+    return _Remeasured(np.array(values), known_modality(image), pixel_mm, image.simulated)

@@ -17,6 +17,7 @@ from bsgi.learning.examples import values_digest
 from bsgi.models.card import ModelCard, chance_warning
 from bsgi.models.estimators import from_data
 from bsgi.models.model import Arrays, Model, Prediction
+from bsgi.reading.modality import known_modality
 from bsgi.tables.cases import Case
 from bsgi.tables.cells import decimal_marks, is_missing, name_key, readings
 
@@ -109,8 +110,8 @@ class Classifier(Model[LesionValues]):
         """How an image differs from those that the model was trained on."""
         modality, sizes, spacing = self.card.input["modality"], self.card.input["pixel_mm"], image.geometry.spacing_mm
         objections = [] if self.settings else ["the model does not say how its features were made"]
-        if modality and image.modality and image.modality != modality:
-            objections.append(f"the image is {image.modality}, and the model was trained on {modality}")
+        if modality and (found := known_modality(image)) and found != modality:
+            objections.append(f"the image is {found}, and the model was trained on {modality}")
         resampled = self.settings and self.settings.resample_mm
         if sizes and spacing and not resampled:
             least, most = sizes

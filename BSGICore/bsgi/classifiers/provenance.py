@@ -9,6 +9,7 @@ from bsgi.core.image import Image
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, is_feature, preset_for, slicer_radiomics
 from bsgi.features.settings import SETTINGS_COLUMN, differences, parse_settings_cell
+from bsgi.reading.modality import known_modality
 from bsgi.tables import Table
 
 NOT_MEASURED = ("refused", "unsuitable", "failed")  # as the status of a row
@@ -25,14 +26,19 @@ def names_images(table: Table) -> bool:
 
 
 def usual_preset(image: Image, is_picture: bool) -> str:
-    """By modality. Where none is stated, a volume is taken for MRI, a picture for ultrasound, a plane for BSGI."""
-    if preset := preset_for(image.modality):
+    """By the modality that the file states or its pixels show. A volume or plane of numbers in doubt is MRI or BSGI."""
+    if preset := preset_for(modality := known_modality(image)):
         return preset
-    if image.modality:
-        raise InputError(f"{image.source} has the modality {image.modality}, for which you need to choose a preset.")
+    if modality:
+        raise InputError(f"{image.source} has the modality {modality}, for which you need to choose a preset.")
+    if is_picture:
+        raise InputError(
+            f"{image.source} does not say whether it is a sonogram or a gamma image, and its pixels leave that in "
+            "doubt. Choose a preset or a recipe, or give the table a `modality` column."
+        )
     if image.pixels.ndim == 3:
         return "mri" if image.geometry.spacing_mm else "ibsi"
-    return "ultrasound" if is_picture else "bsgi"
+    return "bsgi"
 
 
 def row_a_lesion(table: Table) -> Table:

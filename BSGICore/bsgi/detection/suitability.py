@@ -15,10 +15,12 @@ from bsgi.core.image import View
 from bsgi.detection.preparation import Tissue, field_of, field_tissue
 from bsgi.learning.scaling import likely_range
 from bsgi.reading.calibration import GAMMA_MODALITIES
+from bsgi.reading.modality import modality_from_pixels
 
 _SMALLEST_SIDE = 16
 _AIR = 0.25  # of the tissue's level; where nothing is darker, the air is full of scatter or the breast fills the field
 _FULL_FIELD = 0.88  # of it that is uptake; a breast that shows its whole outline leaves more empty
+_MOST_LAYERING = 1.3  # counting noise has 1, at any size of the picture
 _EVEN = 0.07  # a camera's own unevenness stays below this coefficient of variation
 
 
@@ -111,6 +113,8 @@ def basic_objection(view: View) -> str:
             return "it is blank" if len(view.heads) == 1 else f"the image of head {number} is blank"
         if -head.min() > 0.2 * head.max():
             return f"its values go down to {head.min():g}, and counts cannot be negative"
+    if modality_from_pixels(view) == "US":
+        return "it has the speckle of a sonogram, and a detector needs a gamma-camera image"
     return ""
 
 
@@ -126,6 +130,8 @@ def objection(view: View, ranges: Mapping[str, list[float | None]]) -> str:
     sized = "pixel_mm" in traits and "pixel_mm" in ranges
     if not sized:  # where the size is known, a breast may lie any odd way
         traits |= _shape_traits(view, tissue)
+    if (layering := _layering(tissue)) > _MOST_LAYERING:
+        reasons.append(f"it is layered as a sonogram is: {layering:.1f} times as rough downwards as across")
     if traits["tissue_share"] > _FULL_FIELD and _variation(tissue) < _EVEN:
         reasons.append("it is nearly uniform, as a flood source is")
         del traits["flatness"]
@@ -154,6 +160,17 @@ def _noise_growth(tissue: Tissue) -> float:
         return 1.0
     least = 1e-3 * tissue.level
     return min((np.median(tissue.roughness[bright]) + least) / (np.median(tissue.roughness[~bright]) + least), 2.0)
+
+
+def _layering(tissue: Tissue) -> float:
+    """The median is over rows, so that a dead row of pixels is no layer."""
+    inner = ndimage.minimum_filter(tissue.mask, 2 * tissue.smoothing_width + 1, mode="constant")
+    if (rows := inner.sum(axis=1) >= _SMALLEST_SIDE).sum() < _SMALLEST_SIDE:
+        return 1.0
+    pixels = tissue.pixels.astype(np.float32)
+    down, across = (np.abs(ndimage.correlate1d(pixels, [1, -2, 1], axis)).sum(axis=1, where=inner) for axis in (0, 1))
+    least = 1e-3 * tissue.level
+    return float(np.median((down[rows] + least) / (across[rows] + least)))
 
 
 def _variation(tissue: Tissue) -> float:

@@ -14,6 +14,7 @@ from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.models.model import digest
 from bsgi.reading import Image, Segment, read_case_image, read_segments
 from bsgi.reading.limits import shape_text
+from bsgi.reading.modality import modality_from_pixels
 from bsgi.reading.overlays import Cleaned, clean
 from bsgi.tables.cases import Case
 from bsgi.ultrasound.echoes import echo_descriptors
@@ -61,7 +62,7 @@ class Mass:
         at_edge = Flag("lesion_at_edge", "the lesion reaches the edge of the image")
         return (*self.cleaned.flags, at_edge) if cut_off else self.cleaned.flags
 
-    @property
+    @cached_property
     def objection(self) -> str:
         """Why no ultrasound model can judge it, or blank."""
         if self.image.modality not in _MAY_BE_ULTRASOUND:
@@ -70,6 +71,8 @@ class Mass:
             return f"its pixels are over {_COARSEST_MM} mm wide, which is too coarse for a sonogram"
         if (levels := len(np.unique(self.image.pixels[::4, ::4]))) < _FEWEST_GREYS:
             return f"it has only {levels} grey values, like a mask or a drawing"
+        if modality_from_pixels(self.image) == "NM":
+            return "it has the counting noise of a gamma image, and no speckle"
         return ""
 
 
