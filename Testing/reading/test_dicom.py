@@ -5,8 +5,10 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from bsgi.reading import read_view
+from bsgi.reading import Geometry, dicom, read_view
+from bsgi.reading.dce import dicom_slices
 from bsgi.reading.dicom import numbers, opened_dicom, text, values
+from builders.mr_dicom import write_series
 from builders.nm_dicom import code, item, write_nm
 
 PIXELS = np.random.default_rng(0).integers(0, 2**16, (6, 5), dtype=np.uint16)
@@ -48,3 +50,11 @@ def test_a_malformed_number_is_missing_and_padding_after_the_pixels_is_ignored(t
     path.write_bytes(path.read_bytes().replace(b"55.5", b"5 cm") + bytes(2**18))
     view = read_view(path)
     assert view.thickness_mm is None and np.array_equal(view.heads[0], PIXELS)
+
+
+def test_a_series_header_is_parsed_again_when_any_value_in_it_changes(tmp_path, monkeypatch):
+    (path,) = write_series(tmp_path, [PIXELS[None]], Geometry((1, 1, 1)), 1, "")
+    asked = set()
+    monkeypatch.setattr(dicom, "tag_of", lambda keyword: asked.add(keyword) or pydicom.tag.Tag(keyword))
+    dicom_slices._series_header(pydicom.dcmread(path))
+    assert len(asked) > 20 and asked <= set(dicom_slices._SERIES_KEYWORDS.split())

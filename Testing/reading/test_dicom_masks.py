@@ -121,6 +121,29 @@ def test_a_fractional_seg_is_cut_at_one_half_unless_it_holds_only_0_and_1(tmp_pa
     )
 
 
+@pytest.mark.parametrize("kind", ["BINARY", "LABELMAP"])
+@pytest.mark.parametrize("filled", [(0, 1, 2, 7), (1, 4), (5,)])
+def test_the_segments_of_a_seg_that_leaves_out_empty_slices(tmp_path, slices, kind, filled):
+    labels, lesion = np.zeros(VOXELS.shape, np.uint8), Code("52988006", "SCT", "Lesion")
+    labels[list(filled)] = VOXELS[list(filled)] % 3
+    described = [hd.seg.SegmentDescription(number, f"n{number}", lesion, lesion, "MANUAL") for number in (1, 2)]
+    sources = list(map(pydicom.dcmread, slices))
+    seg = hd.seg.Segmentation(sources, labels, kind, described, "1.2.7", 9, "1.2.8", 1, "a", "b", "c", "d")
+    seg.save_as(tmp_path / "seg.dcm")
+    found = read_segments(tmp_path / "seg.dcm", read_image(tmp_path / "series"))
+    assert [(each.name, each.mask.tolist()) for each in found] == [(f"n{n}", (labels == n).tolist()) for n in (1, 2)]
+
+
+@pytest.mark.parametrize(("moved_mm", "message"), [((0, 3, 0), "not evenly spaced"), (None, "several images in one")])
+def test_a_seg_whose_frames_are_not_one_stack_is_refused(tmp_path, slices, moved_mm, message):
+    seg = pydicom.dcmread(write_seg(tmp_path / "seg.dcm", slices, CUBE * 255))
+    plane = seg.PerFrameFunctionalGroupsSequence[1].PlanePositionSequence[0]
+    plane.ImagePositionPatient = moved_mm and np.add(plane.ImagePositionPatient, moved_mm).round(3).tolist()
+    seg.save_as(tmp_path / "seg.dcm")
+    with pytest.raises(InputError, match=message):
+        read_mask(tmp_path / "seg.dcm", read_image(tmp_path / "series"))
+
+
 def test_a_seg_whose_geometry_was_rounded_fits(tmp_path, slices):
     seg = pydicom.dcmread(write_seg(tmp_path / "seg.dcm", slices, CUBE * 255))
     for element in seg.iterall():

@@ -2,9 +2,11 @@ import csv
 import json
 import shutil
 
+import numpy as np
+import pydicom
 import pytest
 
-from bsgi.reading import read_view
+from bsgi.reading import read_image, read_mask, read_view
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +52,14 @@ def test_a_file_needs_neither_an_extension_nor_a_preamble(shared_data, tmp_path)
     assert {read_view(path).fingerprint for path in folder.iterdir()} == {read_view(original).fingerprint}
 
 
-def test_an_exam_of_many_slices_is_one_entry(shared_data, tmp_path, bsgi_command):
+def test_an_exam_of_many_slices_is_one_entry_and_takes_its_seg(shared_data, tmp_path, bsgi_command):
     shutil.unpack_archive(shared_data / "mri_nact_pilot" / "UCSF-BR-06_dicom.zip", tmp_path)
     result = bsgi_command("inspect", tmp_path, "--json")
     (exam,) = json.loads(result.stdout)
     assert (result.exit_code, exam["status"], exam["side"]) == (0, "ok", "L")
     assert [phase["role"] for phase in exam["phases"]] == ["pre", "post1", "post2"]
+    (series,), (seg,) = tmp_path.glob("*/dynamic"), tmp_path.glob("*/breast_tissue_seg/*")
+    pre = read_image(series, frame=1)
+    tissue = read_mask(seg, pre)
+    assert tissue.sum() == np.count_nonzero(pydicom.dcmread(seg).pixel_array)
+    assert np.percentile(pre.pixels[tissue], 5) > 2 * np.median(pre.pixels)  # it lies on bright tissue

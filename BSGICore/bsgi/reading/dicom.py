@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 from pydicom import Dataset, config
+from pydicom.datadict import keyword_for_tag
 from pydicom.filereader import read_partial
 from pydicom.multival import ConstrainedList
 from pydicom.pixels import apply_modality_lut
-from pydicom.tag import Tag
+from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID
 
 from bsgi.errors import InputError
@@ -65,9 +66,11 @@ class _BoundedFile(io.BufferedReader):
 
 def values(header: Dataset, keyword: str | int) -> list[Any]:
     """An element's values, or a sequence's items. There are none if it is missing, empty or malformed."""
+    if (tag := tag_of(keyword)) not in header.keys():  # noqa: SIM118 - several times faster, and most are missing
+        return []
     try:
-        value = header[tag_of(keyword)].value
-    except (KeyError, ValueError, OverflowError):
+        value = header[tag].value
+    except (ValueError, OverflowError):
         return []
     if isinstance(value, (list, ConstrainedList)):
         return list(value)
@@ -161,3 +164,26 @@ def frames_shape(path: Path, header: Dataset) -> tuple[int, int, int]:
         modality = text(header, "Modality") or "unknown"
         raise InputError(f"{path} holds no image: it is cut short, or another kind of DICOM (modality {modality}).")
     return int(number(header, "NumberOfFrames") or 1), int(rows), int(columns)
+
+
+def frame_headers(file: Dataset) -> list[Dataset]:
+    """All that holds for each frame of an enhanced file; nothing for a classic one."""
+    if not (frames := values(file, "PerFrameFunctionalGroupsSequence")):
+        return []
+    shared = _with_topics(file, values(file, "SharedFunctionalGroupsSequence"))
+    return [_with_topics(shared, [frame]) for frame in frames]
+
+
+def _with_topics(header: Dataset, groups: list[Dataset]) -> Dataset:
+    """Such a file keeps most values one level down, in a sequence for each topic. They overrule `header`."""
+    tags = [(group, tag) for group in groups for tag in group.keys()]  # noqa: SIM118 - a dataset iterates over elements
+    topics = [
+        topic for group, tag in tags if _is_topic(tag) for topic in values(group, tag)[:1] if isinstance(topic, Dataset)
+    ]
+    filled = {tag: each for topic in reversed(topics) for tag, each in topic.items() if each.value not in (None, b"")}
+    return Dataset({**dict(header.items()), **filled})
+
+
+def _is_topic(tag: BaseTag) -> bool:
+    """Philips keeps each frame's scale in a private sequence."""
+    return keyword_for_tag(tag).endswith("Sequence") or (tag.group == 0x2005 and tag.element & 0xFF == 0x0F)

@@ -123,8 +123,8 @@ def _region_spacing(file: Dataset) -> tuple[tuple[float, ...] | None, tuple[Flag
         units = {number(region, f"PhysicalUnits{axis}Direction") for axis in "XY"}
         spacing = tuple(round(10 * abs(number(region, f"PhysicalDelta{axis}") or 0), 9) for axis in "YX")
         if units == {_CENTIMETRES} and number(region, "RegionSpatialFormat") in (None, _TISSUE_PLANE) and all(spacing):
-            corner = [number(region, f"RegionLocationMax{axis}1") or 0 for axis in "YX"]
-            if np.divide(corner, (file.Rows, file.Columns)).max() > 1.02:
+            # Cutting off a banner keeps the scale and the width. After any other change, the scale is not known.
+            if (number(region, "RegionLocationMaxX1") or 0) > 1.02 * file.Columns:
                 return None, (_RESIZED,)
             spacings.append(spacing)
     if not spacings:

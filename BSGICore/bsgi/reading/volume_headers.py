@@ -161,10 +161,10 @@ def _settle_sform(path: Path, fields: np.void) -> None:
     elif not agrees and not np.allclose(sizes, 1):
         raise InputError(f"{path} has two voxel sizes: {voxel} in pixdim and {sizes} in its sform. Correct one.")
     if skew > 1e-5 or not np.allclose(voxel, sizes, rtol=1e-4):
-        steps[:] = squared(axes) * voxel
+        steps[:] = _squared(axes) * voxel
 
 
-def squared(axes: np.ndarray) -> np.ndarray:
+def _squared(axes: np.ndarray) -> np.ndarray:
     """The nearest unit vectors at right angles to each other."""
     left, _, right = np.linalg.svd(axes, full_matrices=False)
     return left @ right

@@ -1,15 +1,24 @@
 """Describe the slices of a classic or enhanced MR file, from its header."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from pydicom import Dataset
-from pydicom.datadict import keyword_for_tag
-from pydicom.tag import BaseTag
 
 from bsgi.reading.dce.volumes import SeriesHeader, Slice
-from bsgi.reading.dicom import number, numbers, philips_scale, rescale, text, values
+from bsgi.reading.dicom import frame_headers, number, numbers, philips_scale, rescale, tag_of, text, values
 
+# All that `_series_header` looks at.
+_SERIES_KEYWORDS = """
+    SpecificCharacterSet PatientID StudyInstanceUID StudyDate SeriesInstanceUID SeriesNumber SeriesDescription
+    ProtocolName FrameType ImageType ComplexImageComponent ScanningSequence ScanOptions SpectrallySelectedSuppression
+    RepetitionTime EchoTime EffectiveEchoTime FlipAngle SliceThickness Laterality ImageLaterality FrameLaterality
+    Rows Columns BitsAllocated PixelRepresentation PhotometricInterpretation ModalityLUTSequence PixelSpacing
+    ImageOrientationPatient
+"""
+_SERIES_TAGS = list(map(tag_of, _SERIES_KEYWORDS.split()))
+_LAST_HEADER: dict[str, SeriesHeader] = {}
 _SUPPRESSION = {"FS", "WE", "SFS", "FAT", "W", "WATER"}
 _NO_AGENT = {"", "no", "none", "n", "0", "na", "n/a"}
 _TIME = re.compile(r"(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)?")
@@ -17,34 +26,18 @@ _TIME = re.compile(r"(\d\d):?(\d\d):?(\d\d(?:\.\d+)?)?")
 
 def slices_of(path: Path, file: Dataset) -> list[Slice]:
     """A value that cannot be parsed is taken to be missing."""
-    frames = values(file, "PerFrameFunctionalGroupsSequence")
+    frames = frame_headers(file)
     if not frames:
         piece = _slice(path, None, file)
         # Frames that have no groups of their own have no position either.
         return [piece._replace(position=()) if (number(file, "NumberOfFrames") or 1) > 1 else piece]
-    shared = _with_topics(file, values(file, "SharedFunctionalGroupsSequence"))
-    return [_slice(path, index, _with_topics(shared, [frame])) for index, frame in enumerate(frames)]
-
-
-def _with_topics(header: Dataset, groups: list[Dataset]) -> Dataset:
-    """Enhanced MR keeps most values one level down, in a sequence for each topic. They overrule those of `header`."""
-    tags = [(group, tag) for group in groups for tag in group.keys()]  # noqa: SIM118 - a dataset iterates over elements
-    topics = [
-        topic for group, tag in tags if _is_topic(tag) for topic in values(group, tag)[:1] if isinstance(topic, Dataset)
-    ]
-    filled = {tag: each for topic in reversed(topics) for tag, each in topic.items() if each.value not in (None, b"")}
-    return Dataset({**dict(header.items()), **filled})
-
-
-def _is_topic(tag: BaseTag) -> bool:
-    """Philips keeps each frame's scale in a private sequence."""
-    return keyword_for_tag(tag).endswith("Sequence") or (tag.group == 0x2005 and tag.element & 0xFF == 0x0F)
+    return [_slice(path, index, frame) for index, frame in enumerate(frames)]
 
 
 def _slice(path: Path, frame: int | None, header: Dataset) -> Slice:
     slope, intercept = rescale(header)
     return Slice(
-        header=_series_header(header),
+        header=_shared_header(header),
         path=path,
         frame=frame,
         uid=text(header, "SOPInstanceUID"),
@@ -58,6 +51,16 @@ def _slice(path: Path, frame: int | None, header: Dataset) -> Slice:
         slope=slope,
         intercept=intercept,
     )
+
+
+def _shared_header(header: Dataset) -> SeriesHeader:
+    """Parsing these values is a third of a slice's cost, so it is done again only when their bytes change."""
+    stored = repr([getattr(header.get_item(tag), "value", None) for tag in _SERIES_TAGS])
+    if (found := _LAST_HEADER.get(stored)) is None:
+        _LAST_HEADER.clear()
+        found = _LAST_HEADER[stored] = _series_header(header)
+    is_philips = "philips" in text(header, "Manufacturer").lower()
+    return replace(found, lacks_scale=True) if is_philips and not philips_scale(header) else found
 
 
 def _series_header(header: Dataset) -> SeriesHeader:
@@ -84,7 +87,6 @@ def _series_header(header: Dataset) -> SeriesHeader:
         pixel_mm=tuple(numbers(header, "PixelSpacing")),
         orientation=tuple(numbers(header, "ImageOrientationPatient")),
         stored_type=f"{integers}{bits:g}" if bits in (8, 16) else "",
-        lacks_scale="philips" in text(header, "Manufacturer").lower() and not philips_scale(header),
         unsupported=_unsupported(header, image_type),
     )
 
@@ -94,7 +96,7 @@ def _unsupported(header: Dataset, image_type: tuple[str, ...]) -> str:
         return "it is a mosaic, with many slices in each picture"
     if text(header, "PhotometricInterpretation") not in ("", "MONOCHROME1", "MONOCHROME2"):
         return "it is in colour, so it holds display values"
-    return "its values pass through a Modality LUT, which is not read" if "ModalityLUTSequence" in header else ""
+    return "its values pass through a Modality LUT, which is not read" if values(header, "ModalityLUTSequence") else ""
 
 
 def _codes(header: Dataset, *keywords: str) -> tuple[str, ...]:
