@@ -1,6 +1,6 @@
 """Times a peer on saved lesions. It runs in the peer's own Python: `radiomics_peer.py PEER LESIONS.pickle`.
 
-Prints JSON: for each group of lesions, the median seconds to go through them all and the number of features.
+Prints JSON: for each group of lesions, the median CPU seconds to go through them all and the number of features.
 """
 
 import json
@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 
-def pyradiomics(bin_count):
+def pyradiomics(bin_count, sigmas):
     import SimpleITK as sitk
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
@@ -27,6 +27,8 @@ def pyradiomics(bin_count):
         extractor.enabledFeatures.pop("shape", None)
         extractor.enabledFeatures.pop("shape2D", None)
         extractor.enableFeatureClassByName(shape)
+        if sigmas:
+            extractor.enableImageTypes(Wavelet={}, LoG={"sigma": sigmas})
 
     def prepare(pixels, mask, spacing):
         images = [sitk.GetImageFromArray(array) for array in (pixels, mask)]
@@ -37,7 +39,7 @@ def pyradiomics(bin_count):
     return prepare
 
 
-def pictologics(bin_count):
+def pictologics(bin_count, _sigmas):
     os.environ["PICTOLOGICS_DISABLE_WARMUP"] = "1"  # compile only what is timed, in the call before the timing
     from pictologics import Image, RadiomicsPipeline
 
@@ -63,17 +65,17 @@ def time_group(calls, repeats):
     features = len(calls[0]())
     seconds = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         for call in calls:
             call()
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     return {"seconds": statistics.median(seconds), "features": features}
 
 
 def main(peer, path):
     results = {}
-    for name, (bin_count, repeats, lesions) in pickle.loads(Path(path).read_bytes()).items():
-        prepare = {"pyradiomics": pyradiomics, "pictologics": pictologics}[peer](bin_count)
+    for name, (bin_count, sigmas, repeats, lesions) in pickle.loads(Path(path).read_bytes()).items():
+        prepare = {"pyradiomics": pyradiomics, "pictologics": pictologics}[peer](bin_count, sigmas)
         calls = [
             prepare(*(np.frombuffer(data, kind).reshape(shape).copy() for data, kind, shape in arrays), spacing)
             for *arrays, spacing in lesions

@@ -127,8 +127,7 @@ def _batches(lesions: dict[int, PreparedLesion], settings: FeatureSettings) -> I
     for index in sorted(lesions, key=lambda index: (lesions[index].mask.ndim, lesions[index].mask.shape[1:])):
         mask = lesions[index].mask
         height, *across = (*mask.shape, 1)[:3]
-        top = max(channel.histogram.size for channel in lesions[index].channels.values())
-        cost = top * min(top, mask.size) // 8
+        cost = _matrix_cost(lesions[index])
         wider = max(widest[0], across[0]), max(widest[1], across[1])
         full = (rows + height) * wider[0] * wider[1] + pairs + cost > _BATCH_CELLS
         if batch and (full or lesions[batch[0]].mask.ndim != mask.ndim):
@@ -140,20 +139,30 @@ def _batches(lesions: dict[int, PreparedLesion], settings: FeatureSettings) -> I
         yield batch
 
 
+def _matrix_cost(lesion: PreparedLesion) -> int:
+    """The work on a lesion's pairs of grey levels, as a number of cells."""
+    top = max(channel.histogram.size for channel in lesion.channels.values())
+    return top * min(top, lesion.mask.size) // 8
+
+
 def _measure_batch(lesions: Sequence[PreparedLesion], settings: FeatureSettings) -> list[Features]:
     from bsgi.features.shape import shape_features  # SciPy's geometry is slow to import
 
     results = [Features() for _ in lesions]
-    found = [(ORIGINAL, "shape", shape_features(lesions, settings))] if "shape" in settings.families else []
-    for image in lesions[0].channels:
-        found += [(image, family, columns) for family, columns in _image_features(image, lesions, results, settings)]
+    found = [(ORIGINAL, "shape", shape_features(lesions, settings), 0)] if "shape" in settings.families else []
+    # The filtered images of small lesions share array operations too.
+    images, count = list(lesions[0].channels), len(lesions)
+    together = max(_BATCH_CELLS // sum(lesion.mask.size + _matrix_cost(lesion) for lesion in lesions), 1)
+    for group in (images[first : first + together] for first in range(0, len(images), together)):
+        families = list(_image_features(group, lesions, results, settings))
+        found += [(image, *family, place * count) for place, image in enumerate(group) for family in families]
     if lesions[0].ratios:
-        found.append((ORIGINAL, "tbr", _stacked([lesion.ratios for lesion in lesions])))
+        found.append((ORIGINAL, "tbr", _stacked([lesion.ratios for lesion in lesions]), 0))
     planar = lesions[0].mask.ndim == 2 or settings.planar_shape
     for calibrated in {lesion.calibrated for lesion in lesions}:
         names: list[str] = []
         values = []
-        for image, family, columns in found:
+        for image, family, columns, first in found:
             chosen = feature_names(
                 image,
                 family,
@@ -163,7 +172,7 @@ def _measure_batch(lesions: Sequence[PreparedLesion], settings: FeatureSettings)
                 only=settings.only,
             )
             names += chosen.values()
-            values += [columns[key] for key in chosen]
+            values += [columns[key][first : first + count] for key in chosen]
         rows = np.array(values, float).reshape(-1, len(lesions)).T.tolist()
         for lesion, features, row in zip(lesions, results, rows, strict=True):
             if lesion.calibrated == calibrated:
@@ -173,9 +182,11 @@ def _measure_batch(lesions: Sequence[PreparedLesion], settings: FeatureSettings)
 
 
 def _image_features(
-    image: str, lesions: Sequence[PreparedLesion], results: Sequence[Features], settings: FeatureSettings
+    images: list[str], lesions: Sequence[PreparedLesion], results: Sequence[Features], settings: FeatureSettings
 ) -> Iterator[tuple[str, Columns]]:
-    channels = [lesion.channels[image] for lesion in lesions]
+    """Each family's features, with a value for each lesion in the first image, then in the second, and so on."""
+    channels = [lesion.channels[image] for image in images for lesion in lesions]
+    lesions = [*lesions] * len(images)
     if "spatial" in settings.families:
         pairs = zip(channels, lesions, strict=True)
         yield "spatial", _stacked([autocorrelation(channel.pixels, r.inside, r.spacing) for channel, r in pairs])
@@ -193,7 +204,8 @@ def _image_features(
         yield "hist", histogram_features(counts, top, settings)
     flat = (np.count_nonzero(counts, axis=1) == 1).nonzero()[0]
     for index in flat:
-        _flag_single_level(results[index], image, channels[index].values, settings)
+        image, lesion = divmod(index, len(results))
+        _flag_single_level(results[lesion], images[image], channels[index].values, settings)
     textures = texture_features([c.levels for c in channels], [lesion.mask for lesion in lesions], top, settings)
     for family, columns in textures.items():
         if flat.size and not settings.like_pyradiomics:

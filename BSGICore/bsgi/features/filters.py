@@ -4,9 +4,10 @@ The IBSI's new grid shares the image's centre, and PyRadiomics' its first corner
 """
 
 import math
-from typing import Any
+from functools import cache, lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bsgi.core.boxes import bounds
 from bsgi.errors import InputError
@@ -16,6 +17,11 @@ from bsgi.features.settings import FeatureSettings
 _SPLINE_REACH = 28  # pixels, beyond which a cubic spline's weights are below rounding error
 _INTERPOLATORS = {"nearest": "sitkNearestNeighbor", "linear": "sitkLinear", "cubic": "sitkBSpline"}
 _LOG_REACH = 16  # standard deviations, beyond which the recursive Gaussian's weights are below rounding error
+
+_BLOCK = 64  # rows of a filtered image that one product gives
+# Deriche's two damped waves, with the constants that ITK uses, for a Gaussian and for its second derivative.
+_DERICHE_POLES = np.array([-1.3932 + 0.6681j, -1.3732 + 2.0787j])
+_DERICHE_WEIGHTS = np.array([[1.3530 - 1.8151j, -0.3531 - 0.0902j], [-1.3563 - 5.2318j, 0.3446 + 2.2355j]])
 
 
 def resampled(patch: MaskedImage, settings: FeatureSettings) -> MaskedImage:
@@ -90,13 +96,14 @@ def _sampled(
 
 def filtered_images(patch: MaskedImage, settings: FeatureSettings) -> dict[str, np.ndarray]:
     """Each filtered image within the lesion's box."""
-    images = {f"log-sigma-{str(sigma).replace('.', '-')}-mm-3D": _log(patch, sigma) for sigma in settings.log_sigmas_mm}
-    return images | (_wavelets(patch, settings) if settings.wavelet else {})
+    with np.errstate(invalid="ignore", over="ignore"):  # values that are not finite are refused later, by name
+        images = {f"log-sigma-{str(mm).replace('.', '-')}-mm-3D": _log(patch, mm) for mm in settings.log_sigmas_mm}
+        return images | (_wavelets(patch, settings) if settings.wavelet else {})
 
 
 def filter_reach(spacing: tuple[float, ...], settings: FeatureSettings) -> list[int]:
     """How many pixels away, on each axis, can still change a filtered value."""
-    wavelet = _wavelet_reach(settings) if settings.wavelet else 0
+    wavelet = _wavelet_taps(settings.wavelet)["L"].size * settings.wavelet_levels if settings.wavelet else 0
     return [max(wavelet, pixels) for pixels in _log_reach(spacing, max(settings.log_sigmas_mm, default=0))]
 
 
@@ -105,48 +112,94 @@ def _log_reach(spacing: tuple[float, ...], sigma: float) -> list[int]:
 
 
 def _log(patch: MaskedImage, sigma: float) -> np.ndarray:
-    import SimpleITK as sitk
+    """ITK's recursive Laplacian, as products of matrices that give only the lesion's box.
 
+    The passes come in ITK's order and are rounded to single precision as there, so pixels fall in the same bins.
+    """
     needed = [max(4, math.ceil(sigma / size) + 1) for size in patch.spacing]
     if any(length < least for length, least in zip(patch.mask.shape, needed, strict=True)):
         raise InputError(f"a LoG of {sigma:g} mm needs an image of {needed} pixels, and it has {patch.mask.shape}.")
-    near = patch.cropped(patch.window(_log_reach(patch.spacing, sigma)))
-    image = sitk.LaplacianRecursiveGaussian(itk_image(near.pixels, near.spacing), sigma, normalizeAcrossScale=True)
-    return sitk.GetArrayFromImage(image)[near.box]
+    reach = _log_reach(patch.spacing, sigma)
+    near, axes = patch.cropped(patch.window(reach)), range(patch.mask.ndim)[::-1]
+    pixels = np.subtract(near.pixels, near.pixels[near.box].flat[0], dtype=float)  # a flat image gives exactly 0
+    total = np.zeros(near.mask[near.box].shape, np.float32)
+    for curved in axes:
+        term = pixels
+        for axis in (curved, *(axis for axis in axes if axis != curved)):
+            smooth, curvature = _gaussian_kernels(sigma / near.spacing[axis], reach[axis])
+            term = _weighted(
+                term, curvature * sigma**2 if axis == curved else smooth, axis, near.box[axis], reach[axis]
+            )
+        total += term / np.float64(near.spacing[curved] ** 2)
+    return total
 
 
-def _wavelet(name: str) -> Any:
+@lru_cache(maxsize=64)
+def _gaussian_kernels(sigma: float, reach: int) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of Deriche's recursive Gaussian and of its second derivative. `sigma` is in pixels."""
+    offsets = np.arange(-2 * reach - _BLOCK, 2 * reach + _BLOCK + 1)
+    smooth, curvature = (_DERICHE_WEIGHTS @ np.exp(_DERICHE_POLES[:, None] * np.abs(offsets) / sigma)).real
+    smooth = smooth / smooth.sum()
+    curvature = curvature - curvature.sum() * smooth
+    return smooth, curvature * 2 / (curvature @ offsets**2)
+
+
+def _weighted(array: np.ndarray, kernel: np.ndarray, axis: int, wanted: slice, reach: int) -> np.ndarray:
+    """The `wanted` part of a convolution along `axis` with a symmetric kernel. The edge pixels continue outwards."""
+    lines, tails, blocks = array.astype(float, copy=False).swapaxes(axis, -2), kernel.cumsum(), []
+    for start in range(wanted.start, wanted.stop, _BLOCK):
+        stop = min(start + _BLOCK, wanted.stop)
+        low, high = max(start - reach, 0), min(stop + reach, array.shape[axis])
+        first = kernel.size // 2 + low - np.arange(start, stop)
+        weights = sliding_window_view(kernel, high - low)[first]
+        weights[:, 0], weights[:, -1] = tails[first], tails[kernel.size - first - (high - low)]
+        blocks.append(weights @ lines[..., low:high, :])
+    return np.concatenate(blocks, axis=-2, dtype=np.float32).swapaxes(axis, -2)
+
+
+@cache
+def _wavelet_taps(name: str, kind: type = float) -> dict[str, np.ndarray]:
+    """The low and high filters. They are read off an impulse, since PyWavelets rounds its own for each precision."""
     try:
         import pywt
     except ImportError as error:
         raise InputError("wavelet images need PyWavelets. Install it with `pip install PyWavelets`.") from error
     if name not in pywt.wavelist(kind="discrete"):
         raise InputError(f"{name!r} is not a discrete wavelet of PyWavelets, such as haar, db2 or coif1.")
-    return pywt.Wavelet(name)
-
-
-def _wavelet_reach(settings: FeatureSettings) -> int:
-    return _wavelet(settings.wavelet).dec_len * settings.wavelet_levels
+    length = pywt.Wavelet(name).dec_len
+    [bands] = pywt.swt((np.arange(length) == length // 2).astype(kind), name, level=1)
+    return dict(zip("LH", bands, strict=True))
 
 
 def _wavelets(patch: MaskedImage, settings: FeatureSettings) -> dict[str, np.ndarray]:
     """The stationary transform, a letter an axis from last to first. The image wraps round at its edges."""
-    wavelet, reach = _wavelet(settings.wavelet), _wavelet_reach(settings)
-    from pywt import swtn
-
-    # Lengths must be even, so an odd image gains a copy of its first row before it wraps.
-    indices = [
-        np.arange(side.start - reach, side.stop + reach + (side.stop - side.start) % 2) % (length + length % 2) % length
-        for side, length in zip(patch.box, patch.mask.shape, strict=True)
-    ]
-    box = tuple(slice(reach, reach + side.stop - side.start) for side in patch.box)
-    dimensions = patch.mask.ndim
+    kind = np.float32 if patch.pixels.dtype.kind == "f" and patch.pixels.itemsize <= 4 else float
+    taps, levels, dimensions = _wavelet_taps(settings.wavelet, kind), settings.wavelet_levels, patch.mask.ndim
     axes = [axis for axis in reversed(range(dimensions)) if dimensions == 2 or axis != settings.slice_axis]
-    smooth = patch.pixels[np.ix_(*indices)]
+    before, after = taps["L"].size // 2 - 1, taps["L"].size // 2  # the pixels that a level uses up at each end
+    indices = [np.arange(side.start, side.stop) for side in patch.box]
+    for axis in axes:
+        side, length = patch.box[axis], patch.mask.shape[axis]
+        # Lengths must be even, so an odd image gains a copy of its first row before it wraps.
+        indices[axis] = np.arange(side.start - before * levels, side.stop + after * levels) % (length + length % 2)
+        indices[axis] %= length
+    smooth = patch.pixels[np.ix_(*indices)].astype(kind)
     images: dict[str, np.ndarray] = {}
-    for level in range(1, settings.wavelet_levels + 1):
-        prefix = "wavelet" if level == 1 else f"wavelet{level}"
-        [bands] = swtn(smooth, wavelet, level=1, axes=axes)
-        smooth = bands.pop("a" * len(axes))
-        images |= {f"{prefix}-{band.replace('a', 'L').replace('d', 'H')}": bands[band][box] for band in bands}
-    return images | {f"{prefix}-{'L' * len(axes)}": smooth[box]}
+    for level in range(1, levels + 1):
+        prefix, bands = "wavelet" if level == 1 else f"wavelet{level}", {"": smooth}
+        for axis in axes:
+            bands = {name + tone: _convolved(bands[name], taps[tone], axis) for name in bands for tone in "LH"}
+        smooth = bands.pop("L" * len(axes))
+        spare = slice(before * (levels - level), -after * (levels - level) or None)
+        box = tuple(spare if axis in axes else slice(None) for axis in range(dimensions))
+        images |= {f"{prefix}-{name}": band[box] for name, band in bands.items()}
+    return images | {f"{prefix}-{'L' * len(axes)}": smooth}
+
+
+def _convolved(array: np.ndarray, taps: np.ndarray, axis: int) -> np.ndarray:
+    """Where all `taps` lie within the array. They are summed in PyWavelets' order, which is several times slower."""
+    lines = array.swapaxes(0, axis)
+    total = taps[0] * lines[taps.size - 1 :]
+    for back in range(1, taps.size):
+        total += taps[back] * lines[taps.size - 1 - back : -back]
+    return total.swapaxes(0, axis)
