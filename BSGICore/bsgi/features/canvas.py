@@ -8,6 +8,8 @@ from operator import mul
 
 import numpy as np
 
+from bsgi.features.distributions import unpack
+
 
 @cache
 def offsets(dimensions: int, in_slices: bool, distances: tuple[int, ...]) -> list[tuple[int, ...]]:
@@ -45,8 +47,11 @@ class Canvas:
 
     def locate(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The box that each of `cells` belongs to, and the (axes, cells) position in it, which starts at -1."""
-        shifted = cells + sum(self.strides)
-        position = np.array(np.unravel_index(shifted, self.shape)) - 1
-        owner = self.row_owner[position[0]]
-        position[0] -= np.array(self.first_rows)[owner]
+        position, rest = np.empty((len(self.shape), cells.size), np.intp), cells + sum(self.strides)
+        for axis, stride in enumerate(self.strides[:-1]):
+            position[axis], rest = unpack(rest, stride)
+        position[-1] = rest
+        position -= 1
+        owner = self.row_owner.take(position[0])
+        position[0] -= np.array(self.first_rows).take(owner)
         return owner, position

@@ -15,7 +15,7 @@ def tally(codes: np.ndarray, size: int, weights: np.ndarray | None = None) -> tu
     if size <= 12 * codes.size + 2000:
         counts = np.bincount(codes, weights)
         found = (counts > 0).nonzero()[0]
-        return found, counts[found]
+        return found, counts.take(found)
     if weights is None:
         found, _, counts = stretches(np.sort(codes))
         return found.astype(np.intp), counts
@@ -31,7 +31,7 @@ def stretches(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     np.not_equal(ordered[1:], ordered[:-1], out=change[1:-1])
     edges = change.nonzero()[0]
     starts = edges[:-1]
-    return ordered[starts], starts, edges[1:] - starts
+    return ordered.take(starts), starts, edges[1:] - starts
 
 
 def unpack(codes: np.ndarray, base: int) -> tuple[np.ndarray, np.ndarray]:
@@ -79,6 +79,12 @@ class Distributions(Groups):
         base = int(values.max(initial=0)) + 1
         codes, counts = tally(owner * base + values, (int(owner.max(initial=0)) + 1) * base, weights)
         return cls(*unpack(codes, base), counts)
+
+    @classmethod
+    def of_rows(cls, counts: np.ndarray) -> "Distributions":
+        """From (histograms, values from 0)."""
+        codes = (counts.ravel() != 0).nonzero()[0]
+        return cls(*unpack(codes, counts.shape[-1]), counts.take(codes))
 
     def mean(self, terms: np.ndarray) -> np.ndarray:
         return self.sum(terms * self.p)

@@ -35,15 +35,14 @@ def first_order(values: Distributions, voxel_sizes: np.ndarray, settings: Featur
 
 def histogram_features(counts: np.ndarray, top: np.ndarray, settings: FeatureSettings) -> Columns:
     """`counts` is (lesions, grey levels from 0), and `top` each lesion's highest level."""
-    owner, level = counts.nonzero()
-    levels = Distributions(owner, level, counts[owner, level])
+    levels = Distributions.of_rows(counts)
     columns = {"entropy": levels.entropy(), "uniformity": levels.energy()}
     if settings.like_pyradiomics:  # it has no others
         return columns
     # Of equally common levels, the IBSI takes the nearest to the mean, and then the lower.
     commonest = levels.count == levels.spread(levels.max(levels.count))
     nearness = np.where(commonest, -np.abs(levels.centred).round(9), -np.inf)
-    columns["mode"] = -levels.max(np.where(nearness == levels.spread(levels.max(nearness)), -level, -np.inf))
+    columns["mode"] = -levels.max(np.where(nearness == levels.spread(levels.max(nearness)), -levels.value, -np.inf))
     return columns | _statistics(levels) | _gradients(counts, top)
 
 

@@ -9,6 +9,7 @@ from functools import cache
 from itertools import pairwise, product
 
 import numpy as np
+from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist
 
 from bsgi.features.canvas import Canvas, offsets
@@ -16,7 +17,7 @@ from bsgi.features.contours import ENTERED_BY, LEAVES, outermost
 from bsgi.features.distributions import Groups, stretches
 
 Point = tuple[float, ...]
-Facet = tuple[Point, Point]  # a point on it, and its outward area vector
+Facet = tuple[Point, Point]  # its centre, and its outward area vector
 _ROUND_A_SQUARE = ((0, 0), (1, 0), (1, 1), (0, 1))
 _BLOCK = 256  # points whose distances to the rest are held at once
 
@@ -46,7 +47,8 @@ def _polygons(inside: set[tuple[int, ...]]) -> list[list[Point]]:
 @cache
 def _triangle(first: Point, second: Point, third: Point) -> Facet:
     u, v = ([b - a for a, b in zip(first, end, strict=True)] for end in (second, third))
-    return first, ((u[1] * v[2] - u[2] * v[1]) / 2, (u[2] * v[0] - u[0] * v[2]) / 2, (u[0] * v[1] - u[1] * v[0]) / 2)
+    centre = tuple(sum(along) / 3 for along in zip(first, second, third, strict=True))
+    return centre, ((u[1] * v[2] - u[2] * v[1]) / 2, (u[2] * v[0] - u[0] * v[2]) / 2, (u[0] * v[1] - u[1] * v[0]) / 2)
 
 
 def _triangulations(loop: list[Point]) -> list[list[Facet]]:
@@ -72,7 +74,7 @@ def _facets(dimensions: int, pattern: int) -> list[Facet]:
     if dimensions == 3:
         return [facet for loop in _polygons(inside) for facet in _spanned(loop)]
     cuts = _square_cuts(list(_ROUND_A_SQUARE), inside)
-    return [(start, (end[1] - start[1], start[0] - end[0])) for start, end in cuts.items()]
+    return [(((a + c) / 2, (b + d) / 2), (d - b, a - c)) for (a, b), (c, d) in cuts.items()]
 
 
 class CellTable:
@@ -83,8 +85,9 @@ class CellTable:
         found = [_facets(dimensions, pattern) for pattern in range(self._count)]
         self._pattern = np.arange(self._count).repeat([len(facets) for facets in found])
         points, self._vectors = np.array([facet for facets in found for facet in facets]).swapaxes(0, 1)
-        self.flux = self._by_pattern((points * self._vectors).sum(axis=1))  # of the position, in a cell at the origin
-        self.net_vector = np.array([self._by_pattern(along) for along in self._vectors.T])
+        # Of the position along the first axis, in a cell at the origin; and what each step from there adds.
+        self.flux = self._by_pattern(points[:, 0] * self._vectors[:, 0])
+        self.flux_per_row = self._by_pattern(self._vectors[:, 0])
 
     def surfaces(self, spacing: tuple[float, ...]) -> np.ndarray:
         return self._by_pattern(np.linalg.norm(self._vectors * math.prod(spacing) / spacing, axis=1))
@@ -141,6 +144,18 @@ def _by_lesion(canvas: Canvas, cells: np.ndarray, shifts: np.ndarray, spacing: n
     points = ((position + shifts) * spacing[:, owner]).T[order]
     _, starts, sizes = stretches(owner[order])
     return [points[start : start + size] for start, size in zip(starts.tolist(), sizes.tolist(), strict=True)]
+
+
+def hull_size(points: np.ndarray) -> tuple[float, float]:
+    """The volume and surface of the convex hull of (points, axes)."""
+    if points.shape[1] == 2:
+        hull = ConvexHull(points)
+        return hull.volume, hull.area
+    # Qhull is twice as fast if it may shake the points, so that no four share a plane. The sizes use the true points.
+    first, second, third = (points - points[0]).T[:, ConvexHull(points, qhull_options="QJ").simplices.T].swapaxes(0, 1)
+    u, v = second - first, third - first
+    normals = u[[1, 2, 0]] * v[[2, 0, 1]] - u[[2, 0, 1]] * v[[1, 2, 0]]
+    return np.abs((first * normals).sum(axis=0)).sum() / 6, np.sqrt((normals * normals).sum(axis=0)).sum() / 2
 
 
 def diameter(points: np.ndarray) -> float:

@@ -185,7 +185,7 @@ def grey_levels(values: np.ndarray, settings: FeatureSettings, floor: float | No
     """The level of each of a lesion's `values`. Bins of a fixed width start at `floor`, where there is one."""
     low, high = float(values.min()), float(values.max())
     if settings.like_pyradiomics:
-        levels = _pyradiomics_edges(values.dtype, low, high, settings).searchsorted(values, "right")
+        levels = _edges_reached(values, _pyradiomics_edges(values.dtype, low, high, settings))
     elif settings.bin_width:
         start = low if floor is None else floor
         _require_few_levels(start, high, settings.bin_width)
@@ -197,6 +197,17 @@ def grey_levels(values: np.ndarray, settings: FeatureSettings, floor: float | No
         levels /= (high - low) or 1
         return np.minimum(levels.astype(np.uint16) + 1, np.uint16(count))
     return levels.astype(np.uint16)
+
+
+def _edges_reached(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """How many of the evenly spaced `edges` are at or below each value. Only the nearest edge is in doubt."""
+    width = float(edges[-1] - edges[0]) / max(edges.size - 1, 1)
+    if width < 16 * np.spacing(max(-edges[0], edges[-1])):  # so narrow that rounding has left them uneven
+        return edges.searchsorted(values, "right")
+    nearest = np.subtract(values, edges[0] - width / 2, dtype=float)
+    nearest /= width
+    below = np.minimum(nearest.astype(np.intp), edges.size - 1)
+    return below + (values >= edges.take(below))
 
 
 def _pyradiomics_edges(kind: np.dtype, low: float, high: float, settings: FeatureSettings) -> np.ndarray:

@@ -6,12 +6,19 @@ from dataclasses import replace
 from functools import cache, lru_cache
 
 import numpy as np
-from scipy.spatial import ConvexHull
 from scipy.special import elliprg
 
 from bsgi.features.canvas import Canvas
 from bsgi.features.distributions import Columns, Groups, ratio
-from bsgi.features.mesh import all_vertices, cell_table, crofton_lengths, diameter, outer_vertices, plane_diameter
+from bsgi.features.mesh import (
+    all_vertices,
+    cell_table,
+    crofton_lengths,
+    diameter,
+    hull_size,
+    outer_vertices,
+    plane_diameter,
+)
 from bsgi.features.preparation import PreparedLesion
 from bsgi.features.settings import FeatureSettings
 
@@ -92,12 +99,14 @@ def _mesh_size(
     for axis, stride in enumerate(reversed(canvas.strides)):
         pattern = pattern[:-stride] + pattern[stride:] * np.uint8(2**2**axis)
     cut = ((pattern != 0) & (pattern != 2**2**dimensions - 1)).nonzero()[0]
-    owner, position = canvas.locate(cut)
-    groups, pattern = Groups(owner), pattern[cut]
-    table = cell_table(dimensions)
-    flux = table.flux[pattern] + (table.net_vector[:, pattern] * position).sum(axis=0)
+    row = (cut + sum(canvas.strides)) // canvas.strides[0] - 1
+    owner, pattern, table = canvas.row_owner.take(row), pattern.take(cut).astype(np.intp), cell_table(dimensions)
+    groups = Groups(owner)
+    flux = table.flux.take(pattern) + table.flux_per_row.take(pattern) * (
+        row - groups.spread(np.array(canvas.first_rows))
+    )
     surfaces = np.array([_cell_surfaces(lesion.spacing, crofton) for lesion in lesions])
-    return groups.sum(flux) / dimensions, groups.sum(surfaces[owner, pattern])
+    return groups.sum(flux), groups.sum(surfaces.take(owner * surfaces.shape[1] + pattern))
 
 
 @lru_cache(maxsize=64)
@@ -128,7 +137,7 @@ def _solids(
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """Volume and surface of the simple solids that each lesion is compared with."""
     box = np.array([lesion.mask.shape for lesion in lesions]).T * spacing
-    hull_volume, hull_surface = np.array([(hull.volume, hull.area) for hull in map(ConvexHull, corners)]).T
+    hull_volume, hull_surface = np.array([hull_size(points) for points in corners]).T
     return {
         "box": (box.prod(axis=0), 2 * (box.prod(axis=0) / box).sum(axis=0)),
         "ellipsoid": (_UNIT_BALL[len(radii)] * radii.prod(axis=0), _ellipsoid_surface(radii)),
@@ -146,9 +155,9 @@ def _ellipsoid_surface(radii: np.ndarray) -> np.ndarray:
 
 def _mean_and_centre(lesion: PreparedLesion) -> list[float]:
     """The mean intensity, then the position of the intensities' centre of mass."""
-    weights = np.where(lesion.inside, lesion.pixels, 0)
-    axes = range(weights.ndim)
-    profiles = [weights.sum(tuple(other for other in axes if other != axis), float) for axis in axes]
-    total = float(profiles[0].sum())
-    centre = [float((profile * np.arange(profile.size)).sum()) / total if total else math.nan for profile in profiles]
-    return [total / np.count_nonzero(lesion.inside), *centre]
+    weights, moments = np.where(lesion.inside, lesion.pixels, 0).astype(float), []
+    for length in lesion.inside.shape:
+        moments.append(float((weights.reshape(length, -1).sum(axis=1) * np.arange(length)).sum()))
+        weights = weights.sum(axis=0)
+    total = float(weights)
+    return [total / np.count_nonzero(lesion.inside), *(moment / total if total else math.nan for moment in moments)]

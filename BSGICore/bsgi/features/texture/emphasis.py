@@ -18,22 +18,26 @@ _PERCENTAGE = 12  # its place among the features
 
 def _counted(keys: np.ndarray, extents: np.ndarray, weights: np.ndarray | None = None) -> Counts:
     base = int(extents.max(initial=0)) + 1
-    codes, counts = tally(keys * base + extents, (int(keys.max(initial=0)) + 1) * base, weights)
+    codes = np.multiply(keys, base, dtype=np.intp)
+    codes += extents
+    codes, counts = tally(codes, (int(keys.max(initial=0)) + 1) * base, weights)
     return *unpack(codes, base), counts
 
 
 def runs(grid: TextureGrid) -> Counts:
     """Only runs of two or more cells are looked for; what they leave of each level's cells are the runs of one."""
-    keys, lengths = [], []
-    for direction, (same, step) in enumerate(zip(grid.same, grid.adjacent, strict=True)):
-        rows = -(-grid.canvas.size // step)
-        lined_up = same[: rows * step].reshape(rows, step).T.ravel()  # now the direction runs along the array
-        edges = (lined_up[1:] != lined_up[:-1]).nonzero()[0]
-        column, row = unpack(edges[::2] + 1, rows)
-        keys.append(np.add(grid.keys.take(row * step + column), direction * grid.key_count, dtype=np.intp))
-        lengths.append(edges[1::2] - edges[::2] + 1)
+    size, directions, keys, lengths = grid.canvas.size, len(grid.adjacent), [], []
+    kind = np.min_scalar_type(directions * grid.key_count)
+    padded = np.concatenate([grid.keys, np.zeros(max(grid.adjacent), grid.keys.dtype)])
+    for direction, step in enumerate(grid.adjacent):
+        lined_up = padded[: -(-size // step) * step].reshape(-1, step).T.ravel()  # the direction runs along the array
+        goes_on = (lined_up[1:] == lined_up[:-1]) & (lined_up[1:] != 0)
+        edges = (goes_on[1:] != goes_on[:-1]).nonzero()[0]
+        first, last = edges[::2], edges[1::2]
+        keys.append(np.add(lined_up.take(last), direction * grid.key_count, dtype=kind))
+        lengths.append(last - first)
     key, length, count = _counted(np.concatenate(keys), np.concatenate(lengths))
-    directions = len(grid.adjacent)
+    length += 1
     singles = np.tile(grid.key_counts, directions) - np.bincount(key, length * count, directions * grid.key_count)
     if grid.settings.like_pyradiomics:
         _drop_empty_directions(grid, singles.reshape(directions, -1, grid.base))
@@ -61,7 +65,7 @@ def size_zones(grid: TextureGrid) -> Counts:
 
 def distance_zones(grid: TextureGrid) -> Counts:
     zone, used, keys = grid.zones
-    depth = _depth(grid)[grid.inside]
+    depth = _depth(grid).take(grid.cells)
     least = np.full(used[-1] + 1, depth.max())
     np.minimum.at(least, zone, depth)
     return _counted(keys, least[used])
@@ -85,14 +89,14 @@ def dependences(grid: TextureGrid) -> Counts:
     tolerance = grid.settings.dependence_tolerance
     for direction, step in enumerate(grid.steps):
         if grid.steps == grid.adjacent and not tolerance:
-            alike = grid.same[direction, : count.size - step]
+            alike = grid.same[direction, step:]
         else:
             here, there = grid.levels[:-step], grid.levels[step:]
             low = np.minimum(here, there)
             alike = (np.maximum(here, there) - low <= tolerance) & (low > 0)
         count[:-step] += alike.view(np.uint8)
         count[step:] += alike.view(np.uint8)
-    return _counted(grid.inside_keys, count[grid.inside])
+    return _counted(grid.inside_keys, count.take(grid.cells))
 
 
 COUNTERS = {"glrlm": runs, "glszm": size_zones, "gldzm": distance_zones, "ngldm": dependences}
@@ -107,10 +111,12 @@ def emphasis_features(grid: TextureGrid, families: Sequence[str]) -> dict[str, M
     extent, count = (np.concatenate([counts[part] for counts in each]) for part in (1, 2))
     matrix, level = unpack(keys, grid.base)
     things = Distributions(matrix, keys, count)
-    by_level, by_extent = (Distributions.of(matrix, values, things.count) for values in (level, extent))
+    margins = Distributions.of(  # by level, then by extent
+        np.concatenate([matrix, matrix + firsts[-1]]), np.concatenate([level, extent]), np.concatenate([count, count])
+    )
     high, large = np.square(level, dtype=float), np.square(extent, dtype=float)
     low, small = 1 / high, 1 / large
-    level_energy, extent_energy = by_level.energy(), by_extent.energy()
+    level_energy, extent_energy = margins.energy().reshape(2, -1)
     boxes = things.ids % grid.canvas.count
     others = [
         level_energy * things.total,
@@ -118,8 +124,7 @@ def emphasis_features(grid: TextureGrid, families: Sequence[str]) -> dict[str, M
         extent_energy * things.total,
         extent_energy,
         things.total / grid.voxels[boxes],
-        by_level.variance(),
-        by_extent.variance(),
+        *margins.variance().reshape(2, -1),
         things.entropy(),
         things.energy(),
     ]
@@ -128,7 +133,7 @@ def emphasis_features(grid: TextureGrid, families: Sequence[str]) -> dict[str, M
     found, edges = {}, things.ids.searchsorted(firsts)
     for family, own in zip(families, map(slice, edges, edges[1:]), strict=True):
         if family == "glrlm":  # merged directions pass over each cell several times
-            values[_PERCENTAGE, own] = 1 / by_extent.average[own]
+            values[_PERCENTAGE, own] = 1 / margins.average[boxes.size :][own]
         names = [entry.key for entry in FAMILIES[family].entries]
         found[family] = Matrices(boxes[own], names, values[: len(names), own])
     return found

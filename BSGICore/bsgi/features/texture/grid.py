@@ -1,7 +1,7 @@
 """A batch of lesions' grey levels on one canvas, with what several families need to know about neighbours."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ class Matrices(NamedTuple):
 
 
 class TextureGrid:
-    """A box is a lesion, or one slice of it. A cell's key is its box and level in one number, `box * base + level`."""
+    """A box is a lesion, or one slice of it. An inside cell's key is its box and level, as `box * base + level`."""
 
     def __init__(
         self, levels: Sequence[np.ndarray], outlines: Sequence[np.ndarray], top: np.ndarray, settings: FeatureSettings
@@ -41,49 +41,63 @@ class TextureGrid:
         self.key_count = canvas.count * self.base
         self.levels = canvas.lay(levels, np.uint8 if self.base <= 256 else np.uint16)
         self.inside = self.levels > 0
+        self.cells = self.inside.nonzero()[0]
         first_keys = (canvas.row_owner * self.base).astype(np.min_scalar_type(self.key_count))
-        self.keys = first_keys.repeat(canvas.strides[0]) + self.levels
-        self.inside_keys = self.keys[self.inside].astype(np.intp)
+        self.keys = (first_keys.repeat(canvas.strides[0]) + self.levels) * self.inside
+        self.inside_keys = self.keys.take(self.cells).astype(np.intp)
         self.key_counts = np.bincount(self.inside_keys, minlength=self.key_count)
         self.voxels = self.key_counts.reshape(-1, self.base).sum(axis=1)
 
     @cached_property
     def same(self) -> np.ndarray:
-        """(directions, cells): whether the adjacent cell has this one's level. Rows end in spare cells, all False."""
-        size = self.canvas.size
-        same = np.zeros((len(self.adjacent), size + max(self.adjacent)), bool)
+        """(directions, cells): 1 where a cell has the level of the adjacent one before it, or both are outside."""
+        same = np.zeros((len(self.adjacent), self.canvas.size), bool)
         for row, step in zip(same, self.adjacent, strict=True):
-            np.equal(self.levels[:-step], self.levels[step:], out=row[: size - step])
-        same[:, :size] &= self.inside
-        return same
+            np.equal(self.levels[step:], self.levels[:-step], out=row[step:])
+        return same.view(np.uint8)
 
     @cached_property
     def zones(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Connected cells of one level: each inside cell's zone number, the numbers in use, and their keys."""
-        tree, roots = self._trees()
-        numbered, ends = np.zeros(self.canvas.size, np.int32), []
-        numbered[self.inside] = tree
-        for same, step in zip(self.same, self.adjacent, strict=True):
-            touching = (same[: numbered.size - step] & (numbered[:-step] != numbered[step:])).nonzero()[0]
-            ends.append((numbered.take(touching), numbered[step:].take(touching)))
-        zone = _components(roots.size, *(np.concatenate(end, dtype=np.intp) for end in zip(*ends, strict=True)))
-        used = (zone == np.arange(zone.size)).nonzero()[0]
-        return zone.take(tree), used, self.inside_keys[roots[used]]
+        """Connected cells of one level: each inside cell's zone number, the numbers in use, and their keys.
 
-    def _trees(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each inside cell's tree, and each tree's first cell, if a cell hangs on one earlier neighbour of its level.
-
-        That leaves far fewer trees than cells to be joined into zones.
+        Each cell first hangs on one earlier neighbour of its level. The few links that remain then join those trees.
         """
-        back = np.zeros(self.canvas.size, np.uint8)  # the direction to that neighbour, from 1
-        for number, (same, step) in enumerate(zip(self.same.view(np.uint8), self.adjacent, strict=True), 1):
-            np.maximum(back[step:], same[: back.size - step] * number, out=back[step:])
-        cells, numbered = self.inside.nonzero()[0], np.zeros(back.size, np.int32)
-        numbered[self.inside] = own = np.arange(cells.size)
-        parent = numbered.take(cells - np.array([0, *self.adjacent]).take(back[self.inside])).astype(np.intp)
-        roots, tree_of_root = (parent == own).nonzero()[0], np.empty_like(own)
-        tree_of_root[roots] = np.arange(roots.size)
-        return tree_of_root.take(_roots(parent)), roots
+        pattern = np.zeros(self.canvas.size, np.uint16)  # bit k is the neighbour in direction k
+        for same in self.same[::-1]:
+            pattern += pattern
+            pattern += same
+        own, place = np.arange(self.cells.size), np.empty(self.canvas.size, np.intp)
+        place[self.cells] = own
+        last_step = np.repeat([0, *self.adjacent], [1, *(2**bit for bit in range(len(self.adjacent)))])
+        remaining = _remaining_neighbours(tuple(self.directions))
+        links, linked, waiting = [], own, pattern.take(self.cells).astype(np.intp)
+        while not links or linked.size:
+            links.append((linked, place.take(self.cells.take(linked) - last_step.take(waiting))))
+            waiting = remaining.take(waiting)
+            more = (waiting != 0).nonzero()[0]
+            linked, waiting = linked.take(more), waiting.take(more)
+        parent = links[0][1]
+        roots, tree = (parent == own).nonzero()[0], np.empty_like(own)
+        tree[roots] = own[: roots.size]
+        tree = tree.take(_roots(parent))
+        one, other = (tree.take(np.concatenate([own[:0], *end[1:]])) for end in zip(*links, strict=True))
+        zone = _components(roots.size, one, other)
+        used = (zone == own[: roots.size]).nonzero()[0]
+        return zone.take(tree), used, self.inside_keys.take(roots.take(used))
+
+
+@cache
+def _remaining_neighbours(moves: tuple[tuple[int, ...], ...]) -> np.ndarray:
+    """Each pattern of neighbours without its last one, and without those that are joined to that one through others."""
+    touching, last = np.zeros(1, np.intp), np.zeros(1, np.intp)
+    for bit, move in enumerate(moves):
+        beside = np.abs(np.subtract(moves, move)).max(axis=1) <= 1
+        touching = np.append(touching, touching | beside @ 2 ** np.arange(len(moves)))
+        last = np.append(last, np.full(last.size, 2**bit))
+    patterns, joined = np.arange(last.size), last
+    for _ in moves:
+        joined = touching[joined] & patterns
+    return patterns - joined
 
 
 def _components(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -100,5 +114,5 @@ def _components(count: int, one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def _roots(parent: np.ndarray) -> np.ndarray:
     while np.count_nonzero((above := parent.take(parent)) != parent):
-        parent = above
+        parent = above.take(above)
     return parent

@@ -40,17 +40,24 @@ def tone_difference_features(grid: TextureGrid) -> Matrices:
 
 def _matrix(grid: TextureGrid) -> tuple[np.ndarray, np.ndarray]:
     """For each key, the cells that count, and their summed differences."""
-    kind = np.min_scalar_type(2 * len(grid.steps) * grid.base)
-    fields = np.array([grid.levels, grid.inside], kind)
-    around = np.zeros_like(fields)
-    for step in grid.steps:
-        around[:, :-step] += fields[:, step:]
-        around[:, step:] += fields[:, :-step]
-    (total, neighbours), expected = around, fields[0] * around[1]
+    fields = np.array([grid.levels, grid.inside], np.min_scalar_type(2 * len(grid.steps) * grid.base))
+    around = sum(_cube_sums(grid, fields, far) - _cube_sums(grid, fields, far - 1) for far in grid.settings.distances)
+    total, neighbours = np.take(around, grid.cells, axis=1)
+    expected = grid.levels.take(grid.cells) * neighbours
     excess = np.maximum(expected, total) - np.minimum(expected, total)
-    neighbours = neighbours[grid.inside]
     alone = neighbours == 0
-    differences = np.bincount(grid.inside_keys, excess[grid.inside] / (neighbours + alone), grid.key_count)
+    differences = np.bincount(grid.inside_keys, excess / (neighbours + alone), grid.key_count)
     if grid.settings.like_pyradiomics:
         return grid.key_counts, differences
     return grid.key_counts - np.bincount(grid.inside_keys[alone], minlength=grid.key_count), differences
+
+
+def _cube_sums(grid: TextureGrid, fields: np.ndarray, reach: int) -> np.ndarray:
+    """The sum of each field within `reach` of each cell. A sum may overflow, since only differences are used."""
+    for stride in grid.canvas.strides[grid.in_slices :] if reach else ():
+        sums = fields.copy()
+        for step in range(stride, (reach + 1) * stride, stride):
+            sums[:, :-step] += fields[:, step:]
+            sums[:, step:] += fields[:, :-step]
+        fields = sums
+    return fields
