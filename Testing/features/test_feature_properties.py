@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 import pytest
+import pywt
+import SimpleITK as sitk
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage, stats
@@ -12,6 +14,9 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from bsgi import extract_features
 from bsgi.features import Lesion, extract_many, extraction, preset_settings
+from bsgi.features.filters import filtered_images
+from bsgi.features.lesion import checked_patch, itk_image
+from bsgi.features.preparation import grey_levels
 from builders.textured_lesions import textured_lesion
 
 SETTINGS = st.sampled_from(
@@ -163,6 +168,74 @@ def test_filters_see_the_same_pixels_however_closely_the_lesion_is_cropped(monke
     cropped = extract_features(image, mask, (1, 1), settings)
     monkeypatch.setattr("bsgi.features.filters.filter_reach", lambda *_: [1000, 1000])
     assert cropped == pytest.approx(extract_features(image, mask, (1, 1), settings), rel=1e-5)
+
+
+def filtered(image, box, spacing, **changes):
+    mask, settings = np.zeros(image.shape, bool), preset_settings("pyradiomics", **changes)
+    mask[box] = True
+    return filtered_images(checked_patch(Lesion(image, mask, spacing), settings), settings)
+
+
+FILTERED_BOXES = [((150, 90), np.s_[:, 20:85]), ((160, 140), np.s_[70:75, 66:72]), ((10, 70, 12), np.s_[3:, :67, 2:9])]
+
+
+@pytest.mark.parametrize(("shape", "box"), FILTERED_BOXES)
+@pytest.mark.parametrize("sigma", [0.4, 3])
+def test_the_laplacian_is_that_of_itk_on_the_whole_image(shape, box, sigma):
+    image, spacing = textured_lesion(shape)[0], (2.1, 0.9, 0.3)[-len(shape) :]
+    expected = sitk.GetArrayFromImage(sitk.LaplacianRecursiveGaussian(itk_image(image, spacing), sigma, True))[box]
+    [found] = filtered(image, box, spacing, log_sigmas_mm=sigma).values()
+    np.testing.assert_allclose(found, expected, atol=1e-6 * np.abs(expected).max())
+
+
+def test_the_laplacian_of_a_flat_image_has_no_texture_of_rounding_errors():
+    image, mask = textured_lesion((12, 30, 27))
+    found = extract_features(image * 0 + 7, mask, (2.46, 0.5, 1), "ibsi", log_sigmas_mm=2, original=False)
+    assert found["log-sigma-2-0-mm-3D_stat_range"] == 0
+    assert math.isnan(found["log-sigma-2-0-mm-3D_glcm_contrast"])
+
+
+@pytest.mark.parametrize(("shape", "box"), FILTERED_BOXES)
+@pytest.mark.parametrize(("wavelet", "kind"), [("coif1", "float32"), ("haar", "int16"), ("db7", "float64")])
+def test_wavelets_are_those_of_pywavelets_on_the_whole_image(shape, box, wavelet, kind):
+    image = textured_lesion(shape, kind=kind)[0]
+    found = filtered(image, box, 1, wavelet=wavelet)
+    [bands] = pywt.swtn(image, wavelet, level=1, axes=range(image.ndim)[::-1])
+    for name, band in bands.items():
+        ours = found["wavelet-" + name.replace("a", "L").replace("d", "H")]
+        np.testing.assert_allclose(ours, band[box], atol=2000 * np.finfo(band.dtype).eps)
+        assert ours.dtype == band.dtype
+
+
+@given(st.lists(lesions(), min_size=1, max_size=3))
+def test_filtered_images_give_the_same_values_together_as_one_at_a_time(batch):
+    batch = [Lesion(*lesion) for lesion in batch]
+    settings = preset_settings("ibsi", wavelet="haar", families=("stat", "hist", "glcm", "glrlm", "gldzm", "ngtdm"))
+    together = extract_many(batch, settings)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(extraction, "_BATCH_CELLS", 1)
+        np.testing.assert_equal(together, extract_many(batch, settings))
+
+
+@pytest.mark.parametrize("spread", [1e-6, 1e-4, 1e-2, 1, 64])
+@pytest.mark.parametrize("kind", ["float32", "float64"])
+def test_pyradiomics_bins_are_numpys_however_narrow(spread, kind):
+    values = (-3 + spread * np.random.default_rng(0).integers(0, 641, 3000) / 640).astype(kind)
+    edges = np.linspace(float(values.min()), float(values.max()), 65)[:-1].astype(kind)
+    levels = grey_levels(values, preset_settings("pyradiomics", bin_count=64), None)
+    np.testing.assert_array_equal(levels, np.digitize(values, edges))
+
+
+def test_maximal_correlation_counts_a_negative_eigenvalue():
+    stripes = np.indices((6, 8))[1] % 2 * 50  # neighbours always differ in three directions, and never in the fourth
+    assert extract_features(stripes, np.ones((6, 8)), 1, "pyradiomics")["original_glcm_MCC"] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 2), (1, 40, 3), (30, 50, 41)])
+def test_a_box_fills_its_hull_exactly(shape):
+    mask = np.pad(np.ones(shape), 1)
+    found = extract_features(mask, mask, (2.5, 0.7, 0.7), "ibsi", families="shape")
+    assert [found["shape_volume_density_hull"], found["shape_surface_density_hull"]] == pytest.approx([1, 1], rel=1e-13)
 
 
 @pytest.mark.parametrize("shape", [(45, 50), (9, 24, 20)])

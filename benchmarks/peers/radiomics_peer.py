@@ -1,13 +1,11 @@
 """Times a peer on saved lesions. It runs in the peer's own Python: `radiomics_peer.py PEER LESIONS.pickle`.
 
-Prints JSON: for each group of lesions, the median CPU seconds to go through them all and the number of features.
+For each group that a line of its input names, it prints the CPU seconds to go through it and the number of features.
 """
 
-import json
 import logging
 import os
 import pickle
-import statistics
 import sys
 import time
 from pathlib import Path
@@ -61,27 +59,20 @@ def pictologics(bin_count, _sigmas):
     return prepare
 
 
-def time_group(calls, repeats):
-    features = len(calls[0]())
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        for call in calls:
-            call()
-        seconds.append(time.process_time() - start)
-    return {"seconds": statistics.median(seconds), "features": features}
-
-
 def main(peer, path):
-    results = {}
-    for name, (bin_count, sigmas, repeats, lesions) in pickle.loads(Path(path).read_bytes()).items():
-        prepare = {"pyradiomics": pyradiomics, "pictologics": pictologics}[peer](bin_count, sigmas)
-        calls = [
+    bin_count, sigmas, groups = pickle.loads(Path(path).read_bytes())
+    prepare = {"pyradiomics": pyradiomics, "pictologics": pictologics}[peer](bin_count, sigmas)
+    calls = {
+        name: [
             prepare(*(np.frombuffer(data, kind).reshape(shape).copy() for data, kind, shape in arrays), spacing)
             for *arrays, spacing in lesions
         ]
-        results[name] = time_group(calls, repeats)
-    print(json.dumps(results))
+        for name, lesions in groups.items()
+    }
+    for line in sys.stdin:
+        start = time.process_time()
+        counts = [len(call()) for call in calls[line.strip()]]
+        print(time.process_time() - start, counts[0], flush=True)
 
 
 if __name__ == "__main__":

@@ -102,8 +102,9 @@ class Distributions(Groups):
 
     def moments(self) -> np.ndarray:
         """The second, third and fourth central moments."""
-        square = self.centred * self.centred
-        return self.mean(np.array([square, square * self.centred, square * square]))
+        second = self.p * self.centred * self.centred
+        third = second * self.centred
+        return np.array([self.sum(second), self.sum(third), self.sum(third * self.centred)])
 
     def entropy(self) -> np.ndarray:
         return 0.0 - self.mean(np.log2(self.p))

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -149,36 +150,38 @@ def _measure_batch(lesions: Sequence[PreparedLesion], settings: FeatureSettings)
     from bsgi.features.shape import shape_features  # SciPy's geometry is slow to import
 
     results = [Features() for _ in lesions]
-    found = [(ORIGINAL, "shape", shape_features(lesions, settings), 0)] if "shape" in settings.families else []
+    if "shape" in settings.families:
+        _record({"shape": shape_features(lesions, settings)}, [ORIGINAL], lesions, results, settings)
     # The filtered images of small lesions share array operations too.
-    images, count = list(lesions[0].channels), len(lesions)
+    images = list(lesions[0].channels)
     together = max(_BATCH_CELLS // sum(lesion.mask.size + _matrix_cost(lesion) for lesion in lesions), 1)
     for group in (images[first : first + together] for first in range(0, len(images), together)):
-        families = list(_image_features(group, lesions, results, settings))
-        found += [(image, *family, place * count) for place, image in enumerate(group) for family in families]
+        _record(dict(_image_features(group, lesions, results, settings)), group, lesions, results, settings)
     if lesions[0].ratios:
-        found.append((ORIGINAL, "tbr", _stacked([lesion.ratios for lesion in lesions]), 0))
-    planar = lesions[0].mask.ndim == 2 or settings.planar_shape
-    for calibrated in {lesion.calibrated for lesion in lesions}:
-        names: list[str] = []
-        values = []
-        for image, family, columns, first in found:
-            chosen = feature_names(
-                image,
-                family,
-                planar=planar,
-                calibrated=calibrated,
-                like_pyradiomics=settings.like_pyradiomics,
-                only=settings.only,
-            )
-            names += chosen.values()
-            values += [columns[key][first : first + count] for key in chosen]
-        rows = np.array(values, float).reshape(-1, len(lesions)).T.tolist()
-        for lesion, features, row in zip(lesions, results, rows, strict=True):
-            if lesion.calibrated == calibrated:
-                features.update(zip(names, row, strict=True))
-                features.flags += lesion.flags
+        _record({"tbr": _stacked([lesion.ratios for lesion in lesions])}, [ORIGINAL], lesions, results, settings)
+    for lesion, features in zip(lesions, results, strict=True):
+        features.flags += lesion.flags
     return results
+
+
+def _record(
+    families: dict[str, Columns],
+    images: list[str],
+    lesions: Sequence[PreparedLesion],
+    results: Sequence[Features],
+    settings: FeatureSettings,
+) -> None:
+    """Add the chosen features to each lesion's results, by name."""
+    planar = lesions[0].mask.ndim == 2 or settings.planar_shape
+    named = partial(feature_names, planar=planar, like_pyradiomics=settings.like_pyradiomics, only=settings.only)
+    chosen = [families[family][key] for family in families for key in named(images[0], family, calibrated=True)]
+    rows = np.array(chosen, float).reshape(-1, len(images), len(lesions)).T
+    names = {
+        calibrated: [n for i in images for family in families for n in named(i, family, calibrated=calibrated).values()]
+        for calibrated in {lesion.calibrated for lesion in lesions}
+    }
+    for lesion, features, row in zip(lesions, results, rows, strict=True):
+        features.update(zip(names[lesion.calibrated], row.ravel().tolist(), strict=True))
 
 
 def _image_features(

@@ -4,10 +4,10 @@ The IBSI's new grid shares the image's centre, and PyRadiomics' its first corner
 """
 
 import math
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from bsgi.core.boxes import bounds
 from bsgi.errors import InputError
@@ -20,8 +20,9 @@ _LOG_REACH = 16  # standard deviations, beyond which the recursive Gaussian's we
 
 _BLOCK = 64  # rows of a filtered image that one product gives
 # Deriche's two damped waves, with the constants that ITK uses, for a Gaussian and for its second derivative.
-_DERICHE_POLES = np.array([-1.3932 + 0.6681j, -1.3732 + 2.0787j])
-_DERICHE_WEIGHTS = np.array([[1.3530 - 1.8151j, -0.3531 - 0.0902j], [-1.3563 - 5.2318j, 0.3446 + 2.2355j]])
+_DERICHE_EXPONENTS = np.array([-1.3932 + 0.6681j, -1.3732 + 2.0787j])
+_DERICHE_GAUSSIAN = np.array([1.3530 - 1.8151j, -0.3531 - 0.0902j])
+_DERICHE_CURVATURE = np.array([-1.3563 - 5.2318j, 0.3446 + 2.2355j])
 
 
 def resampled(patch: MaskedImage, settings: FeatureSettings) -> MaskedImage:
@@ -119,45 +120,53 @@ def _log(patch: MaskedImage, sigma: float) -> np.ndarray:
     needed = [max(4, math.ceil(sigma / size) + 1) for size in patch.spacing]
     if any(length < least for length, least in zip(patch.mask.shape, needed, strict=True)):
         raise InputError(f"a LoG of {sigma:g} mm needs an image of {needed} pixels, and it has {patch.mask.shape}.")
-    reach = _log_reach(patch.spacing, sigma)
-    near, axes = patch.cropped(patch.window(reach)), range(patch.mask.ndim)[::-1]
+    near, axes = patch.cropped(patch.window(_log_reach(patch.spacing, sigma))), range(patch.mask.ndim)[::-1]
     pixels = np.subtract(near.pixels, near.pixels[near.box].flat[0], dtype=float)  # a flat image gives exactly 0
     total = np.zeros(near.mask[near.box].shape, np.float32)
     for curved in axes:
         term = pixels
         for axis in (curved, *(axis for axis in axes if axis != curved)):
-            smooth, curvature = _gaussian_kernels(sigma / near.spacing[axis], reach[axis])
-            term = _weighted(
-                term, curvature * sigma**2 if axis == curved else smooth, axis, near.box[axis], reach[axis]
-            )
+            poles, smooth, curvature = _gaussian_waves(sigma / near.spacing[axis])
+            term = _wave_filtered(term, poles, curvature * sigma**2 if axis == curved else smooth, axis, near.box[axis])
         total += term / np.float64(near.spacing[curved] ** 2)
     return total
 
 
 @lru_cache(maxsize=64)
-def _gaussian_kernels(sigma: float, reach: int) -> tuple[np.ndarray, np.ndarray]:
-    """The weights of Deriche's recursive Gaussian and of its second derivative. `sigma` is in pixels."""
-    offsets = np.arange(-2 * reach - _BLOCK, 2 * reach + _BLOCK + 1)
-    smooth, curvature = (_DERICHE_WEIGHTS @ np.exp(_DERICHE_POLES[:, None] * np.abs(offsets) / sigma)).real
-    smooth = smooth / smooth.sum()
-    curvature = curvature - curvature.sum() * smooth
-    return smooth, curvature * 2 / (curvature @ offsets**2)
+def _gaussian_waves(sigma: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The poles for `sigma` in pixels, and their weights in a Gaussian and in its second derivative."""
+    poles = np.exp(_DERICHE_EXPONENTS / sigma)
+    sums = (1 + poles) / (1 - poles)
+    smooth = _DERICHE_GAUSSIAN / (_DERICHE_GAUSSIAN @ sums).real  # keeps a constant
+    curvature = _DERICHE_CURVATURE - (_DERICHE_CURVATURE @ sums).real * smooth  # gives 0 for a constant
+    return poles, smooth, curvature / (curvature @ (sums * poles / (1 - poles) ** 2)).real  # and 2 for x squared
 
 
-def _weighted(array: np.ndarray, kernel: np.ndarray, axis: int, wanted: slice, reach: int) -> np.ndarray:
-    """The `wanted` part of a convolution along `axis` with a symmetric kernel. The edge pixels continue outwards."""
-    lines, tails, blocks = array.astype(float, copy=False).swapaxes(axis, -2), kernel.cumsum(), []
-    for start in range(wanted.start, wanted.stop, _BLOCK):
-        stop = min(start + _BLOCK, wanted.stop)
-        low, high = max(start - reach, 0), min(stop + reach, array.shape[axis])
-        first = kernel.size // 2 + low - np.arange(start, stop)
-        weights = sliding_window_view(kernel, high - low)[first]
-        weights[:, 0], weights[:, -1] = tails[first], tails[kernel.size - first - (high - low)]
-        blocks.append(weights @ lines[..., low:high, :])
-    return np.concatenate(blocks, axis=-2, dtype=np.float32).swapaxes(axis, -2)
+def _wave_filtered(array: np.ndarray, poles: np.ndarray, weights: np.ndarray, axis: int, wanted: slice) -> np.ndarray:
+    """The `wanted` part of a convolution along `axis` with the real part of `weights @ poles ** distance`.
+
+    The edge pixels continue outwards. All that lies on one side of a block acts on it through one sum for each pole.
+    """
+    lines, length = array.astype(float, copy=False).swapaxes(axis, -2), array.shape[axis]
+    decay = np.vander(poles, length + 1, increasing=True).T.copy()
+    blocks = list(pairwise([*range(wanted.start, wanted.stop, _BLOCK), wanted.stop]))
+    outside = np.zeros((length, len(blocks), 2, poles.size), complex)
+    for (start, stop), (before, after) in zip(blocks, outside.transpose(1, 2, 0, 3), strict=True):
+        before[:start], after[stop:] = decay[start:0:-1], decay[1 : length - stop + 1]
+        before[0] += decay[start + 1] / (1 - poles)
+        after[-1] += decay[length - stop + 1] / (1 - poles)
+    sums = outside.view(float).reshape(length, -1).T @ lines  # 8 a block: two sides, two poles, each complex
+    waves, places = (weights * decay[:_BLOCK]).conj(), np.arange(blocks[0][1] - wanted.start)
+    within = waves.real.sum(axis=1).take(np.abs(places - places[:, None]))
+    filtered = np.empty((*lines.shape[:-2], wanted.stop - wanted.start, lines.shape[-1]), np.float32)
+    for index, (start, stop) in enumerate(blocks):
+        size, own_sums = stop - start, sums[..., 8 * index : 8 * index + 8, :]
+        block = within[:size, :size] @ lines[..., start:stop, :]
+        block += np.concatenate([waves[:size], waves[size - 1 :: -1]], axis=1).view(float) @ own_sums
+        filtered[..., start - wanted.start : stop - wanted.start, :] = block
+    return filtered.swapaxes(axis, -2)
 
 
-@cache
 def _wavelet_taps(name: str, kind: type = float) -> dict[str, np.ndarray]:
     """The low and high filters. They are read off an impulse, since PyWavelets rounds its own for each precision."""
     try:

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Annotated, Any, get_args
 
 from bsgi.core.files import plain
@@ -184,6 +185,7 @@ def require_same_settings(trained: Mapping[str, Any], given: Mapping[str, Any], 
         )
 
 
+@cache
 def settings_cell(settings: FeatureSettings) -> str:
     return json.dumps(settings.to_record(), separators=(",", ":"))
 
