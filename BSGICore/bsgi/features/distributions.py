@@ -60,8 +60,8 @@ class Groups:
         return np.maximum.reduceat(values, self.starts, axis=-1)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
-        """Each group's value at each of its entries."""
-        return values.repeat(self.sizes, axis=-1)
+        """Each group's value at each of its entries, or what broadcasts to that."""
+        return values if self.ids.size == 1 else values.repeat(self.sizes, axis=-1)
 
 
 class Distributions(Groups):
@@ -102,9 +102,8 @@ class Distributions(Groups):
 
     def moments(self) -> np.ndarray:
         """The second, third and fourth central moments."""
-        second = self.p * self.centred * self.centred
-        third = second * self.centred
-        return np.array([self.sum(second), self.sum(third), self.sum(third * self.centred)])
+        term = self.p * self.centred
+        return np.array([self.sum(np.multiply(term, self.centred, out=term)) for _ in range(3)])
 
     def entropy(self) -> np.ndarray:
         return 0.0 - self.mean(np.log2(self.p))

@@ -26,7 +26,7 @@ def _counted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def first_order(values: Distributions, voxel_sizes: np.ndarray, settings: FeatureSettings) -> Columns:
     columns = _statistics(values)
-    mean_square = values.mean((values.value + settings.energy_shift) ** 2)
+    mean_square = columns["variance"] + (values.average + settings.energy_shift) ** 2
     energy = mean_square * values.total
     if settings.like_pyradiomics:
         columns["kurtosis"] = columns["kurtosis"] + 3 * (columns["variance"] > 0)

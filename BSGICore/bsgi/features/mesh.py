@@ -128,7 +128,9 @@ def outer_vertices(canvas: Canvas, mask: np.ndarray, spacing: np.ndarray) -> lis
         outer[step:-step] &= ~(mask[: -2 * step] & mask[2 * step :])
     cells = outer.nonzero()[0]
     rows = cells // canvas.shape[-1]
-    cells = np.delete(cells, (rows[:-2] == rows[2:]).nonzero()[0] + 1)  # however far along its row those two are
+    at_an_end = np.ones(cells.size, bool)
+    at_an_end[1:-1] = rows[:-2] != rows[2:]
+    cells = cells[at_an_end]  # however far along its row those two are
     # Nor is the middle of a voxel's face, if there is a voxel beyond that face or beyond one of its edges.
     moves = np.concatenate([np.eye(dimensions, dtype=int), -np.eye(dimensions, dtype=int)])
     steps = canvas.steps(moves.tolist())

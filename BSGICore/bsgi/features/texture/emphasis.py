@@ -38,11 +38,11 @@ def runs(grid: TextureGrid) -> Counts:
         lengths.append(last - first)
     key, length, count = _counted(np.concatenate(keys), np.concatenate(lengths))
     length += 1
-    singles = np.tile(grid.key_counts, directions) - np.bincount(key, length * count, directions * grid.key_count)
+    singles = grid.key_counts - np.bincount(key, length * count, directions * grid.key_count).reshape(directions, -1)
     if grid.settings.like_pyradiomics:
         _drop_empty_directions(grid, singles.reshape(directions, -1, grid.base))
-    single_keys = singles.nonzero()[0]
-    weight = np.concatenate([count, singles[single_keys]])
+    single_keys = (singles.ravel() != 0).nonzero()[0]
+    weight = np.concatenate([count, singles.take(single_keys)])
     key, length = np.concatenate([key, single_keys]), np.concatenate([length, np.ones_like(single_keys)])
     if grid.settings.merge_directions:
         key %= grid.key_count

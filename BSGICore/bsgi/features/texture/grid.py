@@ -1,6 +1,6 @@
 """A batch of lesions' grey levels on one canvas, with what several families need to know about neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -62,28 +62,34 @@ class TextureGrid:
 
         Each cell first hangs on one earlier neighbour of its level. The few links that remain then join those trees.
         """
+        (own, parent), *others = self._links()
+        roots, tree = (parent == own).nonzero()[0], np.empty_like(own)
+        tree[roots] = zone = own[: roots.size]
+        tree = tree.take(_roots(parent))
+        if others:
+            zone = _components(roots.size, *tree.take(np.concatenate(others, axis=1)))
+        used = (zone == own[: roots.size]).nonzero()[0]
+        return zone.take(tree), used, self.inside_keys.take(roots.take(used))
+
+    def _links(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Inside cells, each with an earlier neighbour of its level. First come all: a lone cell has itself.
+
+        A cell needs one link to each group of such neighbours that touch each other, and most have a single group.
+        """
         pattern = np.zeros(self.canvas.size, np.uint16)  # bit k is the neighbour in direction k
         for same in self.same[::-1]:
             pattern += pattern
             pattern += same
-        own, place = np.arange(self.cells.size), np.empty(self.canvas.size, np.intp)
-        place[self.cells] = own
-        last_step = np.repeat([0, *self.adjacent], [1, *(2**bit for bit in range(len(self.adjacent)))])
+        linked, place = np.arange(self.cells.size), np.empty(self.canvas.size, np.intp)
+        place[self.cells] = linked
         remaining = _remaining_neighbours(tuple(self.directions))
-        links, linked, waiting = [], own, pattern.take(self.cells).astype(np.intp)
-        while not links or linked.size:
-            links.append((linked, place.take(self.cells.take(linked) - last_step.take(waiting))))
+        last_step = np.array([0, *self.adjacent]).repeat([1, *(2**bit for bit in range(len(self.adjacent)))])
+        cells, waiting = self.cells, pattern.take(self.cells).astype(np.intp)
+        while linked.size:
+            yield linked, place.take(cells - last_step.take(waiting))
             waiting = remaining.take(waiting)
             more = (waiting != 0).nonzero()[0]
-            linked, waiting = linked.take(more), waiting.take(more)
-        parent = links[0][1]
-        roots, tree = (parent == own).nonzero()[0], np.empty_like(own)
-        tree[roots] = own[: roots.size]
-        tree = tree.take(_roots(parent))
-        one, other = (tree.take(np.concatenate([own[:0], *end[1:]])) for end in zip(*links, strict=True))
-        zone = _components(roots.size, one, other)
-        used = (zone == own[: roots.size]).nonzero()[0]
-        return zone.take(tree), used, self.inside_keys.take(roots.take(used))
+            linked, cells, waiting = linked.take(more), cells.take(more), waiting.take(more)
 
 
 @cache
