@@ -19,7 +19,7 @@ import bsgi
 from bsgi.analysis import Settings, analyze_study, score_study
 from bsgi.analysis.demo import write_demo_study
 from bsgi.errors import InputError
-from bsgi.features import is_feature
+from bsgi.features import is_feature, lesions_of
 from bsgi.models import read_card, save_model
 from bsgi.models.card import SIMULATED_CAVEAT, model_folder, read_arrays
 from bsgi.models.detection import Occlusion
@@ -356,6 +356,18 @@ def test_a_view_that_breaks_the_network_fails_alone(demo, monkeypatch):
     scores = score_study(views)
     assert [each.status for each in scores.views] == ["failed", "ok", "ok", "ok"]
     assert scores.breasts[1]["flags"] == ["1 of 2 views not scored"]
+
+
+def test_a_view_that_breaks_the_features_fails_alone(demo, tmp_path, monkeypatch):
+    expected = rows_of(demo / "lesions.csv")
+    broken = read_view(demo / "images" / "L-CC.dcm").projection(expected[0]["projection"])
+    monkeypatch.setattr(
+        "bsgi.detection.steps.lesions_of",
+        lambda image, *rest, **known: 1 / 0 if np.array_equal(image, broken) else lesions_of(image, *rest, **known),
+    )
+    out = bsgi.analyze(demo / "images", tmp_path).out
+    assert [(row["side"], row["view"]) for row in rows_of(out / "views.csv") if row["status"] != "ok"] == [("L", "CC")]
+    assert rows_of(out / "lesions.csv")[-1]["glcm_contrast"] == expected[-1]["glcm_contrast"] != ""
 
 
 def test_a_breast_that_may_mix_two_visits_is_flagged(lesion_file):

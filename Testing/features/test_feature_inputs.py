@@ -9,7 +9,7 @@ import pytest
 
 from bsgi import extract_features
 from bsgi.errors import InputError
-from bsgi.features import PRESETS, describe, is_feature, lesion_features, size_feature
+from bsgi.features import PRESETS, describe, extract_many, is_feature, lesions_of, size_feature
 from bsgi.features.uptake.ratios import measure_uptake
 from builders.textured_lesions import gamma_lesion, textured_lesion
 
@@ -151,11 +151,13 @@ def test_a_coloured_ring_drawn_on_a_gamma_picture_is_not_uptake():
 def test_ratios_are_those_of_the_outlining_code():
     image, mask = gamma_lesion()
     other = np.roll(mask, 15, axis=1)
-    first, _ = lesion_features(image, [mask, other], (2.46, 2.46))
+    first, _ = extract_many(lesions_of(image, [mask, other], (2.46, 2.46)))
     expected = measure_uptake(image, mask, (2.46, 2.46), other)
     assert 1.5 < first["tbr_mean"] < 2.1
     assert {name: first[name if name != "cov" else "stat_cov"] for name in expected} == pytest.approx(expected)
-    [reused] = lesion_features(image, [mask], (2.46, 2.46), uptake=[expected | {"tbr_mean": 9, "tbr_max": None}])
+    [reused] = extract_many(
+        lesions_of(image, [mask], (2.46, 2.46), uptake=[expected | {"tbr_mean": 9, "tbr_max": None}])
+    )
     assert reused["tbr_mean"] == 9
     assert math.isnan(reused["tbr_max"])
 

@@ -11,7 +11,7 @@ from bsgi.core.flags import Flag
 from bsgi.core.progress import Update
 from bsgi.detection.report import gamma_section
 from bsgi.detection.scoring import ScoredView, breasts_of, heatmap_top, score_views
-from bsgi.detection.steps import Findings, find, outline_settings
+from bsgi.detection.steps import Findings, find, outline_settings, with_features
 from bsgi.features import preset_settings
 from bsgi.models.chosen import ChosenModel
 from bsgi.reading import Entry, Segment, View, write_nrrd
@@ -50,6 +50,7 @@ class Gamma(Modality):
         for done, inputs in enumerate(zip(visit.entries, views, scores, strict=True)):
             visit.progress(Update("Analysing views", done, len(views)))
             findings.append(find(*inputs, visit))
+        findings = with_features(findings, visit)
         results = [_view_result(found, visit) for found in findings]
         outlines = [outline for found in findings for outline in _outline_results(found, visit)]
         related = relate([each.row() for each in results], [each.row() for each in outlines])

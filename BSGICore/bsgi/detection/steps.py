@@ -1,15 +1,16 @@
-"""The steps that follow scoring, for one view: heatmaps, outlines with their measurements, and features."""
+"""The steps that follow scoring, for each view: heatmaps, outlines with their measurements, and features."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from bsgi.cohorts import attempt
+from bsgi.cohorts import Outcome, attempt
 from bsgi.core.flags import Flag
 from bsgi.detection.scoring import ScoredView
 from bsgi.errors import BSGIError, InputError, UnsuitableError
-from bsgi.features import lesion_features, preset_settings
+from bsgi.features import Lesion, extract_many, lesions_of, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN, settings_cell
 from bsgi.reading import Entry, View
 from bsgi.reading.scan_area import without_margins
@@ -49,11 +50,15 @@ def outline_settings(options: Options) -> OutlineSettings:
 def find(entry: Entry, view: View, scored: ScoredView, visit: Visit) -> Findings:
     """An error in a step is this view's alone, and the steps before it keep their results."""
     found = Findings(entry, view, scored, visit.options.projection if len(view.heads) > 1 else view.main_projection)
-    for step in (_with_heatmaps, _with_outlines, _with_features) if scored.status == "ok" else ():
+    for step in (_with_heatmaps, _with_outlines) if scored.status == "ok" else ():
         if not (outcome := attempt(step, found, visit)).ok:
-            return replace(found, scored=replace(found.scored, status=outcome.status, reason=outcome.reason))
+            return _failed(found, outcome)
         found = outcome.value
     return found
+
+
+def _failed(found: Findings, outcome: Outcome) -> Findings:
+    return replace(found, scored=replace(found.scored, status=outcome.status, reason=outcome.reason))
 
 
 def _with_heatmaps(found: Findings, visit: Visit) -> Findings:
@@ -82,15 +87,32 @@ def _with_outlines(found: Findings, visit: Visit) -> Findings:
         return replace(found, scored=replace(found.scored, flags=flags))
 
 
-def _with_features(found: Findings, visit: Visit) -> Findings:
-    if "features" not in visit.options.steps or not (found.masks and found.measured):
-        return found
-    settings, pixels = preset_settings(visit.options.preset), found.view.projection(found.projection)
-    spacing = found.view.geometry.spacing_mm
-    features = [
+def with_features(findings: list[Findings], visit: Visit) -> list[Findings]:
+    """The lesions of all views are measured together, which is much faster. An error is still one view's."""
+    if "features" not in visit.options.steps:
+        return findings
+    if (outcome := attempt(_measured_together, findings, visit)).ok:
+        return outcome.value
+    if len(findings) > 1:
+        return [with_features([found], visit)[0] for found in findings]
+    return [_failed(findings[0], outcome)]
+
+
+def _measured_together(findings: list[Findings], visit: Visit) -> list[Findings]:
+    settings, lesions = preset_settings(visit.options.preset), [_lesions(found) for found in findings]
+    features = (
         ({}, (Flag("no_features", f"no features: {values}"),))
         if isinstance(values, BSGIError)
         else ({**values, SETTINGS_COLUMN: settings_cell(settings)}, values.flags)
-        for values in lesion_features(pixels, found.masks, spacing, settings, uptake=found.measured.lesions)
+        for values in extract_many(chain(*lesions), settings)
+    )
+    return [
+        replace(found, features=[next(features) for _ in own]) for found, own in zip(findings, lesions, strict=True)
     ]
-    return replace(found, features=features)
+
+
+def _lesions(found: Findings) -> list[Lesion]:
+    if not (found.masks and found.measured):
+        return []
+    pixels = found.view.projection(found.projection)
+    return lesions_of(pixels, found.masks, found.view.geometry.spacing_mm, uptake=found.measured.lesions)

@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -87,30 +86,19 @@ def extract_many(lesions: Iterable[Lesion], preset: Preset = "bsgi") -> list[Fea
 
 
 def lesions_of(
-    image: np.ndarray, masks: Sequence[np.ndarray], spacing: Sequence[float] | None, names: Sequence[str] = ()
-) -> list[Lesion]:
-    """The lesions of one image, none of which counts as background for another's ratios."""
-    marked = np.any(masks, axis=0) if len(masks) > 1 else None
-    names = names or [str(rank) for rank in range(1, len(masks) + 1)]
-    return [
-        Lesion(image, mask, spacing, name, None if marked is None else marked & (mask == 0))
-        for mask, name in zip(masks, names, strict=True)
-    ]
-
-
-def lesion_features(
     image: np.ndarray,
     masks: Sequence[np.ndarray],
     spacing: Sequence[float] | None,
-    preset: Preset = "bsgi",
     names: Sequence[str] = (),
     uptake: Sequence[Mapping[str, Any]] = (),
-) -> list[Features | BSGIError]:
-    """The features of each of an image's lesions. `uptake` holds their ratios, if those have been measured already."""
-    lesions = lesions_of(image, masks, spacing, names)
-    if uptake:
-        lesions = [replace(lesion, uptake=known) for lesion, known in zip(lesions, uptake, strict=True)]
-    return extract_many(lesions, preset)
+) -> list[Lesion]:
+    """The lesions of one image, none of which is background for another. `uptake` holds ratios measured already."""
+    marked = np.any(masks, axis=0) if len(masks) > 1 else None
+    names = names or [str(rank) for rank in range(1, len(masks) + 1)]
+    return [
+        Lesion(image, mask, spacing, name, None if marked is None else marked & (mask == 0), known)
+        for mask, name, known in zip(masks, names, uptake or [None] * len(masks), strict=True)
+    ]
 
 
 def _measured(lesions: dict[int, PreparedLesion], settings: FeatureSettings) -> dict[int, Features]:

@@ -147,7 +147,7 @@ def _wave_filtered(array: np.ndarray, poles: np.ndarray, weights: np.ndarray, ax
 
     The edge pixels continue outwards. All that lies on one side of a block acts on it through one sum for each pole.
     """
-    lines, length = array.astype(float, copy=False).swapaxes(axis, -2), array.shape[axis]
+    lines, length = np.ascontiguousarray(array, float).swapaxes(axis, -2), array.shape[axis]
     decay = np.vander(poles, length + 1, increasing=True).T.copy()
     blocks = list(pairwise([*range(wanted.start, wanted.stop, _BLOCK), wanted.stop]))
     outside = np.zeros((length, len(blocks), 2, poles.size), complex)
