@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import iqr
 from sklearn.datasets import load_breast_cancer
 
 from bsgi.learning.copies import joined_note, patient_groups
+from bsgi.tables import read_table
 from builders.training import dataset
 
 
@@ -46,3 +48,11 @@ def test_copies_share_a_group_and_no_one_else_does(features, noise, copies):
 def test_patients_who_were_joined_are_counted():
     assert joined_note(["a", "a", "b", "c"], np.array([0, 0, 0, 1])).startswith("2 patients")
     assert not joined_note(["a", "a", "b"], np.array([0, 0, 1]))
+
+
+def test_copies_are_found_among_real_radiomic_features_and_no_one_else_is(shared_data):
+    table = read_table(shared_data / "duke_tables/pyradiomics_post1_otsu_in_box.csv")
+    x = np.column_stack([table.numbers(name) for name in table.columns if name.startswith("original_")])
+    noise = np.random.default_rng(0).normal(0, 0.02, (20, x.shape[1])) * iqr(x, axis=0, scale="normal")
+    groups = groups_of(np.vstack([x, x[:20] + noise]))
+    assert len(set(groups)) == len(x) and np.array_equal(groups[:20], groups[-20:])

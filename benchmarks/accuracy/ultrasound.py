@@ -65,13 +65,13 @@ def changed(mass: Mass) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
 def stability() -> None:
     model, moved, flagged = load_model("ultrasound"), defaultdict(list), defaultdict(list)
     for mass in breast_masses():
-        _, before = model.most_suspicious([mass])
+        before = model.answer(model.most_suspicious([mass]))
         flagged["unchanged"].append(bool(mass.cleaned.flags))
         for name, pixels, mask in changed(mass):
             grey, colour = grey_and_colour(pixels) if pixels.ndim == 3 else (pixels, None)
-            part, after = model.most_suspicious(masses_of(Image(grey, colour=colour), [Segment("", mask)], name))
-            moved[name].append(after.category != before.category)
-            flagged[name].append(bool(part.cleaned.flags))
+            part = model.most_suspicious(masses_of(Image(grey, colour=colour), [Segment("", mask)], name))
+            moved[name].append(model.answer(part).category != before.category)
+            flagged[name].append(bool(part.mass.cleaned.flags))
     for name, flags in flagged.items():
         print(f"{name}: category changed in {sum(moved[name])} of {len(flags)}; overlays flagged in {sum(flags)}")
 

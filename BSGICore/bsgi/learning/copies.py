@@ -16,7 +16,7 @@ MIN_FEATURES = 5  # of measured ones; with fewer, different lesions can have the
 MOST_COPIES = 32  # of one row
 _MOST_CODES = 10  # a column with no more distinct values than this is a grade or a count
 _CLOSE = 0.3  # the distance between copies at most, as a share of that between ordinary neighbours
-_FALSE_ALARMS = 1e-3  # the chance that a table without copies has some joined
+_FALSE_ALARMS = 0.01  # the most often that a table without copies has some joined, which costs little
 _BLOCK_ROWS = 500
 
 
@@ -48,9 +48,11 @@ def near_copies(x: np.ndarray) -> Iterator[tuple[int, int]]:
     neighbours, distances = _nearest(fit_standardiser(x)(x[rows]), min(MOST_COPIES, len(rows) // 2))
     ordinary = np.median(distances[:, -1])
     steps = np.diff(np.log(distances + 1e-6 * ordinary + 1e-12), axis=1)
-    gaps = steps * np.arange(1, distances.shape[1])  # exponential, with the mean 1 / d
+    ranks = np.arange(1, distances.shape[1])
+    gaps = steps * ranks  # exponential, with the mean 1 / d
     dimensions = min(np.log(2) / max(np.median(gaps), 1e-12), x.shape[1])
-    too_wide = (dimensions * gaps > np.log(gaps.size / _FALSE_ALARMS)) & (steps > np.log(2))
+    allowed = _FALSE_ALARMS / len(rows) / (ranks * (ranks + 1))  # they sum to the whole, and pairs get the most
+    too_wide = (dimensions * gaps > -np.log(allowed)) & (steps > np.log(2))
     for row, last in np.argwhere(too_wide & (distances[:, :-1] < _CLOSE * ordinary)):
         yield from ((rows[row], other) for other in rows[neighbours[row, : last + 1]].tolist())
 
