@@ -90,7 +90,7 @@ def lesions_of(
     masks: Sequence[np.ndarray],
     spacing: Sequence[float] | None,
     names: Sequence[str] = (),
-    uptake: Sequence[Mapping[str, Any]] = (),
+    uptake: Sequence[Mapping[str, Any] | None] = (),
 ) -> list[Lesion]:
     """The lesions of one image, none of which is background for another. `uptake` holds ratios measured already."""
     marked = np.any(masks, axis=0) if len(masks) > 1 else None

@@ -201,7 +201,7 @@ def grey_levels(values: np.ndarray, settings: FeatureSettings, floor: float | No
 
 def _edges_reached(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """How many of the evenly spaced `edges` are at or below each value. Only the nearest edge is in doubt."""
-    width = float(edges[-1] - edges[0]) / max(edges.size - 1, 1)
+    width = (float(edges[-1]) - float(edges[0])) / max(edges.size - 1, 1)
     if width < 16 * np.spacing(max(-edges[0], edges[-1])):  # so narrow that rounding has left them uneven
         return edges.searchsorted(values, "right")
     nearest = np.subtract(values, edges[0] - width / 2, dtype=float)
