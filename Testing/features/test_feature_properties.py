@@ -188,6 +188,12 @@ def test_the_laplacian_is_that_of_itk_on_the_whole_image(shape, box, sigma):
     np.testing.assert_allclose(found, expected, atol=1e-6 * np.abs(expected).max())
 
 
+def test_a_laplacian_far_narrower_than_a_pixel_is_the_second_difference():
+    image = textured_lesion((20, 24))[0]
+    [found] = filtered(image, np.s_[:, :], 10, log_sigmas_mm=0.2).values()
+    np.testing.assert_allclose(found * 50**2, ndimage.laplace(image, mode="nearest"), atol=1e-3)
+
+
 def test_the_laplacian_of_a_flat_image_has_no_texture_of_rounding_errors():
     image, mask = textured_lesion((12, 30, 27))
     found = extract_features(image * 0 + 7, mask, (2.46, 0.5, 1), "ibsi", log_sigmas_mm=2, original=False)

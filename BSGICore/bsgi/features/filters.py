@@ -18,6 +18,7 @@ _SPLINE_REACH = 28  # pixels, beyond which a cubic spline's weights are below ro
 _INTERPOLATORS = {"nearest": "sitkNearestNeighbor", "linear": "sitkLinear", "cubic": "sitkBSpline"}
 _LOG_REACH = 16  # standard deviations, beyond which the recursive Gaussian's weights are below rounding error
 
+_NARROWEST = 0.07  # pixels; a narrower Gaussian has the same weights, but rounding errors would swamp them
 _BLOCK = 64  # rows of a filtered image that one product gives
 # Deriche's two damped waves, with the constants that ITK uses, for a Gaussian and for its second derivative.
 _DERICHE_EXPONENTS = np.array([-1.3932 + 0.6681j, -1.3732 + 2.0787j])
@@ -126,7 +127,7 @@ def _log(patch: MaskedImage, sigma: float) -> np.ndarray:
     for curved in axes:
         term = pixels
         for axis in (curved, *(axis for axis in axes if axis != curved)):
-            poles, smooth, curvature = _gaussian_waves(sigma / near.spacing[axis])
+            poles, smooth, curvature = _gaussian_waves(max(sigma / near.spacing[axis], _NARROWEST))
             term = _wave_filtered(term, poles, curvature * sigma**2 if axis == curved else smooth, axis, near.box[axis])
         total += term / np.float64(near.spacing[curved] ** 2)
     return total
