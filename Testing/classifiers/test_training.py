@@ -174,6 +174,13 @@ def test_another_run_does_not_overwrite_a_model(trained, bsgi_command):
     assert result.exit_code == 2 and "seed" in result.output
 
 
+def test_workers_give_the_model_that_one_process_gives(tmp_path):
+    cases = write_columns(tmp_path / "cases.csv", feature_columns(shift=1))
+    alone, shared = (bsgi.train(cases, tmp_path / str(jobs), jobs=jobs, repeats=1, permutations=39) for jobs in (1, 2))
+    assert alone.card.weights_checksum == shared.card.weights_checksum
+    assert alone.metrics["ER"]["auroc"] == shared.metrics["ER"]["auroc"]
+
+
 def test_a_cancelled_run_leaves_no_model(tmp_path):
     def cancel(update):
         if update.done:

@@ -104,6 +104,14 @@ def test_dukes_own_table_puts_the_cancer_of_exam_153_on_the_right(shared_data, t
     np.testing.assert_array_equal(labelled(tmp_path / "cases.csv", sheet, "Breast_MRI_153", exam), [_, 0, _, 1])
 
 
+def test_pathology_may_have_its_own_words(tmp_path):
+    (tmp_path / "cases.csv").write_text("patient,image\nA,x")
+    (tmp_path / "sheet.csv").write_text("patient,date,side,result\nA,2020-03-02,L,IDC\nA,2020-03-02,R,cyst")
+    rows = read_rows(RECIPE, tmp_path / "cases.csv", tmp_path / "sheet.csv", silent, 1)
+    label = labeller(rows, MRISettings(positive="IDC"))[1]
+    assert label([rows.examples[0].case], BOTH).tolist() == [0, 1, 1, 0]
+
+
 def test_a_sheet_without_dates_labels_each_breast(labels_of):
     found = labels_of("patient,side,image\nA,L,x\nA,R,x", "MRN,Laterality,label\nA,right,1\nA,left,0")
     np.testing.assert_array_equal(found, [_, 0, _, 1])

@@ -51,10 +51,11 @@ def model_card(recipe: Recipe[Any], folder_name: str, rows: TrainingSet, results
 
 
 def _warnings(result: Validated, names_target: bool) -> Iterator[str]:
-    target = result.data.target if names_target else "The label"
+    target = result.data.target
     negative, positive = patients_per_class(result.data.labels, result.data.patients)
     fewest, kind = min((positive, "positive"), (negative, "negative"))
     if not result.metrics["better_than_chance"]:
-        yield f"{chance_warning(target)}."
+        yield f"{chance_warning(target)}." if names_target else "This model was no better than chance in validation."
     elif fewest < FEW_PATIENTS:
-        yield f"{target} was learnt from only {fewest} {kind} patients."
+        subject = f"{target} was" if names_target else "This model"
+        yield f"{subject} learnt from only {fewest} {kind} patients."

@@ -23,6 +23,7 @@ class Plan(NamedTuple):
     repeats: int = 1
     tested: tuple[int, ...] = ()
     permutations: int = 0  # of the labels, to test for chance
+    refits: bool = True  # False if the recipe makes its model of the folds' own
 
     def splits(self, labels: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> list[Split]:
         if not self.tested:

@@ -156,9 +156,9 @@ class Recipe(ABC, Generic[OwnSettings]):
     def seconds_to_fit(self, data: Dataset) -> float:
         return len(data) / 2000
 
-    def combine(self, fits: list[Fit]) -> list[Fit] | None:
-        """For an ensemble of the folds' models: the folds' fits, and then the ensemble's. None for a fit to all."""
-        return None
+    def combine(self, fits: list[Fit]) -> list[Fit]:
+        """The folds' fits, and then the one to save. A recipe whose plan has no fit to all adds an ensemble here."""
+        return fits
 
     @staticmethod
     def thresholds(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Thresholds:

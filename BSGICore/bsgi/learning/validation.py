@@ -71,13 +71,14 @@ def train_target(recipe: Recipe[Any], data: Dataset, run: TrainingRun) -> Valida
         permuted = np.zeros((len(data), plan.permutations), np.int8)
         permuted[tested] = permute_labels(data.labels[tested], data.groups[tested], plan.permutations, rng)
         data = replace(data, permuted=permuted)
-    fits = fit_splits(recipe, data, splits, run)
     if plan.tested:
-        final, fitted_to = fits[0], data.take(splits[0].train)
+        (final,) = fits = fit_splits(recipe, data, splits, run)
+        fitted_to = data.take(splits[0].train)
         method = f"one split by patient, with {len(plan.tested) / plan.folds:.0%} of the patients held out"
     else:
-        fitted_to, last = replace(data, permuted=None), replace(run, fold=len(splits), stage="Training on all")
-        *fits, final = recipe.combine(fits) or [*fits, recipe.fit(fitted_to, data.take(everyone[:0]), last)]
+        on_all = [Split(everyone, everyone[:0])] if plan.refits else []
+        *fits, final = recipe.combine(fit_splits(recipe, data, [*splits, *on_all], run))
+        fitted_to = data
         repeats = f"{plan.repeats} × " if plan.repeats > 1 else ""
         method = f"{repeats}{len(splits) // plan.repeats}-fold cross-validation by patient"
     held = held_out(recipe, data, splits, fits)
@@ -91,11 +92,11 @@ def train_target(recipe: Recipe[Any], data: Dataset, run: TrainingRun) -> Valida
 
 
 def fit_splits(recipe: Recipe[Any], data: Dataset, splits: Sequence[Split], run: TrainingRun) -> list[Fit]:
-    """A lone fit may use the workers itself. A network that trains in this process shows its loss as it goes."""
-    tasks = list(enumerate(splits))
-    if len(splits) == 1 or (run.is_here and recipe.fits_in_turn):
-        return [_fit_split(recipe, data, run, len(splits), task) for task in tasks]
-    fit = partial(_fit_split, recipe, data, replace(run, workers=Workers(1), progress=silent), len(splits))
+    """A network that trains in this process shows its loss as it goes. Any other lone fit uses the workers itself."""
+    tasks, folds = list(enumerate(splits)), sum(len(split.test) > 0 for split in splits)
+    if run.is_here if recipe.fits_in_turn else len(splits) == 1:
+        return [_fit_split(recipe, data, run, folds, task) for task in tasks]
+    fit = partial(_fit_split, recipe, data, replace(run, workers=Workers(1), progress=silent), folds)
     return run.map(fit, tasks, f"{data.target}: cross-validation", recipe.seconds_to_fit(data))
 
 
@@ -136,6 +137,8 @@ def widened(value: float, bounds: Sequence[float], factor: float) -> tuple[float
 def _fit_split(recipe: Recipe[Any], data: Dataset, run: TrainingRun, count: int, task: tuple[int, Split]) -> Fit:
     number, split = task
     run = replace(run, fold=number, stage=f"Fold {number + 1} of {count}" if count > 1 else "Training")
+    if not len(split.test):
+        data, run = replace(data, permuted=None), replace(run, stage="Training on all")
     fit = recipe.fit(data.take(split.train), data.take(split.test), run)
     if not np.isfinite(fit.scores).all():
         raise BSGIError(f"{run.stage}: the model diverged, and its scores are not numbers. Try another seed.")

@@ -163,7 +163,7 @@ class InterlenghiRecipe(UltrasoundRecipe):
     def plan(self, data: Dataset) -> Plan:
         from bsgi.ultrasound.interlenghi import ENSEMBLES, FOLDS
 
-        return Plan(FOLDS, ENSEMBLES)
+        return Plan(FOLDS, ENSEMBLES, refits=False)
 
     def seconds_to_fit(self, data: Dataset) -> float:
         return 1.5

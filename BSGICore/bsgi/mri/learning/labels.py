@@ -20,20 +20,25 @@ PATHOLOGY_DAYS = 120
 _DATE_COLUMNS = ("date", "pathology_date", "biopsy_date")
 BOX_COLUMNS = ("start_row", "end_row", "start_column", "end_column")
 
+_Words = tuple[Sequence[str], Sequence[str]]  # for the positive class and for the negative one
 # The labels of the exam that some rows name, in the order of `OUTPUTS`. NaN is unknown, and adds nothing to the loss.
 Labeller = Callable[[Sequence[Case], CachedExam], np.ndarray]
 
 
 def labeller(rows: TrainingSet, settings: RecipeSettings) -> tuple[TrainingSet, Labeller]:
     """Reads and checks the labels at once, so that a slip shows before any exam is read. `rows` gain their target."""
-    table, sheet = rows.table, rows.sheet
+    table, sheet, named = rows.table, rows.sheet, (settings.positive, settings.negative)
     rows = replace(rows, targets=[settings.target or "label"])
     if sheet is not None and (sheet.find("start_column") or sheet.find(*_DATE_COLUMNS)):
         rows = replace(rows, joined=(joined := join_sheet(rows, sheet, settings, details=())))
         in_sheet = dict(zip(table.row_numbers, joined.matches, strict=True))
-        find = _from_boxes(sheet, in_sheet) if sheet.find("start_column") else _from_pathology(sheet, in_sheet, table)
+        find = (
+            _from_boxes(sheet, in_sheet)
+            if sheet.find("start_column")
+            else _from_pathology(sheet, in_sheet, table, named)
+        )
     elif sheet is None and any(map(table.find, OUTPUTS)):
-        find = _from_breast_columns(table)
+        find = _from_breast_columns(table, named)
     else:
         find = _from_label_column(rows := with_labels(rows, settings))
     return rows, lambda cases, exam: np.where(
@@ -50,9 +55,10 @@ def _merged(rows: Sequence[Case], each: Callable[[Case], np.ndarray]) -> np.ndar
     return np.fmax.reduce([each(row) for row in rows])
 
 
-def _from_breast_columns(table: Table) -> Labeller:
+def _from_breast_columns(table: Table, named: _Words) -> Labeller:
     columns = [
-        table.labels(name, both_classes=False) if table.find(name) else [UNLABELLED] * len(table) for name in OUTPUTS
+        table.labels(name, *named, both_classes=False) if table.find(name) else [UNLABELLED] * len(table)
+        for name in OUTPUTS
     ]
     values = np.array(columns, float).T
     by_row = dict(zip(table.row_numbers, np.where(values == UNLABELLED, math.nan, values), strict=True))
@@ -80,13 +86,13 @@ def _from_label_column(labelled: TrainingSet) -> Labeller:
     return lambda rows, exam: _merged(rows, lambda row: of_row(row, exam))
 
 
-def _from_pathology(sheet: Table, in_sheet: dict[int, list[int]], table: Table) -> Labeller:
+def _from_pathology(sheet: Table, in_sheet: dict[int, list[int]], table: Table, named: _Words) -> Labeller:
     """A breast with no result within 120 days of the exam, before or after, is negative."""
     when = sheet.column(*_DATE_COLUMNS)
     result = sheet.column("result", "label", "pathology", "diagnosis")
     sheet.column("side")
     results = []
-    labels = sheet.labels(result, both_classes=False).tolist()
+    labels = sheet.labels(result, *named, both_classes=False).tolist()
     for index, (row, label, day) in enumerate(zip(cases_of(sheet, None), labels, dates(sheet, when), strict=True)):
         both = row.text("side").casefold().startswith("b")
         if label == UNLABELLED or not day or not (row.side or both):
