@@ -32,6 +32,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/run.py
     bsgi/analysis/settings.py
     bsgi/analysis/simulation.py
+    bsgi/analysis/spool.py
     bsgi/analysis/store.py
     bsgi/analysis/study.py
     bsgi/analysis/summary.py

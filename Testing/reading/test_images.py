@@ -160,3 +160,18 @@ def test_finding_and_reading_need_only_what_slicer_bundles(tmp_path):
         "print({'pandas', 'torch', 'skimage', 'sklearn', 'click', 'filelock', 'SimpleITK'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("kind", [bool, np.uint8, np.float32, ">f8"])
+@pytest.mark.parametrize("spacing", [None, (0.7, 1 / 3)])
+def test_a_plane_is_written_as_itk_writes_it(tmp_path, kind, spacing):
+    plane, keys = np.arange(12).reshape(4, 3).T.astype(kind), {"note": "Données\\n\non two lines"}
+    geometry = Geometry(spacing, (1e-7, -2.5, 30.0), (0.6, 0.0, -0.8, 0.8, 0.0, 0.6, 0.0, -1.0, 0.0))
+    write_nrrd(tmp_path / "ours.nrrd", plane, geometry, keys)
+    write_nrrd(tmp_path / "itk.nrrd", plane.astype(plane.dtype.name)[None], geometry, keys)
+    ours, theirs = (sitk.ReadImage(tmp_path / f"{name}.nrrd") for name in ("ours", "itk"))
+    np.testing.assert_array_equal(sitk.GetArrayFromImage(ours), sitk.GetArrayFromImage(theirs), strict=True)
+    for part in ("GetSpacing", "GetOrigin", "GetDirection"):
+        assert getattr(ours, part)() == pytest.approx(getattr(theirs, part)(), abs=1e-15)
+    assert ours.GetMetaDataKeys() == theirs.GetMetaDataKeys()
+    assert ours.GetMetaData("note") == theirs.GetMetaData("note")

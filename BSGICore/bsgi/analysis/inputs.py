@@ -4,17 +4,21 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from bsgi.analysis.spool import Spool
 from bsgi.cohorts import Journal, Workers, input_checksum, run_tasks
+from bsgi.cohorts.journal import JOURNAL_FILE
 from bsgi.core.files import slug, value_checksum
 from bsgi.core.flags import Flag
 from bsgi.core.progress import Progress, Update
 from bsgi.core.registry import MODALITIES
 from bsgi.errors import InputError
 from bsgi.reading import Entry, View, find_duplicates
+from bsgi.reading.entry import Header
 from bsgi.reading.modality import UNSTATED, known_modality
-from bsgi.reading.survey import find_inputs, with_visits
+from bsgi.reading.survey import KnownHeaders, find_inputs, with_visits
 from bsgi.tables import Table
 from bsgi.visits.modality import Modality
 
@@ -24,6 +28,7 @@ _NO_MODALITY = (
     "does not say what kind of image it is, and its pixels leave doubt. "
     "Give --modality gamma or --modality ultrasound, or a `modality` column."
 )
+_HEADERS = "headers"  # their key in the journal
 _DESCRIBING = ("source", "paths", "modality", "identity", "corrections", "companions")
 
 
@@ -60,14 +65,30 @@ def name_of(given: Given) -> str:
     return f"{given.source} ({value_checksum([given.fingerprint, told])[:16]})"
 
 
-def find_entries(inputs: Sequence[Given], out: Path, phases: str, jobs: int | None, progress: Progress) -> list[Entry]:
+def unchanged_headers(out: Path, progress: Progress) -> KnownHeaders:
+    """The headers that the last run read, of the files that are still the same. Parsing is most of a check's time."""
+    stored, headers = Journal.peek(out / JOURNAL_FILE, None, _HEADERS) or {}, {}
+    for done, (name, (checksum, fields)) in enumerate(stored.items()):
+        progress(Update("Checking files", done, len(stored)))
+        if input_checksum(Path(name)) == checksum:
+            headers[Path(name)] = checksum, Header.from_record(fields)
+    return headers
+
+
+def keep_headers(headers: KnownHeaders, journal: Journal) -> None:
+    journal.put(_HEADERS, {str(path): (checksum, header.to_record()) for path, (checksum, header) in headers.items()})
+
+
+def find_entries(
+    inputs: Sequence[Given], out: Path, phases: str, jobs: int | None, progress: Progress, headers: KnownHeaders
+) -> list[Entry]:
     if all(isinstance(given, Path) and not given.exists() for given in inputs):
         raise InputError(f"No such file or folder: {', '.join(map(str, inputs))}" if inputs else "No input was given.")
     views = [given for given in inputs if isinstance(given, View)]
     held = [Entry.holding(replace(view, source=view.source or f"view {n}")) for n, view in enumerate(views, 1)]
     if len({entry.source for entry in held}) < len(held):
         raise InputError("Two of the views have the same `source`, which is what names their rows.")
-    found = find_inputs([given for given in inputs if not isinstance(given, View)], [out], progress, jobs)
+    found = find_inputs([given for given in inputs if not isinstance(given, View)], [out], progress, jobs, headers)
     named = Counter(Path(os.path.normpath(given.absolute())) for given in inputs if isinstance(given, Path))
     return [*with_visits(held), *(_with_phases(_flagged_if_named_twice(entry, named), phases) for entry in found)]
 
@@ -97,13 +118,19 @@ def with_modality(entry: Entry, named: str) -> Entry:
 
 
 def fingerprinted(
-    entries: Sequence[Entry], journal: Journal, workers: Workers, progress: Progress, implied: str = ""
+    entries: Sequence[Entry],
+    checksums: Checksums,
+    spool: Spool,
+    journal: Journal,
+    workers: Workers,
+    progress: Progress,
+    implied: str = "",
 ) -> list[Entry]:
     """Reading each view by itself first means that a file which crashes a decoder costs its study nothing.
 
     `implied` is the modality of what the user chose to run, for a view that neither says nor shows its own.
     """
-    checksums, found = Checksums(), []
+    found = []
     for done, entry in enumerate(entries):
         progress(Update("Checking files", done, len(entries)))
         fingerprint = value_checksum(sorted(checksums[path] for path in entry.paths)) if entry.exam else ""
@@ -114,7 +141,13 @@ def fingerprinted(
     unread = {index: entry for index, entry in enumerate(found) if not (entry.problem or entry.fingerprint)}
     keys = [[entry.checksum, "with modality"] for entry in unread.values()]
     outcomes = run_tasks(
-        _fingerprint, list(unread.values()), workers, stage="Reading", progress=progress, journal=journal, keys=keys
+        partial(_fingerprint, spool),
+        list(unread.values()),
+        workers,
+        stage="Reading",
+        progress=progress,
+        journal=journal,
+        keys=keys,
     )
     for (index, entry), outcome in zip(unread.items(), outcomes, strict=True):
         fingerprint, modality = outcome.value or ("", entry.modality)
@@ -130,9 +163,9 @@ def fingerprinted(
     return found
 
 
-def _fingerprint(entry: Entry) -> tuple[str, str]:
+def _fingerprint(spool: Spool, entry: Entry) -> tuple[str, str]:
     """With the modality, if anything tells it."""
-    view = entry.read()
+    spool.keep(entry, view := entry.read())
     return view.fingerprint, known_modality(view)
 
 

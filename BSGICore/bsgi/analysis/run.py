@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -10,14 +10,26 @@ from typing import Any
 
 from filelock import FileLock
 
-from bsgi.analysis.corrections import adopt_edits
-from bsgi.analysis.inputs import Given, StudyTask, find_entries, fingerprinted, group_tasks, name_of, with_modality
+from bsgi.analysis.corrections import CORRECTIONS, adopt_edits
+from bsgi.analysis.inputs import (
+    Checksums,
+    Given,
+    StudyTask,
+    find_entries,
+    fingerprinted,
+    group_tasks,
+    keep_headers,
+    name_of,
+    unchanged_headers,
+    with_modality,
+)
 from bsgi.analysis.publish import publish
 from bsgi.analysis.settings import Settings
-from bsgi.analysis.store import StudyIndex, listed_view
+from bsgi.analysis.spool import Spool
+from bsgi.analysis.store import INDEX_FILE, REPORT_FILE, TABLES, StudyIndex, listed_view
 from bsgi.analysis.study import Analysis
 from bsgi.analysis.summary import Summary
-from bsgi.cohorts import Journal, Workers, run_tasks
+from bsgi.cohorts import Journal, Workers, input_checksum, run_tasks
 from bsgi.cohorts.journal import JOURNAL_FILE
 from bsgi.core.progress import Progress, Update, silent
 from bsgi.features import modality_of, preset_settings
@@ -65,10 +77,13 @@ def analyze(
     names, workers = list(map(name_of, given)), Workers(jobs, scheduler)
     analysis = Analysis.of(Path(out), (settings or Settings()).changed(**changes))
     # A run that cannot start must leave no folder that would then refuse the corrected command.
-    analysis.check(runs_here=not scheduler)
+    analysis.check(runs_here=not scheduler, is_new=not (analysis.out / JOURNAL_FILE).exists())
     require_same_run(analysis.out, "analyze", _run_settings(analysis, names))
-    entries = find_entries(given, analysis.out, analysis.settings.phases, jobs, progress)
+    headers = unchanged_headers(analysis.out, progress)
+    entries = find_entries(given, analysis.out, analysis.settings.phases, jobs, progress, headers)
     with held_run(analysis, "analyze", names) as run:
+        keep_headers(headers, run.journal)
+        run.checksums.update((path, checksum) for path, (checksum, _) in headers.items())
         entries = [with_modality(entry, analysis.settings.modality) for entry in entries]
         return run.analyze(entries, workers, progress, _implied_modality(analysis, settings is not None, changes))
 
@@ -116,16 +131,46 @@ class AnalysisRun:
     journal: Journal
     record: Row  # run.json
     until_the_end: ExitStack
+    checksums: Checksums = field(default_factory=Checksums)  # of the inputs
 
     def analyze(self, entries: Sequence[Entry], workers: Workers, progress: Progress, implied: str = "") -> Summary:
-        entries = fingerprinted(entries, self.journal, workers, progress, implied)
+        spool = self.until_the_end.enter_context(closing(Spool()))
+        entries = fingerprinted(entries, self.checksums, spool, self.journal, workers, progress, implied)
         adopt_edits(self.analysis.out, entries)
+        # The journal has an entry for the whole run, as it has for each study.
+        inputs = [(entry.checksum, entry.fingerprint, entry.modality, entry.problem, entry.flags) for entry in entries]
+        key = ["run", str(self.analysis.out), inputs, input_checksum(self.analysis.out / CORRECTIONS)]
+        if (kept := self.journal.get(key)) and self._still_holds(kept, progress):
+            self.record.update(counts=kept["summary"]["counts"], analysed_with=kept["versions"])
+            return Summary(self.analysis.out, **kept["summary"])
         tasks, unassigned = group_tasks(entries)
-        failed = self._write_studies(tasks, workers, progress)
+        written, failed = self._write_studies(tasks, spool, workers, progress)
         progress(Update("Writing tables", 0, 0))
         self.until_the_end.enter_context(tables_lock(self.analysis.out))
         rows = [*(row for rows in failed.values() for row in rows), *_rows(unassigned)]
-        return self.publish(StudyIndex([task.folder for task in tasks if task.folder not in failed], rows))
+        summary = self.publish(StudyIndex([task.folder for task in tasks if task.folder not in failed], rows))
+        if not (failed or summary.notes):
+            told = {name: value for name, value in vars(summary).items() if name != "out"}
+            found = {"studies": written, "summary": told, "versions": self.record["analysed_with"]}
+            self.journal.put(key, found | {"files": self._published()})
+        return summary
+
+    def _published(self) -> list[str]:
+        names = (INDEX_FILE, REPORT_FILE, *(f"{table}.csv" for table in TABLES))
+        return [input_checksum(self.analysis.out / name) for name in names]
+
+    def _still_holds(self, kept: Row, progress: Progress) -> bool:
+        """Whether every file of a finished run is as it was written. If so, its rows are passed on as `finished`."""
+        studies = kept["studies"]
+        for done, written in enumerate(studies):
+            progress(Update("Checking earlier results", done, len(studies)))
+            if not self.analysis.is_intact(written):
+                return False
+        if self._published() != kept["files"]:
+            return False
+        for written in studies:
+            progress(Update(_STAGE, len(studies), len(studies), {"finished": written["views"]}))
+        return True
 
     def publish(self, index: StudyIndex) -> Summary:
         index.save(self.analysis.out)
@@ -133,8 +178,10 @@ class AnalysisRun:
         self.record.update(counts=summary.counts, analysed_with=versions)
         return summary
 
-    def _write_studies(self, tasks: Sequence[StudyTask], workers: Workers, progress: Progress) -> dict[str, list[Row]]:
-        """Return the rows of the studies that failed as a whole, by folder. Updates carry the `finished` rows."""
+    def _write_studies(
+        self, tasks: Sequence[StudyTask], spool: Spool, workers: Workers, progress: Progress
+    ) -> tuple[list[Row], dict[str, list[Row]]]:
+        """Return what each study wrote, and by folder the rows of those that failed. Updates carry `finished` rows."""
         analysis, relay = self.analysis, _Relay(progress)
         if workers.jobs is None and any(task.modality.is_large for task in tasks):
             workers = replace(workers, jobs=1)
@@ -142,7 +189,7 @@ class AnalysisRun:
         # Only work in this process can tell of each view.
         is_here = len(tasks) == 1 and not (workers.scheduler or self.journal.was_killed)
         outcomes = run_tasks(
-            partial(analysis.write_study, progress=relay.within_study if is_here else silent),
+            partial(_write_study, analysis, spool, progress=relay.within_study if is_here else silent),
             tasks,
             Workers(1) if is_here else workers,
             stage=_STAGE,
@@ -152,17 +199,23 @@ class AnalysisRun:
             keys=list(map(analysis.key, tasks)),
             still_holds=analysis.is_intact,
         )
-        failed = {}
+        written, failed = [], {}
         with closing(outcomes):
             for task, outcome in zip(tasks, outcomes, strict=True):
-                if not outcome.ok:
+                if outcome.ok:
+                    written.append(outcome.value)
+                else:
                     lost = [
                         each if each.problem else each.refused(outcome.reason, outcome.status) for each in task.entries
                     ]
                     failed[task.folder] = _rows(lost)
                 rows = outcome.value["views"] if outcome.ok else list(map(listed_view, failed[task.folder]))
                 progress(replace(relay.latest, detail={"finished": rows}))
-        return failed
+        return written, failed
+
+
+def _write_study(analysis: Analysis, spool: Spool, task: StudyTask, progress: Progress) -> Row:
+    return analysis.write_study(replace(task, entries=tuple(map(spool.filled, task.entries))), progress)
 
 
 def _rows(not_done: Sequence[Entry]) -> list[Row]:

@@ -41,9 +41,9 @@ class Analysis:
             raise InputError(f"The model {settings.model} scores outlined lesions, not whole images. Use bsgi predict.")
         return cls(out.resolve(), settings, model)
 
-    def check(self, runs_here: bool) -> None:
-        """Raise now what would otherwise fail every study."""
-        for name in MODALITIES:
+    def check(self, runs_here: bool, is_new: bool = True) -> None:
+        """Raise now what would otherwise fail every study. A run that goes on has had its settings checked."""
+        for name in MODALITIES if is_new else ():
             MODALITIES[name].check(self.settings)
         if self.model:
             self.model.check(runs_here)

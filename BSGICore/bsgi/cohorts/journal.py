@@ -3,6 +3,7 @@
 import json
 import sqlite3
 import stat
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +35,16 @@ class Journal:
         except BSGIError:
             self._database.close()
             raise
+
+    @classmethod
+    def peek(cls, path: Path, settings: Any, key: Any) -> Any:
+        """As `get`, before a run holds the journal. None if there is none, or if it cannot be opened."""
+        with suppress(BSGIError):
+            if path.is_file():
+                with closing((journal := cls(path, settings))._database):
+                    journal.put("open", journal.was_killed)
+                    return journal.get(key)
+        return None
 
     def __enter__(self) -> Self:
         return self

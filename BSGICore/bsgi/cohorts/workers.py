@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bsgi.errors import InputError
 
-SECONDS_TO_START = 2.5  # a process that imports torch
+SECONDS_TO_START = 2.5  # a process that runs a network, and may import torch
 SECONDS_TO_START_WITHOUT_TORCH = 0.6
 _MOST_UNASKED = 8  # each may hold a network, and memory runs out before cores do
 

@@ -1,5 +1,7 @@
 """The `bsgi` command. Each subcommand is a module here that imports the logic only once it runs."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -41,5 +43,6 @@ def main() -> None:
 
     Exit status: 0 all done, 1 some inputs not done, 2 nothing could start.
     """
+    atexit.register(gc.freeze)  # or Python spends a tenth of a study's time on collecting what the exit frees anyway
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected output on Windows has a code page that lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -52,8 +52,11 @@ def plain(value: Any) -> Any:
 
 
 def file_checksum(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    with path.open("rb", buffering=0) as stream:  # `file_digest` spends longer on its buffer than on a small file
+        while chunk := stream.read(2**16):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def value_checksum(value: Any) -> str:

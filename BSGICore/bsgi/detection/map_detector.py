@@ -51,7 +51,7 @@ class MapDetector(Detector):
 
     def _calibrated(self, logits: np.ndarray) -> np.ndarray:
         """(N, H, W) logits to (N,) scores, as `MapNetwork.forward` makes them."""
-        strongest = np.sort(np.partition(logits.reshape(len(logits), -1), -TOP_PIXELS)[:, -TOP_PIXELS:])
+        strongest = np.sort(logits.reshape(len(logits), -1))[:, -TOP_PIXELS:]
         slope, intercept = self._arrays["calibration"]
         return special.expit(slope * strongest.mean(axis=1) + intercept)
 

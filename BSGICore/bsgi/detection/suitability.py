@@ -15,7 +15,7 @@ from bsgi.core.image import View
 from bsgi.detection.preparation import Tissue, field_of, field_tissue
 from bsgi.learning.scaling import likely_range
 from bsgi.reading.calibration import GAMMA_MODALITIES
-from bsgi.reading.modality import modality_from_pixels
+from bsgi.reading.modality import shows_speckle
 
 _SMALLEST_SIDE = 16
 _AIR = 0.25  # of the tissue's level; where nothing is darker, the air is full of scatter or the breast fills the field
@@ -113,7 +113,7 @@ def basic_objection(view: View) -> str:
             return "it is blank" if len(view.heads) == 1 else f"the image of head {number} is blank"
         if -head.min() > 0.2 * head.max():
             return f"its values go down to {head.min():g}, and counts cannot be negative"
-    if modality_from_pixels(view) == "US":
+    if shows_speckle(view):
         return "it has the speckle of a sonogram, and a detector needs a gamma-camera image"
     return ""
 

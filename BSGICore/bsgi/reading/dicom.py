@@ -6,18 +6,20 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydicom import Dataset, config
 from pydicom.datadict import keyword_for_tag
+from pydicom.dataelem import DataElement, RawDataElement, convert_raw_data_element
 from pydicom.filereader import read_partial
 from pydicom.multival import ConstrainedList
 from pydicom.pixels import apply_modality_lut
 from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID
+from pydicom.valuerep import AMBIGUOUS_VR
 
 from bsgi.errors import InputError
 from bsgi.reading.formats import DICOM, refusing
@@ -27,6 +29,7 @@ tag_of = cache(Tag)  # pydicom finds an element several times faster by its tag 
 _PIXEL_GROUP, _PIXEL_DATA = 0x7FE00000, 0x7FE00010
 _DEFER_BYTES = 2**22  # larger values stay on disk until the header has passed the limits
 _CHUNK = 2**12
+_PRIVATE = 0x10000  # the bit of a tag that makes its group odd
 _ROUNDING = 1e-4
 _NO_UNITS = ("", "normalized", "us", "no units")
 _PHILIPS_CREATOR, _PHILIPS_BLOCKS = "philips mr imaging dd 001", [Tag(0x2005, block) for block in range(0x10, 0x20)]
@@ -69,12 +72,29 @@ def values(header: Dataset, keyword: str | int) -> list[Any]:
     if (tag := tag_of(keyword)) not in header.keys():  # noqa: SIM118 - several times faster, and most are missing
         return []
     try:
-        value = header[tag].value
+        value = _element(header, tag).value
     except (ValueError, OverflowError):
         return []
     if isinstance(value, (list, ConstrainedList)):
         return list(value)
     return [] if value is None or value in ("", b"") else [value]
+
+
+def _element(header: Dataset, tag: BaseTag) -> DataElement:
+    """Most elements are the same in all of a cohort's files, and are parsed once. So they must not be changed."""
+    raw, charset = header.get_item(tag, keep_deferred=True), header.original_character_set
+    if isinstance(raw, RawDataElement) and raw.value and raw.length <= _CHUNK and charset and not tag & _PRIVATE:
+        encodings = charset if isinstance(charset, str) else "\\".join(charset)
+        element = _parsed(int(tag), raw.VR, raw.value, raw.is_implicit_VR, raw.is_little_endian, encodings)
+        if element.VR not in AMBIGUOUS_VR:  # which other elements decide
+            return element
+    return header[tag]
+
+
+@lru_cache(maxsize=1024)
+def _parsed(tag: int, vr: str | None, value: bytes, implicit: bool, little: bool, encodings: str) -> DataElement:
+    raw = RawDataElement(Tag(tag), vr, len(value), value, 0, implicit, little)
+    return convert_raw_data_element(raw, encoding=encodings.split("\\"))
 
 
 def text(header: Dataset, *keywords: str) -> str:

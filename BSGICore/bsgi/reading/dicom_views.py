@@ -14,8 +14,9 @@ from bsgi.errors import InputError
 from bsgi.reading.alignment import FLIP_NAMES, Flip, align, header_flip
 from bsgi.reading.dicom import frames_shape, measured_values, number, numbers, opened_dicom, pixel_spacing, text, values
 from bsgi.reading.dicom_pixels import stored_pixels
+from bsgi.reading.entry import Header
 from bsgi.reading.gamma import StoredHeads, is_screenshot, read_gamma
-from bsgi.reading.header import Header, read_header
+from bsgi.reading.header import read_header
 from bsgi.reading.pictures import frame_index, grey_and_colour, with_pixel_shape
 
 _MIXED_SCALES = Flag("mixed_scales", "its regions have different scales, so the pixel size is unknown")

@@ -15,8 +15,44 @@ from bsgi.reading.modality import UNSTATED
 
 if TYPE_CHECKING:
     from bsgi.reading.dce.exam import Exam
-    from bsgi.reading.header import Header
     from bsgi.tables.cases import Case
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a planar DICOM file says about its acquisition. Text that is not known is blank."""
+
+    modality: str
+    identity: Identity
+    series: str
+    instance: str
+    camera: str
+    simulated: bool
+    description: str  # the operator's text, without the head's name
+    head: int | None  # which head a file of one head says it holds
+    detectors: int
+    orientations: tuple[tuple[float, ...], ...]  # of each detector; empty where not given
+    shape: tuple[int, int, int]
+    spacing_mm: tuple[float, float] | None
+    acquired: datetime | None
+    flags: tuple[Flag, ...]
+
+    def to_record(self) -> dict[str, Any]:
+        flags = [(flag.code, flag) for flag in self.flags]
+        return vars(self) | {"acquired": self.acquired and self.acquired.isoformat(), "flags": flags}
+
+    @classmethod
+    def from_record(cls, fields: Mapping[str, Any]) -> Self:
+        """Undo `to_record` and JSON."""
+        typed = {
+            "identity": Identity(*fields["identity"]),
+            "orientations": tuple(map(tuple, fields["orientations"])),
+            "shape": tuple(fields["shape"]),
+            "spacing_mm": fields["spacing_mm"] and tuple(fields["spacing_mm"]),
+            "acquired": fields["acquired"] and datetime.fromisoformat(fields["acquired"]),
+            "flags": tuple(Flag(*flag) for flag in fields["flags"]),
+        }
+        return cls(**{**fields, **typed})
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +72,7 @@ class Entry:
     fingerprint: str = ""  # of its pixels, once a run has read them
     case: "Case | None" = None
     exam: "Exam | None" = None
-    header: "Header | None" = None  # of a gamma file
+    header: Header | None = None  # of a gamma file
     held: View | None = None  # a view that is in memory already
 
     @classmethod

@@ -14,7 +14,8 @@ from bsgi.core.image import Geometry, View
 from bsgi.errors import InputError
 from bsgi.reading.dicom import measured_values, number, numbers, positive, rescale, text, values
 from bsgi.reading.dicom_pixels import is_lossy, stored_pixels
-from bsgi.reading.header import Header, injection
+from bsgi.reading.entry import Header
+from bsgi.reading.header import injection
 from bsgi.reading.limits import MAX_GAMMA_VALUES, require_shape
 
 TECHNETIUM_KEV = 140.5

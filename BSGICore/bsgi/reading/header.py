@@ -1,7 +1,6 @@
 """Read what a planar DICOM file says about its acquisition, without its pixels."""
 
 from collections.abc import Mapping, Set
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from bsgi.core.flags import Flag
 from bsgi.core.identity import Identity
 from bsgi.errors import InputError
 from bsgi.reading.dicom import frames_shape, number, numbers, pixel_spacing, positive, text, values
+from bsgi.reading.entry import Header
 
 SIMULATOR = "BSGI simulator"
 # Each in SNOMED CT and the older SNOMED RT: the mammography views (CID 4014), then the NM projections (CID 26).
@@ -32,26 +32,6 @@ _SIDE_CODES = {"L": ("7771000", "G-A101"), "R": ("24028007", "G-A100")}
 _BREAST_CODES = ("76752008", "T-04000")
 _LONGEST_STUDY_DAY = timedelta(hours=27)
 _LARGEST_DOSE_MBQ = 1e5  # a larger number is in becquerels, as PET writes it
-
-
-@dataclass(frozen=True)
-class Header:
-    """Text that is not known is blank."""
-
-    modality: str
-    identity: Identity
-    series: str
-    instance: str
-    camera: str
-    simulated: bool
-    description: str  # the operator's text, without the head's name
-    head: int | None  # which head a file of one head says it holds
-    detectors: int
-    orientations: tuple[tuple[float, ...], ...]  # of each detector; empty where not given
-    shape: tuple[int, int, int]
-    spacing_mm: tuple[float, float] | None
-    acquired: datetime | None
-    flags: tuple[Flag, ...]
 
 
 def is_gamma(file: Dataset) -> bool:

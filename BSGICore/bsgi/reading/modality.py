@@ -64,6 +64,11 @@ def modality_from_pixels(found: Image | View) -> str:
     return _from_texture(_without_repeats(pixels)) or ("NM" if is_coarse else "")
 
 
+def shows_speckle(view: View) -> bool:
+    """Whether the pixels are plainly a sonogram's. Most gamma views are too small to need a look."""
+    return min(view.heads[0].shape) >= _SMALLEST_SONOGRAM and modality_from_pixels(view) == "US"
+
+
 def _without_repeats(pixels: np.ndarray) -> np.ndarray:
     """Undo an enlargement that repeats rows and columns. Flat margins go too."""
     rows, columns = (np.r_[True, np.diff(pixels, axis=axis).any(axis=1 - axis)] for axis in (0, 1))
@@ -77,13 +82,13 @@ def _from_texture(pixels: np.ndarray) -> str:
     tissue = level > 0.15 * np.percentile(level, 95)
     if tissue.sum() < _FEWEST_TILES:
         return ""
-    fine_down, fine_across, down, across = (
-        _tile_means(np.abs(_curvature(pixels, axis, step)))[tissue] + 1e-9 for step in (1, _REACH) for axis in (0, 1)
-    )
     noise, wider = (_tile_means(np.abs(_curvature(_curvature(pixels, 0, step), 1, step))) for step in (1, 2))
     whiteness = np.median(noise[tissue] / (wider[tissue] + 1e-9))  # 1 where neighbouring pixels are independent
     if whiteness > 0.85:
         return "NM" if _grows_as_counting_noise(level, noise) else ""
+    fine_down, fine_across, down, across = (
+        _tile_means(np.abs(_curvature(pixels, axis, step)))[tissue] + 1e-9 for step in (1, _REACH) for axis in (0, 1)
+    )
     lower, layering = np.percentile(down / across, (25, 50))
     stretch = np.median(fine_down / fine_across)
     # Enlarging a picture sideways also draws its noise out, but mostly at the finest scale.

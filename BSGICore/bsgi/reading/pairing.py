@@ -3,12 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from bsgi.reading.entry import Entry
-
-if TYPE_CHECKING:
-    from bsgi.reading.header import Header
+from bsgi.reading.entry import Entry, Header
 
 _SAME_START_S = 60  # far less than any view lasts
 _MOST_COMPANIONS = 3
@@ -39,7 +35,7 @@ def view_of_each(files: list[Entry]) -> list[Entry]:
     return [entries[first_of.get(file, file)] for file in files]
 
 
-def _pairs(group: "list[tuple[Entry, Header]]") -> list[tuple[Entry, Entry]]:
+def _pairs(group: list[tuple[Entry, Header]]) -> list[tuple[Entry, Entry]]:
     pairs, free = [], [(file, header) for file, header in group if header.head != 2]
     for second, header in group:
         if header.head != 2:
@@ -54,7 +50,7 @@ def _pairs(group: "list[tuple[Entry, Header]]") -> list[tuple[Entry, Entry]]:
     return pairs
 
 
-def _same_acquisition(entry: Entry, first: "Header", second: "Header") -> bool:
+def _same_acquisition(entry: Entry, first: Header, second: Header) -> bool:
     same_text = first.description == second.description
     if first.acquired and second.acquired:
         together = abs((first.acquired - second.acquired).total_seconds()) <= _SAME_START_S

@@ -1,12 +1,13 @@
 """Finding the views and DCE exams among files, folders and cases tables, from headers alone."""
 
+import math
 import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bsgi.cohorts import Workers, run_tasks
+from bsgi.cohorts import Workers, input_checksum, run_tasks
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
 from bsgi.core.identity import Identity, separate_visits
 from bsgi.core.progress import Progress, Update, silent
@@ -14,7 +15,7 @@ from bsgi.errors import InputError
 from bsgi.reading.dce.exam import Exam
 from bsgi.reading.dce.finding import exam_of_case, find_exams, is_exam_case
 from bsgi.reading.dce.volumes import Slice
-from bsgi.reading.entry import Entry
+from bsgi.reading.entry import Entry, Header
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.loading import amount_of, frame_of, modality_named_by
 from bsgi.reading.pairing import view_of_each
@@ -24,18 +25,28 @@ from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of, read_cases
 from bsgi.tables.dates import parse_date
 
 _CASES_FILE = "cases.csv"
-_BATCH, _SECONDS_A_BATCH = 50, 0.05
+_BATCH, _SECONDS_A_BATCH = 50, 0.1
+
+KnownHeaders = dict[Path, tuple[str, Header]]  # of gamma files, with the checksum that each had
 
 
 def find_inputs(
-    inputs: Iterable[TableSource], exclude: Collection[Path] = (), progress: Progress = silent, jobs: int | None = 1
+    inputs: Iterable[TableSource],
+    exclude: Collection[Path] = (),
+    progress: Progress = silent,
+    jobs: int | None = 1,
+    headers: KnownHeaders | None = None,
 ) -> list[Entry]:
     """An entry for each view, in the order given, then one for each DCE exam.
 
     A file that cannot be used is an entry with a `problem`. Only a broken cases table or an empty folder raises.
     Folders in `exclude` are not searched. `jobs` processes read the headers; None is as many as they merit.
+    The gamma files in `headers` are not opened, and those that are read are added to it.
     """
-    return _surveyed(list(_files_and_rows(list(inputs), exclude)), progress, jobs).entries()
+    survey = _surveyed(list(_files_and_rows(list(inputs), exclude)), progress, jobs, headers or {})
+    if headers is not None:
+        headers |= survey.headers
+    return survey.entries()
 
 
 def one_or_many(given: Any) -> list[Any]:
@@ -50,7 +61,7 @@ def entries_of_rows(cases: Sequence[Case], progress: Progress = silent, jobs: in
     These are for a detector, so cells that only measurements or DCE exams need are not read.
     """
     rows = [replace(case, columns={name: case.text(name) for name in ("frame", "modality")}) for case in cases]
-    return view_of_each(with_visits(_surveyed(rows, progress, jobs).files))
+    return view_of_each(with_visits(_surveyed(rows, progress, jobs, {}).files))
 
 
 def with_visits(entries: Sequence[Entry]) -> list[Entry]:
@@ -59,9 +70,12 @@ def with_visits(entries: Sequence[Entry]) -> list[Entry]:
     return [replace(entry, identity=identity) for entry, identity in zip(entries, identities, strict=True)]
 
 
-def _surveyed(items: Sequence[Path | Case], progress: Progress, jobs: int | None) -> "_Survey":
-    batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
-    workers = Workers(Workers(jobs).processes(len(batches), _SECONDS_A_BATCH, SECONDS_TO_START_WITHOUT_TORCH))
+def _surveyed(items: Sequence[Path | Case], progress: Progress, jobs: int | None, headers: KnownHeaders) -> "_Survey":
+    paths = (item.image if isinstance(item, Case) else item for item in items)
+    told = [(item, headers.get(path.absolute()) if path else None) for item, path in zip(items, paths, strict=True)]
+    batches = [told[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+    unread = math.ceil(sum(not known for _, known in told) / _BATCH)
+    workers = Workers(Workers(jobs).processes(unread, _SECONDS_A_BATCH, SECONDS_TO_START_WITHOUT_TORCH))
 
     def count(update: Update) -> None:
         progress(Update(update.stage, min(update.done * _BATCH, len(items)), len(items)))
@@ -119,16 +133,18 @@ def _in_folder(folder: Path, exclude: Collection[Path], given: Collection[TableS
 class _Survey:
     """A row is always one of `files`. MR slices and volumes that no row names may join into exams."""
 
-    def __init__(self, items: Iterable[Path | Case] = ()) -> None:
+    def __init__(self, items: Iterable[tuple[Path | Case, tuple[str, Header] | None]] = ()) -> None:
         self.files: list[Entry] = []
+        self.headers: KnownHeaders = {}
         self._slices: list[Slice] = []
         self._volumes: list[Path] = []
-        for item in items:
-            if found := self._look_at(item):
+        for item, known in items:
+            if found := self._look_at(item, known[1] if known else None):
                 self.files.append(found)
 
     def join(self, other: "_Survey") -> None:
         self.files += other.files
+        self.headers |= other.headers
         self._slices += other._slices
         self._volumes += other._volumes
 
@@ -152,7 +168,7 @@ class _Survey:
         views = zip(files, view_of_each(files), strict=True)
         return [view for file, view in views if view.paths[:1] == file.paths[:1]] + with_visits(exams)
 
-    def _look_at(self, item: Path | Case) -> Entry | None:
+    def _look_at(self, item: Path | Case, header: Header | None) -> Entry | None:
         case, path = (item, item.image) if isinstance(item, Case) else (None, item)
         entry = Entry(str(path or (case and case.where)), (path.absolute(),) if path else (), case=case)
         try:
@@ -163,6 +179,10 @@ class _Survey:
                     return _exam_entry(exam_of_case(case), case)
             if path is None:
                 raise InputError(f"{entry.source} names no image.")
+            if header:
+                return replace(
+                    entry, modality="NM", identity=header.identity.corrected_by(entry.identity), header=header
+                )
             if (file_format := format_of(path)) == DICOM:
                 return self._look_at_dicom(path, entry)
         except InputError as error:
@@ -194,6 +214,7 @@ class _Survey:
                 require_planar(path, file, header)
             except InputError as error:
                 return entry.refused(str(error))
+            self.headers[path.absolute()] = input_checksum(path), header
             return replace(entry, header=header)
 
 

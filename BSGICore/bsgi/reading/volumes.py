@@ -1,5 +1,6 @@
 """Read NRRD and NIfTI and write NRRD, through SimpleITK."""
 
+import gzip
 import math
 import os
 import shutil
@@ -22,6 +23,7 @@ from bsgi.reading.volume_headers import MOST_SKEW, VolumeHeader, nifti_header, n
 
 UNCALIBRATED = "BSGI_uncalibrated"  # a NRRD must state a spacing, so this key says that it is not in millimetres
 WRITTEN_BY_BSGI = "BSGI_written"
+_PLANE_TYPES = {"bool": "unsigned char", "uint8": "unsigned char", "float32": "float", "float64": "double"}
 _IMAGE_IO = {NRRD: "NrrdImageIO", NIFTI: "NiftiImageIO", DICOM: "GDCMImageIO"}
 
 
@@ -224,19 +226,43 @@ def write_nrrd(path: Path, array: np.ndarray, geometry: Geometry, metadata: Mapp
     Example:
         >>> write_nrrd(Path("mask.nrrd"), image.pixels > 100, image.geometry)
     """
-    import SimpleITK as sitk
-
-    image = to_sitk(array, geometry)
     marks = (WRITTEN_BY_BSGI,) if geometry.spacing_mm else (WRITTEN_BY_BSGI, UNCALIBRATED)
-    for key, value in {**(metadata or {}), **dict.fromkeys(marks, "true")}.items():
-        image.SetMetaData(key, value)
-    # Masks shrink a hundredfold; small maps of floats hardly at all, and slowly.
-    compress = array.dtype.kind != "f" or array.ndim > 2
+    keys = {**(metadata or {}), **dict.fromkeys(marks, "true")}
     with whole_file(Path(path)) as scratch, ExitStack() as stack:
+        if array.ndim == 2 and array.dtype.name in _PLANE_TYPES:
+            scratch.write_bytes(_plane_nrrd(array, geometry, keys))
+            return
+        import SimpleITK as sitk
+
+        image = to_sitk(array, geometry)
+        for key, value in keys.items():
+            image.SetMetaData(key, value)
         target = scratch if str(scratch).isascii() else stack.enter_context(ascii_folder()) / "volume.nrrd"
         try:
-            sitk.WriteImage(image, str(target), compress, 1, imageIO=_IMAGE_IO[NRRD])
+            sitk.WriteImage(image, str(target), True, 1, imageIO=_IMAGE_IO[NRRD])
         except RuntimeError as error:
             raise OSError(f"{path} could not be written: {str(error).strip().splitlines()[-1]}") from error
         if target != scratch:
             shutil.copyfile(target, scratch)
+
+
+def _plane_nrrd(plane: np.ndarray, geometry: Geometry, keys: Mapping[str, str]) -> bytes:
+    """What ITK writes, ten times as fast: a cohort has five such files for each view."""
+    steps = np.reshape(geometry.direction, (3, 3)) * (*(geometry.spacing_mm or ())[::-1], 1, 1, 1)[:3]
+    *axes, origin = ("({},{},{})".format(*map(float, each)) for each in (*steps.T, geometry.origin_mm))
+    compress = plane.dtype.kind != "f"  # masks shrink a hundredfold; maps of floats hardly at all, and slowly
+    lines = [
+        "NRRD0004",
+        f"type: {_PLANE_TYPES[plane.dtype.name]}",
+        "dimension: 3",
+        "space: left-posterior-superior",
+        f"sizes: {plane.shape[1]} {plane.shape[0]} 1",
+        f"space directions: {' '.join(axes)}",
+        "kinds: domain domain domain",
+        "endian: little",
+        f"encoding: {'gzip' if compress else 'raw'}",
+        f"space origin: {origin}",
+        *(f"{key}:={value}".replace("\\", "\\\\").replace("\n", "\\n") for key, value in keys.items()),
+    ]
+    values = plane.astype(plane.dtype.newbyteorder("<")).tobytes()
+    return "\n".join([*lines, "\n"]).encode() + (gzip.compress(values, 1, mtime=0) if compress else values)

@@ -3,6 +3,7 @@
 import base64
 import io
 import math
+import zlib
 from collections.abc import Sequence
 from functools import cache
 from numbers import Integral, Real
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 UNKNOWN = "–"
+_NOISY_SIDE = 128
 
 
 def render(template: str, /, **values: Any) -> Markup:
@@ -46,7 +48,9 @@ def picture_uri(picture: "Image | np.ndarray") -> str:
 
     stream = io.BytesIO()
     image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
-    image.save(stream, "PNG", compress_level=3)
+    if image.mode == "L" and max(image.size) <= _NOISY_SIDE:
+        image = image.convert("P")  # which spares PNG its search for a filter, of no use on counting noise
+    image.save(stream, "PNG", compress_type=zlib.Z_RLE)
     return data_uri(stream.getvalue(), "image/png")
 
 

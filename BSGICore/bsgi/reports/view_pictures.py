@@ -29,8 +29,8 @@ _HEAT = np.column_stack(
 
 def grey_picture(pixels: np.ndarray) -> Image.Image:
     """Black at zero, and white at a high percentile, so that a faulty pixel does not darken the rest."""
-    place = -1 - pixels.size // 2000
-    low, top = min(float(pixels.min()), 0.0), float(np.partition(pixels, place, axis=None)[place])
+    ordered = np.sort(pixels, axis=None)  # partitioning is slower where many pixels are equal
+    low, top = min(float(ordered[0]), 0.0), float(ordered[-1 - pixels.size // 2000])
     picture = Image.fromarray(_levels(pixels - low, top - low, 256))
     picture.thumbnail((LARGEST_SIDE, LARGEST_SIDE))
     return picture
