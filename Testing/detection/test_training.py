@@ -8,7 +8,7 @@ from PIL import Image
 import bsgi
 from bsgi.core.files import read_json
 from bsgi.core.flags import has_flag
-from bsgi.detection.map_detector import MapNetwork
+from bsgi.detection.networks import MapNetwork
 from bsgi.detection.suitability import learn_ranges
 from bsgi.detection.training import TrainingSettings, map_fitting, recipes, thesis_fitting, train_detector
 from bsgi.detection.training.samples import LabelledView, balanced_chances
