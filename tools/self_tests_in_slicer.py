@@ -10,7 +10,7 @@ from bsgi_slicer.jobs import packages
 
 passed, *modules = (argument for argument in sys.argv[1:] if argument != "--install-packages")
 if "--install-packages" in sys.argv:
-    packages.install(packages.missing())
+    packages.install(packages.missing(with_torch=True))
 
 result = unittest.TextTestRunner(sys.stdout, verbosity=2).run(unittest.defaultTestLoader.loadTestsFromNames(modules))
 if result.wasSuccessful() and result.testsRun:

@@ -52,5 +52,5 @@ jobs:
           curl --fail --location --output "$RUNNER_TEMP/slicer.dmg" "$DOWNLOAD&os=macosx"
           yes | PAGER=cat hdiutil attach -nobrowse -mountpoint "$RUNNER_TEMP/image" "$RUNNER_TEMP/slicer.dmg"
           cp -R "$RUNNER_TEMP/image/Slicer.app" "$RUNNER_TEMP"
-          python -m pip install .
+          python -m pip install ".[train]"
           BSGI_JOB_PYTHON="$(which python)" python tools/run_self_tests.py "$RUNNER_TEMP/Slicer.app" --no-main-window

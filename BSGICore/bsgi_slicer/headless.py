@@ -15,11 +15,12 @@ INSTALL = "--install-packages"
 
 def run(arguments: list[str]) -> int:
     from bsgi.errors import BSGIError
+    from bsgi.models.needs import command_need
     from bsgi_slicer.jobs import packages
     from bsgi_slicer.jobs.python import python_command
 
     words = [word for word in arguments if word != INSTALL]
-    with_torch = words[:1] in ([], ["demo"], ["analyze"]) or words[:2] in (["train", "detector"], ["train", "mri"])
+    with_torch = command_need(words) == "yes"
     try:
         if INSTALL in arguments:
             packages.install(packages.missing(with_torch))

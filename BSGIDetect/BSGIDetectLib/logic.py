@@ -14,6 +14,7 @@ from bsgi.analysis import STEPS, Heatmaps, Settings, StudyScores
 from bsgi.errors import BSGIError, InputError
 from bsgi.models.card import read_card
 from bsgi.models.detection import Occlusion
+from bsgi.models.needs import Need, scoring_need
 from bsgi.reading import View
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
@@ -103,7 +104,8 @@ class BSGIDetectLogic(Logic):
         if not (nodes := self.views()):
             raise InputError(_("There is no view to score. Load a study first."))
         recorder = Recorder(nodes, _views_of(nodes), (settings or self.settings()).anchored())
-        job = start_job("bsgi.analysis:analyze_study", recorder.views, recorder.settings, needs_torch=True)
+        needs_torch = torch_need(recorder.settings) == "yes"
+        job = start_job("bsgi.analysis:analyze_study", recorder.views, recorder.settings, needs_torch=needs_torch)
         clear_results(self.study())
 
         def take(part: StudyScores | Heatmaps) -> None:
@@ -139,7 +141,9 @@ class BSGIDetectLogic(Logic):
         parent.mkdir(parents=True, exist_ok=True)
         out = Path(tempfile.mkdtemp(prefix=f"bsgi-{datetime.now():%Y%m%d-%H%M%S}-", dir=parent))
         settings = replace(settings, steps=STEPS, device=self.settings().device)
-        job = start_job("bsgi.analysis:analyze", views, out, settings=settings, needs_torch=True)
+        job = start_job(
+            "bsgi.analysis:analyze", views, out, settings=settings, needs_torch=torch_need(settings) == "yes"
+        )
         return job.then(lambda summary: summary.report)
 
     def set_label(self, node: Node, label: int | None) -> None:
@@ -168,6 +172,10 @@ class BSGIDetectLogic(Logic):
         chosen = TrainingSettings(**settings)
         function = "bsgi.detection.training:train_detector"
         return start_job(function, Path(cases), Path(out), settings=chosen, needs_torch=True, outlives_scene=True)
+
+
+def torch_need(settings: Settings) -> Need:
+    return scoring_need(settings.model, settings.device, settings.steps)
 
 
 def _views_of(nodes: Sequence[Node]) -> list[View]:

@@ -62,7 +62,7 @@ class MRILogic:
         if exam.problem:
             raise InputError(exam.problem)
         arguments = (replace(exam, given_side=side), model, correct_motion, allow_unsuitable)
-        job = start_job("BSGIDetectLib.mri_jobs:map_and_score", *arguments, needs_torch=bool(model))
+        job = start_job("BSGIDetectLib.mri_jobs:map_and_score", *arguments)
         return job.then(lambda mapped: self._add(mapped, exam, given, has_phases=bool(given) and not correct_motion))
 
     def start_training(

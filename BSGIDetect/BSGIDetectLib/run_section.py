@@ -4,11 +4,13 @@ import qt
 from slicer.i18n import tr as _
 
 from bsgi.models.detection import Occlusion
+from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.runner import warm_up
 from bsgi_slicer.panels.models import ModelChooser
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.widgets import choice, folder_picker, number
+from BSGIDetectLib.logic import torch_need
 from BSGIDetectLib.results import result_of
 
 
@@ -39,9 +41,13 @@ class RunSection(Section):
         self.reports = more.add(_("Keep reports in:"), folder_picker(), tip, "Reports")
 
         tip = _("Score each view and breast, then draw the heatmaps.")
-        self.run_button = self.button(_("Run"), tip, lambda: self.status.run(self.logic.start_run))
+        self.run_button = self.button(_("Run"), tip, self._run)
         self.add_buttons(self.run_button)
         self._warmed = False
+
+    def _run(self) -> None:
+        packages.offer_for_speed(torch_need(self.logic.settings()))
+        self.status.run(self.logic.start_run)
 
     def refresh(self) -> None:
         views = self.logic.views()
@@ -50,6 +56,6 @@ class RunSection(Section):
             control.enabled = self.heatmap.currentData == "occlusion"
         if views and not all(map(result_of, views)):
             self.suggest(self.run_button)
-            if not self._warmed:  # torch loads while the user checks the views
+            if not self._warmed:  # the network loads while the user checks the views
                 self._warmed = True
-                warm_up("bsgi.detection.detector")
+                warm_up("bsgi.analysis:score_study", [])

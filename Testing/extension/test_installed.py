@@ -50,7 +50,7 @@ def test_all_modules_open_and_images_load_with_only_the_bundled_packages(install
     done = run_slicer(installed, tmp_path, tmp_path / "script.py", "--testing")
     assert done.returncode == 0, done.stderr
     assert "['R CC', 'L CC', 'R MLO', 'L MLO']" in done.stdout
-    assert "packages are needed" in done.stdout and "torch" in done.stdout
+    assert "packages are needed" in done.stdout and "onnxruntime" in done.stdout and "torch" not in done.stdout
 
 
 def test_headless_slicer_runs_the_command_and_exits_with_its_status(installed, tmp_path, bsgi_command):

@@ -2,6 +2,7 @@
 
 from importlib.metadata import version
 from pathlib import Path
+from subprocess import CalledProcessError
 from types import SimpleNamespace
 from unittest import mock
 
@@ -164,6 +165,7 @@ def bare_slicer(host, monkeypatch):
         state.pins = constraints.read_text().split()
 
     monkeypatch.setattr(packages, "_present", set())
+    monkeypatch.setattr(packages, "_offered", set())
     monkeypatch.setattr(packages, "installed", [])
     monkeypatch.setattr(host.app, "_testing", False)
     monkeypatch.setattr(slicer.packaging, "pip_check", lambda requirement: requirement not in state.absent)
@@ -221,24 +223,51 @@ def test_nothing_is_installed_without_consent(host, form, bare_slicer, testing):
     assert "needed: matplotlib, torch" in form.status.text
 
 
-def test_a_failed_installation_is_explained(form, bare_slicer):
-    from subprocess import CalledProcessError
-
-    with mock.patch("slicer.packaging.pip_install", side_effect=CalledProcessError(1, "pip")):
+@pytest.mark.parametrize("error", [CalledProcessError(1, "pip"), RuntimeError("pip is busy"), PermissionError()])
+def test_a_failed_installation_is_explained(form, bare_slicer, error):
+    with mock.patch("slicer.packaging.pip_install", side_effect=error):
         press_go(form, True)
     assert "were not installed" in form.status.text
 
 
-def test_a_mac_is_told_to_choose_another_python_for_torch(form, bare_slicer):
-    from bsgi_slicer.jobs import packages
+def test_a_mac_gets_all_but_torch_and_is_told_to_choose_another_python_for_that(form, bare_slicer):
+    import slicer
 
+    from bsgi_slicer.jobs import packages
+    from bsgi_slicer.panels.settings import SettingsSection
+
+    settings = next(
+        each for each in slicer.util.getModuleWidget("BSGIDetect").sections if type(each) is SettingsSection
+    )
     with (
         mock.patch.object(packages, "sys", SimpleNamespace(platform="darwin")),
         mock.patch("platform.machine", return_value="x86_64"),
     ):
+        settings.install_button.click()
+        packages.offer_for_speed("faster")
         press_go(form, True)
+    assert (bare_slicer.absent, len(bare_slicer.questions)) == ({"torch>=2.4"}, 1)
+    assert "is installed" in settings.status.text
     assert "another Python" in form.status.text
-    assert not bare_slicer.questions
+
+
+def test_torch_is_offered_once_for_faster_heatmaps_and_a_score_does_not_need_it(host, bare_slicer, tmp_path):
+    import slicer
+
+    from bsgi.analysis import Settings
+    from bsgi.analysis.demo import write_demo_study
+    from bsgi.models.detection import Occlusion
+
+    bare_slicer.absent, bare_slicer.answer = {"torch>=2.4"}, False
+    panel = slicer.util.getModuleWidget("BSGIDetect")
+    panel.logic.load(write_demo_study(tmp_path)[0])
+    for model, questions in (("default", 0), ("thesis", 1), ("thesis", 1)):
+        with mock.patch.object(panel.logic, "settings", return_value=Settings(model, occlusion=Occlusion(20, 20))):
+            host.app.processEvents()
+            panel.run.run_button.click()
+            assert panel.run.status.job.wait().views[0].score is not None
+        assert len(bare_slicer.questions) == questions
+    assert "made without it" in bare_slicer.questions[0]
 
 
 def test_deleting_the_chosen_node_chooses_none_and_not_its_neighbour(form):

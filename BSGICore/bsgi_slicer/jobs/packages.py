@@ -14,6 +14,7 @@ from packaging.utils import canonicalize_name
 from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError
+from bsgi.models.needs import Need
 from bsgi_slicer.jobs.python import job_packages, other_python
 
 TORCH = "torch>=2.4"
@@ -27,7 +28,7 @@ SIZES_MB = {
     "loky>=3.5": 1,
     "markupsafe>=2.1": 1,
     "matplotlib>=3.9": 60,
-    "onnxruntime>=1.20": 70,
+    "onnxruntime>=1.20": 75,
     "openpyxl>=3.1": 2,
     "python-calamine>=0.12": 3,
     GDCM: 45,
@@ -39,6 +40,7 @@ SIZES_MB = {
     TORCH: 6000 if sys.platform == "linux" else 700,
 }
 _present: set[str] = set()
+_offered: set[str] = set()
 installed: list[str] = []  # since Slicer started
 
 
@@ -49,7 +51,7 @@ class MissingPackages(BSGIError):
         self.requirements = requirements
 
 
-def missing(with_torch: bool = True) -> list[str]:
+def missing(with_torch: bool = False) -> list[str]:
     """What Slicer's Python lacks. Another Python is its owner's to fill, so nothing is listed for it."""
     if other_python():
         return []
@@ -63,7 +65,14 @@ def require(with_torch: bool) -> None:
         raise MissingPackages(lacking)
 
 
-def offer(requirements: list[str]) -> bool:
+def offer_for_speed(need: Need) -> None:
+    """Ask about torch where it only makes the work faster: once in a session, and not where it cannot be had."""
+    if need == "faster" and TORCH not in _offered and _has_torch_wheel() and TORCH in missing(with_torch=True):
+        _offered.add(TORCH)
+        offer([TORCH], _("If you cancel, the same heatmaps are made without it, about ten times as slowly."))
+
+
+def offer(requirements: list[str], remark: str = "") -> bool:
     """Ask once for all of `requirements`, with their sizes, and install them if the user agrees."""
     _require_installable(requirements)
     lines = [f"  {Requirement(each).name}: {SIZES_MB[each]:,} MB" for each in requirements]
@@ -71,6 +80,7 @@ def offer(requirements: list[str]) -> bool:
         "BSGI needs these Python packages, about {total} MB on disk in all:\n\n{packages}\n\n"
         "They are downloaded from the Python Package Index. No package that Slicer comes with is changed. Install them?"
     ).format(total=f"{sum(SIZES_MB[each] for each in requirements):,}", packages="\n".join(lines))
+    question = f"{question} {remark}".strip()
     # Under --testing every question is answered yes, which is nobody's consent.
     if slicer.app.testingEnabled() or not slicer.util.confirmOkCancelDisplay(question, _("BSGI: install packages")):
         return False
@@ -97,6 +107,8 @@ def install(requirements: list[str]) -> None:
         except CalledProcessError as error:
             message = _("The packages were not installed; pip's reason is in the Python console. Is there a network?")
             raise BSGIError(message) from error
+        except (RuntimeError, OSError) as error:  # another installation is under way, or pip cannot start
+            raise BSGIError(_("The packages were not installed: {error}").format(error=error)) from error
     installed.extend(requirements)
     importlib.invalidate_caches()
 
@@ -106,11 +118,15 @@ def _is_installed(requirement: str) -> bool:
     return for_jobs or slicer.packaging.pip_check(requirement)
 
 
+def _has_torch_wheel() -> bool:
+    return (sys.platform, platform.machine()) != ("darwin", "x86_64")
+
+
 def _require_installable(requirements: list[str]) -> None:
-    if TORCH in requirements and (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+    if TORCH in requirements and not _has_torch_wheel():
         raise BSGIError(
             _(
-                "No current PyTorch exists for Slicer's Python on macOS. Install BSGI with pip into another Python, "
-                "and choose that Python under Settings."
+                "This needs PyTorch, which does not exist for Slicer's Python on macOS. Install bsgi[train] with pip "
+                "into another Python, and choose that Python under Settings."
             )
         )

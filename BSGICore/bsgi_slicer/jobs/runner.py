@@ -41,10 +41,13 @@ def queue_job(
     return runner.add((function, arguments, keywords or {}, str(Path.cwd())), outlives_scene)
 
 
-def warm_up(module: str) -> None:
-    """Have the job process import `module` now, so that the first click need not wait for it. Failure is silent."""
+def warm_up(name: str, *arguments: Any) -> None:
+    """Have the job process import a module or call a function now, so that the first click need not wait for it.
+
+    Failure is silent.
+    """
     if not packages.missing():
-        queue_job("bsgi_slicer.jobs.worker:preload", (module,))
+        queue_job(*((name, arguments) if ":" in name else ("bsgi_slicer.jobs.worker:preload", (name,))))
 
 
 def shut_down() -> None:

@@ -13,6 +13,8 @@ from bsgi.analysis.store import REPORT_FILE
 from bsgi.analysis.summary import tally
 from bsgi.core.progress import Update
 from bsgi.errors import InputError
+from bsgi.models.needs import scoring_need
+from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels import widgets
@@ -80,6 +82,8 @@ class CohortSection(Section):
     def _start(self) -> Job:
         source = optional_path(self.table, _("a cases table")) or chosen_path(self.images, _("a folder of images"))
         settings, out = self.settings(), self.results_folder()
+        need = "no" if self.scheduler.text.strip() else scoring_need(settings.model, settings.device, settings.steps)
+        packages.offer_for_speed(need)
         job = start_job(
             "bsgi.analysis:analyze",
             source,
@@ -87,7 +91,7 @@ class CohortSection(Section):
             settings,
             jobs=self.jobs.value or None,
             scheduler=self.scheduler.text.strip() or None,
-            needs_torch="detect" in settings.steps,
+            needs_torch=need == "yes",
             outlives_scene=True,
         )
         self._began = None

@@ -24,7 +24,7 @@ class SettingsSection(Section):
         self._typed = text_box(self.python)
         self._typed.connect("textChanged(QString)", lambda path: set_other_python(path.strip()))
         self.install_button = self.button(
-            _("Install packages…"), _("Offer now all that would be offered on first use."), self._install
+            _("Install packages…"), _("Offer now all but PyTorch, which is offered when a job needs it."), self._install
         )
         self.add_buttons(self.install_button)
 
