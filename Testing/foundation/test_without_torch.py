@@ -70,6 +70,13 @@ def test_what_needs_torch_says_how_to_get_it(no_torch, bsgi_command, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_python_without_highdicom_is_told_before_any_work(monkeypatch, tmp_path):
+    monkeypatch.setattr("bsgi.detection.modality.find_spec", lambda _: None)
+    with pytest.raises(bsgi.BSGIError, match="--no-deps highdicom"):
+        bsgi.analyze(STORED / "view.dcm", tmp_path / "out", dicom_seg=True)
+    assert not (tmp_path / "out").exists()
+
+
 @pytest.mark.parametrize(
     ("line", "need"),
     [

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from bsgi.core.progress import Update
 from bsgi.detection.report import gamma_section
 from bsgi.detection.scoring import ScoredView, breasts_of, heatmap_top, score_views
 from bsgi.detection.steps import Findings, find, outline_settings, with_features
+from bsgi.errors import InstallationError
 from bsgi.features import preset_settings
 from bsgi.models.chosen import ChosenModel
 from bsgi.reading import Entry, Segment, View, write_nrrd
@@ -36,6 +38,8 @@ class Gamma(Modality):
 
     def check(self, options: Options) -> None:
         outline_settings(options)
+        if options.dicom_seg and not find_spec("highdicom"):  # which pip leaves out on Python 3.14
+            raise InstallationError("Writing DICOM SEG needs highdicom. Run: pip install --no-deps highdicom")
         if "features" in options.steps:
             preset_settings(options.preset)
 
