@@ -39,7 +39,9 @@ class Gamma(Modality):
     def check(self, options: Options) -> None:
         outline_settings(options)
         if options.dicom_seg and not find_spec("highdicom"):  # which pip leaves out on Python 3.14
-            raise InstallationError("Writing DICOM SEG needs highdicom. Run: pip install --no-deps highdicom")
+            raise InstallationError(
+                "Writing DICOM SEG needs highdicom. Run: pip install --no-deps highdicom typing_extensions"
+            )
         if "features" in options.steps:
             preset_settings(options.preset)
 
