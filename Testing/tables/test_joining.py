@@ -57,6 +57,9 @@ def test_sides_are_read_in_every_usual_spelling(table):
         ("patient,date / a,2026-01-25 / a,2026-03-01", "id,Exam date / a,25.01.2026", [[0], []]),
         ("patient,date / a,2026-01-25 / b,2026-03-01", "id,date / a,2026-01-25 / b,2026-03-09", [[0], [1]]),
         ("patient,date / a,2026-01-25 / a,2026-03-01", "id,date / a,2026-04-01", [[0], [0]]),
+        ("patient,side / a,L / a,R", "id,Side effects / a,1", [[0], [0]]),
+        ("patient,x / 2,1 / 1,1 / 3,1", "id,age / 1,2 / 2,50 / 3,61", [[1], [0], [2]]),
+        ("patient,date / a,2020-01-25", "id,Biopsy date / a,2026-04-01", [[0]]),
         ("patient,study / a,1.2.3", "id,study / a,TRIAL", [[0]]),
         ("patient,view / a,CC / a,MLO", "id,view / a,MLO", [[0], [0]]),
         ("patient,view / a,CC / a,MLO", "id,view / a,MLO / a,cranio-caudal", [[1], [0]]),
@@ -78,6 +81,16 @@ def test_rows_find_their_partners(joined, cases, sheet, matches):
         ("patient,which / a,L / a,R", "id,side / a,L", "cases.csv: column 'which' holds sides"),
         ("patient,which / a,L / a,R", "id,where / a,L", "holds sides"),
         ("patient,x / a,1 / a,2", "id,side / a,L", "has several rows for 'a'"),
+        ("patient,side / a,L / a,R", "id,Tumor side / a,1 / b,2", "'Tumor side' seems to give sides, as '1' and '2'"),
+        ("patient,side / a,L / a,R", "id,Breast (1=L 2=R) / a,1", "seems to give sides"),
+        ("patient,side / a,L / a,R", "id,Côté / a,G / b,D", "seems to give sides"),
+        ("patient,side / a,L / a,R", "id,Lateralidade / a,E", "seems to give sides"),
+        ("image,patient,Tumour side / l.png,a,L / r.png,a,L", "id,side / a,L", "'Tumour side' holds sides"),
+        ("patient,x / 1,a / 2,a / 3,a", "ID,Chart / 1,3 / 2,1 / 3,2", "'ID' counts the rows.*--labels-patient"),
+        ("id,patient / 1,3 / 2,1 / 3,2", "ID,x / 3,a / 2,a / 1,a", "'id' counts the rows.*--patient"),
+        ("patient,x / 1.23457E+11,1", "id,x / 1.23457E+11,1", "a spreadsheet has rounded this ID"),
+        ("patient,date / a,2020-01-02 / a,2023-01-02", "id,Biopsy date / a,09/01/2023", "2020-01-02 is over a year"),
+        ("patient,date / a,2020-01-02 / a,2023-01-02", "id,date / a,2023-01-09", "2020-01-02 is over a year"),
         ("patient,side / a,L", "id,side / a,1", "'1' is not a side"),
         ("patient,side / a,L", "id,side / a,up", "'up' is not a side"),
         ("patient,visit / a,1 / a,2", "id,visit / a,baseline", "never the same one"),
@@ -106,6 +119,14 @@ def test_partners_must_agree(joined):
 def test_a_date_of_something_else_is_no_visit(table):
     rows = identify(table("patient,Date of birth,Biopsy date,updated / a,1950-01-02,2026-01-02,2026-01-03"))
     assert rows[0].date == ""
+
+
+def test_only_a_column_about_the_image_gives_an_images_side_and_date(table):
+    [row] = identify(table("image,Tumour side,Consent date / a.dcm,L,2026-01-02"))
+    assert (row.side, row.date) == ("", "")
+    [row] = identify(table("image,Imaged breast,Date of scan,Tumour side / a.dcm,R,2026-01-02,L"))
+    assert (row.side, row.date) == ("R", "2026-01-02")
+    assert [row.side for row in identify(table("view,Tumour side / LCC,L / RCC,L"))] == ["L", "R"]
 
 
 def test_pooling_says_when_it_may_have_merged_visits(table):

@@ -27,6 +27,11 @@ def dates(table: Table, column: str) -> list[date | None]:
     return readings[0]
 
 
+def readings_of(text: str) -> list[date]:
+    """Each day that one cell could mean, whatever its order."""
+    return [day for order in _ORDERS if (day := parse_date(text, order))]
+
+
 def parse_date(text: str, order: tuple[str, ...] = ()) -> date | None:
     """None unless the text is unmistakable, or has one of the spellings in `order`."""
     spaced = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text)

@@ -1,7 +1,7 @@
 """Whose row this is: the headings that people give to IDs, visits and sides."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -34,6 +34,18 @@ _HINTS = {
     "visit": (r"visit|time\W?point|session|^round|^follow\W?up$|^exam\w*\W*(no|number|#)?$|^tp$", r"date|score|time$"),
     "date": (r"(?<![a-z])date|datum|fecha|日期", r"birth|geburt|nac|生|biop|path|surg|diag|inj|report|read|death"),
 }
+# Beside an image, a guess would overrule its header. There, `Tumour side` and `Consent date` are about something else.
+_OF_THE_IMAGE = re.compile(
+    r"(?:[\W_]|side|lat\w*|breast|left|right|or|[lr]|seite|c[oô]t[eé]|lado|侧别?|date|time|datum|fecha|(?:检查)?日期"
+    r"|of|imag(?:ed?|ing)|scan|exam(?:ination)?|study|series|visit|acquisition|view|mri?|mbi|bsgi|us|untersuchungs)+",
+    re.IGNORECASE,
+)
+_SIDE_HEADING = re.compile(
+    r"(?<![a-z])(?:side(?![\W_]*effect)|seite|c[oô]t[eé]|lado|lato|sida|zijde|l\W?r|r\W?l)(?![a-z])"
+    r"|(?<![a-z])laterali|侧别|\d\W+(?:l|left)\b",
+    re.IGNORECASE,
+)
+_ROUNDED_ID = re.compile(r"\d[.,](\d+)E\+(\d+)", re.IGNORECASE)
 _OF_THE_PAST = "prior|previous|history|other|last|next"
 _TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
 _FILE_NAME = re.compile(r"\w\.\w{2,4}$")
@@ -73,6 +85,9 @@ def _hinted(table: Table, field: str) -> str | None:
     columns = [name for name in table.columns if re.search(hint, name, re.IGNORECASE)]
     columns = [name for name in columns if not re.search(f"{doubt}|{_OF_THE_PAST}", name, re.IGNORECASE)]
     columns = [name for name in columns if field != "side" or holds_sides(table, name)]
+    view = table.find(*_HEADINGS["view"])
+    if field != "visit" and (table.find("image", "pre") or (field == "side" and view and holds_sides(table, view))):
+        columns = [name for name in columns if _OF_THE_IMAGE.fullmatch(name)]
     return columns[0] if len(columns) == 1 else None
 
 
@@ -91,6 +106,19 @@ def require_no_unnamed_sides(table: Table) -> None:
                 f"{table.source}: column {column!r} holds sides. Does it say which breast the row is about? "
                 "If so, head it 'side'. If not, add a 'side' column, or remove this one."
             )
+        if codes := _side_codes(table, column):
+            raise InputError(
+                f"{table.source}: column {column!r} seems to give sides, as {' and '.join(map(repr, codes))}. If it "
+                "says which breast the row is about, head it 'side' and write L or R. If not, remove it."
+            )
+
+
+def _side_codes(table: Table, column: str) -> list[str]:
+    """The few values of a column that is headed like sides, such as 1 and 2, or G and D."""
+    if not _SIDE_HEADING.search(column) or re.search(f"{_HINTS['side'][1]}|{_OF_THE_PAST}", column, re.IGNORECASE):
+        return []
+    codes = sorted({text.casefold(): text for text in table.cells[column] if not is_missing(text)}.values())
+    return codes if len(codes) <= _MOST_SIDE_CODES else []
 
 
 def holds_sides(table: Table, column: str) -> bool:
@@ -112,7 +140,16 @@ def identify_column(table: Table, field: str, column: str) -> Sequence[str]:
     spelt = {text: first_spelling.setdefault(each.casefold(), each) for text, each in spelt.items()}
     if field == "side":
         _require_sides(table, column, spelt)
+    if field == "patient":
+        _require_whole_ids(table, column, spelt)
     return [spelt[text] for text in texts]
+
+
+def _require_whole_ids(table: Table, column: str, texts: Iterable[str]) -> None:
+    for text in texts:
+        if (rounded := _ROUNDED_ID.fullmatch(text)) and len(rounded[1]) < int(rounded[2]):
+            problem = f"a spreadsheet has rounded this ID to {text}, so patients may share it. Save the IDs as text."
+            raise table.error(table.cells[column].index(text), column, problem)
 
 
 def _require_sides(table: Table, column: str, spelt: dict[str, str]) -> None:

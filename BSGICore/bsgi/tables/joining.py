@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from bsgi.core.identity import BOTH_SIDES, Identity
+from bsgi.core.identity import BOTH_SIDES, Identity, standard_spelling
 from bsgi.errors import InputError
-from bsgi.tables.dates import dates
+from bsgi.tables.dates import dates, parse_date, readings_of
 from bsgi.tables.identity import (
+    PATIENT_COLUMNS,
     holds_sides,
     identify,
     identity_columns,
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 DETAILS = ("side", "study", "visit", "date", "phase", "lesion", "segment", "view")
+_NEARLY_ALL, _FEWEST_IDS = 0.9, 3
+_RESULT_DATE = re.compile(r"(?=.*(?:date|datum|fecha)).*(?:biop|path|surg|diag|result)", re.IGNORECASE)
+_LONGEST_ILLNESS_DAYS = 365  # therapy before surgery takes about half of this
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +117,9 @@ def join(
         if key:
             by_patient[key].append(position)
     _require_same_ids(ours, theirs)
+    if not (patient or sheet_patient):
+        _require_no_row_numbers(ours, theirs, "--patient")
+        _require_no_row_numbers(theirs, ours, "--labels-patient")
     matches = [by_patient.get(key, []) for key in ours.keys["patient"]]
     used = ["patient"]
     for field in DETAILS:
@@ -121,6 +128,8 @@ def join(
             used.append(field)
     if "side" in details and "side" not in used:
         _require_no_unused_sides(ours, theirs, matches, used)
+    if "date" in details and "date" not in used and ours.revisited:
+        _require_no_distant_visits(ours, theirs, matches)
     names = [dict.fromkeys(each.columns.get(field, field) for each in (ours, theirs)) for field in used]
     return Join(table, sheet, matches, [" = ".join(pair) for pair in names])
 
@@ -177,6 +186,45 @@ def _require_same_ids(ours: _Keyed, theirs: _Keyed) -> None:
             else:
                 problem += ", nor is any other ID. Name the two ID columns with --patient and --labels-patient."
             raise ours.table.error(index, ours.columns.get("patient", "patient"), problem)
+
+
+def _require_no_row_numbers(each: _Keyed, other: _Keyed, option: str) -> None:
+    """A column `id` that counts the rows matches patients 1, 2, 3 as well as the column of their true IDs does."""
+    table, keys = each.table, each.keys["patient"]
+    column = each.columns.get("patient")
+    if column is None or column == table.find(*PATIENT_COLUMNS):
+        return
+    if not any(keys == list(map(str, range(first, first + len(keys)))) for first in (0, 1)):
+        return
+    wanted = set(other.keys["patient"]) - {""}
+    least = max(_NEARLY_ALL * len(wanted.intersection(keys)), _FEWEST_IDS)
+    for name in table.columns:
+        cells = [standard_spelling("patient", text).casefold() for text in table.cells[name]]
+        if cells != keys and len(wanted.intersection(cells)) >= least:
+            raise InputError(
+                f"{table.source}: column {column!r} counts the rows, and {name!r} also holds the IDs of "
+                f"{other.table.source}. Which of them is the patient? Name it with {option}."
+            )
+
+
+def _require_no_distant_visits(ours: _Keyed, theirs: _Keyed, matches: list[list[int]]) -> None:
+    """A dated result speaks for the exams of one illness, and not for all of a patient's years of screening."""
+    sheet = theirs.table
+    sampled = (name for name in sheet.columns if _RESULT_DATE.search(name))
+    if not (column := theirs.columns.get("date") or next(sampled, None)):
+        return
+    results = [set(readings_of(text)) for text in sheet.cells[column]]
+    for row, positions in enumerate(matches):
+        identity = ours.identities[row]
+        if ours.keys["patient"][row] not in ours.revisited or not (examined := parse_date(identity.date)):
+            continue
+        gaps = [abs((day - examined).days) for at in positions for day in results[at]]
+        if min(gaps, default=0) > _LONGEST_ILLNESS_DAYS:
+            raise InputError(
+                f"{sheet.source}: {identity.patient!r} has several visits, and that of {examined} is over a year from "
+                f"the {column!r} of the result. Give the sheet an 'exam_date' column that says which visit each row "
+                f"is about or, if the labels are for all visits, remove {column!r}."
+            )
 
 
 def _is_shared(field: str, ours: _Keyed, theirs: _Keyed, matches: list[list[int]]) -> bool:
