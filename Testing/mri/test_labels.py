@@ -123,3 +123,10 @@ def test_a_quarter_is_tested_and_seven_patients_with_cancer_reach_every_part(pat
     ((train, test),) = RECIPE.plan(None).splits(labels, groups, np.random.default_rng(patients))
     assert labels[test].sum() >= 1 and labels[train].sum() >= 5
     assert len(test) == pytest.approx(patients / 4, abs=1)
+
+
+def test_sides_and_dates_are_read_under_any_usual_heading(labels_of):
+    both = labels_of("patient,Laterality,label\nA,bilateral,1\nB,L,0")
+    np.testing.assert_array_equal(both, [_, 1, _, 1])
+    sheet = "MRN,Date of biopsy,Laterality,result\nA,2023-01-09,Lt,malignant\nA,2020-03-02,Rt,malignant"
+    np.testing.assert_array_equal(labels_of("patient,Exam date\nA,2023-01-02", sheet), [0, 1, 0, 0])

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bsgi.core.identity import BOTH_SIDES
 from bsgi.errors import InputError
 from bsgi.learning.examples import TrainingSet
 from bsgi.learning.labels import join_sheet, with_labels
@@ -15,9 +16,10 @@ from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS
 from bsgi.tables import UNLABELLED, Table
 from bsgi.tables.cases import Case, cases_of
 from bsgi.tables.dates import dates, parse_date
+from bsgi.tables.identity import identity_columns
 
 PATHOLOGY_DAYS = 120
-_DATE_COLUMNS = ("date", "pathology_date", "biopsy_date")
+_DATE_COLUMNS = ("date", "pathology_date", "biopsy_date", "date_of_pathology", "date_of_biopsy")
 BOX_COLUMNS = ("start_row", "end_row", "start_column", "end_column")
 
 _Words = tuple[Sequence[str], Sequence[str]]  # for the positive class and for the negative one
@@ -74,7 +76,7 @@ def _from_label_column(labelled: TrainingSet) -> Labeller:
         if label == UNLABELLED:
             return labels
         sides = [row.side] if row.side else exam.sides
-        if label and len(sides) > 1 and not row.text("side").casefold().startswith("b"):
+        if label and len(sides) > 1 and row.identity.side != BOTH_SIDES:
             raise InputError(f"{row.where} is malignant, and both breasts are imaged. Say which in a `side` column.")
         for side in sides:
             labels[MALIGNANT[side]] = label
@@ -90,15 +92,17 @@ def _from_pathology(sheet: Table, in_sheet: dict[int, list[int]], table: Table, 
     """A breast with no result within 120 days of the exam, before or after, is negative."""
     when = sheet.column(*_DATE_COLUMNS)
     result = sheet.column("result", "label", "pathology", "diagnosis")
-    sheet.column("side")
+    side_column = identity_columns(sheet).get("side") or sheet.column("side")
     results = []
     labels = sheet.labels(result, *named, both_classes=False).tolist()
     for index, (row, label, day) in enumerate(zip(cases_of(sheet, None), labels, dates(sheet, when), strict=True)):
-        both = row.text("side").casefold().startswith("b")
+        both = row.identity.side == BOTH_SIDES
         if label == UNLABELLED or not day or not (row.side or both):
-            raise sheet.error(index, result if label == UNLABELLED else "side" if day else when, "the cell is empty.")
+            empty = result if label == UNLABELLED else side_column if day else when
+            raise sheet.error(index, empty, "the cell is empty.")
         results.append((day, [MALIGNANT[side] - 1 + label for side in row.side or "LR"]))
-    examined = dict(zip(table.row_numbers, dates(table, "date"), strict=True)) if table.find("date") else {}
+    exam_date = identity_columns(table).get("date")
+    examined = dict(zip(table.row_numbers, dates(table, exam_date), strict=True)) if exam_date else {}
 
     def of_exam(rows: Sequence[Case], exam: CachedExam) -> np.ndarray:
         if not (day := examined.get(rows[0].row) or parse_date(exam.date)):
