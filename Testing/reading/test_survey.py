@@ -241,3 +241,19 @@ def test_no_folder_that_bsgi_wrote_is_an_input_but_a_simulated_one(tmp_path, nam
     if name == "run.json" and not is_input:
         with pytest.raises(InputError, match=f"results of `bsgi {record['command']}`"):
             find_inputs([tmp_path / "out"])
+
+
+def test_a_folders_table_may_name_a_file_twice_but_not_for_two_patients(tmp_path):
+    head(tmp_path / "a.dcm", 0, "LCC")
+    (tmp_path / "cases.csv").write_text("image,patient\na.dcm,A\na.dcm,A\n")
+    assert [entry.patient for entry in find_inputs([tmp_path])] == ["A"]
+    (tmp_path / "cases.csv").write_text("image,patient\na.dcm,A\na.dcm,B\n")
+    with pytest.raises(InputError, match=r"row 3 files a.dcm under 'B', and .* row 2 under 'A'"):
+        find_inputs([tmp_path])
+
+
+def test_each_frame_that_a_folders_table_names_is_an_input(tmp_path):
+    first, second = (PIL.Image.fromarray(np.full((40, 40), value, np.uint8)) for value in (1, 2))
+    first.save(tmp_path / "a.tif", save_all=True, append_images=[second])
+    (tmp_path / "cases.csv").write_text("image,frame,view\na.tif,1,LCC\na.tif,2,RCC\n")
+    assert [(entry.side, entry.read().heads[0].max()) for entry in find_inputs([tmp_path])] == [("L", 1), ("R", 2)]

@@ -97,11 +97,13 @@ def _files_and_rows(inputs: list[TableSource], exclude: Collection[Path]) -> Ite
         if source in tables or isinstance(source, Table):
             yield from tables[source]
             continue
-        for item in _in_folder(source, exclude, tables) if source.is_dir() else [source]:
-            path = item.image if isinstance(item, Case) else item
-            if path is None or _name(path) not in seen:
-                seen.add(_name(path or source))
-                yield item
+        items = _in_folder(source, exclude, tables) if source.is_dir() else [source]
+        rows = [row for row in items if isinstance(row, Case) and not (row.image and _name(row.image) in seen)]
+        seen.update(_name(row.image) for row in rows if row.image)
+        files = {_name(file): file for file in items if isinstance(file, Path) and _name(file) not in seen}
+        seen.update(files)
+        yield from rows
+        yield from files.values()
 
 
 def _name(path: Path) -> str:
@@ -127,7 +129,20 @@ def _in_folder(folder: Path, exclude: Collection[Path], given: Collection[TableS
     masks = {_name(row.mask) for row in rows if row.mask}
     named = [(row, row.image or row.path("pre")) for row in rows]
     inside = [row for row, path in named if path and Path(_name(path)).is_relative_to(_name(folder))]
-    return [*inside, *(file for file in files if _name(file) not in masks)]
+    return [*_first_of_each_image(inside), *(file for file in files if _name(file) not in masks)]
+
+
+def _first_of_each_image(rows: Sequence[Case]) -> list[Case]:
+    """An image may have a row for each lesion, and the first speaks for it. Other frames or phases are other images."""
+    first_rows: dict[tuple[str, str, str], Case] = {}
+    for row in rows:
+        path = row.image or row.path("pre") or row.table
+        first = first_rows.setdefault((_name(path), row.text("frame"), row.text("phases")), row)
+        if row.patient and row.patient != first.patient:
+            raise InputError(
+                f"{row.where} files {path.name} under {row.patient!r}, and {first.where} under {first.patient!r}."
+            )
+    return list(first_rows.values())
 
 
 class _Survey:
@@ -151,9 +166,9 @@ class _Survey:
     def entries(self) -> list[Entry]:
         exams = [file for file in self.files if file.exam]
         listed = {path for exam in exams for path in exam.paths}
-        unlisted = [exam for exam in find_exams(self._slices, self._volumes) if listed.isdisjoint(exam.files)]
-        exams += map(_exam_entry, unlisted)
-        claimed = {path for exam in exams for path in exam.paths}
+        found = list(map(_exam_entry, find_exams(self._slices, self._volumes)))
+        claimed = listed | {path for exam in found for path in exam.paths}
+        exams += [exam for exam in found if listed.isdisjoint(exam.paths)]
         studies = {exam.study for exam in exams} - {""}
 
         def is_in_exam(entry: Entry) -> bool:
