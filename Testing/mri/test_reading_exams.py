@@ -185,13 +185,17 @@ def test_phases_that_contrast_cannot_explain_are_refused_unless_chosen(tmp_path,
     save(tmp_path, names, spoil(*tiny.volumes), tiny.geometry)
     with pytest.raises(InputError, match=message):
         load_phases(find_exam(tmp_path))
-    assert message in load_phases(find_exam(tmp_path, phases=",".join(names))).flags[0]
+    chosen = find_exam(tmp_path, phases=",".join(names))
+    if message in ("the order is wrong", "subtraction", "different scales"):  # whoever chose them
+        with pytest.raises(InputError, match=f"{message}.*all on one scale"):
+            load_phases(chosen)
+    else:
+        assert message in load_phases(chosen).flags[0]
 
 
-@pytest.mark.parametrize(("gain", "flag"), [(1.02, LITTLE_ENHANCEMENT), (2, "different scales")])
-def test_doubtful_enhancement_is_flagged(tiny, gain, flag):
-    images = [Image(volume, tiny.geometry) for volume in (tiny.pre, gain * tiny.pre, gain * tiny.pre)]
-    assert flag in " ".join(load_phases(exam_of_images(images)).flags)
+def test_little_enhancement_is_flagged(tiny):
+    images = [Image(volume, tiny.geometry) for volume in (tiny.pre, 1.02 * tiny.pre, 1.02 * tiny.pre)]
+    assert LITTLE_ENHANCEMENT in load_phases(exam_of_images(images)).flags
 
 
 def test_bad_inputs_are_named(tmp_path, tiny):
@@ -423,3 +427,9 @@ def test_an_exam_has_voxels_of_1_mm_if_it_has_a_place_in_the_patient(tmp_path, t
 def test_an_exam_that_states_no_orientation_is_refused(tmp_path, tiny):
     write_nifti(tmp_path / "dce.nii", np.array(tiny.volumes))
     assert "left and right are not known" in find_exam(tmp_path).problem
+
+
+def test_a_mask_beside_the_phases_that_a_folders_table_names_is_no_input(tmp_path, tiny):
+    save(tmp_path, ["pre.nrrd", "post1.nrrd", "post2.nrrd", "lesion.nrrd"], [*tiny.volumes, tiny.pre], tiny.geometry)
+    (tmp_path / "cases.csv").write_text("pre,post1,post2,patient\npre.nrrd,post1.nrrd,post2.nrrd,A\n")
+    assert [(entry.patient, entry.problem) for entry in find_inputs([tmp_path])] == [("A", "")]

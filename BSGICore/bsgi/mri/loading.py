@@ -17,6 +17,7 @@ COARSE_MM = 3.0
 LITTLE_ENHANCEMENT = Flag(
     "little_enhancement", "little enhances: the injection may have failed, or the pre-contrast phase is not one"
 )
+_LIKE_A_SUBTRACTION = "a post-contrast phase is much darker than the pre-contrast one, as a subtraction would be"
 _LEAST_COVER = 0.5
 _SAME_ANATOMY = 0.75  # a correlation; the phases of real exams have about 0.9
 _LEAST_RISE = 0.25  # of the bright tissue's signal
@@ -76,6 +77,9 @@ def load_phases(exam: Exam) -> Phases:
     if fault and exam.choice.basis != BY_USER:
         chosen = ", ".join(volume.label for volume in exam.choice.found)
         raise InputError(f"{exam.source}: {fault}. The phases were taken to be {chosen}; --phases chooses others.")
+    if fault and _difference_in_scale(phases.coarse, lacks_scale):
+        # The user's word settles which phase is which, but no word makes their signals comparable.
+        raise InputError(f"{exam.source}: {fault}. Give the phases as acquired, in order and all on one scale.")
     if fault:
         flags.append(Flag("phases_in_doubt", fault))
     return Phases(*phases.volumes, phases.geometry, phases.side, (*flags, *doubts))
@@ -100,24 +104,19 @@ def _judge_timing(coarse: Phases, lacks_scale: bool) -> tuple[str, list[Flag]]:
             return f"the {name} phase is blank", []
     if np.array_equal(pre, post1) or np.array_equal(pre, post2):
         return "a post-contrast phase is a copy of the pre-contrast one", []
-    level = max(float(np.quantile(pre, 0.98)), 0.02 * float(np.abs(pre).max()))
+    level = _bright_tissue(pre)
     first, second = _net_rise(post1 - pre) / level, _net_rise(post2 - post1) / level
     if min(first, first + second) < -_LEAST_RISE:
         return "tissue darkens after the pre-contrast phase, so the order is wrong or a phase is a subtraction", []
-    tissue = pre > 0.3 * level
-    ratios = [post[tissue] / pre[tissue] if tissue.any() else np.ones(1) for post in (post1, post2)]
-    least, gains, typical = np.quantile(ratios, (0.1, 0.25, 0.5), axis=1)
+    gains = np.quantile(_tissue_ratios(coarse), 0.25, axis=1)
     if min(gains) < 0.5:
-        return "a post-contrast phase is much darker than the pre-contrast one, as a subtraction would be", []
+        return _LIKE_A_SUBTRACTION, []
     if second > _LEAST_RISE and first < 0.15 * second:
         return "contrast arrives only in the last phase, so the first post-contrast phase is not one", []
     if any(np.corrcoef(np.sqrt(np.abs([pre.ravel(), post.ravel()])))[0, 1] < _SAME_ANATOMY for post in (post1, post2)):
         return "the phases do not show the same anatomy", []
-    # Contrast darkens no tissue, and leaves some, such as fat, nearly as it was. It does not reach the air.
-    if lacks_scale and (min(typical) < 0.95 or max(least) > 1.1 or _air_changes(coarse, level)):
-        return "the phases differ in brightness, and Philips' Scale Slope (2005,100E) has been removed from them", []
-    if min(typical) < 0.85 or max(least) > 1.3:
-        return "all tissue changes its signal, so the phases were saved on different scales", []
+    if difference := _difference_in_scale(coarse, lacks_scale):
+        return difference, []
     doubts = [LITTLE_ENHANCEMENT] if first < _LEAST_RISE else []
     if lacks_scale:
         doubts.append(Flag("gain_differs", "Philips' Scale Slope has been removed, so the phases' scales may differ"))
@@ -127,9 +126,31 @@ def _judge_timing(coarse: Phases, lacks_scale: bool) -> tuple[str, list[Flag]]:
     return "", doubts
 
 
-def _air_changes(coarse: Phases, level: float) -> bool:
+def _bright_tissue(pre: np.ndarray) -> float:
+    return max(float(np.quantile(pre, 0.98)), 0.02 * float(np.abs(pre).max()))
+
+
+def _tissue_ratios(coarse: Phases) -> list[np.ndarray]:
+    """Each post-contrast phase over the pre-contrast one."""
+    tissue = coarse.pre > 0.3 * _bright_tissue(coarse.pre)
+    return [post[tissue] / coarse.pre[tissue] if tissue.any() else np.ones(1) for post in (coarse.post1, coarse.post2)]
+
+
+def _difference_in_scale(coarse: Phases, lacks_scale: bool) -> str:
+    """Contrast darkens no tissue, and leaves some, such as fat, nearly as it was. It does not reach the air."""
+    least, typical = np.quantile(_tissue_ratios(coarse), (0.1, 0.5), axis=1)
+    if min(typical) < 0.5:
+        return _LIKE_A_SUBTRACTION
+    if lacks_scale and (min(typical) < 0.95 or max(least) > 1.1 or _air_changes(coarse)):
+        return "the phases differ in brightness, and Philips' Scale Slope (2005,100E) has been removed from them"
+    if min(typical) < 0.85 or max(least) > 1.3:
+        return "all tissue changes its signal, so the phases were saved on different scales"
+    return ""
+
+
+def _air_changes(coarse: Phases) -> bool:
     """Whether the noise around the patient is stronger in one phase than in another."""
-    air = (np.mean(coarse.volumes, axis=0) < 0.1 * level) & (coarse.pre > 0)
+    air = (np.mean(coarse.volumes, axis=0) < 0.1 * _bright_tissue(coarse.pre)) & (coarse.pre > 0)
     noise = [float(np.median(volume[air])) for volume in coarse.volumes] if air.mean() > 0.05 else [0.0]
     return max(noise) > 1.08 * min(noise)
 
