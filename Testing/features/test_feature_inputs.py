@@ -239,3 +239,11 @@ def test_every_preset_works_with_the_packages_that_slicer_bundles():
         "for preset in bsgi.features.PRESETS: bsgi.extract_features(image, image > 300, 2, preset)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_volume_has_no_tbr_and_says_so():
+    image = np.random.default_rng(0).poisson(20, (9, 12, 12))
+    mask = np.pad(np.ones((3, 4, 4), bool), ((3, 3), (4, 4), (4, 4)))
+    assert [flag.code for flag in extract_features(image, mask, 2, families=("stat", "tbr")).flags] == ["no_tbr"]
+    with pytest.raises(InputError, match="TBRs are measured on planar images"):
+        extract_features(image, mask, 2, families="tbr")

@@ -49,7 +49,7 @@ def prepare(lesion: Lesion, settings: FeatureSettings) -> PreparedLesion:
     images = {ORIGINAL: patch.pixels[patch.box]} if settings.original else {}
     if settings.filtered:
         images |= filtered_images(patch, settings)
-    ratios, flags = _ratios(given, overlay, lesion) if "tbr" in settings.families and inside.ndim == 2 else ({}, ())
+    ratios, flags = _ratios(given, overlay, lesion) if "tbr" in settings.families else ({}, ())
     return PreparedLesion(
         mask=patch.mask[patch.box],
         inside=inside,
@@ -109,6 +109,8 @@ def _preprocessed(
 def _require_measurable(box: np.ndarray, settings: FeatureSettings) -> None:
     if settings.planar_shape and box.ndim == 3 and (slices := box.shape[settings.slice_axis or 0]) > 1:
         raise InputError(f"2D shape needs a mask on one slice, and it spans {slices}.")
+    if set(settings.families) == {"tbr"} and box.ndim == 3:
+        raise InputError("TBRs are measured on planar images, and this is a volume. Choose other families.")
     if "spatial" in settings.families and box.size > MAX_SPATIAL_VOXELS:
         raise InputError(
             f"the box round it has {box.size:,} voxels, and the limit for spatial autocorrelation is "
@@ -165,6 +167,8 @@ def _ratios(
     whole: MaskedImage, overlay: np.ndarray | None, lesion: Lesion
 ) -> tuple[dict[str, float], tuple[Flag, ...]]:
     """The TBRs, and a flag if there are none. An image without a background still has its other features."""
+    if whole.mask.ndim != 2:
+        return {}, (Flag("no_tbr", "no TBR: it is measured on planar images, and this is a volume"),)
     uptake, cause = lesion.uptake, "No background was found round the lesion."
     if uptake is None:
         from bsgi.features.uptake.ratios import measure_uptake
