@@ -76,3 +76,11 @@ def test_the_table_is_never_written_over(files, tmp_path, bsgi_command):
     before = table.read_bytes()
     assert bsgi_command("predict", table, "--model", "default", "--out", table).exit_code == 2
     assert table.read_bytes() == before
+
+
+def test_scores_say_whose_they_are_where_only_the_headers_do(files, tmp_path):
+    table = write_rows(tmp_path / "cases.csv", [{"image": file, "Tumour side": "L"} for file in files])
+    predict(table, tmp_path / "scores.csv")
+    whose = [(view.patient, view.side, view.view) for view in map(bsgi.read_view, files)]
+    assert {side for _, side, _ in whose} == {"L", "R"}
+    assert [(row["patient"], row["side"], row["view"]) for row in rows_of(tmp_path / "scores.csv")] == whose

@@ -204,3 +204,9 @@ def test_a_model_that_learnt_from_pixels_of_1_mm_believes_them(cohort, tmp_path)
     model.card.input["pixel_mm"] = [1.0, 1.0]
     told = model.predict(replace(case, pixel_mm=1), allow_unsuitable=True)
     assert model.predict(case, allow_unsuitable=True) == told
+
+
+def test_a_model_from_the_analysed_lesions_of_simulated_images_says_so(cohort, tmp_path):
+    cases, *_ = cohort
+    lesions = bsgi.analyze(cases, tmp_path / "out", steps="segment,features", jobs=1).out / "lesions.csv"
+    assert bsgi.train(lesions, tmp_path / "model", labels=cases, target="ER", repeats=1, permutations=39).card.simulated

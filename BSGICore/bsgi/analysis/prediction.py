@@ -16,9 +16,11 @@ from bsgi.models.model import recipe_of
 from bsgi.reading import Entry
 from bsgi.tables import kept_apart, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
+from bsgi.tables.identity import identity_columns
 from bsgi.tables.reader import TableSource
 
 COLUMNS = ("status", "reason", "flags", "score", "category", "flag_codes")
+_FROM_HEADERS = ("patient", "date", "phase", "side", "view")
 
 
 def predict(
@@ -75,7 +77,11 @@ def predict(
                 for each, checksums in zip(inputs, files, strict=True)
             ],
         )
-        results = list(_results(rows, files, outcomes))
+        unsaid = [field for field in _FROM_HEADERS if field not in identity_columns(table)]
+        results = [
+            result | _from_header(each, unsaid)
+            for each, result in zip(inputs, _results(rows, files, outcomes), strict=True)
+        ]
         added = list(dict.fromkeys([*COLUMNS, *(name for result in results for name in result), "model", "caveat"]))
         names = kept_apart(list(rows[0].columns), added)
         about = {"model": chosen.card.name, "caveat": chosen.card.caveat}
@@ -90,6 +96,13 @@ def predict(
 def _predict(case: Any, model: ChosenModel, allow_unsuitable: bool) -> dict[str, Any]:
     found = model.load().predict(case, allow_unsuitable=allow_unsuitable)
     return {**flag_cells(found.flags), "score": found.score, "category": found.category, **found.extra}
+
+
+def _from_header(scored: object, fields: Sequence[str]) -> dict[str, str]:
+    """Whose image a row is, where only its header says so. Without that, a score could meet another breast's label."""
+    if not isinstance(scored, Entry) or scored.exam:
+        return {}
+    return {field: value for field in fields if (value := getattr(scored.identity, field))}
 
 
 def _results(

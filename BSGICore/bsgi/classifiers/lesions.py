@@ -16,6 +16,7 @@ from bsgi.learning.examples import Example, TrainingSet
 from bsgi.learning.labels import columns_matching, patient_cases
 from bsgi.learning.recipe import TrainingRun
 from bsgi.tables import UNLABELLED, Table, parse_label, read_table
+from bsgi.tables.cases import SIMULATED_COLUMNS
 from bsgi.tables.identity import patient_column
 
 MAX_ROWS = 20_000
@@ -63,7 +64,8 @@ def with_features(rows: TrainingSet, settings: ClassifierSettings, run: Training
     examples = []
     for example, values in zip(used.examples, np.column_stack(list(columns.values())), strict=True):
         if np.isfinite(values).any():
-            simulated = survey.simulated or parse_label(example.case.text("simulated")) == 1
+            marks = (parse_label(example.case.text(name)) for name in SIMULATED_COLUMNS)
+            simulated = survey.simulated or 1 in marks
             case = replace(example.case, columns={"image": example.case.text("image")})  # the rest need not travel
             examples.append(Example(case, example.labels, values=values, simulated=simulated))
         else:

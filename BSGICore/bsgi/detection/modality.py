@@ -152,7 +152,7 @@ def _outline_results(found: Findings, visit: Visit) -> list[OutlineResult]:
         path = _file(found, f"-lesion-{index + 1}.nrrd", visit)
         write_nrrd(visit.out / path, found.masks[index], found.view.geometry, {"BSGI_caveat": "For research use."})
         features, flags = found.features[index] if found.features else ({}, ())
-        cells = {**measures, "outline": found.outline, **features, **measures}
+        cells = {**measures, "outline": found.outline, **features, **measures, "simulated_image": found.view.simulated}
         results.append(OutlineResult(found.entry, index + 1, path, flags, cells))
     if visit.options.dicom_seg and found.masks and found.shown:
         _write_seg(found, found.shown, visit)

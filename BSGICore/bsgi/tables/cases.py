@@ -15,6 +15,7 @@ from bsgi.tables.reader import TableSource, read_table
 from bsgi.tables.table import Table
 
 CASE_COLUMNS = ("image", "mask", *PATIENT_COLUMNS, "label", "side", "view", "pixel_mm")
+SIMULATED_COLUMNS = ("simulated", "simulated_image")  # as `simulate` and `analyze` mark their rows
 
 
 @dataclass(frozen=True)

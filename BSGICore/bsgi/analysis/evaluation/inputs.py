@@ -16,6 +16,7 @@ from bsgi.errors import InputError, say_ignored
 from bsgi.learning.labels import columns_matching, label_words
 from bsgi.statistics.delong import MAX_SUBGROUPS
 from bsgi.tables import UNLABELLED, Table, parse_label, read_table
+from bsgi.tables.cases import SIMULATED_COLUMNS
 from bsgi.tables.cells import is_missing
 from bsgi.tables.identity import (
     NO_COLUMN,
@@ -177,7 +178,7 @@ def _caveats(table: Table) -> list[str]:
     """What `bsgi predict` and `bsgi analyze` say beside their scores stays beside the statistics."""
     caveats = (text.removesuffix("For research use.").strip() for text in dict.fromkeys(table.cells.get("caveat", ())))
     found = list(filter(None, caveats))[:3]
-    if any(parse_label(text) == 1 for text in set(table.cells.get("simulated", ()))):
+    if any(parse_label(text) == 1 for name in SIMULATED_COLUMNS for text in set(table.cells.get(name, ()))):
         found.append("The table marks rows as simulated.")
     return found
 
