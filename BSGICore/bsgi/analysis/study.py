@@ -37,12 +37,13 @@ class Analysis:
     def of(cls, out: Path, settings: Settings) -> Self:
         settings = settings.anchored()
         model = ChosenModel.find(settings.model, settings.device) if "detect" in settings.steps else None
-        if model and all(MODALITIES[name].task != model.card.task for name in MODALITIES):
-            raise InputError(f"The model {settings.model} scores outlined lesions, not whole images. Use bsgi predict.")
         return cls(out.resolve(), settings, model)
 
     def check(self, runs_here: bool, is_new: bool = True) -> None:
         """Raise now what would otherwise fail every study. A run that goes on has had its settings checked."""
+        if is_new and self.card and all(MODALITIES[name].task != self.card.task for name in MODALITIES):
+            model = self.settings.model
+            raise InputError(f"The model {model} scores outlined lesions, not whole images. Use bsgi predict.")
         for name in MODALITIES if is_new else ():
             MODALITIES[name].check(self.settings)
         if self.model:
