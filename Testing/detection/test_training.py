@@ -270,3 +270,8 @@ def test_an_image_and_its_mask_are_moved_together(seed):
     counts, difference, mask = map_fitting.moved(planes[:, ::-1], np.random.default_rng(seed))
     np.testing.assert_allclose([counts / 50, difference / -5], [mask, mask], atol=1e-6)
     assert mask.sum() == pytest.approx(30, rel=0.02) and not np.array_equal(mask, planes[2, ::-1])
+
+
+def test_an_example_has_the_side_of_its_header_where_the_table_gives_none(rows, table):
+    found = read(table([row | {"side": ""} for row in rows]))
+    assert [example.case.side for example in found.examples] == [row["side"] for row in rows]

@@ -253,7 +253,9 @@ def _read(example: Example) -> Example:
     # A negative image's mask, such as a benign lesion's, outlines nothing that the network should mark.
     mask = _mask(case, example.data, view) if label else None
     data = LabelledView(view, label, mask if mask is not None and mask.any() else None)
-    return replace(example, data=data, image=view_digest(view), simulated=view.simulated)
+    # The held-out scores must say which breast they are of, even if only the header does.
+    case = replace(example.case, identity=example.case.identity._replace(side=view.side))
+    return replace(example, case=case, data=data, image=view_digest(view), simulated=view.simulated)
 
 
 def _mask(case: Case, entry: Entry, view: View) -> np.ndarray | None:
