@@ -61,7 +61,7 @@ class BSGIPlugin(DICOMPlugin):
         if loaded.view is None:
             logging.error(loaded.problem)
             return None
-        node = add_loaded(loaded)
+        node = add_loaded(loaded, loadable.name)
         self.addSeriesInSubjectHierarchy(loadable, node)
         show_volumes([(each, None) for each in study_of(node)])
         return node

@@ -7,7 +7,7 @@ from slicer.i18n import tr as _
 
 from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.panels.section import Section, optional_path
-from bsgi_slicer.panels.table import fit_height
+from bsgi_slicer.panels.table import fit_height, follow_scroll_bar
 from bsgi_slicer.panels.widgets import Note, Widget, open_file, signals_blocked, slider, tooltip
 from bsgi_slicer.scene.display import DEFAULT_OPACITY, set_opacity
 from bsgi_slicer.scene.records import Node
@@ -16,6 +16,7 @@ from BSGIDetectLib.results import result_of
 from BSGIDetectLib.score_rows import ScoreRow, headings, score_rows
 
 MOST_ROWS = 14
+_WIDEST_NAME = 150  # pixels; a long name must not push its score out of sight
 
 
 class ResultsSection(Section):
@@ -29,7 +30,7 @@ class ResultsSection(Section):
             self.tree.headerItem().setToolTip(column, tooltip(tip))
         self.tree.indentation, self.tree.uniformRowHeights = 12, True
         self.tree.header().setMinimumSectionSize(24)
-        self.tree.horizontalScrollBar().connect("rangeChanged(int,int)", lambda: self._fit_height())
+        follow_scroll_bar(self.tree, self._fit_height)
         self.tree.connect("itemSelectionChanged()", self._on_selection)
         self.tree.connect("itemExpanded(QTreeWidgetItem*)", self._fit)
         self.tree.connect("itemCollapsed(QTreeWidgetItem*)", self._fit)
@@ -59,6 +60,7 @@ class ResultsSection(Section):
         self.caveat.setVisible(result["model"]["checksum"] != self.panel.run.chooser.checksum)  # or it is said above
         meaning = _("Heatmap, from clear through red and yellow to white: {meaning}.")
         self.legend.say(meaning.format(meaning=result["heatmap_meaning"][:1].lower() + result["heatmap_meaning"][1:]))
+        self.show_rows(any(map(heatmaps_of, views)), self.opacity, self.legend)
         self.report_button.enabled = not self.status.busy
         if all(results):
             self.suggest(self.outline_button)
@@ -92,6 +94,7 @@ class ResultsSection(Section):
     def _fit(self) -> None:
         for column in range(self.tree.columnCount):
             self.tree.resizeColumnToContents(column)
+        self.tree.setColumnWidth(0, min(self.tree.columnWidth(0), _WIDEST_NAME))
         self._fit_height()
 
     def _fit_height(self) -> None:

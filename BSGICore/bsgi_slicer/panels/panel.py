@@ -19,6 +19,8 @@ from bsgi_slicer.panels.settings import SettingsSection
 from bsgi_slicer.panels.widgets import Note, Widget, signals_blocked
 from bsgi_slicer.scene.records import Node, Parameters, scene_is_changing
 
+_LEAST_WIDTH = 335  # pixels; Slicer makes its panel as narrow as the module allows
+
 
 class Module(ScriptedLoadableModule):
     def __init__(self, parent: Any, title: str, help_text: str, dependencies: tuple[str, ...] = ("BSGICore",)) -> None:
@@ -67,6 +69,7 @@ class Panel(ScriptedLoadableModuleWidget):
         self.settings = SettingsSection(self)
         self.layout.addWidget(Note(_("For research use. Not for diagnosis or treatment.")))
         self.layout.addStretch(1)
+        self.layout.addStrut(_LEAST_WIDTH)
         self._refreshing = False
 
         self._soon = qt.QTimer()

@@ -29,7 +29,7 @@ class ResultTable:
         table.horizontalHeader().setDefaultAlignment(qt.Qt.AlignLeft)
         table.horizontalHeader().setMinimumSectionSize(24)
         table.hide()
-        table.horizontalScrollBar().connect("rangeChanged(int,int)", lambda: self._fit_height())
+        follow_scroll_bar(table, self._fit_height)
         table.connect("itemSelectionChanged()", self._on_selection)
 
     def show(self, headings: Sequence[str], rows: Sequence[Sequence[object]], tips: Sequence[str] = ()) -> bool:
@@ -52,6 +52,7 @@ class ResultTable:
                     table.setItem(index, column, item)
         for column in range(table.columnCount):
             table.resizeColumnToContents(column)
+        for column in range(table.columnCount - 1):
             table.setColumnWidth(column, min(table.columnWidth(column), _WIDEST_COLUMN))
         self._fit_height()
         table.setVisible(bool(texts))
@@ -73,6 +74,11 @@ class ResultTable:
     def _on_selection(self) -> None:
         if self._selected and self.widget.currentRow() >= 0:
             self._selected(self.widget.currentRow())
+
+
+def follow_scroll_bar(view: Widget, fit: Callable[[], None]) -> None:
+    """Call `fit` when the scroll bar may have come or gone. It waits, because that happens during a resize."""
+    view.horizontalScrollBar().connect("rangeChanged(int,int)", lambda: qt.QTimer.singleShot(0, fit))
 
 
 def fit_height(view: Widget, contents: int) -> None:

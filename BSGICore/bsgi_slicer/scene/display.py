@@ -1,6 +1,7 @@
 """Showing volumes in the slice views, with heatmaps over them. Without a main window, showing does nothing."""
 
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import slicer
 
 from bsgi_slicer.scene.hierarchy import file_under
 from bsgi_slicer.scene.records import Node, read_record, write_record
+from bsgi_slicer.scene.segments import confine_outlines
 from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, image_from_node, is_planar
 
 HEATMAP_COLOURS = "vtkMRMLPETProceduralColorNodePET-Heat"
@@ -63,11 +65,13 @@ def current_views() -> list[str]:
     return [node.GetLayoutName() for node in nodes if node.IsA("vtkMRMLSliceNode")]
 
 
-def show_in_view(name: str, volume: Node | None, heatmap: Node | None = None, opacity: float = DEFAULT_OPACITY) -> None:
+def show_in_view(
+    name: str, volume: Node | None, heatmap: Node | None = None, opacity: float = DEFAULT_OPACITY, refit: bool = False
+) -> None:
     """Fill one slice view. A 2D image has its first row on top, and keeps its zoom if it is already there."""
     view = slicer.app.layoutManager().sliceWidget(name)
     layers = view.mrmlSliceCompositeNode()
-    is_new = volume is not None and layers.GetBackgroundVolumeID() != volume.GetID()
+    is_new = volume is not None and (refit or layers.GetBackgroundVolumeID() != volume.GetID())
     with slicer.util.NodeModify(layers):
         layers.SetLinkedControl(False)
         layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
@@ -82,9 +86,11 @@ def show_in_view(name: str, volume: Node | None, heatmap: Node | None = None, op
 
 def show_volumes(layers: Sequence[tuple[Node, Node | None]], opacity: float = DEFAULT_OPACITY) -> None:
     """Show 2D volumes, each with its heatmap or None, in a view each."""
+    before = current_views() if slicer.app.layoutManager() else []
     names = arrange_views(len(layers))
-    for name, pair in zip(names, [*layers, *[(None, None)] * len(names)], strict=False):
-        show_in_view(name, *pair, opacity)
+    for name, (volume, heatmap) in zip(names, chain(layers, repeat((None, None))), strict=False):
+        show_in_view(name, volume, heatmap, opacity, refit=names != before)
+    confine_outlines()
 
 
 def show_volume(volume: Node, heatmap: Node | None = None, opacity: float = DEFAULT_OPACITY) -> None:

@@ -46,7 +46,7 @@ def load_demo() -> Job:
     return _loading(queue_job("bsgi_slicer.jobs.reading:demo_views"))
 
 
-def add_loaded(loaded: Loaded) -> Node:
+def add_loaded(loaded: Loaded, name: str = "") -> Node:
     """The view's node. A file is loaded only once, and a copy of one is left out of its study, so none counts twice."""
     view = loaded.view
     assert view is not None
@@ -54,7 +54,7 @@ def add_loaded(loaded: Loaded) -> Node:
     for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
         if read_record(node, "Origin") == origin:
             return node
-    node = add_view(view, standard_name(view.side, view.view) or Path(view.source).stem)
+    node = add_view(view, standard_name(view.side, view.view) or name or Path(view.source).stem)
     set_used(
         node,
         all(read_record(each, "Origin", {}).get("fingerprint") != origin["fingerprint"] for each in study_of(node)),

@@ -16,9 +16,10 @@ class SceneObserver:
 
     def __init__(self) -> None:
         self._layers: dict[str, tuple[str, str]] = {}  # the volumes that each slice view showed last
-        self._editor_changed = qt.QTimer()  # later, because an editor sets its nodes one after the other
-        self._editor_changed.setSingleShot(True)
-        self._editor_changed.connect("timeout()", _follow_sources)
+        # Later, because an editor sets its nodes one after the other, and views miss changes made inside its events.
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.connect("timeout()", _place_outlines)
         scene = slicer.mrmlScene
         scene.AddObserver(scene.NodeAddedEvent, vtk.calldata_type(vtk.VTK_OBJECT)(partial(self._on_node)))
         scene.AddObserver(scene.StartCloseEvent, _remove_outlines, 1.0)
@@ -29,18 +30,18 @@ class SceneObserver:
         if node.IsA("vtkMRMLSliceCompositeNode"):
             node.AddObserver("ModifiedEvent", self._on_layers)
         elif node.IsA("vtkMRMLSegmentEditorNode"):
-            node.AddObserver("ModifiedEvent", self._on_editor)
+            node.AddObserver("ModifiedEvent", self._soon)
 
-    def _on_editor(self, *_event: object) -> None:
-        if not self._editor_changed.isActive():
-            self._editor_changed.start(0)
+    def _soon(self, *_event: object) -> None:
+        if not self._timer.isActive():
+            self._timer.start(0)
 
     def _on_layers(self, layers: Node, _event: str) -> None:
         before = self._layers.get(layers.GetID(), ())
         now = self._layers[layers.GetID()] = layers.GetBackgroundVolumeID(), layers.GetForegroundVolumeID()
         if now == before or scene_is_changing():
             return
-        confine_outlines()
+        self._soon()
         # Slicer shows and hides a colour bar only if the layers were changed in the slice view's own controls.
         for volume in filter(None, (slicer.mrmlScene.GetNodeByID(each or "") for each in {*before, *now})):
             if read_record(volume, "Legend") and (bar := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume)):
@@ -57,10 +58,12 @@ def _remove_outlines(*_event: object) -> None:
             slicer.mrmlScene.RemoveNode(segmentation)
 
 
-def _follow_sources() -> None:
-    """Only where a gamma view is involved: other images in the Segment Editor are not BSGI's business."""
-    for editor in [] if scene_is_changing() else slicer.util.getNodesByClass("vtkMRMLSegmentEditorNode"):
+def _place_outlines() -> None:
+    if scene_is_changing():
+        return
+    for editor in slicer.util.getNodesByClass("vtkMRMLSegmentEditorNode"):
         source, segmentation = editor.GetSourceVolumeNode(), editor.GetSegmentationNode()
+        # Only where a gamma view is involved: other images in the Segment Editor are not BSGI's business.
         if source and segmentation and any(map(is_view, (whole_of(source), image_of(segmentation) or source))):
             follow_source(editor)
-            confine_outlines()
+    confine_outlines()
