@@ -1,64 +1,73 @@
-"""Draw the extension's icon, the Sample Data thumbnail and the screenshots: `python tools/render_pictures.py`.
+"""Draw the extension's icon, the Sample Data thumbnail and the screenshots, all from simulated data.
 
-They are rendered on the test host: the views by Slicer's own libraries, and the panels by Qt, with stand-ins for
-Slicer's own controls.
+Slicer --no-splash --additional-module-paths BSGI*/ --python-script tools/render_pictures.py
+
+Use a new profile and a screen of 1920 x 1080. It fails if a result or the next button is out of sight.
 """
 
 import sys
+import time
+import traceback
 from pathlib import Path
 
-ROOT = Path(__file__).parents[1]
-SCREENSHOTS = ROOT / "Resources" / "Screenshots"
+import qt
+import slicer
+
+from bsgi_slicer.self_test import SelfTest
+
+ROOT = Path(__file__).resolve().parents[1]
+press = SelfTest().press
 
 
-def save_icon() -> None:
-    import qt
-
-    icon = qt.QIcon(str(ROOT / "BSGIDetect" / "Resources" / "Icons" / "BSGIDetect.svg"))
-    icon.pixmap(128, 128).save(str(ROOT / "Resources" / "BSGI.png"))
-
-
-def save_screenshot(host, module: str) -> None:
-    from slicer_host.standins.views import side_by_side
-
-    panel = host.picture_of_panel(module)
-    picture = side_by_side([panel, host.picture_of_views(size=(760, panel.height))], gap=6)
-    picture.save(SCREENSHOTS / f"{module.removeprefix('BSGI').lower()}.png", optimize=True)
+def settle() -> None:
+    for _turn in range(50):
+        slicer.app.processEvents()
+        time.sleep(0.02)
 
 
-def press(section, button) -> None:
-    from bsgi_slicer.self_test import SelfTest
-
-    SelfTest().press(section, button)
+def save_screenshot(name: str, *in_sight) -> None:
+    settle()
+    for widget in in_sight:  # a long table need only show its first rows
+        if widget.visibleRegion().boundingRect().height() < min(widget.height, 100):
+            raise AssertionError(f"A {widget.className()} of {name} is out of sight.")
+    slicer.util.mainWindow().grab().save(str(ROOT / "Resources" / "Screenshots" / f"{name}.png"))
 
 
 def main() -> None:
-    sys.path.append(str(ROOT / "Testing"))
-    from slicer_host.host import shared_host
+    slicer.util.mainWindow().showMaximized()
+    icon = qt.QIcon(str(ROOT / "BSGIDetect" / "Resources" / "Icons" / "BSGIDetect.svg"))
+    icon.pixmap(128, 128).save(str(ROOT / "Resources" / "BSGI.png"))
 
-    SCREENSHOTS.mkdir(exist_ok=True)
-    with shared_host().active() as host, host.checked():
-        save_icon()
-        detect = host.open("BSGIDetect")
-        press(detect.study, detect.study.demo_button)
-        host.picture_of_views(size=(192, 128)).save(ROOT / "BSGICore" / "Resources" / "Icons" / "BSGIDemo.png")
-        press(detect.run, detect.run.run_button)
-        save_screenshot(host, "BSGIDetect")
+    receptor = SelfTest().open("BSGIReceptor")
+    press(receptor.training, receptor.training.simulate_button)
+    press(receptor.training, receptor.training.train_button)
+    model = receptor.prediction.chooser.model
+    slicer.mrmlScene.Clear(0)
 
-        press(detect.results, detect.results.outline_button)
-        segment = host.open("BSGISegment")
-        segment.outline.tool.options.apply.click()
-        host.app.processEvents()
-        save_screenshot(host, "BSGISegment")
+    detect = SelfTest().open("BSGIDetect")
+    press(detect.study, detect.study.demo_button)
+    settle()
+    thumbnail = slicer.app.layoutManager().viewport().grab().scaledToWidth(192, qt.Qt.SmoothTransformation)
+    thumbnail.save(str(ROOT / "BSGICore" / "Resources" / "Icons" / "BSGIDemo.png"))
+    press(detect.run, detect.run.run_button)
+    save_screenshot("detect", detect.results.tree, detect.results.outline_button)
 
-        receptor = host.open("BSGIReceptor")
-        press(receptor.training, receptor.training.simulate_button)
-        press(receptor.training, receptor.training.train_button)
-        press(receptor.prediction, receptor.prediction.predict_button)
-        press(receptor.lesions, receptor.lesions.measure_button)
-        receptor.training.box.collapsed = True  # it shows this computer's temporary folder
-        save_screenshot(host, "BSGIReceptor")
+    press(detect.results, detect.results.outline_button)
+    segment = slicer.util.getModuleWidget("BSGISegment")
+    segment.outline.tool.options.apply.click()
+    save_screenshot("segment", segment.measure.lesions.widget, segment.outline.onward)
+
+    press(segment.outline, segment.outline.onward)
+    receptor.prediction.chooser.choose(model)
+    press(receptor.prediction, receptor.prediction.predict_button)
+    save_screenshot("receptor", receptor.prediction.table.widget)
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Exception:  # noqa: BLE001 - after an uncaught error Slicer would wait for ever
+        traceback.print_exc(file=sys.stdout)
+        slicer.util.exit(1)
+    else:
+        slicer.util.exit(0)

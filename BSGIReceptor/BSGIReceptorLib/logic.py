@@ -178,15 +178,12 @@ class BSGIReceptorLogic(Logic):
         if function != "work:measure":
             packages.require(False)
         outlined = replace(outlined, image=with_trusted_spacing(outlined.image, self.volume, modality_of(settings)))
+        source: Any = settings
+        if settings.extractor == SLICER_RADIOMICS:
+            from BSGIReceptorLib.radiomics_extension import extract
 
-        def start(source: Any) -> Job:
-            return queue_job(f"BSGIReceptorLib.{function}", (outlined, source, *arguments))
-
-        if settings.extractor != SLICER_RADIOMICS:
-            return start(settings)
-        from BSGIReceptorLib.radiomics_extension import extract
-
-        return extract(self.volume, outlined, settings, start)
+            source = extract(self.volume, outlined, settings)
+        return queue_job(f"BSGIReceptorLib.{function}", (outlined, source, *arguments))
 
 
 def _require_overlap(segmentation: Node, volume: Node, segment: str) -> None:

@@ -151,10 +151,14 @@ def test_a_cohort_keeps_its_rows_and_refuses_what_does_not_belong(panel, tmp_pat
 
 
 class FakeRadiomics:
-    """SlicerRadiomics' logic as its source has it: a column of text for each segment that it could measure."""
+    """SlicerRadiomics' logic: a column of text for each segment that it could measure."""
 
-    def runCLIWithParameterFile(self, image, segmentation, table, parameter_file, callback):
+    runSync = False
+
+    def runCLIWithParameterFile(self, image, segmentation, table, parameter_file):
         import slicer
+
+        assert self.runSync, "in the background it may never finish"
 
         FakeRadiomics.parameters = json.loads(Path(parameter_file).read_text())
         columns = {"Image type": "original", "Feature Class": "firstorder", "Feature Name": "Mean"}
@@ -168,7 +172,6 @@ class FakeRadiomics:
             column.SetName(name)
             column.SetNumberOfValues(1)
             column.SetValue(0, text)
-        callback()
 
 
 def test_slicerradiomics_is_the_extractor_where_it_is_installed(panel, tmp_path, monkeypatch):
