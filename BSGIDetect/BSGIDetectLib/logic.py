@@ -56,8 +56,10 @@ class BSGIDetectLogic(Logic):
     @property
     def modality(self) -> str:
         """The chosen tab. Until one is chosen, `mri` if the scene holds MRI and no gamma view."""
-        volumes = [] if view_nodes() else slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-        return self.parameters.get("Modality") or ("mri" if "MR" in map(stated_modality, volumes) else "gamma")
+        if chosen := self.parameters.get("Modality"):
+            return chosen
+        volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        return "mri" if not view_nodes() and "MR" in map(stated_modality, volumes) else "gamma"
 
     def choose_study(self, node: Node) -> None:
         self.parameters.set("Modality", "gamma")
@@ -106,6 +108,7 @@ class BSGIDetectLogic(Logic):
         recorder = Recorder(nodes, _views_of(nodes), (settings or self.settings()).anchored())
         needs_torch = torch_need(recorder.settings) == "yes"
         job = start_job("bsgi.analysis:analyze_study", recorder.views, recorder.settings, needs_torch=needs_torch)
+        recorder.set_heatmaps_aside()
         clear_results(self.study())
 
         def take(part: StudyScores | Heatmaps) -> None:
@@ -116,7 +119,7 @@ class BSGIDetectLogic(Logic):
             else:  # the user may have chosen what to look at by now
                 lay_over(shown_with_heatmaps(nodes[part.index]), self.parameters.get("Opacity", DEFAULT_OPACITY))
 
-        return job.on_part(take).then(lambda _nothing: recorder.scores)
+        return job.on_part(take).then(lambda _nothing: recorder.scores).on_finished(recorder.remove_spares)
 
     def show(self, nodes: Sequence[Node], projection: str = "") -> None:
         """Show views side by side, under their heatmaps."""

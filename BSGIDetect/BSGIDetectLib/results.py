@@ -1,7 +1,7 @@
 """A study's scores and heatmaps, kept on its views' nodes so that they are saved and removed with them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import slicer
@@ -12,11 +12,12 @@ from bsgi.core.files import value_checksum
 from bsgi.detection.scoring import heatmap_top
 from bsgi.models.detection import Detection
 from bsgi.reading import View
-from bsgi_slicer.scene.display import add_heatmap, set_colour_range
+from bsgi_slicer.scene.display import add_heatmap, set_colour_range, take_off
 from bsgi_slicer.scene.hierarchy import remove_node
-from bsgi_slicer.scene.records import Node, read_record, write_record
+from bsgi_slicer.scene.records import Node, read_record, scene_is_changing, write_record
 from bsgi_slicer.scene.views import (
     add_part,
+    detach_heatmaps,
     head_nodes,
     heatmap_of,
     heatmaps_of,
@@ -35,11 +36,13 @@ def result_of(node: Node) -> dict[str, Any] | None:
 
 
 def clear_results(nodes: Sequence[Node]) -> None:
-    for node in nodes:
-        write_record(node, "Result", None)
-        set_detection(node, None)
-        for each in filter(None, [*heatmaps_of(node), node.GetNodeReference(_GEOMETRIC_MEAN)]):
-            remove_node(each)
+    with slicer.util.RenderBlocker():  # or every view is painted again for each node that goes
+        for node in nodes:
+            with slicer.util.NodeModify(node):
+                write_record(node, "Result", None)
+                set_detection(node, None)
+                for each in filter(None, [*heatmaps_of(node), node.GetNodeReference(_GEOMETRIC_MEAN)]):
+                    remove_node(each)
 
 
 def projection_node(node: Node, projection: str) -> Node:
@@ -79,12 +82,25 @@ class Recorder:
     settings: Settings
     scores: StudyScores | None = None
     _top: float = 0.0
+    _spares: dict[tuple[Node, str], Node] = field(default_factory=dict)
+
+    def set_heatmaps_aside(self) -> None:
+        """Take the last run's heatmaps off their views, to be filled again: new nodes take longer than the network."""
+        for node, view in zip(self.nodes, self.views, strict=True):
+            if (result_of(node) or {}).get("image") == signature(view):
+                self._spares |= {(node, name): each for name, each in detach_heatmaps(node).items()}
+        take_off(list(self._spares.values()))
+
+    def remove_spares(self) -> None:
+        while self._spares and not scene_is_changing():
+            remove_node(self._spares.popitem()[1])
 
     def take(self, part: StudyScores | Heatmaps) -> None:
         if isinstance(part, StudyScores):
             self._take_scores(part)
         elif result_of(node := self.nodes[part.index]) and slicer.mrmlScene.IsNodePresent(node):
-            self._take_heatmaps(node, part)
+            with slicer.util.NodeModify(node):
+                self._take_heatmaps(node, part)
 
     def _take_scores(self, scores: StudyScores) -> None:
         self.scores, card = scores, scores.card
@@ -111,7 +127,11 @@ class Recorder:
         for projection, values in heatmaps.maps.items():
             which = "" if projection in ("mean", "single") else projection_name(projection)
             name = " ".join(filter(None, (node.GetName(), which, _("heatmap"))))
-            set_heatmap(node, projection, add_heatmap(values, node, name, legend, self._top))
+            set_heatmap(
+                node,
+                projection,
+                add_heatmap(values, node, name, legend, self._top, self._spares.pop((node, projection), None)),
+            )
         if not marks_lesions:  # one scale for the study, so that its views can be compared
             for heatmap in (heatmap for each in self.nodes for heatmap in heatmaps_of(each)):
                 set_colour_range(heatmap, self._top)

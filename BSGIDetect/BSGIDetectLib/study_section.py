@@ -8,7 +8,7 @@ from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.widgets import ask_for_folder, choice, signals_blocked
 from bsgi_slicer.scene.loading import Loading, load_demo, load_views
-from bsgi_slicer.scene.records import Node
+from bsgi_slicer.scene.records import Node, has_record
 from bsgi_slicer.scene.studies import VIEW_NAMES, is_used, study_key, view_nodes
 from bsgi_slicer.scene.views import head_nodes, is_view, view_record, whole_of
 from bsgi_slicer.scene.volumes import image_from_node, is_planar, stated_modality, with_trusted_spacing
@@ -68,8 +68,8 @@ class StudySection(Section):
 
     def _list_volumes(self) -> None:
         volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-        others = [each for each in volumes if is_planar(each) and not is_view(whole_of(each))]
-        others = [each for each in others if stated_modality(each) not in ("MR", "US")]
+        others = [each for each in volumes if not has_record(each, "Legend") and not is_view(whole_of(each))]
+        others = [each for each in others if is_planar(each) and stated_modality(each) not in ("MR", "US")]
         with signals_blocked(self.volume):
             self.volume.clear()
             self.volume.addItem(_("Choose a 2D volume…"), "")

@@ -22,7 +22,7 @@ class UltrasoundSection(Section):
     modality = "ultrasound"
 
     def __init__(self, panel: Any) -> None:
-        super().__init__(panel, _("BI-RADS"))
+        super().__init__(panel, _("Ultrasound BI-RADS"))
         self.assessments: dict[str, Assessment] = {}
         self._assessed_for: tuple[Any, ...] = ()
         self.picker = PointPicker(lambda points: self.attempt(lambda: self._propose(points)))

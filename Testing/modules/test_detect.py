@@ -360,3 +360,21 @@ def test_the_script_in_the_manual_runs(host):
     exec(manual.partition("```python")[2].partition("```")[0], names)
     assert names["report"].is_file()
     assert names["heatmap"].GetName().endswith("heatmap")
+
+
+def test_a_second_run_shows_nothing_of_the_first_and_a_cancelled_one_leaves_no_heatmap(panel, study):
+    import slicer
+
+    from bsgi_slicer.scene.views import heatmap_of
+
+    node, red = panel.logic.load(study)[0], slicer.app.layoutManager().sliceWidget("Red").mrmlSliceCompositeNode()
+    volumes = len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"))
+    panel.logic.run()
+    first = slicer.util.arrayFromVolume(heatmap_of(node)).copy()
+    slicer.util.arrayFromVolume(heatmap_of(node))[:] = 7
+    panel.logic.run()
+    assert (slicer.util.arrayFromVolume(heatmap_of(node)) == first).all()
+    job = panel.logic.start_run()
+    assert (heatmap_of(node), red.GetForegroundVolumeID()) == (None, None)
+    job.cancel()
+    assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == volumes

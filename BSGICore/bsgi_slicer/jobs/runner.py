@@ -80,8 +80,9 @@ class Runner:
     def poll(self) -> None:
         """Deliver what has arrived and begin the next job. Callbacks may call this again, by waiting."""
         turn_ends = time.monotonic() + TURN_S
-        while self._step() and time.monotonic() < turn_ends:
-            pass
+        with slicer.util.RenderBlocker():  # or every view is painted again for each node that a result adds
+            while self._step() and time.monotonic() < turn_ends:
+                pass
         if self._current is None and not self._waiting:
             self._timer.stop()
 

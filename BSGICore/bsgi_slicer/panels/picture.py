@@ -36,6 +36,8 @@ class Picture:
 
     def draw_line(self, painter: Widget, points: Sequence[tuple[int, int]], is_marked: bool) -> None:
         """The pen keeps the line's colour."""
-        painter.setPen(self.widget.palette.color(qt.QPalette.Highlight if is_marked else qt.QPalette.Mid))
+        palette = self.widget.palette
+        faint = palette.color(qt.QPalette.Disabled, qt.QPalette.Text)  # which shows on a dark theme too
+        painter.setPen(palette.color(qt.QPalette.Highlight) if is_marked else faint)
         for start, end in pairwise(points):
             painter.drawLine(*start, *end)

@@ -50,7 +50,7 @@ class Section:
 
     @property
     def is_shown(self) -> bool:
-        return not self.is_empty and self.modality in ("", self.panel.modality)
+        return not self.is_empty and (not self.modality or self.modality == self.panel.modality)
 
     @property
     def is_open(self) -> bool:

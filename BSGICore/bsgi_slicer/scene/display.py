@@ -11,7 +11,7 @@ import slicer
 from bsgi_slicer.scene.hierarchy import file_under
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import confine_outlines
-from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, image_from_node, is_planar
+from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, image_from_node, is_planar, voxel_shape
 
 HEATMAP_COLOURS = "vtkMRMLPETProceduralColorNodePET-Heat"
 CLEAR_BELOW = 0.1  # of the colour range
@@ -28,11 +28,22 @@ MOST_VIEWS = max(_LAYOUTS)
 _BAR_PIXELS = (90, 150)  # Slicer makes the text as large as the bar allows
 
 
-def add_heatmap(values: np.ndarray, volume: Node, name: str, legend: str, top: float) -> Node:
-    """A heatmap volume on `volume`'s grid, coloured from 0 to `top`, with a bar titled `legend` on the darker side."""
-    heatmap = add_volume_like(values.astype(np.float32), volume, name)
-    file_under(heatmap, volume)
-    heatmap.GetDisplayNode().SetAndObserveColorNodeID(HEATMAP_COLOURS)
+def add_heatmap(
+    values: np.ndarray, volume: Node, name: str, legend: str, top: float, spare: Node | None = None
+) -> Node:
+    """A heatmap volume on `volume`'s grid, coloured from 0 to `top`, with a bar titled `legend` on the darker side.
+
+    `spare` is an earlier heatmap of the same image, which is filled in place of a new node.
+    """
+    if (heatmap := spare) and slicer.mrmlScene.IsNodePresent(heatmap):
+        with slicer.util.NodeModify(heatmap):
+            slicer.util.updateVolumeFromArray(heatmap, values.astype(np.float32).reshape(voxel_shape(volume)))
+            heatmap.CopyOrientation(volume)
+            heatmap.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    else:
+        heatmap = add_volume_like(values.astype(np.float32), volume, name)
+        file_under(heatmap, volume)
+        heatmap.GetDisplayNode().SetAndObserveColorNodeID(HEATMAP_COLOURS)
     set_colour_range(heatmap, top)
     halves = np.array_split(image_from_node(volume).pixels, 2, axis=1) if is_planar(volume) else (1, 0)
     write_record(heatmap, "Legend", {"title": legend, "on_left": bool(np.sum(halves[0]) < np.sum(halves[1]))})
@@ -114,12 +125,23 @@ def lay_over(pairs: Sequence[tuple[Node, Node]], opacity: float) -> None:
             _set_foreground(layers, heatmap, opacity)
 
 
+def take_off(heatmaps: Sequence[Node]) -> None:
+    """Take heatmaps out of every view that has one of them on top."""
+    with slicer.util.RenderBlocker():
+        for layers in _showing(heatmaps):
+            layers.SetForegroundVolumeID(None)
+
+
 def set_opacity(heatmaps: Sequence[Node], opacity: float) -> None:
     """Set the opacity in every view that has one of `heatmaps` on top."""
+    for layers in _showing(heatmaps):
+        layers.SetForegroundOpacity(opacity)
+
+
+def _showing(heatmaps: Sequence[Node]) -> list[Node]:
     ids = {heatmap.GetID() for heatmap in heatmaps}
-    for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
-        if layers.GetForegroundVolumeID() in ids:
-            layers.SetForegroundOpacity(opacity)
+    everything = slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode")
+    return [layers for layers in everything if layers.GetForegroundVolumeID() in ids]
 
 
 def _set_foreground(layers: Node, heatmap: Node | None, opacity: float) -> None:

@@ -27,6 +27,10 @@ def read_record(node: Node, name: str, default: Any = None) -> Any:
     return _decode(node.GetAttribute(f"BSGI.{name}"), default, node)
 
 
+def has_record(node: Node, name: str) -> bool:
+    return bool(node.GetAttribute(f"BSGI.{name}"))
+
+
 def write_record(node: Node, name: str, value: Any) -> None:
     """Keep a JSON-ready value with the node, through saving and loading. None removes it."""
     node.SetAttribute(f"BSGI.{name}", None if value is None else _encode(value))

@@ -17,7 +17,7 @@ from bsgi.core.flags import flag_cells
 from bsgi.models.detection import Detection, Mark
 from bsgi.reading import View, as_view, corrected_view
 from bsgi_slicer.scene.hierarchy import file_in_study, file_under
-from bsgi_slicer.scene.records import Node, read_record, referenced, stored_flags, write_record
+from bsgi_slicer.scene.records import Node, has_record, read_record, referenced, stored_flags, write_record
 from bsgi_slicer.scene.volumes import (
     add_volume,
     add_volume_like,
@@ -57,12 +57,12 @@ def file_view(node: Node) -> None:
 
 
 def is_view(node: Node) -> bool:
-    return read_record(node, "View") is not None
+    return has_record(node, "View")
 
 
 def whole_of(volume: Node) -> Node:
     """The view whose head, time frames or heatmap `volume` is; otherwise `volume` itself."""
-    if read_record(volume, "Legend"):
+    if has_record(volume, "Legend"):
         volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
         return next((each for each in volumes if volume in heatmaps_of(each)), volume)
     return volume.GetNodeReference(_PART_OF) or volume
@@ -146,6 +146,15 @@ def heatmap_of(node: Node, projection: str = "") -> Node | None:
 
 def heatmaps_of(node: Node) -> list[Node]:
     return [heatmap for name in PROJECTIONS if (heatmap := heatmap_of(node, name))]
+
+
+def detach_heatmaps(node: Node) -> dict[str, Node]:
+    """A view's heatmaps by projection. They stay in the scene, but are no longer the view's."""
+    heatmaps = {name: heatmap for name in PROJECTIONS if (heatmap := heatmap_of(node, name))}
+    with slicer.util.NodeModify(node):
+        for name in heatmaps:
+            node.RemoveNodeReferenceIDs(_HEATMAP + name)
+    return heatmaps
 
 
 def set_detection(node: Node, detection: Detection | None) -> None:

@@ -212,6 +212,11 @@ class qSlicerApplication(qt.QObject):
     def processEvents(self, *flags):
         qt.QApplication.processEvents(*flags)
 
+    def pauseRender(self):
+        """The host draws only when it is asked for a picture."""
+
+    resumeRender = pauseRender
+
     def setOverrideCursor(self, cursor):
         qt.QApplication.setOverrideCursor(cursor)
 
