@@ -35,6 +35,9 @@ def save_screenshot(name: str, *in_sight) -> None:
 
 def main() -> None:
     slicer.util.mainWindow().showMaximized()
+    settle()
+    for is_visible in (True, False):  # so that the status bar's icon tells only of what is logged from here on
+        slicer.util.setErrorLogVisible(is_visible)
     icon = qt.QIcon(str(ROOT / "BSGIDetect" / "Resources" / "Icons" / "BSGIDetect.svg"))
     icon.pixmap(128, 128).save(str(ROOT / "Resources" / "BSGI.png"))
 

@@ -84,7 +84,7 @@ class LesionSection(Section):
         if volume in (None, self.logic.volume) or volume.GetImageData() is None or scene_is_changing():
             return
         self.logic.choose(volume, None if is_planar(volume) or outlines_of(volume) else self.logic.segmentation)
-        show_volume(volume)
+        show_volume(self.logic.volume)
 
     def _list_segments(self) -> None:
         names = self.logic.segment_names()

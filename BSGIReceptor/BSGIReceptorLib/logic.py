@@ -18,7 +18,7 @@ from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, require_same_view, segment_masks
-from bsgi_slicer.scene.views import add_view, file_view, view_record
+from bsgi_slicer.scene.views import add_view, file_view, measurable, view_record
 from bsgi_slicer.scene.volumes import image_from_node, is_picture, stated_modality, with_trusted_spacing
 from BSGIReceptorLib import result_nodes
 
@@ -39,6 +39,7 @@ class BSGIReceptorLogic(Logic):
 
     def choose(self, volume: Node, segmentation: Node | None = None, segment_id: str = "") -> None:
         """Work on one segment, or by default on all. The default segmentation is the volume's own."""
+        volume = measurable(volume)
         if volume is not self.volume and (code := stated_modality(volume)):
             self.parameters.set("Modality", "ultrasound" if code == "US" else "gamma")
         self.parameters.set_reference("Volume", volume)

@@ -17,7 +17,7 @@ from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, read_record
 from bsgi_slicer.scene.segments import add_segmentation, choose_outlines, outlines_of
 from bsgi_slicer.scene.tables import add_table, fill_table
-from bsgi_slicer.scene.views import is_view
+from bsgi_slicer.scene.views import is_view, measurable
 from bsgi_slicer.scene.volumes import source_file, stated_modality, unused_name
 from BSGISegmentLib import aids
 from BSGISegmentLib.applying import add_lesion_segment
@@ -56,6 +56,7 @@ class BSGISegmentLogic(Logic):
     def select(self, volume: Node | None, segmentation: Node | None = None) -> None:
         """Work on `volume`, and show it."""
         if volume is not None and volume.GetImageData() is not None:
+            volume = measurable(volume)
             choose_outlines(volume, segmentation)
             show_volume(volume)
         before = self.volume

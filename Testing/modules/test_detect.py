@@ -378,3 +378,16 @@ def test_a_second_run_shows_nothing_of_the_first_and_a_cancelled_one_leaves_no_h
     assert (heatmap_of(node), red.GetForegroundVolumeID()) == (None, None)
     job.cancel()
     assert len(slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")) == volumes
+
+
+def test_a_heatmap_that_is_chosen_as_the_image_stands_for_its_view(host, panel, study):
+    from bsgi_slicer.scene.views import heatmap_of
+
+    view = panel.logic.load(study)[1]
+    panel.logic.run()
+    segment, receptor = host.open("BSGISegment"), host.open("BSGIReceptor")
+    for selector in (segment.outline.volume, receptor.lesions.volume):
+        selector.setCurrentNode(heatmap_of(view))
+        host.app.processEvents()
+        assert selector.currentNode() is view
+    assert segment.logic.volume is receptor.logic.volume is view

@@ -78,7 +78,10 @@ class ResultTable:
 
 def follow_scroll_bar(view: Widget, fit: Callable[[], None]) -> None:
     """Call `fit` when the scroll bar may have come or gone. It waits, because that happens during a resize."""
-    view.horizontalScrollBar().connect("rangeChanged(int,int)", lambda: qt.QTimer.singleShot(0, fit))
+    timer = qt.QTimer(view)  # which goes with the view, so that nothing fires after Slicer has destroyed that
+    timer.setSingleShot(True)
+    timer.connect("timeout()", fit)
+    view.horizontalScrollBar().connect("rangeChanged(int,int)", lambda: timer.start(0))
 
 
 def fit_height(view: Widget, contents: int) -> None:

@@ -62,10 +62,13 @@ def is_view(node: Node) -> bool:
 
 def whole_of(volume: Node) -> Node:
     """The view whose head, time frames or heatmap `volume` is; otherwise `volume` itself."""
-    if has_record(volume, "Legend"):
-        volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
-        return next((each for each in volumes if volume in heatmaps_of(each)), volume)
-    return volume.GetNodeReference(_PART_OF) or volume
+    return volume.GetNodeReference(_PART_OF) or measurable(volume)
+
+
+def measurable(volume: Node) -> Node:
+    """`volume`, unless it is a view's heatmap, which holds no counts: then that view."""
+    volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode") if has_record(volume, "Legend") else []
+    return next((each for each in volumes if volume in heatmaps_of(each)), volume)
 
 
 def add_part(pixels: np.ndarray, node: Node, what: str) -> Node:
