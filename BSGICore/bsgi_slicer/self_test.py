@@ -27,7 +27,7 @@ class SelfTest(ScriptedLoadableModuleTest):
 
     def setUp(self) -> None:
         slicer.mrmlScene.Clear(0)
-        self._logged = len(_logged_errors())
+        self.excuse_log()
         self.folder = Path(tempfile.mkdtemp(prefix="bsgi-")) / "Données 乳腺" / "case 1"
         self.folder.mkdir(parents=True)
         self.opened: list[Path] = []
@@ -39,8 +39,11 @@ class SelfTest(ScriptedLoadableModuleTest):
         self._browser.stop()
         slicer.mrmlScene.Clear(0)
         shutil.rmtree(self.folder.parents[1], ignore_errors=True)
-        slicer.app.processEvents()
         self.assertEqual(_logged_errors()[self._logged :], [])
+
+    def excuse_log(self) -> None:
+        """A test fails on what enters Slicer's error log, but not on what is there by now."""
+        self._logged = len(_logged_errors())
 
     def open(self, module: str) -> Any:
         """A module's real panel."""
@@ -118,6 +121,7 @@ class SelfTest(ScriptedLoadableModuleTest):
 
 
 def _logged_errors() -> list[str]:
+    slicer.app.processEvents()  # entries are queued
     log = slicer.app.errorLogModel()
     levels = [log.data(log.index(row, 2)) for row in range(log.rowCount())]
     errors = [row for row, level in enumerate(levels) if level in ("Warning", "Error", "Critical", "Fatal")]

@@ -169,11 +169,13 @@ class BSGIDetectTest(SelfTest):
                     del file[element.tag]
             file.BodyPartExamined, file.ProtocolName, file.Manufacturer = "CHEST", "Bone", "A general camera"
             file.StudyDescription = file.SeriesDescription = "Bone scan, breast cancer"
+            file.SOPInstanceUID = pydicom.uid.generate_uid()  # Slicer remembers the tags of a UID that it has seen
             file.save_as(path)
         self.assertEqual(len(self.panel.logic.load(study)), 4, "BSGI can read these files")
         slicer.mrmlScene.Clear(0)
         self.load_dicom(study)
         self.assertEqual(self.panel.logic.views(), [])
+        self.excuse_log()  # Slicer's own loader warns of every NM file
 
     def test_a_study_is_filed_by_patient_and_its_parts_under_their_views(self) -> None:
         self.press(self.panel.study, self.panel.study.demo_button)
