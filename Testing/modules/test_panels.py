@@ -137,14 +137,12 @@ def test_a_model_is_chosen_by_its_folder_and_its_card_is_shown(form, tmp_path):
     assert ["performance: auroc ci95", "0.712, 0.9"] in form.chooser.details.rows
 
 
-def test_a_table_keeps_text_as_text_and_reports_its_clicked_row(host):
-    import qt
-
+def test_a_table_keeps_text_as_text_and_reports_its_clicked_row(form):
     from bsgi_slicer.panels.table import ResultTable
 
-    clicked, holder = [], qt.QWidget()
+    clicked = []
     table = ResultTable(clicked.append)
-    table.widget.setParent(holder)
+    table.widget.setParent(form.box)
     table.show(["Patient", "Score"], [["<img src=x>", 0.123456], ["007", float("nan")]], ["Who", "How much"])
     table.select(1)
     assert (table.rows, clicked) == ([["<img src=x>", "0.1235"], ["007", ""]], [1])

@@ -177,6 +177,7 @@ def test_an_outline_is_drawn_only_over_its_own_view(host):
     show_volumes([(second, None), (head_nodes(first)["top"], None)])
     assert coloured() == [False, True]
     slicer.util.setSliceViewerLayers(background=second)  # as Slicer's own controls would
+    host.app.processEvents()
     assert coloured() == [False, False]
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 import qt
 import slicer
 
+_windows = []  # or Python could collect a test's panel in the middle of one of its own slots
+
 
 class ScriptedLoadableModule:
     def __init__(self, parent):
@@ -32,6 +34,7 @@ class ScriptedLoadableModuleWidget:
         self.parent = parent or slicer.qMRMLWidget()
         self.layout = parent.layout() if parent else qt.QVBoxLayout(self.parent)
         if not parent:
+            _windows.append(self.parent)
             self.parent.setMRMLScene(slicer.mrmlScene)
             self.setup()
 
