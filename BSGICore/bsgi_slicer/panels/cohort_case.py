@@ -12,7 +12,7 @@ from slicer.i18n import tr as _
 
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, show_volume
-from bsgi_slicer.scene.hierarchy import remove_node
+from bsgi_slicer.scene.hierarchy import remove_image, remove_node
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import add_segment, add_segmentation, segment_masks
 from bsgi_slicer.scene.views import add_view, file_view, heatmap_of, parts_of, set_heatmap
@@ -73,8 +73,9 @@ class OpenCase:
         write_record(self.segmentation, _SAVED, _digest(masks))
 
     def remove(self) -> None:
-        for node in filter(None, (self.segmentation, heatmap_of(self.volume), *parts_of(self.volume), self.volume)):
+        for node in filter(None, (self.segmentation, heatmap_of(self.volume), *parts_of(self.volume))):
             remove_node(node)
+        remove_image(self.volume)
 
 
 def _digest(masks: Sequence[np.ndarray]) -> str:

@@ -47,19 +47,22 @@ def file_under(node: Node, image: Node) -> None:
 
 
 def remove_node(node: Node) -> None:
-    """Remove a node with its display and storage nodes, and its study and patient if nothing else is in them."""
-    scene, hierarchy = slicer.mrmlScene, slicer.mrmlScene.GetSubjectHierarchyNode()
-    item = hierarchy.GetItemByDataNode(node)
-    parent = item and hierarchy.GetItemParent(item)
+    """Remove a node with its display and storage nodes."""
     parts = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
     for each in (*reversed(parts), node.GetStorageNode(), node):  # a colour bar goes before what it describes
-        if each is not None and scene.IsNodePresent(each):
-            scene.RemoveNode(each)
-    while parent and hierarchy.GetItemLevel(parent) in ("Study", "Patient"):
-        if hierarchy.GetNumberOfItemChildren(parent):
-            break
-        empty, parent = parent, hierarchy.GetItemParent(parent)
-        hierarchy.RemoveItem(empty)
+        if each is not None and slicer.mrmlScene.IsNodePresent(each):
+            slicer.mrmlScene.RemoveNode(each)
+
+
+def remove_image(image: Node) -> None:
+    """As `remove_node`. Its study and its patient go too, if nothing else is in them."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(image)
+    ancestors = [item and hierarchy.GetItemAncestorAtLevel(item, level) for level in ("Study", "Patient")]
+    remove_node(image)
+    for each in filter(None, ancestors):
+        if not hierarchy.GetNumberOfItemChildren(each):
+            hierarchy.RemoveItem(each)
 
 
 def _child(parent: int, uid: str) -> int:
