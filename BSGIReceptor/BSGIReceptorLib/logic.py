@@ -170,6 +170,8 @@ class BSGIReceptorLogic(Logic):
             return start_job(f"{make.__module__}:{make.__name__}", self.preset).wait()  # Slicer bundles no YAML reader
         if make is slicer_settings:
             return make(get("Preset") or "pyradiomics")
+        if get("Modality") == "ultrasound" and not outlined.image.modality:  # the tab says what a picture cannot
+            return make(get("Preset") or "ultrasound")
         return make(get("Preset") or usual_preset(outlined.image, is_picture(self.volume)))
 
     def _start(self, function: str, outlined: "Outlined", settings: "FeatureSettings", *arguments: Any) -> Job:

@@ -75,6 +75,8 @@ def test_a_cohort_is_run_opened_and_corrected_from_the_panels(host, tmp_path, bs
     assert "outline corrected" in cases.table.rows[0][-1]
 
     press(cases, cases.close_button)
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    assert not hierarchy.GetItemByUID("DICOM", "SIM-2-00061"), "the case's patient has gone from the Data module"
     assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
 
 

@@ -51,6 +51,7 @@ def test_a_picture_agrees_in_four_modes_and_doppler_is_flagged(host, tmp_path):
         return node
 
     grey = Image.fromarray(PIXELS)
+    host.open("BSGIReceptor").tabs.currentIndex = 1  # Ultrasound
     first, *others = (measured(host, load(grey.convert(mode), mode), LESION) for mode in ("L", "RGB", "RGBA", "P"))
     for row, said in others:
         assert row.features == pytest.approx(first[0].features, nan_ok=True)
