@@ -35,8 +35,8 @@ def one_study(files: list[Path], fresh: Iterator[Path]) -> Iterator[Timing]:
         "Every step, files and report", "Python", "warm", STUDY, warm(lambda: bsgi.analyze(files, next(fresh)))
     )
     yield Timing("Every step, files and report", "command", "cold", STUDY, *cold_command("demo", "--out", next(fresh)))
-    without_torch = cold_command("analyze", *files, "--out", next(fresh), "--steps", "features")
-    yield Timing("Outlines and features alone", "command", "cold", STUDY, *without_torch)
+    without_network = cold_command("analyze", *files, "--out", next(fresh), "--steps", "features")
+    yield Timing("Outlines and features alone", "command", "cold", STUDY, *without_network)
 
 
 def cohort(folder: Path, fresh: Iterator[Path]) -> Iterator[Timing]:

@@ -57,7 +57,9 @@ def run() -> Iterator[Timing]:
         yield Timing("Open BSGIDetect", "panel", "cold", "", once(lambda: host.open("BSGIDetect")))
         panel = host.open("BSGIDetect")
         yield row("Load the demo study", "cold", [click(panel.study, panel.study.demo_button)])
-        yield row("Scores and lesion maps", "cold", [click(panel.run, panel.run.run_button)], "includes loading torch")
+        yield row(
+            "Scores and lesion maps", "cold", [click(panel.run, panel.run.run_button)], "includes loading the network"
+        )
         slicer.mrmlScene.Clear(0)
         yield row("Load the demo study", "warm", [click(panel.study, panel.study.demo_button)])
 

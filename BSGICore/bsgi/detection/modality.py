@@ -16,6 +16,7 @@ from bsgi.detection.steps import Findings, find, outline_settings, with_features
 from bsgi.errors import InstallationError
 from bsgi.features import preset_settings
 from bsgi.models.chosen import ChosenModel
+from bsgi.models.runtime import has_torch
 from bsgi.reading import Entry, Segment, View, write_nrrd
 from bsgi.reports.view_pictures import write_thumbnail
 from bsgi.segmentation.relations import BreastKey, breast_key, relate
@@ -26,7 +27,7 @@ from bsgi.visits.results import BreastResult, OutlineResult, ProjectionResult, V
 
 _NO_SIDE = Flag("side_unknown", "side unknown: in neither breast's score")
 _UNREAD = Flag("view_unread", "a view could not be read")
-_SECONDS_AN_OCCLUSION = 2.0  # for the projections of one view
+_SECONDS_AN_OCCLUSION, _SECONDS_BY_PLAIN_PASSES = 2.0, 50.0  # for the projections of one view
 
 
 class Gamma(Modality):
@@ -47,7 +48,8 @@ class Gamma(Modality):
 
     def seconds_an_entry(self, options: Options, model: ChosenModel | None) -> float:
         occludes = "heatmap" in options.steps and model and (options.occlusion or model.card.recipe == "thesis")
-        return _SECONDS_AN_OCCLUSION if occludes else super().seconds_an_entry(options, model)
+        seconds = _SECONDS_AN_OCCLUSION if has_torch() else _SECONDS_BY_PLAIN_PASSES
+        return seconds if occludes else super().seconds_an_entry(options, model)
 
     def analyze(self, visit: Visit) -> VisitResult:
         views = [entry.read() for entry in visit.entries]

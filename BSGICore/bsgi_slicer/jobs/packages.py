@@ -69,7 +69,7 @@ def offer_for_speed(need: Need) -> None:
     """Ask about torch where it only makes the work faster: once in a session, and not where it cannot be had."""
     if need == "faster" and TORCH not in _offered and _has_torch_wheel() and TORCH in missing(with_torch=True):
         _offered.add(TORCH)
-        offer([TORCH], _("If you cancel, the same heatmaps are made without it, about ten times as slowly."))
+        offer([TORCH], _("If you cancel, the same heatmaps are made without it, about 25 times as slowly."))
 
 
 def offer(requirements: list[str], remark: str = "") -> bool:
