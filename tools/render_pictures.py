@@ -1,6 +1,6 @@
 """Draw the extension's icon, the Sample Data thumbnail and the screenshots, all from simulated data.
 
-Slicer --no-splash --additional-module-paths BSGI*/ --python-script tools/render_pictures.py
+Slicer --no-splash --additional-module-paths "$PWD"/BSGI*/ --python-script tools/render_pictures.py
 
 Use a new profile and a screen of 1920 x 1080. It fails if a result or the next button is out of sight.
 """

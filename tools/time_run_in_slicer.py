@@ -1,6 +1,6 @@
 """Time a warm Run on the demo study in desktop Slicer, from the click until the heatmaps are painted.
 
-Slicer --no-splash --additional-module-paths BSGI*/ --python-script tools/time_run_in_slicer.py
+Slicer --no-splash --additional-module-paths "$PWD"/BSGI*/ --python-script tools/time_run_in_slicer.py
 """
 
 import statistics

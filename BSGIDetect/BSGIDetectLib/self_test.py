@@ -200,6 +200,8 @@ class BSGIDetectTest(SelfTest):
             self.assertEqual(self.colour_bars(), [])
             self.panel.logic.show(views)
             self.assertEqual(self.colour_bars(), ["Lesion"])
+            self.panel.logic.show([*views, *views])  # in views that are newer than the bars
+            self.assertEqual([self.colour_bars(name) for name in current_views()[:8]], [["Lesion"]] * 8)
 
     def _demo_files(self) -> Path:
         from bsgi.analysis.demo import write_demo_study

@@ -87,6 +87,10 @@ def show_in_view(
         layers.SetLinkedControl(False)
         layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
     _set_foreground(layers, heatmap, opacity)
+    if heatmap and refit:  # a view that is newer than a colour bar draws it only after an interaction
+        layers.SetInteractionFlags(layers.ForegroundVolumeFlag)
+        layers.Modified()
+        layers.SetInteractionFlags(0)
     turned = volume is not None and is_planar(volume) and _turn_to(view.mrmlSliceNode(), volume)
     if is_new or turned:
         fit = view.sliceLogic().FitSliceToBackground
