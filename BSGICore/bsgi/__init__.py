@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from bsgi.analysis import catalogue
+from bsgi.analysis import catalogue  # noqa: F401 - it fills the lists of modalities and recipes
 from bsgi.core.gdcm_import import import_gdcm_safely
 from bsgi.core.lazy import lazy_names
 from bsgi.core.version import VERSION
@@ -21,6 +21,20 @@ if TYPE_CHECKING:
     from bsgi.reading.inspection import inspect_inputs as inspect
     from bsgi.segmentation import segment
 
+__all__ = [
+    "BSGIError",
+    "analyze",
+    "evaluate",
+    "extract_features",
+    "inspect",
+    "load_model",
+    "occlusion_map",
+    "predict",
+    "read_view",
+    "segment",
+    "simulate",
+    "train",
+]
 __version__ = VERSION
 __getattr__ = lazy_names(__name__, __file__)
 import_gdcm_safely()

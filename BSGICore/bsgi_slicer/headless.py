@@ -15,7 +15,7 @@ INSTALL = "--install-packages"
 
 def run(arguments: list[str]) -> int:
     from bsgi.errors import BSGIError
-    from bsgi.models.needs import command_need
+    from bsgi.models import command_need
     from bsgi_slicer.jobs import packages
     from bsgi_slicer.jobs.python import python_command
 

@@ -12,9 +12,7 @@ from slicer.i18n import tr as _
 
 from bsgi.analysis import STEPS, Heatmaps, Settings, StudyScores
 from bsgi.errors import BSGIError, InputError
-from bsgi.models.card import read_card
-from bsgi.models.detection import Occlusion
-from bsgi.models.needs import Need, scoring_need
+from bsgi.models import Need, Occlusion, read_card, scoring_need
 from bsgi.reading import View
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
@@ -169,11 +167,11 @@ class BSGIDetectLogic(Logic):
         return self.start_training(cases, out, **settings).wait()
 
     def start_training(self, cases: str | Path, out: str | Path, **settings: Any) -> Job:
-        from bsgi.detection.training.settings import TrainingSettings
+        from bsgi.detection import TrainingSettings
 
         settings.setdefault("device", self.parameters.get("Device", Settings.device))
         chosen = TrainingSettings(**settings)
-        function = "bsgi.detection.training:train_detector"
+        function = "bsgi.detection:train_detector"
         return start_job(function, Path(cases), Path(out), settings=chosen, needs_torch=True, outlives_scene=True)
 
 

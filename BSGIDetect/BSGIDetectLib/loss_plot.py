@@ -2,7 +2,7 @@
 
 from slicer.i18n import tr as _
 
-from bsgi.core.progress import Update
+from bsgi.core import Update
 from bsgi_slicer.panels.picture import WIDTH, Picture
 
 HEIGHT = 120

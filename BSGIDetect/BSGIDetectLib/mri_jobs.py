@@ -6,14 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.core.progress import Progress, Update, silent
-from bsgi.models.card import ModelCard
-from bsgi.models.chosen import ChosenModel
-from bsgi.mri.examination import compact, examine
-from bsgi.mri.finding import find_exam
-from bsgi.mri.loading import load_phases
-from bsgi.reading import Geometry
-from bsgi.reading.dce.exam import Exam
+from bsgi.core import Progress, Update, silent
+from bsgi.models import ChosenModel, ModelCard
+from bsgi.mri import compact, examine, find_exam, load_phases
+from bsgi.reading import Exam, Geometry
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +57,7 @@ def map_and_score(
 
 def train(*arguments: Any, progress: Progress = silent, **keywords: Any) -> tuple[ModelCard, list[str]]:
     """`train_mri`'s card and what it left out. Its own result is of a class that Slicer would need torch to read."""
-    from bsgi.mri.learning.training import train_mri
+    from bsgi.mri import train_mri
 
     trained = train_mri(*arguments, progress=progress, **keywords)
     return trained.card, trained.left_out

@@ -19,7 +19,7 @@ from bsgi_slicer.scene.segments import add_segment, add_segmentation
 from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, image_from_node, with_trusted_spacing
 
 if TYPE_CHECKING:
-    from bsgi.reading.dce.exam import Exam
+    from bsgi.reading import Exam
     from BSGIDetectLib.mri_jobs import MappedExam
 
 # The colour bar's title and top, for the maps that are laid over the first post-contrast phase.
@@ -69,7 +69,7 @@ class MRILogic:
         self, cases: Path, out: Path, labels: Path | None = None, start: str = "", **settings: Any
     ) -> Job:
         """As `bsgi train mri`. The job's result is the model's card, and the exams that were left out."""
-        from bsgi.mri.learning.recipes import MRISettings
+        from bsgi.mri import MRISettings
 
         function, chosen = "BSGIDetectLib.mri_jobs:train", MRISettings(**settings)
         return start_job(
@@ -119,7 +119,7 @@ class MRILogic:
 
 
 def _exam_of_nodes(nodes: Sequence[Node]) -> "Exam":
-    from bsgi.reading.dce.finding import exam_of_images
+    from bsgi.reading import exam_of_images
 
     if None in nodes or len(set(nodes)) != 3:
         raise InputError(_("Choose three different volumes: one from before contrast and the first two from after."))
@@ -147,7 +147,7 @@ def _add_map(key: str, values: np.ndarray, volume: Node, exam_name: str) -> Node
 
 def _kinetic_colours() -> Node:
     """A scalar volume spreads its window over 256 entries, so each class gets a band of them."""
-    from bsgi.mri.maps import KINETIC_COLOURS
+    from bsgi.mri import KINETIC_COLOURS
 
     if table := slicer.mrmlScene.GetFirstNodeByName("BSGI kinetics"):
         return table

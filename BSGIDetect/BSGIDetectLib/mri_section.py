@@ -15,7 +15,7 @@ from BSGIDetectLib.mri_results import MRIResults
 from BSGIDetectLib.mri_training import MRITraining
 
 if TYPE_CHECKING:
-    from bsgi.reading.dce.exam import Exam
+    from bsgi.reading import Exam
 
 
 class MRISection(Section):
@@ -81,7 +81,7 @@ class MRISection(Section):
         self.status.run(lambda: self.mri.start_finding(folder).on_done(lambda exam: self._offer(exam, typed)))
 
     def _offer(self, exam: "Exam", folder: str) -> None:
-        from bsgi.reading.dce.phases import why_not_a_phase
+        from bsgi.reading import why_not_a_phase
 
         self.exam, self._found_in = exam, folder
         for box, chosen in zip(self.series, exam.choice.phases, strict=True):

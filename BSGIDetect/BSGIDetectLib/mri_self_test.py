@@ -104,6 +104,6 @@ class BSGIDetectMRITest(SelfTest):
 
 
 def _simulated() -> Any:
-    from bsgi.mri.simulation import simulate_exam
+    from bsgi.mri import simulate_exam
 
     return simulate_exam(0, findings={"L": "", "R": "malignant"})

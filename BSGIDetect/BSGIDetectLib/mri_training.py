@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from slicer.i18n import tr as _
 
-from bsgi.models.card import ModelCard
+from bsgi.models import ModelCard
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path
 from bsgi_slicer.panels.widgets import choice, count, file_picker, folder_picker, open_file, table_picker
 from BSGIDetectLib.loss_plot import LossPlot

@@ -8,9 +8,9 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.analysis import Heatmaps, Settings, StudyScores
-from bsgi.core.files import value_checksum
-from bsgi.detection.scoring import heatmap_top
-from bsgi.models.detection import Detection
+from bsgi.core import value_checksum
+from bsgi.detection import heatmap_top
+from bsgi.models import Detection
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, set_colour_range, take_off
 from bsgi_slicer.scene.hierarchy import remove_node

@@ -3,7 +3,7 @@
 import qt
 from slicer.i18n import tr as _
 
-from bsgi.models.detection import Occlusion
+from bsgi.models import Occlusion
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.runner import warm_up
 from bsgi_slicer.panels.models import ModelChooser

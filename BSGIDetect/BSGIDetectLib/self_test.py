@@ -204,7 +204,7 @@ class BSGIDetectTest(SelfTest):
             self.assertEqual([self.colour_bars(name) for name in current_views()[:8]], [["Lesion"]] * 8)
 
     def _demo_files(self) -> Path:
-        from bsgi.analysis.demo import write_demo_study
+        from bsgi.analysis import write_demo_study
 
         write_demo_study(self.folder / "study")
         return self.folder / "study"

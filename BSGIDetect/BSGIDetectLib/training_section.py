@@ -17,7 +17,7 @@ from BSGIDetectLib.loss_plot import LossPlot
 from BSGIDetectLib.view_table import Column, ViewTable
 
 if TYPE_CHECKING:
-    from bsgi.learning.training import TrainingResult
+    from bsgi.learning import TrainingResult
 
 
 class ViewLabels(Section):

@@ -8,13 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.core.files import value_checksum
+from bsgi.core import value_checksum
 from bsgi.errors import InputError
 from bsgi.reading import View, read_view, write_nrrd
-from bsgi.tables import Table, write_table
-from bsgi.tables.cases import CASE_COLUMNS, cases_of
-from bsgi.tables.extending import held_table
-from bsgi.tables.identity import PATIENT_COLUMNS
+from bsgi.tables import CASE_COLUMNS, PATIENT_COLUMNS, Table, cases_of, held_table, write_table
 
 
 @dataclass(frozen=True, eq=False)

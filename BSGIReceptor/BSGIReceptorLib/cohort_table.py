@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.classifiers.provenance import table_settings
+from bsgi.classifiers import table_settings
 from bsgi.errors import InputError
-from bsgi.features import FeatureSettings
-from bsgi.features.settings import SETTINGS_COLUMN, differences, settings_cell
+from bsgi.features import SETTINGS_COLUMN, FeatureSettings, differences, settings_cell
 from bsgi.reading import Geometry, write_nrrd
-from bsgi.tables import Table, write_table
-from bsgi.tables.cells import name_key
-from bsgi.tables.extending import held_table
+from bsgi.tables import Table, held_table, name_key, write_table
 from BSGIReceptorLib.work import Outlined, Source, measure
 
 

@@ -3,7 +3,7 @@
 import qt
 from slicer.i18n import tr as _
 
-from bsgi.classifiers.settings import RECEPTORS
+from bsgi.classifiers import RECEPTORS
 from bsgi.errors import InputError
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path

@@ -122,7 +122,7 @@ class LesionSection(Section):
         self.table.show([_("Feature"), *regions, _("IBSI code")], rows)
 
     def _export(self) -> None:
-        from bsgi.features.slicer_radiomics import RegionTable, write_slicer_table
+        from bsgi.features import RegionTable, write_slicer_table
         from bsgi.tables import write_table
 
         if not ((path := ask_for_new_file(_("Export features"), "features.csv")) and self.measured):

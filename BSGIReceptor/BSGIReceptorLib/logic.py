@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from slicer.i18n import tr as _
 
-from bsgi.classifiers.settings import ClassifierSettings
+from bsgi.classifiers import ClassifierSettings
 from bsgi.errors import InputError
-from bsgi.models.card import read_card
+from bsgi.models import read_card
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import queue_job, start_job
@@ -126,7 +126,7 @@ class BSGIReceptorLogic(Logic):
 
     def train(self, cases: str | Path, out: str | Path, labels: str | Path | None = None, **settings: Any) -> Job:
         """As `bsgi train classifier`, with the fields of `ClassifierSettings`. The result is the metrics by target."""
-        function = "bsgi.classifiers.training:train_classifier"
+        function = "bsgi.classifiers:train_classifier"
         return start_job(function, cases, out, ClassifierSettings(**settings), labels=labels, outlives_scene=True)
 
     def predict(self, model: str | Path, allow_unsuitable: bool = False) -> Job:
@@ -160,9 +160,8 @@ class BSGIReceptorLogic(Logic):
         return simulated.cases
 
     def _feature_settings(self, outlined: "Outlined") -> "FeatureSettings":
-        from bsgi.classifiers.provenance import usual_preset
-        from bsgi.features import preset_settings
-        from bsgi.features.slicer_radiomics import slicer_settings
+        from bsgi.classifiers import usual_preset
+        from bsgi.features import preset_settings, slicer_settings
 
         get = self.parameters.get
         make = slicer_settings if get("Extractor") == SLICER_RADIOMICS else preset_settings

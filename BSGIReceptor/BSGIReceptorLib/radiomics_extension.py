@@ -10,8 +10,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError, InputError
-from bsgi.features import Features, FeatureSettings, slicer_radiomics
-from bsgi.features.cases import LesionRow
+from bsgi.features import Features, FeatureSettings, LesionRow, slicer_radiomics
 from bsgi_slicer.scene.hierarchy import remove_node
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.segments import add_segment, add_segmentation

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi.models.card import ModelCard
+from bsgi.models import ModelCard
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.tables import add_table, fill_table
 
@@ -18,7 +18,7 @@ FEATURES, PREDICTIONS = "BSGIFeatures", "BSGIPredictions"
 
 def store_features(segmentation: Node, measured: "MeasuredLesions") -> None:
     """In SlicerRadiomics' layout: a row a feature and a column a segment."""
-    from bsgi.features.slicer_radiomics import table_rows
+    from bsgi.features import table_rows
 
     regions = {row.segment: row.features for row in measured.rows if row.features}
     store_rows(segmentation, FEATURES, _("{name} features"), table_rows(regions, measured.settings))

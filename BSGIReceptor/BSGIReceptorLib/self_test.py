@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from bsgi.core.files import read_json
+from bsgi.core import read_json
 from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.scene.loading import load_views
 from bsgi_slicer.self_test import SelfTest
@@ -22,8 +22,7 @@ class BSGIReceptorTest(SelfTest):
             self.panel.training.numbers[name].value = value
 
     def test_from_a_study_through_the_effect_to_the_commands_prediction(self) -> None:
-        from bsgi.tables import read_table, write_table
-        from bsgi.tables.cases import read_cases
+        from bsgi.tables import read_cases, read_table, write_table
 
         study, cohort, labels = self.folder / "study", self.folder / "cohort.csv", self.panel.labels
         self.assertEqual(self.command("simulate", "--receptors", "--patients", 18, "--out", study), 0)

@@ -10,8 +10,8 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi.classifiers.settings import LIMITS, RECIPE_SETTINGS
-from bsgi.models.card import read_card
+from bsgi.classifiers import LIMITS, RECIPE_SETTINGS
+from bsgi.models import read_card
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path

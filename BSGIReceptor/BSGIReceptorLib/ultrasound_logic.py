@@ -13,7 +13,7 @@ import numpy as np
 from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
-from bsgi.models.card import ModelCard, read_card
+from bsgi.models import ModelCard, read_card
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene.records import Node, write_record
@@ -23,7 +23,7 @@ from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.result_nodes import store_rows
 
 if TYPE_CHECKING:
-    from bsgi.ultrasound.model import Assessment
+    from bsgi.ultrasound import Assessment
 
 ASSESSMENTS = "BSGIAssessments"
 
@@ -39,7 +39,7 @@ def assess(logic: BSGIReceptorLogic, model: str | Path = "ultrasound") -> Job:
 
 def propose_outline(logic: BSGIReceptorLogic, points: Sequence[Sequence[float]]) -> str:
     """Add a segment from one world point in a mass, or two opposite corners around it. Returns the segment's ID."""
-    from bsgi.ultrasound.outlining import outline_at_point, outline_in_box
+    from bsgi.ultrasound import outline_at_point, outline_in_box
     from BSGISegmentLib.plane import Plane
 
     if (volume := logic.volume) is None:

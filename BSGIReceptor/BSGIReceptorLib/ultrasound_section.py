@@ -13,7 +13,7 @@ from BSGIReceptorLib import ultrasound_logic
 from BSGIReceptorLib.point_picker import PointPicker
 
 if TYPE_CHECKING:
-    from bsgi.ultrasound.model import Assessment
+    from bsgi.ultrasound import Assessment
 
 _SLIGHT, _STRONG = 0.15, 0.7  # log-odds
 
@@ -93,7 +93,7 @@ class UltrasoundSection(Section):
             self._show_reasons(0)
 
     def _show_reasons(self, index: int) -> None:
-        from bsgi.ultrasound.lexicon import HEADINGS
+        from bsgi.ultrasound import HEADINGS
 
         found = list(self.assessments.values())[index]
         rows = [

@@ -13,7 +13,7 @@ class BSGIUltrasoundTest(SelfTest):
         import PIL.Image
 
         from bsgi.reading import read_image
-        from bsgi.ultrasound.phantom import sonogram
+        from bsgi.ultrasound import sonogram
         from bsgi_slicer.scene.volumes import add_image
 
         super().setUp()

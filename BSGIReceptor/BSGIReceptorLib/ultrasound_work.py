@@ -1,7 +1,7 @@
 """Assessing ultrasound masses in the job process. Imports nothing of Slicer."""
 
 from bsgi.errors import BSGIError
-from bsgi.ultrasound.model import Assessment, UltrasoundModel
+from bsgi.ultrasound import Assessment, UltrasoundModel
 from BSGIReceptorLib.work import Outlined
 
 

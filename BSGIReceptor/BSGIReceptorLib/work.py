@@ -6,13 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from bsgi.classifiers import provenance
-from bsgi.classifiers.model import Answer, Classifier, LesionValues
-from bsgi.core.progress import Progress, silent
+from bsgi.classifiers import Answer, Classifier, LesionValues, names_images as lists_images
+from bsgi.core import Progress, silent
 from bsgi.errors import BSGIError, InputError
-from bsgi.features import FeatureSettings, preset_settings
-from bsgi.features.cases import LesionRow, image_lesions, lesion_rows
-from bsgi.models.card import ModelCard, chance_warning
+from bsgi.features import FeatureSettings, LesionRow, image_lesions, lesion_rows, preset_settings
+from bsgi.models import ModelCard, chance_warning
 from bsgi.reading import Image, Segment, View
 from bsgi.tables import read_table
 
@@ -71,7 +69,7 @@ Source = str | Path | FeatureSettings | MeasuredLesions
 
 
 def simulate(folder: Path, progress: Progress = silent) -> Simulated:
-    from bsgi.classifiers.simulated_cohort import new_patient, simulate_receptor_cohort
+    from bsgi.classifiers import new_patient, simulate_receptor_cohort
 
     patient = new_patient()
     return Simulated(simulate_receptor_cohort(folder, progress=progress), patient.view, patient.mask)
@@ -91,7 +89,7 @@ def predict(outlined: Outlined, source: Source, model: str, allow_unsuitable: bo
 
 
 def predict_cohort(results: Path, model: str, allow_unsuitable: bool, progress: Progress = silent) -> CohortCalls:
-    from bsgi.analysis.prediction import predict as predict_table
+    from bsgi.analysis import predict as predict_table
 
     if not (lesions := results / "lesions.csv").is_file() or not read_table(lesions).rows():
         raise InputError(f"{results} holds no lesions. Analyse a cohort first.")
@@ -108,7 +106,7 @@ def predict_cohort(results: Path, model: str, allow_unsuitable: bool, progress: 
 
 
 def names_images(cases: Path) -> bool:
-    return provenance.names_images(read_table(cases))
+    return lists_images(read_table(cases))
 
 
 def _predict_row(

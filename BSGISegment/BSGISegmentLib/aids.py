@@ -4,7 +4,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi.features.uptake.grid import Point
+from bsgi.features import Point
 from bsgi_slicer.scene.hierarchy import file_under, remove_node
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import add_segmentation, outlines_of

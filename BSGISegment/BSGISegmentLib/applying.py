@@ -10,7 +10,7 @@ from scipy import ndimage
 from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
-from bsgi.segmentation.seg_nrrd import COLOURS
+from bsgi.segmentation import COLOURS
 from bsgi_slicer.scene.records import Node
 from BSGISegmentLib.plane import Plane
 

@@ -9,7 +9,7 @@ import qt
 from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
-from bsgi.segmentation.settings import LEVEL_RANGES, RANGES, USUAL_LEVELS, OutlineSettings
+from bsgi.segmentation import LEVEL_RANGES, RANGES, USUAL_LEVELS, OutlineSettings
 from bsgi_slicer.panels import widgets
 from bsgi_slicer.panels.status import Status
 from bsgi_slicer.panels.table import ResultTable

@@ -6,9 +6,8 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
-from bsgi.features.uptake.estimates import Row
-from bsgi.segmentation import COLUMN_HELP
-from bsgi.segmentation.lexicon import CHOICES
+from bsgi.segmentation import CHOICES, COLUMN_HELP
+from bsgi.tables import Row
 from bsgi_slicer.panels import widgets
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.scene.records import read_record, write_record

@@ -10,9 +10,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError, InputError
-from bsgi.features.contours import mask_contour
-from bsgi.segmentation import Segmentation
-from bsgi.segmentation.candidates import Candidate
+from bsgi.features import mask_contour
+from bsgi.segmentation import Candidate, Segmentation
 from bsgi_slicer.panels.widgets import signals_blocked
 from bsgi_slicer.scene.segments import follow_source
 from BSGISegmentLib.applying import apply_outlines

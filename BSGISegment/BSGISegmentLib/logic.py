@@ -6,11 +6,10 @@ from pathlib import Path
 from slicer.i18n import tr as _
 
 import bsgi
-from bsgi.core.files import write_json
+from bsgi.core import write_json
 from bsgi.errors import InputError
 from bsgi.reading import read_segments
-from bsgi.segmentation import OutlineSettings
-from bsgi.segmentation.seg_nrrd import write_seg_nrrd
+from bsgi.segmentation import OutlineSettings, write_seg_nrrd
 from bsgi.tables import write_table
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import show_volume
@@ -109,7 +108,7 @@ class BSGISegmentLogic(Logic):
         names = chain([stem], (f"{stem}-{number}" for number in count(2)))
         out = next(Path(folder) / name for name in names if not (Path(folder) / name).exists())
         if dicom:
-            from bsgi.segmentation.dicom_seg import write_dicom_seg
+            from bsgi.segmentation import write_dicom_seg
 
             files = read_record(volume, "Origin", {}).get("files") or list(filter(None, [source_file(volume)]))
             projection = measured.breast.projection

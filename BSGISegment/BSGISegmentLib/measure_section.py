@@ -9,9 +9,9 @@ import vtk
 from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError
-from bsgi.features.uptake.estimates import Row
-from bsgi.features.uptake.grid import centre
+from bsgi.features import centre
 from bsgi.segmentation import COLUMN_HELP
+from bsgi.tables import Row
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable, cell_text
 from bsgi_slicer.scene.hierarchy import remove_node

@@ -6,10 +6,9 @@ import numpy as np
 import vtk
 
 from bsgi.errors import BSGIError
-from bsgi.features.uptake.estimates import Row
 from bsgi.reading import Segment, View
-from bsgi.segmentation import Breast, Measurements, breast_key, measure, relate
-from bsgi.segmentation.lexicon import CHOICES
+from bsgi.segmentation import CHOICES, Breast, Measurements, breast_key, measure, relate
+from bsgi.tables import Row
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import choose_outlines, outlines_of
 from bsgi_slicer.scene.studies import study_key, view_nodes

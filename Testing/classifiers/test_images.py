@@ -5,8 +5,7 @@ from dataclasses import replace
 import numpy as np
 import PIL.Image
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import bsgi
 from bsgi.classifiers.provenance import usual_preset

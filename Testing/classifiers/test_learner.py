@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import trim_mean
 from sklearn.kernel_ridge import KernelRidge as ReferenceKernelRidge
-from sklearn.linear_model import LogisticRegression
-from sklearn.linear_model import Ridge as ReferenceRidge
+from sklearn.linear_model import LogisticRegression, Ridge as ReferenceRidge
 from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer

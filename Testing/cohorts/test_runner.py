@@ -9,8 +9,7 @@ import time
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from bsgi.cohorts import Journal, Workers, input_checksum, run_file, run_tasks
 from bsgi.errors import BSGIError, InputError, UnsuitableError

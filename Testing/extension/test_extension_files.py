@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import tomllib
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -84,3 +85,14 @@ def test_slicer_is_offered_every_dependency_that_it_does_not_bundle():
         from bsgi_slicer.jobs.packages import SIZES_MB
 
         assert set(SIZES_MB) == {each.partition(";")[0] for each in needed if Requirement(each).name not in bundled}
+
+
+def test_the_slicer_code_uses_only_the_public_api():
+    """That is `bsgi` and what each of its packages offers. An import from deeper down would tie a panel to a file."""
+    files = [path for path in ROOT.glob("BSGI*/**/*.py") if "bsgi" not in path.relative_to(ROOT).parts]
+    nodes = [node for path in files for node in ast.walk(ast.parse(path.read_bytes()))]
+    imports = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("bsgi.")]
+    assert imports and [node.module for node in imports if node.module.count(".") > 1] == []
+    for node in imports:
+        offered = getattr(import_module(node.module), "__all__", None) or dir(import_module(node.module))
+        assert {name.name for name in node.names} - {"slicer_radiomics"} <= set(offered)

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 import pywt
 import SimpleITK as sitk
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import ndimage, stats
 from scipy.spatial import ConvexHull
 from scipy.spatial.distance import cdist, pdist, squareform

@@ -11,8 +11,14 @@ import pytest
 from bsgi import extract_features
 from bsgi.classifiers.provenance import table_settings
 from bsgi.errors import InputError
-from bsgi.features import PRESETS, FeatureSettings, preset_for, preset_settings, require_same_settings
-from bsgi.features import slicer_radiomics as slicer
+from bsgi.features import (
+    PRESETS,
+    FeatureSettings,
+    preset_for,
+    preset_settings,
+    require_same_settings,
+    slicer_radiomics as slicer,
+)
 from bsgi.features.parameter_file import from_parameters, to_parameters
 from bsgi.features.settings import SETTINGS_COLUMN, settings_cell
 from bsgi.tables import read_table, write_table

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import SimpleITK as sitk
-from PIL import Image as Picture
-from PIL import ImageFilter
+from PIL import Image as Picture, ImageFilter
 
 from bsgi import extract_features
 from bsgi.classifiers.provenance import table_settings

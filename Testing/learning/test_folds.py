@@ -1,6 +1,5 @@
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from bsgi.learning.folds import assign_folds, patient_splits, patient_weights, permute_labels
 

@@ -3,8 +3,7 @@
 import random
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from bsgi.reading.dce.names import read_name
 from builders.mr_headers import SAGITTAL, exam_of, score_names, series

@@ -8,8 +8,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from scipy.spatial.transform import Rotation
 
 from bsgi.core.flags import has_flag

@@ -2,8 +2,7 @@ import numpy as np
 import PIL.Image
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import ndimage
 
 from bsgi.errors import InputError

@@ -7,8 +7,7 @@ import numpy as np
 import openpyxl
 import pandas
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from bsgi.errors import InputError
 from bsgi.tables import grids, read_table, stream_table, write_table

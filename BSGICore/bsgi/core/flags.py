@@ -18,12 +18,12 @@ class Flag(str):
         return type(self), (self.code, str(self))
 
 
-def has_flag(flags: Iterable[str], *codes: str) -> bool:
+def has_flag(flags: Iterable[Flag], *codes: str) -> bool:
     """Whether any flag has one of the codes."""
-    return any(getattr(flag, "code", "") in codes for flag in flags)
+    return any(flag.code in codes for flag in flags)
 
 
-def flag_cells(flags: Iterable[str]) -> dict[str, list[str]]:
+def flag_cells(flags: Iterable[Flag]) -> dict[str, list[str]]:
     """The two cells of a table's row that hold its flags. Each flag is there once."""
     distinct = list(dict.fromkeys(flags))
-    return {"flags": distinct, "flag_codes": [getattr(flag, "code", "") for flag in distinct]}
+    return {"flags": [*distinct], "flag_codes": [flag.code for flag in distinct]}

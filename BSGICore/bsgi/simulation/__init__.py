@@ -1,8 +1,17 @@
 """Simulated breast-specific gamma studies with known truth."""
 
-from bsgi.simulation.cameras import CAMERAS
-from bsgi.simulation.dataset import simulate
-from bsgi.simulation.patient import LesionTruth, SimulatedView, simulate_patient
-from bsgi.simulation.populations import POPULATIONS
+from typing import TYPE_CHECKING
 
-__all__ = ["CAMERAS", "POPULATIONS", "LesionTruth", "SimulatedView", "simulate", "simulate_patient"]
+from bsgi.core.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bsgi.simulation.cameras import CAMERAS as CAMERAS
+    from bsgi.simulation.dataset import simulate as simulate
+    from bsgi.simulation.patient import (
+        LesionTruth as LesionTruth,
+        SimulatedView as SimulatedView,
+        simulate_patient as simulate_patient,
+    )
+    from bsgi.simulation.populations import POPULATIONS as POPULATIONS
+
+__getattr__ = lazy_names(__name__, __file__)

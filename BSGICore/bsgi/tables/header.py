@@ -14,14 +14,14 @@ Rows = Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
-class Header:
+class HeaderRow:
     position: int  # among the rows given
     has_legend: bool  # the next row holds units or codes
     headings: list[str]  # as written
     names: list[str]  # distinct, and never blank
 
 
-def find_header(rows: Rows, expect: Collection[str]) -> Header:
+def find_header(rows: Rows, expect: Collection[str]) -> HeaderRow:
     """The header of `rows`, which are the first that are not empty, with their cells stripped."""
     position = _position(rows, {name_key(name) for name in expect})
     headings = [" ".join(unguarded(cell).split()) for cell in rows[position]]
@@ -29,7 +29,7 @@ def find_header(rows: Rows, expect: Collection[str]) -> Header:
     has_legend = len(below) > 1 and _is_legend(below[0], below[1:])
     legend = below[0] if has_legend else []
     groups = rows[position - 1] if position and sum(map(bool, rows[position - 1])) > 1 else []
-    return Header(position, has_legend, headings, _names(headings, groups, legend))
+    return HeaderRow(position, has_legend, headings, _names(headings, groups, legend))
 
 
 def _position(rows: Rows, expected: set[str]) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi.core.progress import Progress
+from bsgi.core import Progress
 from bsgi.errors import BSGIError
 
 

@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name
 from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError
-from bsgi.models.needs import Need
+from bsgi.models import Need
 from bsgi_slicer.jobs.python import job_packages, other_python
 
 TORCH = "torch>=2.4"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from bsgi.core.progress import Progress, Update, silent
+from bsgi.core import Progress, Update, silent
 from bsgi.errors import InputError
 from bsgi.reading import Entry, View
 
@@ -42,7 +42,7 @@ def read_entry(entry: Entry) -> Loaded:
 
 def demo_views() -> Iterator[Loaded]:
     """The study of `bsgi demo`, by way of the same DICOM files."""
-    from bsgi.analysis.demo import write_demo_study
+    from bsgi.analysis import write_demo_study
 
     with tempfile.TemporaryDirectory() as folder:
         for loaded in read_views(write_demo_study(Path(folder))):

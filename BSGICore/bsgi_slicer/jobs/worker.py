@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from bsgi.core.progress import Update
+from bsgi.core import Update
 from bsgi.errors import BSGIError
 from bsgi_slicer.jobs.channel import cancel_file, end_process_tree, receive, reply_file, request_file, send
 

@@ -96,9 +96,7 @@ class CaseList(Section):
 
     def reload(self) -> None:
         out = self._results_folder()
-        self.status.run(
-            lambda: start_job("bsgi.analysis.review:list_views", out).on_done(lambda rows: self.begin(out, rows))
-        )
+        self.status.run(lambda: start_job("bsgi.analysis:list_views", out).on_done(lambda rows: self.begin(out, rows)))
 
     def _show(self) -> None:
         rows = sorted(self._rows.values(), key=_ORDERS[self.order.currentData])
@@ -129,9 +127,7 @@ class CaseList(Section):
             OpenCase.add(out, row, **found)
             self.status.say(meaning and _("Heatmap: {meaning}.").format(meaning=meaning))
 
-        self.status.run(
-            lambda: start_job("bsgi.analysis.review:open_view", out, row["source"], row["report"]).on_done(show)
-        )
+        self.status.run(lambda: start_job("bsgi.analysis:open_view", out, row["source"], row["report"]).on_done(show))
 
     def _open_report(self) -> None:
         widgets.open_file(self._out / (self._chosen or {})["report"])
@@ -154,7 +150,7 @@ class CaseList(Section):
                     each.announce()
             self.status.say(_("Saved. The case's rows and its report now use these outlines."))
 
-        job = start_job("bsgi.analysis.review:correct_outlines", masks=masks, outlives_scene=True, **place)
+        job = start_job("bsgi.analysis:correct_outlines", masks=masks, outlives_scene=True, **place)
         return job.on_done(saved)
 
     def _close(self) -> None:

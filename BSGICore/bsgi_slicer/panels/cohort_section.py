@@ -8,12 +8,10 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
-from bsgi.analysis import Settings, Summary
-from bsgi.analysis.store import REPORT_FILE
-from bsgi.analysis.summary import tally
-from bsgi.core.progress import Update
+from bsgi.analysis import REPORT_FILE, Settings, Summary, tally
+from bsgi.core import Update
 from bsgi.errors import InputError
-from bsgi.models.needs import scoring_need
+from bsgi.models import scoring_need
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job

@@ -9,7 +9,7 @@ import qt
 from slicer.i18n import tr as _
 
 from bsgi.errors import BSGIError, InputError
-from bsgi.models.card import ModelCard, read_card, shipped_names
+from bsgi.models import ModelCard, read_card, shipped_names
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import Note, ask_for_folder, choice, row, signals_blocked, tooltip

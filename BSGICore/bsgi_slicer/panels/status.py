@@ -6,7 +6,7 @@ from collections.abc import Callable
 import qt
 from slicer.i18n import tr as _
 
-from bsgi.core.progress import Update
+from bsgi.core import Update
 from bsgi.errors import BSGIError
 from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.job import Cancelled, Job

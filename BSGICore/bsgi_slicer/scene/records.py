@@ -7,8 +7,7 @@ from typing import Any
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi.core.files import plain
-from bsgi.core.flags import Flag
+from bsgi.core import Flag, plain
 from bsgi.errors import InputError
 
 SCENE_FORMAT = 1

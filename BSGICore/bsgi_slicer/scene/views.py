@@ -12,9 +12,8 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 
-from bsgi.core.files import plain
-from bsgi.core.flags import flag_cells
-from bsgi.models.detection import Detection, Mark
+from bsgi.core import flag_cells, plain
+from bsgi.models import Detection, Mark
 from bsgi.reading import View, as_view, corrected_view
 from bsgi_slicer.scene.hierarchy import file_in_study, file_under
 from bsgi_slicer.scene.records import Node, has_record, read_record, referenced, stored_flags, write_record

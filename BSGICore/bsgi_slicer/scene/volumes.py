@@ -10,10 +10,9 @@ import vtk
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 
-from bsgi.core.flags import flag_cells, has_flag
+from bsgi.core import flag_cells, has_flag
 from bsgi.errors import InputError
-from bsgi.reading import Geometry, Image, View, grey_and_colour, read_image, without_placeholder_size
-from bsgi.reading.calibration import Gridded
+from bsgi.reading import Geometry, Gridded, Image, View, grey_and_colour, read_image, without_placeholder_size
 from bsgi_slicer.scene.records import Node, read_record, stored_flags, write_record
 
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0])

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from bsgi.analysis.evaluation.long_layout import by_case
-from bsgi.analysis.evaluation.rows import RATERS, Panel, Rows, merged, units_of
+from bsgi.analysis.evaluation.rows import RATERS, ReaderPanel, Rows, merged, units_of
 from bsgi.analysis.evaluation.scales import ScoreScale, read_birads, read_scale
 from bsgi.analysis.evaluation.settings import MAX_SCORES, EvaluationSettings
 from bsgi.core.identity import Identity
@@ -127,13 +127,13 @@ def _score(table: Table, name: str, settings: EvaluationSettings) -> ScoreScale:
     return replace(scale, values=scale.values[0])
 
 
-def _raters(table: Table, settings: EvaluationSettings, labelled: bool) -> Panel:
+def _raters(table: Table, settings: EvaluationSettings, labelled: bool) -> ReaderPanel:
     names = list(dict.fromkeys(map(table.column, _listed(table, settings.rater))))
     if len(names) < 2:
         raise InputError("--rater takes two or more columns. Give a single reader's column to --score.")
     scale = read_scale(table, names, settings.order, nominal=not labelled)
     ordered = bool(not scale.categories or scale.is_birads or settings.order)
-    return Panel(replace(scale, values=scale.values[None]), names, ordered=ordered)
+    return ReaderPanel(replace(scale, values=scale.values[None]), names, ordered=ordered)
 
 
 def _groups(table: Table, name: str) -> np.ndarray:

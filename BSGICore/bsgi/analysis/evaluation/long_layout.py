@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bsgi.analysis.evaluation.rows import Panel, Rows, merged, units_of
+from bsgi.analysis.evaluation.rows import ReaderPanel, Rows, merged, units_of
 from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.errors import InputError
 from bsgi.statistics.delong import natural_order
@@ -54,7 +54,7 @@ def by_case(rows: Rows, settings: EvaluationSettings) -> Rows:
 
     of_case = {name: scale for name, scale in rows.scores.items() if _same_within(scale.values, cases)}
     panels = {
-        name: Panel(replace(scale, values=spread(scale.values)), readers, methods)
+        name: ReaderPanel(replace(scale, values=spread(scale.values)), readers, methods)
         for name, scale in rows.scores.items()
         if name not in of_case
     }

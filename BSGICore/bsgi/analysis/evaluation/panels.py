@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from bsgi.analysis.evaluation.rows import Panel, Rows, complete
+from bsgi.analysis.evaluation.rows import ReaderPanel, Rows, complete
 from bsgi.analysis.evaluation.scoring import usable_rows
 from bsgi.errors import InputError
 from bsgi.statistics.agreement import category_kappas, cohen_kappa, fleiss_kappa, icc_table, rating_counts
@@ -15,7 +15,7 @@ from bsgi.statistics.sample import Figures
 _MOST_CATEGORIES = 12  # ratings with more values than this are measurements, and get no kappa
 
 
-def evaluate_panel(rows: Rows, name: str, panel: Panel) -> Figures:
+def evaluate_panel(rows: Rows, name: str, panel: ReaderPanel) -> Figures:
     rated = complete(panel.scale.values)
     if rated.sum() < 2:
         raise InputError(f"{rows.table.source}: fewer than two cases have a rating from every reader by every method.")
@@ -27,7 +27,7 @@ def evaluate_panel(rows: Rows, name: str, panel: Panel) -> Figures:
     return _with_accuracy(found, rows, name, panel) if rows.label_column else found
 
 
-def _with_accuracy(found: Figures, rows: Rows, name: str, panel: Panel) -> Figures:
+def _with_accuracy(found: Figures, rows: Rows, name: str, panel: ReaderPanel) -> Figures:
     usable, left_out = usable_rows(rows, rows.label_column or name, panel.scale.values)
     labels, ratings, patients = rows.labels[usable], panel.scale.values[..., usable], rows.patients[usable]
     for method, readings, values in zip(found["methods"], ratings, panel.scale.values, strict=True):
@@ -65,7 +65,7 @@ def _subgroups(labels: np.ndarray, ratings: np.ndarray, groups: np.ndarray, pati
     return found
 
 
-def _agreement(panel: Panel, ratings: np.ndarray, patients: np.ndarray) -> Figures:
+def _agreement(panel: ReaderPanel, ratings: np.ndarray, patients: np.ndarray) -> Figures:
     found: Figures = {"icc": icc_table(ratings.T, patients)} if panel.ordered else {}
     names = panel.scale.categories
     levels = np.unique(panel.scale.values[np.isfinite(panel.scale.values)])

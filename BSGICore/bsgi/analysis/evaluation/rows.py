@@ -14,7 +14,7 @@ RATERS = "_readers"  # the name in metrics.json of readers who have a column eac
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class ReaderPanel:
     """Several readers' ratings of every row. The scale's values are (methods, readers, rows)."""
 
     scale: ScoreScale
@@ -31,7 +31,7 @@ class Rows:
     label_column: str | None
     patient_column: str | None
     scores: dict[str, ScoreScale]
-    panels: dict[str, Panel]
+    panels: dict[str, ReaderPanel]
     birads: ScoreScale | None
     subgroups: dict[str, np.ndarray]
     features: dict[str, np.ndarray]

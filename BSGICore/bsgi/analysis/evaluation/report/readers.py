@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bsgi.analysis.evaluation.report.parts import ReportPart, forest_chart, hybrid_chart, reader_roc_chart
 from bsgi.analysis.evaluation.report.scores import subgroup_part
-from bsgi.analysis.evaluation.rows import RATERS, Panel, Rows
+from bsgi.analysis.evaluation.rows import RATERS, ReaderPanel, Rows
 from bsgi.reports.page import number, p_statement, p_value, percent
 from bsgi.reports.sections import Listing
 from bsgi.reports.validation import estimate
@@ -39,7 +39,7 @@ def _by(method: Figures) -> str:
     return f", {method['method']}" if method["method"] else ""
 
 
-def _accuracy(rows: Rows, panel: Panel, figures: Figures, suffix: str) -> ReportPart:
+def _accuracy(rows: Rows, panel: ReaderPanel, figures: Figures, suffix: str) -> ReportPart:
     groups, charts = {}, {}
     for method, ratings in zip(figures["methods"], panel.scale.values, strict=True):
         each = zip(panel.readers, method["reader_aurocs"], method["reader_aurocs_ci95"], strict=True)
