@@ -96,6 +96,7 @@ class OutlineSection(Section):
             if segmentation:
                 self.editor.setSourceVolumeNode(volume)
                 self.activate()
+        self.follow_outlines()
 
     def activate(self) -> None:
         """An effect takes the clicks in every slice view, so none is active while another module is open."""
