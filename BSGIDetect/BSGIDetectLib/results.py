@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 
 from bsgi.analysis import Heatmaps, Settings, StudyScores
 from bsgi.core import value_checksum
-from bsgi.detection import heatmap_top
+from bsgi.detection import breasts_of, heatmap_top
 from bsgi.models import Detection
 from bsgi.reading import View
 from bsgi_slicer.scene.display import add_heatmap, set_colour_range, take_off
@@ -104,7 +104,9 @@ class Recorder:
 
     def _take_scores(self, scores: StudyScores) -> None:
         self.scores, card = scores, scores.card
-        breasts = {breast["side"]: breast for breast in scores.breasts}
+        breasts = {
+            view: row for (_whose, own), row in zip(breasts_of(self.views), scores.breasts, strict=True) for view in own
+        }
         run = {
             "settings": self.settings.to_record(),
             "model": {"name": card.name, "checksum": card.checksum, "caveat": card.caveat},
@@ -115,7 +117,7 @@ class Recorder:
             result = {name: getattr(scored, name) for name in ("status", "reason", "score", "band", "flags")}
             for name in ("projection_scores", "projection_spread", "flip_spread"):
                 result[name] = getattr(found, name, None)
-            write_record(node, "Result", result | run | {"breast": breasts.get(view.side), "image": signature(view)})
+            write_record(node, "Result", result | run | {"breast": breasts.get(view), "image": signature(view)})
             set_detection(node, found if self.settings.occlusion is None else _without_maps(found))
 
     def _take_heatmaps(self, node: Node, heatmaps: Heatmaps) -> None:

@@ -1,5 +1,6 @@
 """A study's results as the rows of the score table: breasts, their views, and each view's projections."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -44,15 +45,20 @@ def headings() -> dict[str, str]:
 
 def score_rows(nodes: Sequence[Node]) -> list[ScoreRow]:
     results = [(node, result) for node in nodes if (result := result_of(node))]
+    breasts = defaultdict(list)
+    for node, result in results:
+        if breast := result["breast"]:
+            breasts[breast["side"] == "L", breast.get("date", ""), breast.get("phase", "")].append((node, result))
     rows = []
-    for side, name in (("R", _("Right breast")), ("L", _("Left breast"))):
-        if own := [(node, result) for node, result in results if (result["breast"] or {}).get("side") == side]:
-            breast, views = own[0][1]["breast"], [_view_row(*pair) for pair in own]
-            shown = [node for node, _result in own]
-            notes = list(breast["flags"])
-            if sum(view.score is not None for view in views) != breast["views"]:
-                notes.append(_("includes a view that has been deleted; run again"))
-            rows.append(ScoreRow(name, breast["score"], shown, band=breast["band"], notes=notes, children=views))
+    has_several_dates = len({date for _is_left, date, _phase in breasts}) > 1
+    for (is_left, date, phase), own in sorted(breasts.items(), key=lambda item: item[0][:2]):
+        parts = (_("Left breast") if is_left else _("Right breast"), date if has_several_dates else "", phase)
+        breast, views = own[0][1]["breast"], [_view_row(*pair) for pair in own]
+        notes = list(breast["flags"])
+        if sum(view.score is not None for view in views) != breast["views"]:
+            notes.append(_("includes a view that has been deleted; run again"))
+        name, shown = ", ".join(filter(None, parts)), [node for node, _result in own]
+        rows.append(ScoreRow(name, breast["score"], shown, band=breast["band"], notes=notes, children=views))
     return rows + [_view_row(node, result) for node, result in results if not result["breast"]]
 
 

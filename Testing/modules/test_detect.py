@@ -197,6 +197,21 @@ def test_a_broken_file_is_named_and_the_rest_are_loaded(panel, study):
         panel.logic.load(first)
 
 
+def test_early_and_delayed_images_of_a_breast_have_a_score_each(panel, study):
+    from BSGIDetectLib.score_rows import score_rows
+
+    for path in study.iterdir():
+        file, known = pydicom.dcmread(path), read_view(path)
+        file.update({"Laterality": "L", "ImageLaterality": "L", "ImageID": ""})
+        file.SeriesDescription = f"L {known.view} {'EARLY' if known.side == 'L' else 'DELAYED'}"
+        file.save_as(path)
+    panel.logic.load(study)
+    panel.logic.run()
+    rows = score_rows(panel.logic.views())
+    assert sorted(row.name for row in rows) == ["Left breast, delayed", "Left breast, early"]
+    assert [row.score for row in rows] == pytest.approx([sum(v.score for v in row.children) / 2 for row in rows])
+
+
 def test_a_copy_of_a_file_does_not_count_twice(panel, study):
     shutil.copy(next(study.iterdir()), study / "the copy.dcm")
     assert len(panel.logic.load(study)) == 5
