@@ -22,12 +22,12 @@ from BSGISegmentLib.results import ViewResults
 _LESION = (
     *("diameter_mm", "area_mm2", "area_pixels", "tbr_mean", "tbr_max", "tbr_high", "tbr_three_region", "cov"),
     *("perpendicular_diameter_mm", "sphericity", "nipple_distance_mm", "chest_wall_distance_mm"),
-    *("uptake", "depth_mm", "corrected_counts", "tissue_ratio", "hot_pixels", "dead_pixels"),
+    *("uptake", "depth_mm", "depth_clipped", "corrected_counts", "tissue_ratio", "hot_pixels", "dead_pixels"),
     *("paired_source", "paired_rank", "change", "days_since_prior", "area_ratio_to_prior", "tbr_mean_ratio_to_prior"),
 )
 _VIEW = ("background_mean", "hot_pixels", "dead_pixels")
 _BREAST = ("background_uptake", "gland_to_fat", "left_right_ratio", "lesions_gone")
-_ONLY_IF_ANY = ("hot_pixels", "dead_pixels")
+_ONLY_IF_ANY = ("depth_clipped", "hot_pixels", "dead_pixels")
 _SEGMENT_EVENTS = (
     "SourceRepresentationModified",
     "SegmentAdded",

@@ -128,19 +128,21 @@ def test_uptake_for_the_dose_is_decay_corrected():
         assert row_of(replace(view, **unknown))["uptake"] is None
 
 
-@pytest.mark.parametrize("depth", [12, 30, 45])
-def test_depth_and_uptake_of_an_ideal_sphere(depth):
+@pytest.mark.parametrize(("depth", "reported"), [(12, 12), (30, 30), (45, 45), (-8, 0), (70, 60)])
+def test_depth_and_uptake_of_an_ideal_sphere(depth, reported):
     along, away = positions(1.0)
     path = 2 * np.sqrt(np.clip(8**2 - along**2 - (away - 60) ** 2, 0, None))
     tissue = 500 * (1 - np.exp(-0.015 * 60)) / 0.015 * (np.hypot(along / 95, away / 130) < 1)
     heads = tuple(tissue + 500 * 4 * path * np.exp(-0.015 * z) for z in (depth, 60 - depth))
     view = View(heads, Geometry((1.0, 1.0)), thickness_mm=60)
     row = row_of(view, path > 0)
-    assert (row["depth_mm"], row["corrected_counts"]) == pytest.approx((depth, 2000 * path.sum()))
+    assert (row["depth_mm"], row["corrected_counts"]) == pytest.approx((reported, 2000 * path.sum()))
+    assert row["depth_clipped"] is (reported != depth)
     assert row["tissue_ratio"] == pytest.approx(5, rel=0.05)
     for unknown in ({"thickness_mm": None}, {"heads": heads[:1]}, {"are_counts": False}):
         assert row_of(replace(view, **unknown), path > 0)["depth_mm"] is None
-    assert row_of(view, disc(-40, 60, 16, 1.0))["depth_mm"] is None
+    unseen = row_of(view, disc(-40, 60, 16, 1.0))
+    assert unseen["depth_mm"] is unseen["depth_clipped"] is None
 
 
 def test_depth_and_corrected_counts_agree_with_the_simulators_truth():

@@ -29,6 +29,7 @@ COLUMN_HELP = {
     "nipple_line_offset_mm": ("Beside nipple line (mm)", "From the nipple along the chest wall, downward or rightward"),
     "uptake": ("Uptake (/cm²/MBq/min)", "The lesion's decay-corrected counts per cm², MBq and minute, for one head"),
     "depth_mm": ("Depth (mm)", "From head 1, by the ratio of the two heads' net counts"),
+    "depth_clipped": ("Depth clipped", "The counts put the lesion outside the breast, so its depth is the surface's"),
     "corrected_counts": ("Corrected counts", "Counts above the surroundings that one head would see unattenuated"),
     "tissue_ratio": ("Tissue ratio", "The lesion's activity per volume over the background's, if it is a sphere"),
     "hot_pixels": ("Hot pixels", "Faulty bright pixels, which no measurement uses"),

@@ -3,7 +3,8 @@
 The model is a small lesion in even tissue, seen by equal heads without scatter.
 """
 
-from math import exp, expm1, hypot, log, nan, pi, sqrt
+from math import exp, expm1, hypot, isnan, log, nan, pi, sqrt
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +21,14 @@ RING_MM = 7.0
 MAX_ERROR = 0.5  # of either head's net counts; a lesion that one head barely sees has no depth
 
 
-def conjugate_view(uptake: Uptake, mask: np.ndarray, others: np.ndarray) -> tuple[WithInterval, Estimate, Estimate]:
-    """The depth in mm, the corrected counts, and the lesion's activity per volume over the background's, less one."""
+class ConjugateView(NamedTuple):
+    depth_mm: WithInterval
+    depth_clipped: bool | None  # the counts put the lesion outside the breast, so its depth is that of the surface
+    corrected_counts: Estimate
+    tissue_excess: Estimate  # the lesion's activity per volume over the background's, less one
+
+
+def conjugate_view(uptake: Uptake, mask: np.ndarray, others: np.ndarray) -> ConjugateView:
     breast, thickness = uptake.breast, uptake.breast.view.thickness_mm
     depth, spread, corrected, ratio = nan, nan, Estimate(), Estimate()
     if len(breast.view.heads) == 2 and thickness and breast.view.are_counts and breast.grid.calibrated:
@@ -33,7 +40,8 @@ def conjugate_view(uptake: Uptake, mask: np.ndarray, others: np.ndarray) -> tupl
             corrected = Estimate(sqrt(top.value * bottom.value) * exp(ATTENUATION_PER_MM * thickness / 2), error)
             ratio = corrected / _counts_as_normal_tissue(uptake, mask, thickness)
     depths = np.clip([depth, depth - spread, depth + spread], 0, thickness or 0)
-    return WithInterval(*map(known, depths)), corrected, ratio
+    clipped = None if isnan(depth) else bool(depths[0] != depth)
+    return ConjugateView(WithInterval(*map(known, depths)), clipped, corrected, ratio)
 
 
 def _net_counts(breast: Breast, mask: np.ndarray, others: np.ndarray) -> list[Estimate]:

@@ -42,6 +42,7 @@ class LesionMeasurements(Record):
     nipple_line_offset_mm: float | None
     uptake: WithInterval
     depth_mm: WithInterval
+    depth_clipped: bool | None
     corrected_counts: WithInterval
     tissue_ratio: WithInterval
     hot_pixels: int
@@ -114,7 +115,7 @@ def _measure_lesion(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple
         share = from_wall / float(breast.wall_distance(nipple))
         offset = (middle[beside] - nipple[beside]) * grid.mm[beside]
     mean, ratios = uptake.mean(mask), uptake.ratios(mask)
-    depth, corrected_counts, tissue_excess = conjugate_view(uptake, mask, others)
+    depth, depth_clipped, corrected_counts, tissue_excess = conjugate_view(uptake, mask, others)
     return LesionMeasurements(
         projection=breast.projection,
         area_pixels=pixels,
@@ -136,6 +137,7 @@ def _measure_lesion(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple
         nipple_line_offset_mm=known(offset * mm),
         uptake=uptake.per_dose(mean).with_interval(),
         depth_mm=depth,
+        depth_clipped=depth_clipped,
         corrected_counts=corrected_counts.with_interval(),
         tissue_ratio=tissue_excess.with_interval(offset=1),
         hot_pixels=int((breast.hot & mask).sum()),
