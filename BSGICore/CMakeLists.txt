@@ -209,6 +209,7 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/inspection.py
     bsgi/reading/limits.py
     bsgi/reading/loading.py
+    bsgi/reading/marks.py
     bsgi/reading/masks.py
     bsgi/reading/modality.py
     bsgi/reading/overlays.py
@@ -231,6 +232,7 @@ slicerMacroBuildScriptedModule(
     bsgi/reports/view_pictures.py
     bsgi/runs.py
     bsgi/segmentation/__init__.py
+    bsgi/segmentation/boxed.py
     bsgi/segmentation/candidates.py
     bsgi/segmentation/columns.py
     bsgi/segmentation/conjugate.py

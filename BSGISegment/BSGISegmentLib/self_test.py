@@ -133,7 +133,7 @@ class BSGISegmentTest(SelfTest):
         """The command's row and mask for the clearest first lesion of a few simulated patients, and its open view."""
         study, out = self.folder / "study", self.folder / "command"
         self.assertEqual(self.command("simulate", "--patients", 3, "--seed", 3, "--out", study), 0)
-        self.assertEqual(self.command("analyze", study / "cases.csv", "--out", out, "--steps", "segment"), 0)
+        self.assertEqual(self.command("analyze", study, "--out", out, "--steps", "segment"), 0)
         firsts = [each for each in self.rows(out / "lesions.csv") if each["rank"] == "1"]
         row = max(firsts, key=lambda each: float(each["tbr_mean"]))
         path = next(study.rglob(Path(row["source"]).name))

@@ -56,7 +56,7 @@ def test_the_demo_writes_every_table_with_its_columns(demo):
     assert [row["projection"] for row in projections] == ["top", "bottom", "mean", "geometric_mean"] * 4
     assert [row["side"] for row in breasts] == ["R", "L"]
     assert float(breasts[1]["score"]) > float(breasts[0]["score"])
-    assert list(lesions[0])[:4] == ["source", "rank", "mask", "projection"]
+    assert list(lesions[0])[:5] == ["source", "rank", "mask", "lesion_id", "score"]
     assert {"area_mm2", "tbr_mean", "glcm_contrast", "paired_source"} <= set(lesions[0])
     for row in (*views, *projections, *breasts, *lesions):
         assert SIMULATED_CAVEAT in row["caveat"]

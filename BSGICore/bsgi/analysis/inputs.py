@@ -29,7 +29,7 @@ _NO_MODALITY = (
     "Give --modality gamma or --modality ultrasound, or a `modality` column."
 )
 _HEADERS = "headers"  # their key in the journal
-_DESCRIBING = ("source", "paths", "modality", "identity", "corrections", "companions")
+_DESCRIBING = ("source", "paths", "modality", "identity", "corrections", "companions", "marks")
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Checksums(dict[Path, str]):
 
     def of_entry(self, entry: Entry) -> str:
         files = [*entry.paths, *(path for view in entry.companions for path in view)]
+        files += [mark.mask for mark in entry.marks if mark.mask]
         told = entry.case.columns if entry.exam and entry.case else None
         described = [getattr(entry, name) for name in _DESCRIBING]
         return value_checksum([described, [self[path] for path in files], entry.held and name_of(entry.held), told])

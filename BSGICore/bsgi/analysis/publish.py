@@ -25,7 +25,7 @@ _FIRST_COLUMNS = {
     "views": ("source", "status", "reason", "patient", "side", "view", "score", "band", "flags", "study"),
     "projections": ("source", "projection", "patient", "side", "view", "score", "heatmap"),
     "breasts": ("patient", "study", "side", "score", "band", "views", "flags"),
-    "lesions": ("source", "rank", "mask"),
+    "lesions": ("source", "rank", "mask", "lesion_id", "score"),
 }
 
 

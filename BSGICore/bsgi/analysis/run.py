@@ -85,6 +85,8 @@ def analyze(
         keep_headers(headers, run.journal)
         run.checksums.update((path, checksum) for path, (checksum, _) in headers.items())
         entries = [with_modality(entry, analysis.settings.modality) for entry in entries]
+        if analysis.settings.ignore_masks:
+            entries = [replace(each, marks=tuple(mark for mark in each.marks if mark.box)) for each in entries]
         return run.analyze(entries, workers, progress, _implied_modality(analysis, settings is not None, changes))
 
 

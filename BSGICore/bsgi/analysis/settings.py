@@ -45,7 +45,8 @@ class Settings(Options):
 
     def to_record(self) -> dict[str, Any]:
         """All but the device, which belongs to a machine and not to a result."""
-        left_out = ("device",) if self.modality else ("device", "modality")  # earlier runs had no modality
+        unused = [name for name in ("modality", "ignore_masks") if not getattr(self, name)]  # earlier runs had neither
+        left_out = ("device", *unused)
         return {name: value for name, value in asdict(self).items() if name not in left_out}
 
     @classmethod

@@ -15,9 +15,10 @@ from bsgi.core.identity import Identity
 from bsgi.core.registry import MODALITIES
 from bsgi.errors import BSGIError, InputError
 from bsgi.reading import Entry
+from bsgi.reading.marks import Mark
 from bsgi.tables import Row
 
-STUDY_FORMAT = 2
+STUDY_FORMAT = 3
 STUDIES = "studies"
 STUDY_FILE = "study.json"
 INDEX_FILE = f"{STUDIES}/index.json"
@@ -75,14 +76,16 @@ class StudyRecord:
 
 def stored_entry(entry: Entry) -> Row:
     flags = [[flag.code, flag] for flag in entry.flags]
-    return plain({name: getattr(entry, name) for name in (*_STORED, "fingerprint")} | {"flags": flags})
+    return plain({name: getattr(entry, name) for name in (*_STORED, "fingerprint", "marks")} | {"flags": flags})
 
 
 def _entry_of(stored: Row) -> Entry:
     paths, *companions = (tuple(map(Path, files)) for files in (stored["paths"], *stored["companions"]))
     flags = tuple(Flag(*flag) for flag in stored["flags"])
     identity = Identity(*stored["identity"])
-    return replace(Entry(**stored), paths=paths, companions=tuple(companions), identity=identity, flags=flags)
+    marks = tuple(Mark(mask and Path(mask), tuple(box), lesion) for mask, box, lesion in stored.get("marks", ()))
+    entry = replace(Entry(**stored), paths=paths, companions=tuple(companions))
+    return replace(entry, identity=identity, flags=flags, marks=marks)
 
 
 def _from_format_1(fields: Row) -> Row:

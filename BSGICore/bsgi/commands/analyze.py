@@ -21,6 +21,7 @@ model = click.option("--model", metavar="M", help="A shipped model's name, or a 
 @click.option("--steps", metavar="LIST", help="Any of detect,heatmap,segment,features.  [default: all]")
 @click.option("--method", type=click.Choice(["default", "thesis"]), help="How lesions are outlined.")
 @click.option("--level", type=float, help="Where the outline lies, on the method's own scale.")
+@click.option("--ignore-masks", is_flag=True, help="Search for lesions even where a cases table gives a mask.")
 @click.option("--projection", metavar="NAME", help="What to outline: mean, top, bottom or geometric_mean.")
 @click.option("--preset", metavar="P", help="A feature preset or parameter file.  [default: bsgi]")
 @click.option("--occlusion", is_flag=True, help="Map by occlusion, whatever the model. The next three imply it.")

@@ -154,11 +154,20 @@ def _outline_results(found: Findings, visit: Visit) -> list[OutlineResult]:
         path = _file(found, f"-lesion-{index + 1}.nrrd", visit)
         write_nrrd(visit.out / path, found.masks[index], found.view.geometry, {"BSGI_caveat": "For research use."})
         features, flags = found.features[index] if found.features else ({}, ())
-        cells = {**measures, "outline": found.outline, **features, **measures, "simulated_image": found.view.simulated}
-        results.append(OutlineResult(found.entry, index + 1, path, flags, cells))
+        cells = {**measures, **features, **measures, "simulated_image": found.view.simulated}
+        result = OutlineResult(found.entry, index + 1, path, flags, cells, _score(found, found.masks[index]))
+        if found.given:
+            result = replace(result, origin=found.given[index].origin, lesion_id=found.given[index].lesion_id)
+        results.append(replace(result, centre=(measures.centre_row, measures.centre_column)))
     if visit.options.dicom_seg and found.masks and found.shown:
         _write_seg(found, found.shown, visit)
     return results
+
+
+def _score(found: Findings, mask: np.ndarray) -> float | None:
+    """The highest value of the detector's lesion map in the outline, if the model has such a map."""
+    maps = found.scored.detection.lesion_maps if found.scored.detection else {}
+    return float(maps[found.projection][mask].max()) if found.projection in maps else None
 
 
 def _write_seg(found: Findings, shown: View, visit: Visit) -> None:

@@ -1,7 +1,7 @@
 """The steps that follow scoring, for each view: heatmaps, outlines with their measurements, and features."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 
 import numpy as np
@@ -12,9 +12,10 @@ from bsgi.detection.scoring import ScoredView
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.features import Lesion, extract_many, lesions_of, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN, settings_cell
-from bsgi.reading import Entry, View
+from bsgi.reading import Entry, UserOutline, View
 from bsgi.reading.scan_area import without_margins
 from bsgi.segmentation import Breast, Measurements, OutlineSettings, measure, segment
+from bsgi.segmentation.boxed import outline_in_box
 from bsgi.tables import Row
 from bsgi.visits.modality import Visit
 from bsgi.visits.options import Options
@@ -30,7 +31,8 @@ class Findings:
     projection: str  # that is outlined
     heatmaps: dict[str, np.ndarray] = field(default_factory=dict)
     masks: list[np.ndarray] = field(default_factory=list)
-    outline: str = ""  # automatic or corrected; blank if the view was not outlined
+    outline: str = ""  # automatic, or the origin of the user's; blank if the view was not outlined
+    given: list[UserOutline] = field(default_factory=list)  # of each mask, if they are the user's
     measured: Measurements | None = None
     features: list[tuple[Row, tuple[Flag, ...]]] = field(default_factory=list)  # of each mask
 
@@ -70,13 +72,17 @@ def _with_heatmaps(found: Findings, visit: Visit) -> Findings:
 
 def _with_outlines(found: Findings, visit: Visit) -> Findings:
     view, detection = found.view, found.scored.detection
-    if (masks := visit.corrected_outlines(found.entry)) is not None:
-        return replace(found, masks=masks, outline="corrected", measured=measure(Breast(view, found.projection), masks))
-    if "segment" not in visit.options.steps:
+    is_corrected = visit.corrected_outlines(found.entry) is not None
+    if "segment" not in visit.options.steps and not is_corrected:
         return found
+    settings = outline_settings(visit.options)
+    in_box = partial(outline_in_box, view, settings=settings, projection=found.projection)
+    if (given := visit.user_outlines(found.entry, view, in_box)) is not None:
+        masks, origin = [each.mask for each in given], "corrected" if is_corrected else "given"
+        measured = measure(Breast(view, found.projection), masks)
+        return replace(found, masks=masks, outline=origin, given=given, measured=measured)
     # Asking for occlusion changes the picture only: a model's own lesion map still places the outlines.
     heatmap = None if detection and detection.lesion_maps else found.heatmaps.get(found.projection)
-    settings = outline_settings(visit.options)
     try:
         search = segment(view, settings, projection=found.projection, detection=detection, heatmap=heatmap)
         return replace(found, masks=search.masks, outline="automatic", measured=measure(search.breast, search.masks))

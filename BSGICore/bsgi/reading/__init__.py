@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         read_image as read_image,
         read_view as read_view,
     )
+    from bsgi.reading.marks import UserOutline as UserOutline, box_slices as box_slices
     from bsgi.reading.masks import Segment as Segment, read_mask as read_mask, read_segments as read_segments
     from bsgi.reading.modality import known_modality as known_modality, modality_from_pixels as modality_from_pixels
     from bsgi.reading.pictures import grey_and_colour as grey_and_colour

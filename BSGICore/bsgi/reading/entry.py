@@ -11,6 +11,7 @@ from bsgi.core.identity import Identity
 from bsgi.core.image import View
 from bsgi.errors import InputError
 from bsgi.reading.loading import read_view
+from bsgi.reading.marks import Mark
 from bsgi.reading.modality import UNSTATED
 
 if TYPE_CHECKING:
@@ -68,6 +69,7 @@ class Entry:
     flags: tuple[Flag, ...] = ()
     corrections: Mapping[str, Any] = field(default_factory=dict)  # the table's arguments for `read_view`
     companions: tuple[tuple[Path, ...], ...] = ()  # the files of other two-head views of the study
+    marks: tuple[Mark, ...] = ()  # the masks and boxes of all the rows that name it
     checksum: str = ""  # of its files and of all that was said about them, once a run has worked it out
     fingerprint: str = ""  # of its pixels, once a run has read them
     case: "Case | None" = None

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,10 +18,12 @@ from bsgi.reading.dce.volumes import Slice
 from bsgi.reading.entry import Entry, Header
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.loading import amount_of, frame_of, modality_named_by
+from bsgi.reading.marks import Mark
 from bsgi.reading.pairing import view_of_each
 from bsgi.reading.walk import files_under
 from bsgi.tables import Table, TableSource, is_table, read_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of, read_cases
+from bsgi.tables.cells import is_missing
 from bsgi.tables.dates import parse_date
 
 _CASES_FILE = "cases.csv"
@@ -118,7 +120,10 @@ def _rows(table: TableSource) -> list[Case]:
 
 
 def _in_folder(folder: Path, exclude: Collection[Path], given: Collection[TableSource]) -> list[Path | Case]:
-    """The folder's images. Where a `cases.csv` in it lists one, that row speaks for it; its masks are not images."""
+    """The folder's images. Where a `cases.csv` in it lists one, that row speaks for it.
+
+    Its masks are neither images nor outlines to measure: they may be the truth that the run is to be judged by.
+    """
     files = files_under(folder, exclude)
     if not files:
         raise InputError(f"{folder} holds no image files.")
@@ -128,7 +133,9 @@ def _in_folder(folder: Path, exclude: Collection[Path], given: Collection[TableS
     rows = [row for table in tables if len(table) and table.find("image", "pre") for row in cases_of(table, None)]
     masks = {_name(row.mask) for row in rows if row.mask}
     named = [(row, row.image or row.path("pre")) for row in rows]
-    inside = [row for row, path in named if path and Path(_name(path)).is_relative_to(_name(folder))]
+    inside = [
+        replace(row, mask=None) for row, path in named if path and Path(_name(path)).is_relative_to(_name(folder))
+    ]
     return [*_first_of_each_image(inside), *(file for file in files if _name(file) not in masks)]
 
 
@@ -142,7 +149,30 @@ def _first_of_each_image(rows: Sequence[Case]) -> list[Case]:
             raise InputError(
                 f"{row.where} files {path.name} under {row.patient!r}, and {first.where} under {first.patient!r}."
             )
-    return list(first_rows.values())
+    firsts = set(map(id, first_rows.values()))
+    return [row for row in rows if id(row) in firsts or not is_missing(row.text("box"))]
+
+
+def _with_marks(files: Sequence[Entry]) -> list[Entry]:
+    """An image may have a row for each of its lesions. The first becomes its entry, with the marks of them all."""
+    merged: dict[Hashable, Entry] = {}
+    for file in files:
+        if not (case := file.case) or file.problem:
+            merged[file] = file
+            continue
+        key = (tuple(map(_name, file.paths)), file.patient, case.text("frame"), case.text("phases"))
+        first = merged.setdefault(key, file)
+        try:
+            marks = [Mark(case.mask.absolute(), (), case.identity.lesion)] if case.mask else []
+            marks = marks or ([Mark(None, case.box, case.identity.lesion)] if case.box else [])
+        except InputError as error:
+            merged[key] = first.refused(str(error))
+            continue
+        if marks:
+            merged[key] = replace(first, marks=tuple(dict.fromkeys((*first.marks, *marks))))
+        elif first is not file:
+            merged[file] = file  # a plain repeat, which the run names
+    return list(merged.values())
 
 
 class _Survey:
@@ -164,7 +194,8 @@ class _Survey:
         self._volumes += other._volumes
 
     def entries(self) -> list[Entry]:
-        exams = [file for file in self.files if file.exam]
+        files = _with_marks(self.files)
+        exams = [file for file in files if file.exam]
         listed = {path for exam in exams for path in exam.paths}
         found = list(map(_exam_entry, find_exams(self._slices, self._volumes)))
         claimed = listed | {path for exam in found for path in exam.paths}
@@ -177,7 +208,7 @@ class _Survey:
                 return entry.exam is not None
             return claimed.issuperset(entry.paths) or (entry.study in studies and entry.modality != "NM")
 
-        files = [file for file in self.files if not is_in_exam(file)]
+        files = [file for file in files if not is_in_exam(file)]
         images = [file for file in files if file.case or file.modality not in ("SEG", "RTSTRUCT")]
         files = with_visits(images if images or exams else files)
         views = zip(files, view_of_each(files), strict=True)

@@ -1,6 +1,7 @@
 """A cases table: one row an image or lesion, with its patient and label."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,8 @@ from bsgi.tables.table import Table
 
 CASE_COLUMNS = ("image", "mask", *PATIENT_COLUMNS, "label", "side", "view", "pixel_mm")
 SIMULATED_COLUMNS = ("simulated", "simulated_image")  # as `simulate` and `analyze` mark their rows
+_BOX_NUMBERS = re.compile(r"[^\s,;()\[\]]+")
+_INDEX = re.compile(r"([0-9]{1,9})(?:\.0*)?")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,19 @@ class Case:
     def side(self) -> str:
         """L or R; blank for both or neither."""
         return "" if self.identity.side == BOTH_SIDES else self.identity.side
+
+    @property
+    def box(self) -> tuple[int, ...]:
+        """Two opposite corners, each as column, row and perhaps slice, from 0. Empty if the row has no box."""
+        if is_missing(text := self.text("box")):
+            return ()
+        indices = [_INDEX.fullmatch(number) for number in _BOX_NUMBERS.findall(text)]
+        if len(indices) not in (4, 6) or not all(indices):
+            raise InputError(
+                f"{self.where}: the box {text!r} is not two corners in whole pixels from 0. "
+                "Write `column row column row`, or `column row slice column row slice`."
+            )
+        return tuple(int(index[1]) for index in indices if index)
 
     @property
     def where(self) -> str:

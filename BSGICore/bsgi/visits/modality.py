@@ -10,7 +10,8 @@ import numpy as np
 
 from bsgi.core.progress import Progress
 from bsgi.models.chosen import ChosenModel
-from bsgi.reading import Entry
+from bsgi.reading import Entry, Image, View
+from bsgi.reading.marks import OutlineInBox, UserOutline, marked_outlines
 from bsgi.tables import Row
 from bsgi.visits.options import Options
 from bsgi.visits.results import VisitResult
@@ -30,6 +31,16 @@ class Visit:
     progress: Progress
     files: list[str] = field(default_factory=list)
 
+    def user_outlines(self, entry: Entry, image: Image | View, outline_in: OutlineInBox) -> list[UserOutline] | None:
+        """The outlines to measure in place of a search; None if the user has said nothing of this input.
+
+        Corrections come before the cases table's masks and boxes. An empty list says that there is no lesion.
+        `outline_in` is asked for the lesion in each box, which is given as slices of `image`.
+        """
+        if (masks := self.corrected_outlines(entry)) is not None:
+            return [UserOutline(mask, "corrected") for mask in masks]
+        return marked_outlines(entry.marks, image, outline_in) if entry.marks else None
+
     def file(self, name: str) -> str:
         """Claim a file that is about to be written, and return its path under `out`."""
         self.files.append(f"{self.folder}/{name}")
@@ -42,6 +53,9 @@ class Modality(ABC):
     title: ClassVar[str]  # of a visit's report
     task: ClassVar[str]  # on the cards of the models that score it
     is_large: ClassVar[bool] = False  # an entry is then a whole visit, and one is analysed at a time
+    # The columns of `lesions.csv` that `response.csv` compares. The first is the size that decides `change`.
+    followed_measures: ClassVar[tuple[str, ...]] = ()
+    image_meaning: ClassVar[str] = ""  # of the values of its `BreastImage`s, to label a colour scale
 
     @abstractmethod
     def owns(self, entry: Entry) -> bool:

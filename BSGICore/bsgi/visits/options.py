@@ -29,12 +29,14 @@ class Options:
     phases: str = ""
     device: str = "auto"
     modality: str = ""  # gamma, mri or ultrasound, for files that do not say
+    ignore_masks: bool = False  # of a cases table, so that lesions are searched for
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", _ordered(self.steps))
         object.__setattr__(self, "model", str(self.model))
         object.__setattr__(self, "preset", str(self.preset))
-        for name in ("allow_unsuitable", "dicom_seg", "correct_motion", "method", "phases", "device", "modality"):
+        switches = ("allow_unsuitable", "dicom_seg", "correct_motion", "ignore_masks")
+        for name in (*switches, "method", "phases", "device", "modality"):
             kind = type(getattr(Options, name))
             if not isinstance(getattr(self, name), kind):
                 raise InputError(f"The setting {name} is {getattr(self, name)!r}; it must be of type {kind.__name__}.")

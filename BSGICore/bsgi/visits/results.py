@@ -56,10 +56,30 @@ class OutlineResult:
     mask: str
     flags: tuple[Flag, ...] = ()
     measures: Row = field(default_factory=dict)
+    score: float | None = None  # its suspicion, from 0 to 1
+    origin: str = "automatic"  # or that of its `UserOutline`
+    lesion_id: str = ""  # of its `UserOutline`; the others get theirs when the patient's visits are matched
+    centre: tuple[float, ...] = ()  # its centroid, as an index of the mask's array
 
     def row(self) -> Row:
-        cells = {"source": self.entry.source, "rank": self.rank, "mask": self.mask} | self.measures
+        cells = {"source": self.entry.source, "rank": self.rank, "mask": self.mask, "lesion_id": self.lesion_id}
+        cells |= {"score": self.score, "outline": self.origin} | self.measures
         return cells | flag_cells(self.flags) | identity_cells(self.entry.identity) | {"view": self.entry.view}
+
+
+@dataclass(frozen=True)
+class BreastImage:
+    """One breast as one input shows it, in the form in which visits are compared.
+
+    An array index lies `(index - landmark) @ steps_mm` from the landmark. Without a landmark, as in a sonogram, lesions
+    have no place by which to know them again, and one that is not seen is never called gone.
+    """
+
+    entry: Entry  # with the side
+    file: str  # a NRRD on the grid of the input's masks
+    unit: float = 1.0  # the file's values are divided by this, and can then be compared between visits
+    landmark: tuple[float, ...] = ()  # the array index of a point that every visit shows, such as the nipple
+    steps_mm: Sequence[Sequence[float]] = ()  # for each array axis, one step along it, in the breast's own directions
 
 
 @dataclass(frozen=True)
@@ -82,6 +102,7 @@ class VisitResult:
     projections: Sequence[ProjectionResult] = ()
     sections: "Sequence[Markup]" = ()  # of the report
     heatmap_top: float = 1.0  # of the colour scale that all its heatmaps share
+    images: Sequence[BreastImage] = ()  # of each breast in each input that was searched or outlined
 
 
 def identity_cells(identity: Identity) -> Row:
