@@ -48,7 +48,10 @@ def auroc(labels: ArrayLike, scores: ArrayLike, patients: ArrayLike | None = Non
 
 
 def auroc_of(sample: Sample) -> Auroc:
-    area = influence(sample)
+    return auroc_from(influence(sample))
+
+
+def auroc_from(area: AreaInfluence) -> Auroc:
     variance = float(area.influences @ area.influences)
     return Auroc(area.value, _interval(area.value, variance, area.patients), variance)
 
