@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bsgi.learning.scaling import likely_range, quantiles
-from bsgi.models.estimators import Step
+from bsgi.models.estimators import Logit, Step
 from bsgi.models.model import Arrays
 
 _ROWS_AT_ONCE = 256
@@ -46,9 +46,4 @@ def _changes(estimator: Step, start: np.ndarray, other: np.ndarray) -> np.ndarra
     places = np.arange(len(start))
     blocks = np.array_split(places, -(-len(places) // _ROWS_AT_ONCE))
     swapped = np.concatenate([estimator(np.where(block[:, None] == places, other, start)) for block in blocks])
-    return _log_odds(swapped) - _log_odds(estimator(start[None]))
-
-
-def _log_odds(probabilities: np.ndarray) -> np.ndarray:
-    bounded = probabilities.clip(1e-15, 1 - 1e-15)
-    return np.log(bounded) - np.log1p(-bounded)
+    return Logit()(swapped) - Logit()(estimator(start[None]))

@@ -59,6 +59,14 @@ class Sigmoid(Step):
         return np.exp(-np.logaddexp(0, -(self.slope * x + self.offset)))
 
 
+class Logit(Step):
+    """From a probability to its log-odds. 0 and 1 have none, and are moved just inside."""
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        bounded = np.clip(np.asarray(x, dtype=float), 1e-15, 1 - 1e-15)
+        return np.log(bounded) - np.log1p(-bounded)
+
+
 class Fill(Step):
     """Replaces missing and infinite values."""
 

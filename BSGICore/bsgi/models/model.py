@@ -3,7 +3,7 @@
 import hashlib
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Generic, Self, TypeVar
@@ -15,11 +15,13 @@ from bsgi.core.flags import Flag
 from bsgi.core.registry import RECIPES
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.models.card import ModelCard, model_folder, read_arrays, read_card
+from bsgi.models.estimators import Logit, Sigmoid
 from bsgi.tables.cases import Case
 
 SEEN_IN_TRAINING = Flag("seen_in_training", "the model was trained on this case, so its score is no test")
 DIGESTS = "seen"  # the array of a saved model that holds the digests of its training inputs
 PRIVATE_DIGESTS_FILE = "training_rows.json"  # beside the model instead, for rows that could be guessed from them
+RECALIBRATION = "recalibration"  # in a card's parameters: by target, a slope and an offset on the log-odds
 
 Input = TypeVar("Input")
 Arrays = Mapping[str, np.ndarray]
@@ -82,6 +84,19 @@ class Model(ABC, Generic[Input]):
 
     def training_flags(self, given: Input) -> tuple[Flag, ...]:
         return (SEEN_IN_TRAINING,) if short_digest(self.digest(given)) in self._seen else ()
+
+    def cut_off(self, target: str = "") -> float:
+        """The lowest score that is called positive. Only a model of several targets needs `target`."""
+        return float(self.card.thresholds["cut_off"])
+
+    def recalibrated(self, scores: Any, target: str = "") -> Any:
+        """Scores on the curve that `bsgi validate --recalibrate` fitted for a site; unchanged if there is none."""
+        curve = self.card.parameters.get(RECALIBRATION, {}).get(target)
+        return scores if curve is None else Sigmoid(**curve)(Logit()(scores))
+
+    def cuts_in_card(self, cut_off: float, edges: Sequence[float], target: str = "") -> dict[str, Any]:
+        """New cuts, as this kind's card names them. A kind that has this passes every score through `recalibrated`."""
+        raise InputError(f"The model {self.card.name!r} is of a kind that cannot be recalibrated. Train it again.")
 
     @abstractmethod
     def read(self, case: Case) -> Input:
