@@ -223,8 +223,10 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/volumes.py
     bsgi/reading/walk.py
     bsgi/reports/__init__.py
+    bsgi/reports/cohort.py
     bsgi/reports/comparisons.py
     bsgi/reports/figures.py
+    bsgi/reports/flow.py
     bsgi/reports/page.py
     bsgi/reports/score_charts.py
     bsgi/reports/sections.py

@@ -44,6 +44,10 @@ def test_unreadable_cases_are_named_and_the_rest_are_learnt_from(cohort):
     assert (card.input["modality"], card.input["pixel_mm"]) == ("NM", [2.46, 2.46])
 
 
+def test_the_scanner_comes_from_the_header(cohort):
+    assert "GE" in read_table(cohort[1] / "features.csv").texts("scanner")[-1].upper()
+
+
 def test_no_file_of_the_training_has_a_name_or_a_birth_date(cohort):
     written = b"".join(path.read_bytes() for path in cohort[1].rglob("*") if path.is_file())
     assert b"Ada Example" not in written and b",19700101" not in written

@@ -155,6 +155,7 @@ def _outline_results(found: Findings, visit: Visit) -> list[OutlineResult]:
         write_nrrd(visit.out / path, found.masks[index], found.view.geometry, {"BSGI_caveat": "For research use."})
         features, flags = found.features[index] if found.features else ({}, ())
         cells = {**measures, **features, **measures, "simulated_image": found.view.simulated}
+        cells["scanner"] = found.view.camera
         result = OutlineResult(found.entry, index + 1, path, flags, cells, _score(found, found.masks[index]))
         if found.given:
             result = replace(result, origin=found.given[index].origin, lesion_id=found.given[index].lesion_id)

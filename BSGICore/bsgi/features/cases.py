@@ -15,7 +15,7 @@ from bsgi.features.lesion import Lesion
 from bsgi.features.presets import Preset, modality_of, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN, FeatureSettings, settings_cell
 from bsgi.reading import Image, Segment, read_case_image, read_segments
-from bsgi.tables import TableSource, kept_apart, read_table, write_table
+from bsgi.tables import TableSource, kept_apart, name_key, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 from bsgi.tables.table import DATA_FRAME
 
@@ -45,7 +45,7 @@ def image_lesions(image: Image, segments: list[Segment]) -> list[Lesion]:
     # PyRadiomics resamples and bins in the file's own type, and its values depend on that.
     pixels = image.pixels.astype(image.stored_type) if image.stored_type else image.pixels
     lesions = lesions_of(pixels, masks, image.geometry.spacing_mm, names)
-    return [replace(lesion, colour=image.colour, flags=image.flags) for lesion in lesions]
+    return [replace(lesion, colour=image.colour, flags=image.flags, scanner=image.scanner) for lesion in lesions]
 
 
 def lesion_rows(lesions: list[Lesion], preset: Preset) -> list[LesionRow]:
@@ -139,9 +139,12 @@ def extract_table(
 
 
 def _results(case: Case, settings: FeatureSettings) -> list[dict[str, object]]:
+    lesions, measured = case_lesions(case, modality_of(settings)), {"status": "ok", "reason": ""}
+    if lesions and lesions[0].scanner and "scanner" not in map(name_key, case.columns):
+        measured["scanner"] = lesions[0].scanner
     return [
-        {"segment": row.segment, "status": "ok", "reason": "", **flag_cells(row.features.flags), **row.features}
+        {"segment": row.segment, **measured, **flag_cells(row.features.flags), **row.features}
         if row.features is not None
         else {"segment": row.segment, "status": row.error and row.error.status, "reason": str(row.error)}
-        for row in lesion_rows(case_lesions(case, modality_of(settings)), settings)
+        for row in lesion_rows(lesions, settings)
     ]

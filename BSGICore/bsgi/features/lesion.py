@@ -30,6 +30,7 @@ class Lesion:
     colour: np.ndarray | None = None  # the pixels that were coloured before the image became grey
     calipers: np.ndarray | None = None  # the pixels that a sonographer's marks cover
     flags: tuple[Flag, ...] = ()  # passed on to its features
+    scanner: str = ""  # as the header names it
 
 
 class MaskedImage(NamedTuple):

@@ -110,13 +110,14 @@ def _outline_results(
     """Features are of the first post-contrast phase, as BSGIReceptor measures the region's segment."""
     phases, rows = found.mapped.phases, found.mapped.measurements
     features: list[Row] = [{}] * len(masks)
+    scanner = {"scanner": entry.exam.reference.header.scanner if entry.exam else ""}
     if with_features:
         measured = extract_many(
             [Lesion(phases.post1, mask, phases.geometry.spacing_mm) for mask in masks.values()], "mri"
         )
         features = [{"reason": str(each)} if isinstance(each, BSGIError) else each for each in measured]
     return [
-        OutlineResult(_with_side(entry, row["side"]), row["rank"], path, measures={**row, **values})
+        OutlineResult(_with_side(entry, row["side"]), row["rank"], path, measures={**row, **values, **scanner})
         for path, row, values in zip(masks, rows, features, strict=False)
     ]
 

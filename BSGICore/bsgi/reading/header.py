@@ -34,6 +34,12 @@ _LONGEST_STUDY_DAY = timedelta(hours=27)
 _LARGEST_DOSE_MBQ = 1e5  # a larger number is in becquerels, as PET writes it
 
 
+def scanner_of(file: Dataset) -> str:
+    """The maker and the model."""
+    maker, model = text(file, "Manufacturer"), text(file, "ManufacturerModelName")
+    return model if maker == SIMULATOR else f"{maker} {model}".strip()
+
+
 def is_gamma(file: Dataset) -> bool:
     return text(file, "Modality") == "NM" or text(file, "SOPClassUID") == uid.NuclearMedicineImageStorage
 
@@ -60,15 +66,13 @@ def read_header(path: Path, file: Dataset) -> Header:
     vector = set(numbers(file, "DetectorVector"))
     count = len(vector) or int(number(file, "NumberOfDetectors") or min(len(detectors), shape[0]) or 1)
     named_heads = {2} if vector == {2} else set().union(*map(wording.heads_in, texts))
-    manufacturer = text(file, "Manufacturer")
-    model = text(file, "ManufacturerModelName")
     return Header(
         modality="NM" if is_gamma(file) else text(file, "Modality"),
         identity=visit_of(file)._replace(phase=wording.phase_in(" ".join(texts)), side=side, view=view),
         series=text(file, "SeriesInstanceUID"),
         instance=text(file, "SOPInstanceUID"),
-        camera=model if manufacturer == SIMULATOR else f"{manufacturer} {model}".strip(),
-        simulated=manufacturer == SIMULATOR,
+        camera=scanner_of(file),
+        simulated=text(file, "Manufacturer") == SIMULATOR,
         description=wording.without_head(texts[-1] or texts[-2]),
         head=min(named_heads) if count == len(named_heads) == 1 else None,
         detectors=count,

@@ -169,9 +169,9 @@ def _dicom_image(path: Path, frame: int | None) -> tuple[Image, bool]:
         return read_series(path, frame), True
     found, header = read_dicom([path], frame)
     if isinstance(found, Image):
-        return replace(found, simulated=header.simulated), header.modality in ("MR", "CT")
+        return replace(found, simulated=header.simulated, scanner=header.camera), header.modality in ("MR", "CT")
     image = Image(found.projection(), found.geometry, str(path), "NM", found.flags, simulated=header.simulated)
-    return image, _is_from_scanner(replace(found, camera=header.camera))
+    return replace(image, scanner=header.camera), _is_from_scanner(replace(found, camera=header.camera))
 
 
 def _dicom_view(paths: list[Path], frame: int | None, companions: Sequence[Sequence[Path]]) -> View:

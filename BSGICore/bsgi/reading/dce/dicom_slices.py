@@ -8,6 +8,7 @@ from pydicom import Dataset
 
 from bsgi.reading.dce.volumes import SeriesHeader, Slice
 from bsgi.reading.dicom import frame_headers, number, numbers, philips_scale, rescale, tag_of, text, values
+from bsgi.reading.header import scanner_of
 
 # All that `_series_header` looks at.
 _SERIES_KEYWORDS = """
@@ -15,7 +16,7 @@ _SERIES_KEYWORDS = """
     ProtocolName FrameType ImageType ComplexImageComponent ScanningSequence ScanOptions SpectrallySelectedSuppression
     RepetitionTime EchoTime EffectiveEchoTime FlipAngle SliceThickness Laterality ImageLaterality FrameLaterality
     Rows Columns BitsAllocated PixelRepresentation PhotometricInterpretation ModalityLUTSequence PixelSpacing
-    ImageOrientationPatient
+    ImageOrientationPatient Manufacturer ManufacturerModelName
 """
 _SERIES_TAGS = list(map(tag_of, _SERIES_KEYWORDS.split()))
 _LAST_HEADER: dict[str, SeriesHeader] = {}
@@ -88,6 +89,7 @@ def _series_header(header: Dataset) -> SeriesHeader:
         orientation=tuple(numbers(header, "ImageOrientationPatient")),
         stored_type=f"{integers}{bits:g}" if bits in (8, 16) else "",
         unsupported=_unsupported(header, image_type),
+        scanner=scanner_of(header),
     )
 
 

@@ -32,7 +32,8 @@ def read_series(folder: Path, frame: int | None = None) -> Image:
     if len(pixels) == 1:
         raise InputError(f"{folder} holds a single slice. Give the whole series, or that file for a 2D image.")
     unscaled = all((piece.slope, piece.intercept) == (1, 0) for piece in slices)
-    return Image(pixels, geometry, str(folder), modality, stored_type=volume.header.stored_type if unscaled else "")
+    stored_type = volume.header.stored_type if unscaled else ""
+    return Image(pixels, geometry, str(folder), modality, stored_type=stored_type, scanner=volume.header.scanner)
 
 
 def _slices_under(folder: Path) -> tuple[str, list[Slice]]:

@@ -37,6 +37,7 @@ class SeriesHeader:
     stored_type: str = ""  # such as uint16
     lacks_scale: bool = False  # from Philips, with the private Scale Slope removed
     unsupported: str = ""  # why its pixels cannot be read as slices
+    scanner: str = ""  # its maker and model
 
 
 class Slice(NamedTuple):
