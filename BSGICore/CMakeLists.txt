@@ -253,8 +253,12 @@ slicerMacroBuildScriptedModule(
     bsgi/simulation/cameras.py
     bsgi/simulation/dataset.py
     bsgi/simulation/dicom.py
+    bsgi/simulation/faults.py
+    bsgi/simulation/gland.py
+    bsgi/simulation/lesions.py
     bsgi/simulation/patient.py
     bsgi/simulation/populations.py
+    bsgi/simulation/presentations.py
     bsgi/statistics/__init__.py
     bsgi/statistics/agreement.py
     bsgi/statistics/birads.py

@@ -7,9 +7,9 @@ from sklearn.metrics import roc_auc_score
 import bsgi
 from bsgi.errors import InputError
 from bsgi.reading import read_mask, read_view
-from bsgi.simulation import simulate, simulate_patient
-from bsgi.simulation.anatomy import Silhouette
+from bsgi.simulation import simulate, simulate_patient, simulate_visits
 from bsgi.simulation.cameras import ATTENUATION_PER_MM, CAMERAS, FWHM_PER_SIGMA, project_lesion
+from bsgi.simulation.lesions import Silhouette
 from bsgi.tables import read_table
 from bsgi.tables.cases import read_cases
 
@@ -62,6 +62,46 @@ def test_every_kind_of_breast_lesion_and_artefact_occurs(views):
     assert all(4 <= lesion.diameter_mm <= 40 and lesion.mask.any() for lesion in lesions)
 
 
+@pytest.fixture(scope="module")
+def clinic():
+    return [simulate_patient(13, index, "clinic", "dilon") for index in range(110)]
+
+
+def test_the_clinic_has_every_presentation_normal_variant_and_fault(clinic):
+    views = [view for patient in clinic for view in patient]
+    lesions = [lesion for view in views for lesion in view.lesions]
+    assert {lesion.presentation for lesion in lesions} >= {
+        *("mass", "mass with a cold centre", "mass at the wall", "mass at the skin", "mass at the nipple"),
+        *("focal", "linear", "segmental", "regional", "diffuse", "many foci", "node"),
+    }
+    assert {artefact for view in views for artefact in view.artefacts} >= {
+        *("implant", "scar", "spill", "skin fold", "faulty pixels", "faulty row", "faulty module", "seams")
+    }
+    masses = [lesion.diameter_mm for lesion in lesions if lesion.kind == "mass"]
+    assert min(masses) < 6 < 90 < max(masses) <= 120
+    assert all(view.view.view == "MLO" for view in views for one in view.lesions if one.presentation == "node")
+
+
+def test_healthy_breasts_of_one_patient_count_alike_and_diffuse_disease_does_not(clinic):
+    def left_over_right(patient):
+        right, left = (one.view.heads[0][one.breast].mean() / one.view.duration_s for one in patient[::2])
+        return abs(np.log(left / right))
+
+    kinds = [{one.presentation for view in patient for one in view.lesions} for patient in clinic]
+    ratios = np.array([left_over_right(patient) for patient in clinic])
+    assert np.median(ratios[[not each for each in kinds]]) < 0.15
+    assert np.median(ratios[["diffuse" in each for each in kinds]]) > 0.4
+
+
+def test_a_patient_comes_back_with_the_same_lesion_smaller_and_then_gone():
+    first, second, third = (visit[2] for visit in simulate_visits(2, 61, (0.5, 0), camera="ge"))
+    np.testing.assert_array_equal(first.frames, simulate_patient(2, 61, camera="ge")[2].frames)
+    assert second.lesions[0].diameter_mm == first.lesions[0].diameter_mm / 2
+    assert second.lesions[0].tissue_ratio == pytest.approx(first.lesions[0].tissue_ratio, rel=0.2)
+    assert (third.lesions, (third.view.acquired - first.view.acquired).days) == ((), 120)
+    assert (first.breast != second.breast).any()
+
+
 def test_time_frames_have_poisson_noise(views):
     still = next(view for view in views if view.view.camera == "ge" and not view.artefacts)
     counts = still.frames[0][:, still.breast]
@@ -77,7 +117,7 @@ def test_a_deeper_source_is_dimmer_and_wider():
     assert CAMERAS["ge"].blur_mm(60) * FWHM_PER_SIGMA == pytest.approx(8.3, abs=0.1)
 
 
-@pytest.mark.parametrize("population", ["thesis", "wide"])
+@pytest.mark.parametrize("population", ["thesis", "wide", "clinic"])
 def test_files_read_back_as_what_was_simulated(tmp_path, population):
     cases = read_cases(simulate(tmp_path, 6, seed=5, population=population))
     expected = [view for index in range(6) for view in simulate_patient(5, index, population)]

@@ -28,7 +28,7 @@ def simulate(
         out: A new or empty folder, or one that the same call has written.
         patients: How many. Each has four gamma views, or one DCE-MRI exam.
         seed: The same seed gives the same images.
-        population: For gamma: `thesis`, the far more varied `wide`, or `dense`, which has patchy uptake.
+        population: For gamma: `thesis`, the more varied `wide`, the patchy `dense`, or `clinic`, with everything.
         camera: For gamma: `dilon`, `ge` or `tiled`. The default is a mixture.
         modality: `gamma` or `mri`.
         receptors: Give each patient two gamma views of one cancer, with invented ER, PR and HER2 labels.

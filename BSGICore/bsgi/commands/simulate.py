@@ -14,7 +14,8 @@ from bsgi.commands import common
     "--population",
     default="thesis",
     show_default=True,
-    help="thesis: its lesion sizes and contrasts. wide: far more varied, with other cameras. dense: patchy uptake.",
+    help="thesis: its lesion sizes and contrasts. wide: more varied, with other cameras. dense: patchy uptake. "
+    "clinic: every presentation of disease, hard normals and faulty cameras.",
 )
 @click.option("--camera", help="dilon, ge or tiled.  [default: a mixture]")
 @click.option("--modality", type=click.Choice(["gamma", "mri"]), default="gamma", show_default=True)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
         LesionTruth as LesionTruth,
         SimulatedView as SimulatedView,
         simulate_patient as simulate_patient,
+        simulate_visits as simulate_visits,
     )
     from bsgi.simulation.populations import POPULATIONS as POPULATIONS
 

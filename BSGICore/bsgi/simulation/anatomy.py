@@ -1,10 +1,11 @@
-"""A compressed breast and its lesions, as uptake along each ray before attenuation and blur.
+"""A compressed breast, as uptake along each ray before attenuation and blur.
 
 Positions are in millimetres: `along` runs beside the chest wall from the middle of the field, `away` from the wall.
 Uptake is in millimetres of fat, the path through fat that holds the same activity.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from scipy import ndimage
@@ -13,8 +14,7 @@ from scipy.special import expit
 
 from bsgi.simulation.populations import GRADES, Population
 
-_OBLIQUE = Rotation.from_euler("y", 45, degrees=True).as_matrix()
-_SUBPIXELS = 3
+Position = TypeVar("Position", float, np.ndarray)
 
 
 def log_normal(rng: np.random.Generator, median: float, spread: float) -> float:
@@ -41,6 +41,10 @@ class Body:
     muscle: float
     nipple: float
     overhang: float  # above 1, a large breast does not fit the field
+    flare: float = 0.0  # by which the breast widens at its base
+    waviness: float = 0.02  # of its outline
+    skin: float = 0.0  # uptake of the rim over that of fat
+    taper: float = 0.0  # log of the uptake at the nipple over that at the wall
 
 
 def draw_body(rng: np.random.Generator, population: Population) -> Body:
@@ -67,6 +71,22 @@ def draw_body(rng: np.random.Generator, population: Population) -> Body:
     )
 
 
+def unusual_body(rng: np.random.Generator, body: Body) -> Body:
+    """From pointed to square, and from very small to very large."""
+    half_width = rng.uniform(42, 125)
+    return replace(
+        body,
+        half_width_mm=half_width,
+        length_mm=half_width * rng.uniform(0.65, 1.9),
+        squareness=log_normal(rng, 2.05, 0.22),
+        wall=body.wall * rng.choice((0, 0.4, 1), p=(0.1, 0.25, 0.65)),
+        flare=rng.exponential(0.3) * (rng.random() < 0.4),
+        waviness=rng.choice((0.01, 0.02, 0.045)),
+        skin=rng.exponential(0.25) * (rng.random() < 0.35),
+        taper=rng.normal(0, 0.2),
+    )
+
+
 @dataclass(frozen=True)
 class Pose:
     """How the breast lies on the detector in one view."""
@@ -78,8 +98,14 @@ class Pose:
     squareness: float
     thickness_mm: float
     oblique: bool
+    oblique_degrees: float = 45.0
 
-    def place(self, across: float, outward: float) -> tuple[float, float]:
+    @property
+    def turn(self) -> np.ndarray:
+        """From the breast's axes (lateral, towards the nipple, downward) to this view's."""
+        return Rotation.from_euler("y", self.oblique * self.oblique_degrees, degrees=True).as_matrix()
+
+    def place(self, across: Position, outward: Position) -> tuple[Position, Position]:
         """Millimetres for a point `outward` (0 to 1) from wall to nipple and `across` (-1 to 1) the breast there."""
         away = outward * self.length_mm
         half_chord = self.half_width_mm * (1 - outward**self.squareness) ** (1 / self.squareness)
@@ -99,6 +125,16 @@ def draw_pose(rng: np.random.Generator, body: Body, field_mm: tuple[float, float
     )
 
 
+def careless_pose(rng: np.random.Generator, pose: Pose) -> Pose:
+    return replace(
+        pose,
+        centre_mm=pose.centre_mm + rng.normal(0, 5),
+        half_width_mm=pose.half_width_mm * log_normal(rng, 1, 0.04),
+        length_mm=pose.length_mm * log_normal(rng, 1, 0.04),
+        oblique_degrees=rng.choice((rng.uniform(35, 65), 90), p=(0.9, 0.1)),
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class BreastTissue:
     layers: np.ndarray  # (2, rows, columns): the half nearer head 1, then the other half
@@ -107,13 +143,15 @@ class BreastTissue:
     background: np.ndarray  # bool: clear of the chest wall and the skin's fall-off
 
 
-def draw_tissue(rng: np.random.Generator, body: Body, pose: Pose, along: np.ndarray, away: np.ndarray) -> BreastTissue:
-    """`along` is a column and `away` a row of pixel centres."""
+def draw_tissue(
+    rng: np.random.Generator, body: Body, pose: Pose, along: np.ndarray, away: np.ndarray, lobes: np.ndarray | None
+) -> BreastTissue:
+    """`along` is a column and `away` a row of pixel centres. `lobes` is the share of gland in each half, if known."""
     pixel_mm = float(away[0, 1] - away[0, 0])
-    across = (along - pose.centre_mm - pose.lean * away) / pose.half_width_mm
+    across = (along - pose.centre_mm - pose.lean * away) / pose.half_width_mm / (1 + body.flare * np.exp(-away / 16))
     outward = away / pose.length_mm
     radius = (np.abs(across) ** pose.squareness + outward**pose.squareness) ** (1 / pose.squareness)
-    ripple = 1 + 0.02 * rng.standard_normal() * np.sin(
+    ripple = 1 + body.waviness * rng.standard_normal() * np.sin(
         rng.uniform(2, 5) * np.arctan2(across, outward) + rng.uniform(0, 6)
     )
     inside_mm = (1 - radius * ripple) * min(pose.half_width_mm, pose.length_mm)
@@ -121,10 +159,14 @@ def draw_tissue(rng: np.random.Generator, body: Body, pose: Pose, along: np.ndar
 
     gland_radius = np.hypot(across - rng.normal(0, 0.12), (outward - rng.normal(0.5, 0.08)) * 1.7) / body.gland_reach
     gland = expit((1 - gland_radius) * rng.uniform(4, 10))
-    texture = _texture(rng, (3, *radius.shape), body.patch_mm / pixel_mm)
+    texture = smooth_noise(rng, (3, *radius.shape), body.patch_mm / pixel_mm)
     texture = 0.8 * texture[2] + 0.6 * texture[:2]  # partly shared, as glands span both halves
     unevenness = body.patchiness * (0.2 + gland * min(abs(body.gland_ratio - 1) + 0.15, 0.75))
-    breast = fullness * (1 + (body.gland_ratio - 1) * gland) * np.exp(unevenness * texture)
+    if lobes is not None:
+        gland, unevenness = lobes, 0.2 * body.patchiness
+    breast = fullness * (1 + (body.gland_ratio - 1) * gland).clip(min=0.2) * np.exp(unevenness * texture)
+    breast *= np.exp(body.taper * (outward - 0.5))
+    breast += body.skin * np.exp(-(((inside_mm - 2) / 3) ** 2))
 
     wall = _chest_wall(rng, body, across, away, texture[0])
     muscle = _muscle(rng, body, pose, along, away) * expit(inside_mm / 6 + 2)
@@ -136,7 +178,7 @@ def draw_tissue(rng: np.random.Generator, body: Body, pose: Pose, along: np.ndar
     return BreastTissue(layers, pose.thickness_mm * fullness, inside_mm > 0, background)
 
 
-def _texture(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> np.ndarray:
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], sigma: float) -> np.ndarray:
     noise = ndimage.gaussian_filter(rng.standard_normal(shape), (0, sigma, sigma), mode="wrap", truncate=3)
     return (noise - noise.mean()) / noise.std()
 
@@ -156,87 +198,3 @@ def _muscle(rng: np.random.Generator, body: Body, pose: Pose, along: np.ndarray,
     top = pose.centre_mm - pose.half_width_mm
     edge = rng.uniform(25, 60) * (1 - (along - top) / (pose.half_width_mm * rng.uniform(0.8, 1.5)))
     return body.muscle * pose.oblique * expit((edge - away) / rng.uniform(1.5, 5))
-
-
-@dataclass(frozen=True, eq=False)
-class SimulatedLesion:
-    """Axes are lateral, towards the nipple, and downward, which is how a CC view sees them."""
-
-    pathology: str  # benign or malignant
-    kind: str  # mass or non-mass
-    diameter_mm: float
-    contrast: float
-    position: np.ndarray  # lateral and downward in the unit disc, and 0 to 1 from the chest wall to the nipple
-    offsets_mm: np.ndarray  # (parts, 3)
-    shapes: np.ndarray  # (parts, 3, 3): each ellipsoid's squared semi-axes as a matrix
-    taper: float  # 0.5 for even uptake; less for a rim, more for a hot core
-
-
-def draw_lesions(rng: np.random.Generator, population: Population) -> list[SimulatedLesion]:
-    if rng.random() >= population.lesion_chance:
-        return []
-    pathology = "malignant" if rng.random() < 0.7 else "benign"
-    return [_draw_lesion(rng, population, pathology) for _ in range(rng.choice((1, 2, 3), p=(0.86, 0.11, 0.03)))]
-
-
-def _draw_lesion(rng: np.random.Generator, population: Population, pathology: str) -> SimulatedLesion:
-    benign = pathology == "benign"
-    diameter = float(np.clip(log_normal(rng, *population.diameter_mm) * (0.92 if benign else 1), 4, 40))
-    contrast = log_normal(rng, *population.contrast) * (0.75 if benign else 1) * min(1, diameter / 11) ** 0.4
-    angle, radius = rng.uniform(0, 2 * np.pi), 0.82 * np.sqrt(rng.random())
-    position = np.array([radius * np.cos(angle), 0.08 + 0.78 * rng.beta(1.3, 1.5), radius * np.sin(angle)])
-    kind = "non-mass" if rng.random() < 0.08 else "mass"
-    if kind == "non-mass":
-        diameter, contrast = rng.uniform(24, 40), 0.85 * contrast
-        offsets = np.linspace(-0.33, 0.33, 7)[:, None] * np.array([rng.normal(0, 0.4), 0.9, rng.normal(0, 0.4)])
-        offsets, radii = offsets + rng.normal(0, 0.08, (7, 3)), rng.uniform(0.14, 0.24, 7)
-    elif benign or rng.random() < 0.4:
-        offsets, radii = np.zeros((1, 3)), np.array([0.5])
-    else:
-        lobes = rng.standard_normal((3, 3))
-        offsets = np.vstack([np.zeros(3), 0.3 * lobes / np.linalg.norm(lobes, axis=1, keepdims=True)])
-        radii = np.array([0.46, *rng.uniform(0.2, 0.33, 3)])
-    stretch = np.exp(rng.normal(0, 0.16, 3))
-    turn = Rotation.from_quat(rng.standard_normal(4)).as_matrix()
-    shape = turn @ np.diag((stretch / np.cbrt(stretch.prod())) ** 2) @ turn.T
-    taper = rng.choice((0.05, 0.5, 1.0, 1.5), p=(0.2, 0.5, 0.2, 0.1)) if population.varied else 0.5
-    shapes = (radii * diameter)[:, None, None] ** 2 * shape
-    return SimulatedLesion(
-        pathology, kind, diameter, max(contrast, 0.2), position, offsets * diameter, shapes, float(taper)
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Silhouette:
-    """A lesion seen from one direction."""
-
-    path_mm: np.ndarray  # length of each ray inside it
-    mask: np.ndarray  # pixels that it covers by half or more; never empty
-    depth_mm: float  # from head 1
-    wall_distance_mm: float
-
-
-def silhouette_of(lesion: SimulatedLesion, pose: Pose, along: np.ndarray, away: np.ndarray) -> Silhouette:
-    turn = _OBLIQUE if pose.oblique else np.eye(3)
-    across, outward, down = turn @ lesion.position
-    centre_along, centre_away = pose.place(across, outward)
-    centre = np.array([np.clip(centre_along, along.min() + 4, along.max() - 4), min(centre_away, away.max() - 4)])
-    pixel_mm = float(away[0, 1] - away[0, 0])
-    rows = np.flatnonzero(np.abs(along[:, 0] - centre[0]) < lesion.diameter_mm + pixel_mm)
-    columns = np.flatnonzero(np.abs(away[0] - centre[1]) < lesion.diameter_mm + pixel_mm)
-    steps = ((np.arange(_SUBPIXELS) + 0.5) / _SUBPIXELS - 0.5) * pixel_mm
-    fine_along, fine_away = (along[rows] + steps).reshape(-1, 1), (away[0, columns, None] + steps).reshape(1, -1)
-
-    fine = np.zeros((fine_along.size, fine_away.size))
-    for offset, shape in zip(lesion.offsets_mm @ turn.T, turn @ lesion.shapes @ turn.T, strict=True):
-        u, v = fine_along - centre[0] - offset[0], fine_away - centre[1] - offset[1]
-        (uu, uv), (_, vv) = np.linalg.inv(shape[:2, :2])
-        inside = np.clip(1 - uu * u**2 - 2 * uv * u * v - vv * v**2, 0, None)
-        fine = np.maximum(fine, 2 / np.sqrt(np.linalg.inv(shape)[2, 2]) * inside**lesion.taper)
-
-    blocks = fine.reshape(rows.size, _SUBPIXELS, columns.size, _SUBPIXELS)
-    path, cover = np.zeros((2, along.size, away.size))
-    path[np.ix_(rows, columns)] = blocks.mean(axis=(1, 3))
-    cover[np.ix_(rows, columns)] = (blocks > 0).mean(axis=(1, 3))
-    room = max(pose.thickness_mm - lesion.diameter_mm, 0) / 2
-    return Silhouette(path, cover >= min(0.5, cover.max()), pose.thickness_mm / 2 + down / 0.82 * room, centre[1])

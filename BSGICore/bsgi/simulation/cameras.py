@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from bsgi.simulation.anatomy import BreastTissue, Silhouette
+from bsgi.simulation.anatomy import BreastTissue
+from bsgi.simulation.lesions import Silhouette
 
 FWHM_PER_SIGMA = 2.3548
 ATTENUATION_PER_MM = 0.015  # soft tissue at 140 keV
@@ -54,7 +55,7 @@ def random_camera(rng: np.random.Generator) -> Camera:
     return Camera("random", pixel_mm, matrix, field, int(rng.integers(1, 3)), 1, *collimator, (100_000, 45_000))
 
 
-def _blur(image: np.ndarray, camera: Camera, depth_mm: float) -> np.ndarray:
+def blur(image: np.ndarray, camera: Camera, depth_mm: float) -> np.ndarray:
     return ndimage.gaussian_filter(image, camera.blur_mm(depth_mm) / camera.pixel_mm, mode="nearest")
 
 
@@ -65,14 +66,14 @@ def project_tissue(tissue: BreastTissue, thickness_mm: float, camera: Camera) ->
     far = near * np.exp(-half)
     orders = (tissue.layers, tissue.layers[::-1])[: camera.heads]
     return np.stack(
-        [_blur(a * near, camera, thickness_mm / 4) + _blur(b * far, camera, 3 * thickness_mm / 4) for a, b in orders]
+        [blur(a * near, camera, thickness_mm / 4) + blur(b * far, camera, 3 * thickness_mm / 4) for a, b in orders]
     )
 
 
 def project_lesion(silhouette: Silhouette, thickness_mm: float, camera: Camera) -> np.ndarray:
     """(heads, rows, columns) for a lesion whose uptake exceeds its surroundings' by that of fat."""
     depths = (silhouette.depth_mm, thickness_mm - silhouette.depth_mm)[: camera.heads]
-    return np.stack([_blur(silhouette.path_mm, camera, z) * np.exp(-ATTENUATION_PER_MM * z) for z in depths])
+    return np.stack([blur(silhouette.path_mm, camera, z) * np.exp(-ATTENUATION_PER_MM * z) for z in depths])
 
 
 def add_stray_photons(rng: np.random.Generator, heads: np.ndarray, camera: Camera, varied: bool) -> np.ndarray:
@@ -105,7 +106,7 @@ def add_artefacts(rng: np.random.Generator, heads: np.ndarray, camera: Camera, c
         elif kind == "contamination":  # a drop on one head's cover: sharp there, faint in the other head
             drop = ((rows == row) & (columns == column)) * level * rng.uniform(30, 100) / camera.pixel_mm**2
             for other in range(len(heads)):
-                heads[other] += _blur(drop, camera, 5) if other == head else 0.4 * _blur(drop, camera, 60)
+                heads[other] += blur(drop, camera, 5) if other == head else 0.4 * blur(drop, camera, 60)
         else:
             angle = rng.normal(0, 0.5)
             distance = ((columns - column / 3) * np.cos(angle) + (rows - row) * np.sin(angle)) * camera.pixel_mm

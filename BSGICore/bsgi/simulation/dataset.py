@@ -12,7 +12,7 @@ from bsgi.simulation.patient import LesionTruth, require_known, simulate_patient
 
 MOST_PATIENTS = 100_000
 Rows = list[dict[str, object]]
-_TRUTH = [field.name for field in fields(LesionTruth) if field.name != "mask"]
+_TRUTH = [field.name for field in fields(LesionTruth) if field.name not in ("mask", "number")]
 
 
 def simulate(
@@ -88,8 +88,8 @@ def _write_patient(index: int, out: Path, seed: int, population: str, camera: st
                 "artefacts": simulated.artefacts,
             }
         )
-        for number, lesion in enumerate(simulated.lesions, start=1):
+        for lesion in simulated.lesions:
             row, column = np.argwhere(lesion.mask).mean(axis=0)
             facts = {name: getattr(lesion, name) for name in _TRUTH}
-            truth.append({"image": image, "lesion": number, "row": row, "column": column, **facts})
+            truth.append({"image": image, "lesion": lesion.number, "row": row, "column": column, **facts})
     return cases, truth

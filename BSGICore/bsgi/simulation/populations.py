@@ -24,11 +24,15 @@ class Population:
     artefacts: float  # chance of each kind in a view
     varied: bool = False  # also vary cameras, orientation and how anatomy and lesions are drawn
     lesion_chance: float = 0.45  # for each breast
+    unselected: bool = False  # every presentation of disease, hard normals and faulty cameras
 
 
 POPULATIONS = {
     "thesis": Population((14.6, 0.26), (0.63, 0.36), (0.22, 0.33, 0.30, 0.10, 0.05), (0.2, 0.3), (1, 0), 0.03),
     "wide": Population((14.0, 0.40), (0.66, 0.50), (0.18, 0.32, 0.28, 0.14, 0.08), (0.18, 0.55), (1, 0.6), 0.05, True),
+    "clinic": Population(
+        (11.5, 0.42), (0.66, 0.50), (0.14, 0.24, 0.26, 0.2, 0.16), (0.18, 0.55), (1, 0.6), 0.05, True, 0.5, True
+    ),
     # Kept out of the shipped models' training, to test adaptation.
     "dense": Population((12.5, 0.30), (0.75, 0.35), (0.0, 0.05, 0.25, 0.40, 0.30), (0.25, 0.2), (0.8, 0.2), 0.1),
 }
