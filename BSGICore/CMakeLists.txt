@@ -11,10 +11,15 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/demo.py
     bsgi/analysis/evaluation/__init__.py
     bsgi/analysis/evaluation/inputs.py
+    bsgi/analysis/evaluation/lesions/__init__.py
+    bsgi/analysis/evaluation/lesions/overlaps.py
+    bsgi/analysis/evaluation/lesions/results.py
+    bsgi/analysis/evaluation/lesions/views.py
     bsgi/analysis/evaluation/long_layout.py
     bsgi/analysis/evaluation/measurements.py
     bsgi/analysis/evaluation/panels.py
     bsgi/analysis/evaluation/report/__init__.py
+    bsgi/analysis/evaluation/report/lesions.py
     bsgi/analysis/evaluation/report/page.py
     bsgi/analysis/evaluation/report/parts.py
     bsgi/analysis/evaluation/report/readers.py
@@ -25,6 +30,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/evaluation/scales.py
     bsgi/analysis/evaluation/scoring.py
     bsgi/analysis/evaluation/settings.py
+    bsgi/analysis/evaluation/sources.py
     bsgi/analysis/inputs.py
     bsgi/analysis/prediction.py
     bsgi/analysis/publish.py
@@ -266,6 +272,7 @@ slicerMacroBuildScriptedModule(
     bsgi/statistics/comparisons.py
     bsgi/statistics/curves.py
     bsgi/statistics/delong.py
+    bsgi/statistics/froc.py
     bsgi/statistics/logistic.py
     bsgi/statistics/probabilities.py
     bsgi/statistics/proportions.py
@@ -281,9 +288,15 @@ slicerMacroBuildScriptedModule(
     bsgi/tables/header.py
     bsgi/tables/identity.py
     bsgi/tables/joining.py
+    bsgi/tables/keys.py
     bsgi/tables/labels.py
+    bsgi/tables/lesions.py
+    bsgi/tables/markers.py
+    bsgi/tables/places.py
+    bsgi/tables/questions.py
     bsgi/tables/reader.py
     bsgi/tables/table.py
+    bsgi/tables/wide.py
     bsgi/tables/writer.py
     bsgi/ultrasound/__init__.py
     bsgi/ultrasound/categories.py
@@ -344,6 +357,7 @@ slicerMacroBuildScriptedModule(
     bsgi_slicer/self_test.py
   RESOURCES
     Resources/Icons/BSGIDemo.png
+    bsgi/analysis/evaluation/report/misses.html
     bsgi/analysis/templates/analysis.css
     bsgi/analysis/templates/cohort.html
     bsgi/analysis/templates/cohort.js

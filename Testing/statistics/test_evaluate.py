@@ -223,10 +223,10 @@ def test_outlines_are_compared_by_dice(table, tmp_path):
         mask = np.zeros((12, 12), np.uint8)
         mask[2:6, left : left + 4] = 255
         Image.fromarray(mask).save(tmp_path / f"{name}.png")
-    path = table("one,two / a.png,b.png / b.png,b.png / a.png,")
+    path = table("one,two / a.png,b.png / b.png,b.png / a.png, / ,NA")
     (pair,) = bsgi.evaluate(path, outline=["one", "two"], out=tmp_path / "out")["_outlines"]["pairs"]
-    assert (pair["dice"], pair["left_out"]) == (0.75, 1)
-    assert read_table(tmp_path / "out" / "dice.csv").texts("dice") == ["0.5", "1.0", ""]
+    assert (pair["dice"], pair["left_out"]) == (0.5, 1)
+    assert read_table(tmp_path / "out" / "dice.csv").texts("dice") == ["0.5", "1.0", "0.0", ""]
 
 
 @pytest.mark.parametrize("rows", ["0,0.2 / 1,0.7", "0,3 / 1,3 / 1,3", "1,1 / 1,2 / 0,3 / 0,4"])
@@ -255,7 +255,7 @@ PLAIN = "patient,side,label,score / 1,L,0,1 / 2,,1,2"
         ("label,score / 0,4a / 1,5", {"threshold": 0.5}, "--threshold 0.5 does not fit"),
         ("label,score,t / 0,1,-1 / 1,2,3", {"time": ["t", "score"]}, "row 2, column 't'.*negative"),
         ("a,b / 1, / 2,2", {"rater": ["a", "b"]}, "fewer than two cases"),
-        ("a,b / x.png, / ,y.png", {"outline": ["a", "b"]}, "no row has an outline in both"),
+        ("a,b / NA, / ,NA", {"outline": ["a", "b"]}, "no row has an outline in"),
         ("a,b / x.png,y.png", {"outline": ["a", "b"]}, "row 2.*x.png"),
         (READINGS + "2,B,0,4", {}, "row 5, column 'label': the case is negative here"),
         (READINGS + "2,B,1,4 / 2,B,1,5", {}, "row 6.*repeated from row 5"),

@@ -9,23 +9,8 @@ from sklearn.metrics import roc_auc_score
 
 import bsgi
 from bsgi.errors import InputError
-from bsgi.tables import read_table, write_table
+from bsgi.tables import write_table
 from bsgi.tables.identity import identify
-from bsgi.tables.joining import join
-
-
-@pytest.fixture
-def table(tmp_path):
-    def read(text, name="cases.csv"):
-        (tmp_path / name).write_text(text.replace(" / ", "\n"), encoding="utf-8")
-        return read_table(tmp_path / name)
-
-    return read
-
-
-@pytest.fixture
-def joined(table):
-    return lambda cases, sheet, *ids, **options: join(table(cases), table(sheet, "sheet.csv"), *ids, **options)
 
 
 @pytest.mark.parametrize("text", ["NA", "n/a", "ANONYMOUS", "Anon^Patient", "No ID", "xxxx", "-", "not available"])
@@ -62,6 +47,14 @@ def test_sides_are_read_in_every_usual_spelling(table):
         ("patient,study / a,1.2.3", "id,study / a,TRIAL", [[0]]),
         ("patient,view / a,CC / a,MLO", "id,view / a,MLO", [[0], [0]]),
         ("patient,view / a,CC / a,MLO", "id,view / a,MLO / a,cranio-caudal", [[1], [0]]),
+        ("patient,Year / a,2020 / a,2023", "id,Year / a,2023", [[], [0]]),
+        ("patient,date / a,2020-01-25 / a,2023-03-01 / b,2019-12-30", "id,Year / a,2023 / b,2020", [[], [0], [1]]),
+        ("patient,visit / a,1", "id,Year / a,2023", [[0]]),
+        ("patient,study,accession / a,1.2,A1 / a,1.3,A2", "id,Accession / a,A2", [[], [0]]),
+        ("patient,Acc # / a,A1 / a,A2", "id,Accession No. / a,A2", [[], [0]]),
+        ("patient,study / a,1.2 / a,1.3", "id,study / a,TRIAL / b,TRIAL", [[0], [0]]),
+        ("patient,x / 000,1 / 001,1", "id,x / 000,1", [[0], []]),
+        ("TRIAL-SUBJECT-ID,x / a,1", "Patient_ID,x / a,1", [[0]]),
     ],
 )
 def test_rows_find_their_partners(joined, cases, sheet, matches):
@@ -94,6 +87,11 @@ def test_rows_find_their_partners(joined, cases, sheet, matches):
         ("patient,side / a,L", "id,side / a,up", "'up' is not a side"),
         ("patient,visit / a,1 / a,2", "id,visit / a,baseline", "never the same one"),
         ("patient,date / a,2026-01-02 / a,2026-02-01", "id,date / a,01/02/2026", "Write the year first"),
+        ("patient,study / a,1.2 / a,1.3", "id,Accession / a,A2", "several visits, and 'Accession' matches nothing"),
+        ("patient,visit / a,1 / a,2", "id,Year / a,2023", "several visits, and 'Year' matches nothing"),
+        ("patient,Year / a,2020 / a,2023", "id,visit / a,2", "several visits, and 'visit' matches nothing"),
+        ("patient,x / 000000,1 / 481516,1", "id,x / 000000,1", "is '000000' one patient"),
+        ("patient,x / 0,1 / 0,1 / 0,1 / 1,1", "id,x / 0,1 / 1,1", "is '0' one patient"),
     ],
 )
 def test_a_join_in_doubt_is_a_question(joined, cases, sheet, message):

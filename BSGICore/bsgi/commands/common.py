@@ -27,6 +27,13 @@ scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Das
 modality = click.option(
     "--modality", type=click.Choice(["gamma", "mri", "ultrasound"]), help="What the files are, where they do not say."
 )
+unlisted = click.option(
+    "--unlisted",
+    type=click.Choice(["unknown", "negative"]),
+    default="unknown",
+    show_default=True,
+    help="The label of a breast that --labels does not list.",
+)
 allow_unsuitable = click.option(
     "--allow-unsuitable", is_flag=True, help="Score inputs that the model cannot judge, and mark their rows."
 )

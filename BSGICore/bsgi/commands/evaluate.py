@@ -21,7 +21,7 @@ class ListingCommand(click.Command):
                 has_value = bool(sign)
             elif not has_value:
                 has_value = True
-            elif option in listing and (has_table or not Path(word).is_file()):
+            elif option in listing and (has_table or not Path(word).exists()):
                 spread.append(option)
             else:
                 has_table = has_table or option != "--bands"
@@ -38,14 +38,16 @@ def _column(name: str, text: str) -> Any:
 
 
 @click.command("evaluate", cls=ListingCommand)
-@click.argument("table", type=common.EXISTING_FILE)
+@click.argument("table", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @_column("--label", "The truth.  [default: label]")
 @_several("--score", "COL", "Numbers or BI-RADS; higher points to positive.  [default: score]")
 @common.out_folder
-@_several("--positive", "VALUE", "The positive label, if it is not 1, pos, malignant or the like.")
+@_several("--positive", "VALUE", "An unusual positive label, or a cut-off such as 10%.")
 @_several("--negative", "VALUE", "The negative labels, if there are several.")
 @click.option("--labels", type=common.EXISTING_FILE, help="Another table with the labels, joined by patient.")
 @_column("--labels-patient", "Its column of IDs.  [default: one with a usual heading]")
+@common.unlisted
+@click.option("--truth", type=common.EXISTING_FILE, help="A cases table with true masks, for a results folder.")
 @click.option("--sheet", help="The workbook's sheet.  [default: the one with the columns]")
 @_several("--order", "WORD", "Scores that are words, from lowest to highest.")
 @_column("--patient", "Whose row it is, or none.  [default: patient, subject or case]")
@@ -67,8 +69,11 @@ def _column(name: str, text: str) -> Any:
 @_several("--outline", "COL", "Mask files to compare by Dice.")
 @click.option("--resamples", type=int, help="Bootstrap resamples.  [default: 2000]")
 @common.seed
-def command(table: Path, out: Path, **options: Any) -> None:
-    """Turn a table of scores into a paper's statistics and figures."""
+def command(table: tuple[Path, ...], out: Path, **options: Any) -> None:
+    """Turn a table of scores into a paper's statistics and figures.
+
+    TABLE may also be a folder that analyze wrote, or two to compare.
+    """
     from bsgi.analysis.evaluation.run import evaluate
     from bsgi.reports.validation import cautions, estimate
     from bsgi.runs import NOTICE
@@ -76,7 +81,11 @@ def command(table: Path, out: Path, **options: Any) -> None:
     metrics = evaluate(table, out=out, **{name: value for name, value in options.items() if value is not None})
     warnings = [metrics["_join"]["summary"]] if "_join" in metrics else []
     for name, figures in metrics.items():
-        if "caveats" in figures:
+        if name == "_lesions":
+            for each in (figures, *figures["comparisons"].values()):
+                click.echo(_about_lesions(each).replace("–", " to "))
+                warnings += each["caveats"]
+        elif "caveats" in figures:
             warnings += [*figures["caveats"], *cautions(name, figures)]
         if "auroc" in figures:
             left_out = figures["left_out"]["no_label"] + figures["left_out"]["no_score"]
@@ -86,3 +95,15 @@ def command(table: Path, out: Path, **options: Any) -> None:
     for warning in dict.fromkeys(warnings):
         click.echo(warning.replace("–", " to "))
     click.echo(f"Report: {out / 'report.html'}\n{NOTICE}")
+
+
+def _about_lesions(figures: dict[str, Any]) -> str:
+    from bsgi.reports.validation import estimate
+
+    left_out = sum(figures["left_out"][why] for why in ("not_in_results", "no_true_outline"))
+    return (
+        f"{figures['results']}: found {figures['found']:,} of {figures['lesions']:,} lesions, "
+        f"{estimate(figures, 'sensitivity', 1, True)}; "
+        f"false marks a view {estimate(figures, 'false_marks_per_view', 2)}; "
+        f"Dice {estimate(figures, 'dice', 2)}; {figures['views']:,} views, {left_out:,} left out"
+    )

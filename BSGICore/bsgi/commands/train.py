@@ -18,11 +18,12 @@ _SHARED = (
     click.option("--labels", type=common.EXISTING_FILE, help="A sheet of labels, which is joined by patient and side."),
     click.option("--patient", default="", metavar="COL", help="The column of patient IDs, if it has an unusual name."),
     click.option("--labels-patient", default="", metavar="COL", help="The same, in the sheet of labels."),
-    click.option("--positive", multiple=True, metavar="VALUE", help="A positive label, if it is not a usual word."),
+    click.option("--positive", multiple=True, metavar="VALUE", help="An unusual positive label, or a cut-off: 10%."),
     click.option("--negative", multiple=True, metavar="VALUE", help="Repeat for each negative label."),
     click.option(
         "--unlabelled", multiple=True, metavar="VALUE", help="A label of neither class, such as borderline's."
     ),
+    common.unlisted,
     click.option("--name", default="", help="For the model card.  [default: the folder's]"),
     *(common.seed, common.jobs, common.scheduler),
 )

@@ -46,6 +46,7 @@ class TrainingSet:
     targets: Sequence[str] = ()
     joined: Join | None = None
     label_words: frozenset[str] = frozenset()  # what the targets' cells hold, as `value_key` spells it
+    label_notes: Sequence[str] = ()  # cut-offs, and the rows whose match is in doubt
     unlabelled: int = 0  # rows
     feature_names: Sequence[str] = ()
     facts: Any = None  # what the recipe found out about them all while loading

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 import numpy as np
 
-from bsgi.errors import InputError
+from bsgi.errors import InputError, say_ignored
 from bsgi.learning.examples import TrainingSet
 from bsgi.learning.settings import RecipeSettings
 from bsgi.tables import Table, parse_label
@@ -14,6 +14,7 @@ from bsgi.tables.cases import Case, cases_of
 from bsgi.tables.identity import identify, patient_column
 from bsgi.tables.joining import DETAILS, Join, join
 from bsgi.tables.labels import value_key
+from bsgi.tables.markers import cut_off_of, rule_note
 
 FILE_COLUMNS = ("image", "mask", "mask2", "pre", "post1", "post2")
 UNDECIDED = ("equivocal", "borderline", "indeterminate", "inconclusive", "pending", "not done", "nd")
@@ -45,9 +46,11 @@ def join_sheet(rows: TrainingSet, sheet: Table, settings: RecipeSettings, detail
 
 def with_labels(rows: TrainingSet, settings: RecipeSettings, usual: Sequence[str] = ()) -> TrainingSet:
     """`usual` are the targets to look for if none is named and there is no column `label`."""
-    source = rows.table if rows.sheet is None else rows.sheet
-    targets = _targets(source, settings, usual)
     joined = None if rows.sheet is None else join_sheet(rows, rows.sheet, settings)
+    if not joined and settings.unlisted != RecipeSettings.unlisted:
+        say_ignored("unlisted", "it needs --labels")
+    source = joined.sheet if joined else rows.table
+    targets = _targets(source, settings, usual)
     words = label_words(source, targets, settings.positive, settings.negative)
     columns = [_parsed(source, joined, target, settings).tolist() for target in targets]
     examples = [
@@ -55,8 +58,12 @@ def with_labels(rows: TrainingSet, settings: RecipeSettings, usual: Sequence[str
         for example, *labels in zip(rows.examples, *columns, strict=True)
     ]
     if (unlabelled := sum(not example.is_labelled for example in examples)) == len(examples):
-        raise InputError(f"No row of {rows.table.source} has a label for {', '.join(targets)}.")
-    return replace(rows, examples=examples, targets=targets, joined=joined, label_words=words, unlabelled=unlabelled)
+        doubts = joined.doubt_note(columns[0]) if joined else ""
+        raise InputError(f"No row of {rows.table.source} has a label for {', '.join(targets)}. {doubts}".strip())
+    notes = [rule_note(target, source.cells[target], settings.positive) for target in targets]
+    notes.append(joined.doubt_note(np.max(columns, axis=0).tolist()) if joined else "")
+    rows = replace(rows, examples=examples, targets=targets, joined=joined, unlabelled=unlabelled)
+    return replace(rows, label_words=words, label_notes=notes)
 
 
 def columns_matching(table: Table, pattern: str) -> list[str]:
@@ -70,7 +77,12 @@ def label_words(table: Table, columns: list[str], positive: Sequence[str], negat
     """What the columns hold. Naming a class by a word that is not there is a slip, which could swap the classes."""
     words = frozenset(value_key(text) for column in columns for text in set(table.cells[column]))
     for label, option, named in ((1, "--positive", positive), (0, "--negative", negative)):
-        if named and not any(value_key(word) in words or parse_label(word) == label for word in named):
+        is_cut_off = label and any(cut_off_of(column, table.cells[column], named) for column in columns)
+        if (
+            named
+            and not is_cut_off
+            and not any(value_key(word) in words or parse_label(word) == label for word in named)
+        ):
             raise InputError(f"{table.source}: {option} is {named[0]!r}, and no row of {', '.join(columns)} has that.")
     return words
 
@@ -94,5 +106,5 @@ def _parsed(source: Table, joined: Join | None, column: str, settings: RecipeSet
     texts = ["" if value_key(text) in neither else text for text in source.cells[column]]
     decided = replace(source, cells={**source.cells, column: texts})
     if joined:
-        return replace(joined, sheet=decided).labels(column, *named)
+        return replace(joined, sheet=decided).labels(column, *named, settings.unlisted)
     return decided.labels(column, *named, both_classes=False)

@@ -17,6 +17,7 @@ class RecipeSettings:
     positive: Sequence[str] = ()  # the words for each class, where they are not the usual ones
     negative: Sequence[str] = ()
     unlabelled: Sequence[str] = ()  # values that mean neither class, such as a code for borderline
+    unlisted: str = "unknown"  # or `negative`: the label of a breast that the label sheet does not list
     patient: str = ""  # the column of patient IDs, where it has an unusual heading
     labels_patient: str = ""  # the same in the label sheet
     name: str = ""  # for the model card; by default the folder's

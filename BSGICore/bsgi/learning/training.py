@@ -182,6 +182,7 @@ def usable_examples(
     rows = replace(rows, examples=examples)
     notes = [
         rows.joined.summary if rows.joined else "",
+        *rows.label_notes,
         f"{rows.unlabelled:,} rows have no label." if rows.unlabelled else "",
         f"{repeats:,} rows name the same input as an earlier row of their patient, and count once." if repeats else "",
         joined_note(rows.patients, groups),

@@ -19,17 +19,19 @@ PATIENT_COLUMNS = (
 )
 # These may number the rows, or be too private to copy, so they never overrule the ID in an image's header.
 OTHER_ID_COLUMNS = ("mrn", "medical_record_number", "hospital_number", "case_id", "case", "id")
+YEAR_COLUMNS = ("year", "exam_year", "study_year", "scan_year", "imaging_year", "year_of_exam", "year_of_scan")
 _HEADINGS = {
-    "study": ("study", "study_uid", "study_instance_uid", "accession", "accession_number", "exam_id"),
+    "study": ("study", "study_uid", "study_instance_uid", "accession", "accession_number", "accession_no", "exam_id"),
     "visit": ("visit", "visit_id", "visit_no", "visit_number", "timepoint", "session"),
     "date": ("study_date", "exam_date", "scan_date", "visit_date", "acquisition_date", "imaging_date", "date"),
     "phase": ("phase",),
     "side": ("side", "laterality", "breast_side", "image_laterality"),
     "view": ("view", "view_position"),
-    "lesion": ("lesion", "lesion_id", "lesion_no", "lesion_number"),
+    "lesion": ("lesion", "lesion_id", "lesion_no", "lesion_number", "lesion #"),
 }
 # Failing those, the one heading that has a word of the first pattern and none of the second.
 _HINTS = {
+    "study": (r"accession|^acc[\W_]*(no|nr|num\w*|#)\W*$", r"date|biop|path|surg|lab"),
     "side": (r"side|lat|breast|l\W?r|r\W?l|left|locat|site|seite|c[oô]t[eé]|lado|侧", r"arm\b|hand|inj|contra|node"),
     "visit": (r"visit|time\W?point|session|^round|^follow\W?up$|^exam\w*\W*(no|number|#)?$|^tp$", r"date|score|time$"),
     "date": (r"(?<![a-z])date|datum|fecha|日期", r"birth|geburt|nac|生|biop|path|surg|diag|inj|report|read|death"),
@@ -45,6 +47,7 @@ _SIDE_HEADING = re.compile(
     r"|(?<![a-z])laterali|侧别|\d\W+(?:l|left)\b",
     re.IGNORECASE,
 )
+_ENDS_AS_AN_ID = re.compile(r"(?:patient|subject|participant)[\W_]*id$", re.IGNORECASE)
 _ROUNDED_ID = re.compile(r"\d[.,](\d+)E\+(\d+)", re.IGNORECASE)
 _OF_THE_PAST = "prior|previous|history|other|last|next"
 _TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
@@ -75,6 +78,8 @@ def identity_columns(table: Table, patient: str | None = None) -> dict[str, str]
         named = [column for heading in headings if (column := table.find(heading))]
         filled = [column for column in named if not all(map(is_missing, table.cells[column]))]
         found[field] = filled[0] if filled else _hinted(table, field)
+    if not (found["visit"] or found["date"]):
+        found["visit"] = table.find(*YEAR_COLUMNS)
     return {field: column for field, column in found.items() if column}
 
 
@@ -95,7 +100,8 @@ def patient_column(table: Table, named: str | None = None) -> str | None:
     """The column that the user named, or else one with a usual heading. None if there is none."""
     if named:
         return None if named == NO_COLUMN else table.column(named)
-    return table.find(*PATIENT_COLUMNS, *OTHER_ID_COLUMNS)
+    ending = [name for name in table.columns if _ENDS_AS_AN_ID.search(name)]
+    return table.find(*PATIENT_COLUMNS, *OTHER_ID_COLUMNS) or (ending[0] if len(ending) == 1 else None)
 
 
 def require_no_unnamed_sides(table: Table) -> None:

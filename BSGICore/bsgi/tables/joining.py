@@ -1,45 +1,46 @@
 """The one join: finding each row's partners in a second table, such as a sheet of labels."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
-from bsgi.core.identity import BOTH_SIDES, Identity, standard_spelling
+from bsgi.core.identity import BOTH_SIDES, Identity
 from bsgi.errors import InputError
-from bsgi.tables.dates import dates, parse_date, readings_of
-from bsgi.tables.identity import (
-    PATIENT_COLUMNS,
-    holds_sides,
-    identify,
-    identity_columns,
-    patient_column,
-    require_no_unnamed_sides,
-    side_error,
-)
+from bsgi.tables import questions
+from bsgi.tables.dates import dates
+from bsgi.tables.identity import patient_column, side_error
+from bsgi.tables.keys import VISIT_FIELDS, Keyed
 from bsgi.tables.labels import UNLABELLED, Words, value_key
+from bsgi.tables.lesions import Doubt, listed_lesions, lists_outlines, match_lesions
+from bsgi.tables.markers import names_a_marker
 from bsgi.tables.table import Table
+from bsgi.tables.wide import row_for_each_breast
 
 if TYPE_CHECKING:
     import numpy as np
 
-Value = TypeVar("Value")
-DETAILS = ("side", "study", "visit", "date", "phase", "lesion", "segment", "view")
-_NEARLY_ALL, _FEWEST_IDS = 0.9, 3
-_RESULT_DATE = re.compile(r"(?=.*(?:date|datum|fecha)).*(?:biop|path|surg|diag|result)", re.IGNORECASE)
-_LONGEST_ILLNESS_DAYS = 365  # therapy before surgery takes about half of this
+DETAILS = ("side", "study", "visit", "date", "year", "phase", "segment", "view", "lesion")
+UNLISTED = ("unknown", "negative")
+_OF_THE_PATIENT = re.compile(r"pcr|rcb|respon|recurr|relapse|surviv", re.IGNORECASE)
+_NAMED_DOUBTS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Join:
-    """For each row of `table`, `matches` has the positions of its partners in `sheet`."""
+    """For each row of `table`, `matches` has the positions of its partners in `sheet`. Rows count from 0."""
 
     table: Table
     sheet: Table
     matches: list[list[int]]
     joined_on: list[str]  # such as "patient = MRN", then "side"
+    doubts: dict[int, Doubt] = field(default_factory=dict)  # outlines that may or may not be a listed lesion
+    one_of_several: Collection[int] = ()  # rows that show one of their partners' lesions
+    all_of_several: Collection[int] = ()  # rows that show a breast with all of them
+    side_unsaid: Collection[int] = ()  # breasts whose partner may be about the other breast
+    unlisted: Collection[int] = ()  # breasts and outlines of which the sheet says nothing
+    sideless_columns: Collection[str] = ()  # of a sheet whose other columns are for left and right
 
     @property
     def unmatched_rows(self) -> int:
@@ -59,21 +60,42 @@ class Join:
             f"{self.sheet.path.name}."
         )
 
-    def labels(self, column: str, positive: Words = None, negative: Words = None) -> "np.ndarray":
-        """1, 0 or UNLABELLED for each row of the table. Rows of the sheet with no partner are not read."""
+    def labels(
+        self, column: str, positive: Words = None, negative: Words = None, unlisted: str = "unknown"
+    ) -> "np.ndarray":
+        """1, 0 or UNLABELLED for each row of the table. Rows of the sheet that match nothing are not read.
+
+        With `unlisted="negative"`, a breast or an outline of which the sheet says nothing is 0.
+        """
         import numpy as np
 
-        used = self.matched_sheet_rows
-        labels = self.sheet.take(used).labels(column, positive, negative, both_classes=False).tolist()
-        label_at = dict(zip(used, labels, strict=True))
-        agreed = self._agreed(column, label_at.__getitem__, UNLABELLED)
-        return np.array([UNLABELLED if at is None else label_at[at] for at in agreed], dtype=np.int8)
+        column = self.sheet.column(column)
+        self._require_fit(column, unlisted)
+        used = sorted({*self.matched_sheet_rows, *(at for doubt in self.doubts.values() for at in doubt.positions)})
+        read = self.sheet.take(used).labels(column, positive, negative, both_classes=False).tolist()
+        label_at = dict(zip(used, read, strict=True))
+        labels = np.full(len(self.table), UNLABELLED, dtype=np.int8)
+        for row, positions in enumerate(self._partners(column)):
+            found = {label_at[at] for at in positions}
+            if row in self.all_of_several and not names_a_marker(column):
+                labels[row] = 1 if 1 in found else min(found)
+            elif row in self.side_unsaid and found != {0} and not _OF_THE_PATIENT.search(column):
+                continue
+            elif (at := self._agreed(row, column, {label_at[at]: at for at in positions}, UNLABELLED)) is not None:
+                labels[row] = label_at[at]
+        if unlisted == "negative":
+            negative_anyway = [row for row, doubt in self.doubts.items() if not any(map(label_at.get, doubt.positions))]
+            labels[[*self.unlisted, *(row for row in negative_anyway if not self.matches[row])]] = 0
+        return labels
 
     def column(self, name: str) -> Table:
-        """One column of the sheet, with a row for each of the table's. A row with no partner is blank."""
+        """One column of the sheet, with a row for each of the table's. A row with no sure partner is blank."""
         column = self.sheet.column(name)
         texts, numbers = self.sheet.cells[column], self.sheet.row_numbers
-        agreed = self._agreed(column, lambda at: value_key(texts[at]), "")
+        agreed = [
+            self._agreed(row, column, {value_key(texts[at]): at for at in positions}, "")
+            for row, positions in enumerate(self._partners(column))
+        ]
         return replace(
             self.sheet,
             cells={column: ["" if at is None else texts[at] for at in agreed]},
@@ -81,20 +103,67 @@ class Join:
             headings={column: self.sheet.headings[column]},
         )
 
-    def _agreed(self, column: str, value_at: Callable[[int], Value], blank: Value) -> list[int | None]:
-        """For each row of the table, a partner with the value on which all of its partners agree."""
-        agreed = []
-        for positions in self.matches:
-            known = {value: at for at in positions if (value := value_at(at)) != blank}
-            if len(known) > 1:
-                first, second, *_ = sorted(known.values())
-                problem = (
-                    f"it contradicts row {self.sheet.row_numbers[first]}, whose ID is repeated here. If they are "
-                    "different breasts, visits or lesions, give both tables a 'side', 'visit' or 'lesion' column."
-                )
-                raise self.sheet.error(second, self.sheet.column(column), problem)
-            agreed.append(next(iter(known.values()), None))
-        return agreed
+    def left_in_doubt(self, labels: Sequence[int]) -> list[dict[str, object]]:
+        """The rows that got no label because their match is in doubt, each with the reason."""
+        patient = patient_column(self.table)
+        names = [name for name in (patient, *map(self.table.find, ("side", "view", "lesion_id", "rank"))) if name]
+        return [
+            {"row": self.table.row_numbers[row]}
+            | {name: self.table.cells[name][row] for name in names}
+            | {"sheet_rows": [self.sheet.row_numbers[at] for at in doubt.positions], "reason": doubt.reason}
+            for row, doubt in sorted(self._every_doubt())
+            if labels[row] == UNLABELLED
+        ]
+
+    def doubt_note(self, labels: Sequence[int]) -> str:
+        """Names the first of those rows; blank if there is none."""
+        if not (found := self.left_in_doubt(labels)):
+            return ""
+        named = [
+            f"row {each['row']} ({' '.join(str(each[name]) for name in list(each)[1:3] if name in self.table.cells)}: "
+            f"{each['reason']})"
+            for each in found[:_NAMED_DOUBTS]
+        ]
+        more = f" and {len(found) - len(named):,} more" if len(found) > len(named) else ""
+        return (
+            f"{len(found):,} rows of {self.table.path.name} are left out, as their match is in doubt: "
+            f"{'; '.join(named)}{more}. Give the sheet each lesion's side and its lesion_id, size or place."
+        )
+
+    def _every_doubt(self) -> Iterator[tuple[int, Doubt]]:
+        reasons = dict.fromkeys(self.one_of_several, "the sheet has several lesions that fit")
+        reasons |= dict.fromkeys(self.side_unsaid, "the sheet gives no side")
+        yield from ({row: Doubt(self.matches[row], reason) for row, reason in reasons.items()} | self.doubts).items()
+
+    def _partners(self, column: str) -> list[list[int]]:
+        """An outcome such as pCR is the patient's, whichever of her lesions an outline is."""
+        if not _OF_THE_PATIENT.search(column):
+            return self.matches
+        return [own or self.doubts.get(row, Doubt([], "")).positions for row, own in enumerate(self.matches)]
+
+    def _agreed(self, row: int, column: str, partners: dict[int, int] | dict[str, int], blank: object) -> int | None:
+        """Of a partner for each value, the one whose value is the row's."""
+        known = sorted(at for value, at in partners.items() if value != blank)
+        if row in self.one_of_several or row in self.all_of_several or row in self.doubts:
+            return known[0] if len(known) == len(partners) == 1 else None
+        if len(known) > 1:
+            problem = (
+                f"it contradicts row {self.sheet.row_numbers[known[0]]}, whose ID is repeated here. If they are "
+                "different breasts, visits or lesions, give both tables a 'side', 'visit' or 'lesion' column."
+            )
+            raise self.sheet.error(known[1], column, problem)
+        return known[0] if known else None
+
+    def _require_fit(self, column: str, unlisted: str) -> None:
+        if unlisted not in UNLISTED:
+            raise InputError(f"--unlisted is {' or '.join(UNLISTED)}, not {unlisted!r}.")
+        if unlisted == "negative" and (names_a_marker(column) or _OF_THE_PATIENT.search(column)):
+            raise InputError(f"--unlisted negative is for cancer against none. Without a tumour, there is no {column}.")
+        if column in self.sideless_columns and not _OF_THE_PATIENT.search(column):
+            raise InputError(
+                f"{self.sheet.source} has columns for left and right. Which breast is {column!r} about? Give the sheet "
+                "a row for each breast and a 'side' column or, if the label is for both, remove those columns."
+            )
 
 
 def join(
@@ -106,51 +175,106 @@ def join(
     known: Sequence[Identity] = (),
     details: Collection[str] = DETAILS,
 ) -> Join:
-    """Match rows by patient, and by those of `details` that both tables give. Whatever is in doubt is refused.
+    """Match rows by patient, and by those of `details` that both tables give.
 
     `patient` and `sheet_patient` name the ID columns. `known` is what the images' headers say of the table's rows.
+    What is in doubt for the whole sheet is refused, and what is in doubt for one lesion is left unmatched.
     """
     own_id, their_id = _id_columns(table, sheet, patient, sheet_patient, needs_own=not known)
-    ours, theirs = _Keyed(table, own_id, known), _Keyed(sheet, their_id)
+    ours, theirs = Keyed(table, own_id, known), Keyed(sheet, their_id)
+    sideless: Collection[str] = ()
+    if "side" in details and any(ours.keys["side"]) and not any(theirs.keys["side"]):
+        sheet, sideless = row_for_each_breast(sheet)
+        theirs = Keyed(sheet, their_id)
+    ours.name_studies_as(theirs)
+    questions.require_same_ids(ours, theirs)
+    questions.require_no_zero_ids(ours, theirs)
+    if not (patient or sheet_patient):
+        questions.require_no_row_numbers(ours, theirs, "--patient")
+        questions.require_no_row_numbers(theirs, ours, "--labels-patient")
+    matches, used, unlisted = _by_identity(ours, theirs, details)
+    by_lesion = "lesion" in details and "segment" not in used and lists_outlines(ours)
+    if "side" in details and "side" not in used:
+        questions.require_no_unused_sides(ours, theirs, matches, by_lesion)
+    if "date" in details and "date" not in used and ours.revisited:
+        questions.require_no_distant_visits(ours, theirs, matches)
+    if "visit" in details and set(used).isdisjoint(VISIT_FIELDS):
+        questions.require_no_unplaced_visits(ours, theirs, matches)
+    joined_on = [ours.heading_beside(theirs, name) for name in used]
+    joined = Join(table, sheet, matches, joined_on, unlisted=unlisted, sideless_columns=sideless)
+    if by_lesion:
+        return _by_lesion(joined, ours, theirs, used)
+    return _by_breast(joined, ours, theirs) if "lesion" in details else joined
+
+
+def _by_identity(ours: Keyed, theirs: Keyed, details: Collection[str]) -> tuple[list[list[int]], list[str], set[int]]:
+    """Each row's partners, the fields that were compared, and the rows whose breast is in no row of the sheet."""
     by_patient = defaultdict(list)
     for position, key in enumerate(theirs.keys["patient"]):
         if key:
             by_patient[key].append(position)
-    _require_same_ids(ours, theirs)
-    if not (patient or sheet_patient):
-        _require_no_row_numbers(ours, theirs, "--patient")
-        _require_no_row_numbers(theirs, ours, "--labels-patient")
     matches = [by_patient.get(key, []) for key in ours.keys["patient"]]
+    unlisted = {row for row, key in enumerate(ours.keys["patient"]) if key and key not in by_patient}
     used = ["patient"]
-    for field in DETAILS:
-        if field in details and _is_shared(field, ours, theirs, matches):
-            matches = [_fitting(field, ours, theirs, row, positions) for row, positions in enumerate(matches)]
-            used.append(field)
-    if "side" in details and "side" not in used:
-        _require_no_unused_sides(ours, theirs, matches, used)
-    if "date" in details and "date" not in used and ours.revisited:
-        _require_no_distant_visits(ours, theirs, matches)
-    names = [dict.fromkeys(each.columns.get(field, field) for each in (ours, theirs)) for field in used]
-    return Join(table, sheet, matches, [" = ".join(pair) for pair in names])
+    for name in DETAILS:
+        if name in details and name != "lesion" and _is_shared(name, ours, theirs, matches):
+            revisited = ours.with_several(name)
+            matches = [_fitting(name, ours, theirs, row, each, revisited) for row, each in enumerate(matches)]
+            used.append(name)
+            if name == "side":
+                told = zip(ours.keys["patient"], ours.keys["side"], matches, strict=True)
+                unlisted |= {row for row, (key, side, positions) in enumerate(told) if key and side and not positions}
+    return matches, used, unlisted
 
 
-class _Keyed:
-    """One of the two tables, with a comparable key for each field and row."""
+def _by_lesion(joined: Join, ours: Keyed, theirs: Keyed, used: list[str]) -> Join:
+    found = match_lesions(ours, theirs, joined.matches, used)
+    matched = {at for positions in found.matches for at in positions}
+    # An outline is no listed lesion only if all that its breast lists are found elsewhere, or are in doubt without it.
+    matched |= {at for doubt in found.doubts.values() for at in doubt.positions}
+    spare = {
+        row
+        for row, (before, after) in enumerate(zip(joined.matches, found.matches, strict=True))
+        if before and not after and row not in found.doubts and matched.issuperset(before)
+    }
+    return replace(
+        joined,
+        matches=found.matches,
+        joined_on=[*joined.joined_on, *found.compared],
+        doubts=found.doubts,
+        one_of_several={row for row, positions in enumerate(found.matches) if _are_several(positions, theirs)},
+        unlisted={*joined.unlisted, *spare},
+    )
 
-    def __init__(self, table: Table, patient: str | None, known: Sequence[Identity] = ()) -> None:
-        self.table, self.columns = table, identity_columns(table, patient)
-        self.identities = identify(table, patient)
-        if known:
-            self.identities = [header.corrected_by(row) for header, row in zip(known, self.identities, strict=True)]
-        self.keys = {field: [getattr(each, field).casefold() for each in self.identities] for field in Identity._fields}
-        self.keys["segment"] = list(map(value_key, table.texts("segment"))) if table.find("segment") else []
 
-    @cached_property
-    def revisited(self) -> set[str]:
-        """The patients who have more than one date."""
-        first: dict[str, str] = {}
-        pairs = zip(self.keys["patient"], self.keys["date"], strict=True)
-        return {patient for patient, value in pairs if value and first.setdefault(patient, value) != value}
+def _are_several(positions: list[int], sheet: Keyed) -> bool:
+    """Rows that share a lesion's ID must agree. Any others may be of different lesions."""
+    names = {sheet.keys["lesion"][at] or at for at in positions}
+    return len(names) > 1
+
+
+def _by_breast(joined: Join, ours: Keyed, theirs: Keyed) -> Join:
+    """For rows that are views or breasts, where the sheet may list several lesions or leave out a side."""
+    listed, sides = listed_lesions(theirs), theirs.keys["side"]
+    any_side = any(sides)
+    visits = list(zip(theirs.keys["visit"], theirs.keys["year"], strict=True))
+    several = {
+        row
+        for row, positions in enumerate(joined.matches)
+        if len({listed[at] for at in positions if sides[at] or not any_side})
+        > 1
+        == len({visits[at] for at in positions})
+    }
+    # Rows that nothing tells apart, such as a breast's sonograms, may each show another lesion. So may an outline.
+    alike, is_outline = Counter(ours.identities), bool(ours.table.find("mask", "box"))
+    parts = {row for row in several if not ours.keys["view"][row] and (is_outline or alike[ours.identities[row]] > 1)}
+    both_breasts = ours.with_several("side") if any_side else set()
+    side_unsaid = {
+        row
+        for row, positions in enumerate(joined.matches)
+        if ours.keys["patient"][row] in both_breasts and positions and not any(sides[at] for at in positions)
+    }
+    return replace(joined, one_of_several=parts, all_of_several=several - parts - side_unsaid, side_unsaid=side_unsaid)
 
 
 def _id_columns(
@@ -169,65 +293,7 @@ def _id_columns(
     return own, theirs
 
 
-def _require_same_ids(ours: _Keyed, theirs: _Keyed) -> None:
-    """IDs are text. Some that differ only as a spreadsheet would change them are more likely a slip than two people."""
-    own, other = (set(each.keys["patient"]) - {""} for each in (ours, theirs))
-
-    def loosely(key: str) -> str:
-        return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", key)
-
-    unused = {loosely(key): key for key in other - own}
-    for index, key in enumerate(ours.keys["patient"]):
-        if key and key not in other and (loosely(key) in unused or own.isdisjoint(other)):
-            problem = f"{ours.identities[index].patient!r} is not in {theirs.table.source}"
-            if similar := unused.get(loosely(key)):
-                spelt = theirs.identities[theirs.keys["patient"].index(similar)].patient
-                problem += f", but {spelt!r} is. IDs are compared as text: spell them alike if they are one patient."
-            else:
-                problem += ", nor is any other ID. Name the two ID columns with --patient and --labels-patient."
-            raise ours.table.error(index, ours.columns.get("patient", "patient"), problem)
-
-
-def _require_no_row_numbers(each: _Keyed, other: _Keyed, option: str) -> None:
-    """A column `id` that counts the rows matches patients 1, 2, 3 as well as the column of their true IDs does."""
-    table, keys = each.table, each.keys["patient"]
-    column = each.columns.get("patient")
-    if column is None or column == table.find(*PATIENT_COLUMNS):
-        return
-    if not any(keys == list(map(str, range(first, first + len(keys)))) for first in (0, 1)):
-        return
-    wanted = set(other.keys["patient"]) - {""}
-    least = max(_NEARLY_ALL * len(wanted.intersection(keys)), _FEWEST_IDS)
-    for name in table.columns:
-        cells = [standard_spelling("patient", text).casefold() for text in table.cells[name]]
-        if cells != keys and len(wanted.intersection(cells)) >= least:
-            raise InputError(
-                f"{table.source}: column {column!r} counts the rows, and {name!r} also holds the IDs of "
-                f"{other.table.source}. Which of them is the patient? Name it with {option}."
-            )
-
-
-def _require_no_distant_visits(ours: _Keyed, theirs: _Keyed, matches: list[list[int]]) -> None:
-    """A dated result speaks for the exams of one illness, and not for all of a patient's years of screening."""
-    sheet = theirs.table
-    sampled = (name for name in sheet.columns if _RESULT_DATE.search(name))
-    if not (column := theirs.columns.get("date") or next(sampled, None)):
-        return
-    results = [set(readings_of(text)) for text in sheet.cells[column]]
-    for row, positions in enumerate(matches):
-        identity = ours.identities[row]
-        if ours.keys["patient"][row] not in ours.revisited or not (examined := parse_date(identity.date)):
-            continue
-        gaps = [abs((day - examined).days) for at in positions for day in results[at]]
-        if min(gaps, default=0) > _LONGEST_ILLNESS_DAYS:
-            raise InputError(
-                f"{sheet.source}: {identity.patient!r} has several visits, and that of {examined} is over a year from "
-                f"the {column!r} of the result. Give the sheet an 'exam_date' column that says which visit each row "
-                f"is about or, if the labels are for all visits, remove {column!r}."
-            )
-
-
-def _is_shared(field: str, ours: _Keyed, theirs: _Keyed, matches: list[list[int]]) -> bool:
+def _is_shared(field: str, ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> bool:
     """Whether both tables give `field`, and mean the same by it."""
     own, other = ours.keys[field], theirs.keys[field]
     if not (any(own) and any(other)):
@@ -238,6 +304,10 @@ def _is_shared(field: str, ours: _Keyed, theirs: _Keyed, matches: list[list[int]
             index = next(at for at, side in enumerate(coded[0].keys["side"]) if side.isdecimal())
             raise side_error(coded[0].table, index, coded[0].columns["side"])
         return True
+    if field == "year":
+        return any("year" in each.columns for each in (ours, theirs)) and any(
+            each.with_several("year") for each in (ours, theirs)
+        )
     if field == "date" and (ours.revisited or theirs.revisited):
         for each in (ours, theirs):
             if "date" in each.columns:
@@ -255,33 +325,18 @@ def _is_shared(field: str, ours: _Keyed, theirs: _Keyed, matches: list[list[int]
     )
 
 
-def _fitting(field: str, ours: _Keyed, theirs: _Keyed, row: int, positions: list[int]) -> list[int]:
+def _fitting(field: str, ours: Keyed, theirs: Keyed, row: int, positions: list[int], revisited: set[str]) -> list[int]:
     """Those of a row's partners that `field` does not rule out."""
     own, other, both = ours.keys[field][row], theirs.keys[field], BOTH_SIDES.casefold()
     if field == "side" and own == both:
         return positions
-    if field == "date" and ours.keys["patient"][row] not in ours.revisited and len({other[at] for at in positions}) < 2:
+    if (
+        field in ("date", "year")
+        and ours.keys["patient"][row] not in revisited
+        and len({other[at] for at in positions}) < 2
+    ):
         return positions  # one exam and one result, which may be of a biopsy on another day
     if not own and field in ("view", "phase", "segment"):
         return positions
     # What is said of one breast, visit or lesion is not for a row that might be another.
     return [at for at in positions if other[at] in (own, "") or (field == "side" and other[at] == both)]
-
-
-def _require_no_unused_sides(ours: _Keyed, theirs: _Keyed, matches: list[list[int]], used: list[str]) -> None:
-    """Sides that the join could not use must not send one breast's label to the other."""
-    for each, other in ((ours, theirs), (theirs, ours)):
-        hidden = not any(each.keys["side"])
-        if hidden and (any(other.keys["side"]) or any(holds_sides(other.table, name) for name in other.table.columns)):
-            require_no_unnamed_sides(each.table)
-    if not any(theirs.keys["side"]) or "lesion" in used:
-        return
-    first_row: dict[int, int] = {}
-    for row, positions in enumerate(matches):
-        sides = {theirs.identities[at].side for at in positions}
-        if len(sides) == 1 and sides.isdisjoint(("", BOTH_SIDES)) and first_row.setdefault(positions[0], row) != row:
-            raise InputError(
-                f"{theirs.table.source} says which breast each row is about, but {ours.table.source} does not, and has "
-                f"several rows for {ours.identities[row].patient!r}. Give it a 'side' column or, if the labels are "
-                f"for all of a patient's rows, remove {theirs.columns.get('side', 'view')!r} from the sheet."
-            )

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from bsgi.tables import markers
 from bsgi.tables.cells import FULL_WIDTH, is_missing, readings
 
 UNLABELLED = -1
@@ -13,6 +14,15 @@ _POSITIVE = ("1", "+", "pos", "positive", "true", "yes", "y", "malignant", "m", 
 _NEGATIVE = ("0", "-", "neg", "negative", "false", "no", "n", "benign", "b", "normal", "nonmalignant", "non-malignant")
 _KNOWN = dict.fromkeys(_POSITIVE, 1) | dict.fromkeys(_NEGATIVE, 0)
 _RECEPTOR = re.compile(r"^(?:er|pr|her-?2) ?(?=[+-]$|pos|neg)")
+
+# Lesions of uncertain potential, such as LCIS, ADH and papilloma, are for the user to place.
+_DIAGNOSES = {
+    1: re.compile(
+        r"idc|ilc|imc|dcis|(?:(?:invasive|infiltrating|ductal|lobular|mucinous|tubular|mammary|breast) )*carcinoma"
+        r"(?:,? (?:nst|nos))?|ductal carcinoma in situ"
+    ),
+    0: re.compile(r"fibroadenoma|(?:simple )?cyst|fibrocystic changes?|fat necrosis|fibrosis|(?:sclerosing )?adenosis"),
+}
 
 
 class UnknownLabel(ValueError):
@@ -38,16 +48,35 @@ def value_key(text: str) -> str:
     )
 
 
-def classes(texts: Sequence[str], positive: Words = None, negative: Words = None) -> dict[str, int]:
+def classes(texts: Sequence[str], positive: Words = None, negative: Words = None, heading: str = "") -> dict[str, int]:
     """The class of each distinct text: 1, 0 or UNLABELLED. Raises UnknownLabel.
 
-    With only `positive` given, one other value is taken to be the negative one. A third value is never taken to be
+    `positive` may be a cut-off for percentages, such as `10%`. `heading` says which receptor they are of.
+    """
+    distinct, named = set(texts), _listed(positive)
+    if markers.cut_off_named(named):
+        positive = None
+    measured: dict[str, int | None] = {}
+    if cut_off := markers.cut_off_of(heading, distinct, named):
+        measured = markers.percentage_classes(distinct, cut_off)
+    elif not positive and (percent := next(filter(markers.percentage_in, texts), None)):
+        raise UnknownLabel(percent, "Say from which percentage it is positive, as in --positive 20%.")
+    elif not (positive or negative):
+        measured = markers.her2_classes(heading, distinct)
+    found = _word_classes([text for text in texts if text not in measured], positive, negative)
+    return found | {text: UNLABELLED if label is None else label for text, label in measured.items()}
+
+
+def _word_classes(texts: Sequence[str], positive: Words, negative: Words) -> dict[str, int]:
+    """With only `positive` given, one other value is taken to be the negative one. A third value is never taken to be
     negative for not being positive: it may be a slip of the pen, or `borderline`.
     """
     counts = Counter(texts)
     keys = {text: value_key(text) for text in counts}
     named = dict.fromkeys(map(value_key, _listed(negative)), 0) | dict.fromkeys(map(value_key, _listed(positive)), 1)
     known = _usual_words(keys.values(), named) | named
+    if not named:
+        known |= {key: label for key in keys.values() for label, words in _DIAGNOSES.items() if words.fullmatch(key)}
     if "-" not in named and not any(key.endswith("+") for key in keys.values()) and _has_negative_word(keys, known):
         known.pop("-", None)  # among words, a dash is an empty cell
     others: Counter[str] = Counter()

@@ -129,7 +129,7 @@ class Table:
         column = self.column(name)
         texts = self.cells[column]
         try:
-            class_of = classes(texts, positive, negative)
+            class_of = classes(texts, positive, negative, column)
         except UnknownLabel as error:
             raise self.error(texts.index(error.text), column, f"unknown label {error.text!r}. {error}") from None
         labels = np.array([class_of[text] for text in texts], dtype=np.int8)

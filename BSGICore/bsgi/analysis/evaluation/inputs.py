@@ -28,6 +28,8 @@ from bsgi.tables.identity import (
     require_no_unnamed_sides,
 )
 from bsgi.tables.joining import Join, join
+from bsgi.tables.markers import rule_note
+from bsgi.tables.wide import side_in_heading
 
 _MOST_NUMERIC_GROUPS = 10
 _SEEN_IN_FORMAT_1 = "the model was trained on this lesion"  # tables from before flags had codes
@@ -43,6 +45,7 @@ def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
         sheet = read_table(settings.labels, expected)
         named = None if settings.patient == NO_COLUMN else settings.patient
         joined = join(table, sheet, named, settings.labels_patient)
+        sheet = joined.sheet
 
     def holder(name: str) -> Table:
         return joined.column(name) if joined and sheet.find(name) and not table.find(name) else table
@@ -66,16 +69,38 @@ def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
         features={name: table.numbers(name) for name in _features(table, settings.feature, [label, patient])},
         times={table.column(name): _seconds(table, name) for name in settings.time},
         seen_in_training=_seen_in_training(table),
-        warnings=_caveats(table),
+        warnings=caveats_of(table),
         joined=joined,
     )
     if joined:
+        _require_no_score_of_one_side(joined, scores)
+        read = np.nan_to_num(rows.labels, nan=UNLABELLED).tolist() if label else [0] * len(table)
         rows.notes.append(joined.summary)
+        rows.in_doubt.extend(joined.left_in_doubt(read))
+        rows.warnings.extend(filter(None, [joined.doubt_note(read), _unlisted_note(joined, settings)]))
+    if label and (rule := rule_note(label, sheet.cells[label], settings.positive)):
+        rows.warnings.append(rule)
     if patient and (blank := ids.count("")):
         rows.notes.append(f"{blank:,} rows have no {patient}, and each counts as a patient of its own.")
     cases = by_case(rows, settings)
     _say_unused_options(cases, settings, is_long=cases is not rows)
     return _pooled(cases, settings) if settings.pool else cases
+
+
+def _unlisted_note(joined: Join, settings: EvaluationSettings) -> str:
+    if settings.unlisted != "negative":
+        return ""
+    return f"{len(joined.unlisted):,} rows that {joined.sheet.path.name} does not list count as negative, unverified."
+
+
+def _require_no_score_of_one_side(joined: Join, scores: Sequence[str]) -> None:
+    """As in `score_left`, beside a sheet whose one row for the patient may be about the right breast."""
+    sided = [name for name in scores if side_in_heading(name)[0]]
+    if sided and "side" in identity_columns(joined.sheet) and "side" not in identity_columns(joined.table):
+        raise InputError(
+            f"{joined.table.source}: {sided[0]!r} is of one breast, and {joined.sheet.source} is about both. "
+            "Give the table a row for each breast, and a 'side' column."
+        )
 
 
 def _seen_in_training(table: Table) -> np.ndarray:
@@ -93,7 +118,7 @@ def _say_unused_options(rows: Rows, settings: EvaluationSettings, is_long: bool)
         **dict.fromkeys(("threshold", "partial_above", "harm", "prevalence", "birads"), a_score),
         **dict.fromkeys(("reader", "method"), (is_long or settings.reader == NO_COLUMN, a_reading)),
         "case": (is_long or rows.table.find(settings.case or "") == rows.patient_column, a_reading),
-        "labels_patient": (rows.joined, "--labels"),
+        **dict.fromkeys(("labels_patient", "unlisted"), (rows.joined, "--labels")),
         "sheet": (rows.table.sheet, "a workbook as the table"),
         "bands": (rows.birads, "--birads"),
         "order": (any(scale.categories == settings.order for scale in scales), "scores that are those words"),
@@ -101,7 +126,7 @@ def _say_unused_options(rows: Rows, settings: EvaluationSettings, is_long: bool)
         "pool": (scales or rows.features or rows.times, "scores, features or times: outlines are not pooled"),
     }
     for name, (met, what) in needs.items():
-        if not met and getattr(settings, name) != getattr(EvaluationSettings, name):
+        if not met and name in settings.changed:
             say_ignored(name, f"it needs {what}")
 
 
@@ -117,7 +142,14 @@ def _labels(sheet: Table, joined: Join | None, column: str | None, settings: Eva
     if column is None:
         return np.full(len(joined.table if joined else sheet), np.nan)
     label_words(sheet, [column], settings.positive, settings.negative)
-    labels = (joined or sheet).labels(column, settings.positive, settings.negative)
+    named = (column, settings.positive, settings.negative)
+    labels = joined.labels(*named, settings.unlisted) if joined else sheet.labels(*named)
+    if joined and len(set(labels.tolist()) - {UNLABELLED}) < 2:
+        why = joined.doubt_note(labels.tolist())
+        if joined.unlisted and 0 not in labels and settings.unlisted != "negative":
+            why += " If the breasts that it does not list have no cancer, add --unlisted negative."
+        if why:
+            raise InputError(f"{sheet.source} gives a single class or none, and both are needed. {why.strip()}")
     sheet.require_both_classes(column, labels)
     return np.where(labels == UNLABELLED, np.nan, labels)
 
@@ -174,7 +206,7 @@ def _seconds(table: Table, name: str) -> np.ndarray:
     return values
 
 
-def _caveats(table: Table) -> list[str]:
+def caveats_of(table: Table) -> list[str]:
     """What `bsgi predict` and `bsgi analyze` say beside their scores stays beside the statistics."""
     caveats = (text.removesuffix("For research use.").strip() for text in dict.fromkeys(table.cells.get("caveat", ())))
     found = list(filter(None, caveats))[:3]

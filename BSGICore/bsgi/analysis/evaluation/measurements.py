@@ -41,7 +41,7 @@ def evaluate_outlines(table: Table, names: Sequence[str], patient: str | None) -
     summaries, each = [], []
     for (first, second), values in zip(combinations(columns, 2), overlaps, strict=True):
         if not (known := np.isfinite(values)).any():
-            raise InputError(f"{table.source}: no row has an outline in both {first!r} and {second!r}.")
+            raise InputError(f"{table.source}: no row has an outline in {first!r} or {second!r}.")
         pair = {"first": first, "second": second}
         summaries.append(pair | dice_summary(values[known], patients[known]) | {"left_out": int((~known).sum())})
         each += [pair | {"row": case.row, "dice": value} for case, value in zip(cases, values, strict=True)]
@@ -54,10 +54,11 @@ def _overlaps(case: Case, columns: Sequence[str]) -> list[float]:
 
     paths = {column: path for column in columns if (path := case.path(column))}
     masks = {}
-    if len(paths) > 1:
+    if paths:
         try:
             image = read_case_image(case) if case.image else read_image(next(iter(paths.values())))
             masks = {column: read_mask(path, image) for column, path in paths.items()}
         except (InputError, OSError) as error:
             raise InputError(f"{case.where}: {error}") from error
-    return [dice(masks[a], masks[b]) if a in masks and b in masks else np.nan for a, b in combinations(columns, 2)]
+    nothing = np.zeros_like(next(iter(masks.values()), False))  # a blank cell is a miss
+    return [dice(masks.get(a, nothing), masks.get(b, nothing)) for a, b in combinations(columns, 2)]

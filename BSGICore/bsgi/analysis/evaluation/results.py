@@ -16,12 +16,13 @@ from bsgi.statistics.curves import points_of
 from bsgi.statistics.sample import Figures
 from bsgi.tables import Table
 
-FEATURES, TIMES, OUTLINES, JOIN = "_features", "_times", "_outlines", "_join"
+FEATURES, TIMES, OUTLINES, JOIN, LESIONS = "_features", "_times", "_outlines", "_join", "_lesions"
 _CURVE_POINTS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Results:
+    source: Table
     rows: Rows
     scores: dict[str, Scored]
     dice: list[Figures]
@@ -39,24 +40,24 @@ class Results:
         if settings.outline:
             metrics[OUTLINES], dice = evaluate_outlines(table, settings.outline, rows.patient_column)
         if joined := rows.joined:
-            metrics[JOIN] = {"summary": joined.summary, "joined_on": joined.joined_on}
-        return cls(rows, scores, dice, plain(metrics))
+            metrics[JOIN] = {"summary": joined.summary, "joined_on": joined.joined_on, "in_doubt": rows.in_doubt}
+        return cls(table, rows, scores, dice, plain(metrics))
 
     def tables(self) -> dict[str, list[Figures]]:
         """The rows of each CSV file, by its name."""
         found: dict[str, list[Figures]] = {}
         for name, keys, rows in (*self._score_tables(), *self._panel_tables(), *self._other_tables()):
-            found.setdefault(name, []).extend(keys | _flat(row) for row in rows)
+            found.setdefault(name, []).extend(keys | flat(row) for row in rows)
         return {name: rows for name, rows in found.items() if rows}
 
     def _score_tables(self) -> Iterator[tuple[str, Figures, list[Figures]]]:
         for name, scored in self.scores.items():
             keys, metrics = {"score": name}, self.metrics[name]
             yield "summary", keys, [metrics | metrics["left_out"]]
-            yield "curves", keys, _from_columns(points_of(scored.validation.sample))
+            yield "curves", keys, rows_of_columns(points_of(scored.validation.sample))
             yield "calibration", keys, metrics.get("calibration_curve", [])
             yield "comparisons", keys, [{"minus": other} | test for other, test in metrics["comparisons"].items()]
-            yield "decision_curves", keys, _from_columns(scored.decisions)
+            yield "decision_curves", keys, rows_of_columns(scored.decisions)
             yield "downgrades", keys, scored.downgrades
             yield "birads_bands", keys, metrics.get("birads_bands", {}).get("bands", [])
             for column, groups in metrics["subgroups"].items():
@@ -86,13 +87,18 @@ class Results:
         yield "features", {}, self.metrics.get(FEATURES, {}).get("tests", [])
         yield "reading_times", {}, self.metrics.get(TIMES, {}).get("pairs", [])
         yield "dice", {}, self.dice
+        yield (
+            "in_doubt",
+            {},
+            [row | {"sheet_rows": " ".join(map(str, row["sheet_rows"]))} for row in self.rows.in_doubt],
+        )
 
 
 def _accuracy_tables(
     keys: Figures, method: Figures, readers: list[str]
 ) -> Iterator[tuple[str, Figures, list[Figures]]]:
     each = {"reader": readers, "auroc": method["reader_aurocs"], "auroc_ci95": method["reader_aurocs_ci95"]}
-    yield "readers", keys, [*_from_columns(each), {"reader": "mean"} | method]
+    yield "readers", keys, [*rows_of_columns(each), {"reader": "mean"} | method]
     for column, groups in method["subgroups"].items():
         yield "subgroups", keys | {"column": column}, groups
     for model, found in method["models"].items():
@@ -101,18 +107,18 @@ def _accuracy_tables(
         mixed = found["hybrids"]
         for weight, aurocs, auprcs in zip(mixed["weights"], mixed["auroc"], mixed["auprc"], strict=True):
             each = {"reader": readers, "auroc": aurocs, "auprc": auprcs}
-            yield "hybrids", keys | {"model": model, "model_weight": weight}, _from_columns(each)
+            yield "hybrids", keys | {"model": model, "model_weight": weight}, rows_of_columns(each)
 
 
-def _from_columns(columns: Mapping[str, Any]) -> list[Figures]:
+def rows_of_columns(columns: Mapping[str, Any], most: int = _CURVE_POINTS) -> list[Figures]:
     """A row for each position, or for evenly spaced ones in a very long curve."""
     size = len(next(iter(columns.values())))
-    kept = np.linspace(0, size - 1, min(size, _CURVE_POINTS)).round().astype(int)
+    kept = np.linspace(0, size - 1, min(size, most)).round().astype(int)
     values = (np.asarray(column)[kept].tolist() for column in columns.values())
     return [dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True)]
 
 
-def _flat(figures: Figures) -> Figures:
+def flat(figures: Figures) -> Figures:
     """Intervals become two columns. What is nested more deeply has a table of its own."""
     cells: Figures = {}
     for name, value in figures.items():

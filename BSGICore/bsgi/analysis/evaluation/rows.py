@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from bsgi.analysis.evaluation.scales import ScoreScale
-from bsgi.statistics.sample import patient_numbers, pool
+from bsgi.statistics.sample import Figures, patient_numbers, pool
 from bsgi.tables import Table
 from bsgi.tables.joining import Join
 
@@ -38,6 +38,7 @@ class Rows:
     times: dict[str, np.ndarray]
     seen_in_training: np.ndarray
     joined: Join | None = None  # with the sheet of labels
+    in_doubt: list[Figures] = field(default_factory=list)  # the rows that the join left out
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 

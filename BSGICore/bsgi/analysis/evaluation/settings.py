@@ -21,6 +21,8 @@ class EvaluationSettings:
     negative: Sequence[str] = ()
     labels: TableSource | None = None
     labels_patient: str | None = None
+    unlisted: str = "unknown"
+    truth: TableSource | None = None
     sheet: str | None = None
     order: Sequence[str] = ()
     patient: str | None = None
@@ -69,6 +71,18 @@ class EvaluationSettings:
         for rule, kept in rules.items():
             if not kept:
                 raise InputError(f"{rule}.")
+
+    @property
+    def changed(self) -> set[str]:
+        """The settings that are not at their defaults. A data frame cannot be compared with one."""
+        given = ((field, getattr(self, field.name)) for field in fields(self))
+        return {
+            each.name for each, value in given if (value is not None if each.default is None else value != each.default)
+        }
+
+    @property
+    def asks_about_scores(self) -> bool:
+        return bool(self.changed & {"labels", "label", "score", "rater", "feature", "time", "outline"})
 
     def expected_columns(self) -> list[str]:
         single = (self.label or "label", self.patient or "patient", self.birads, self.reader, self.method, self.case)

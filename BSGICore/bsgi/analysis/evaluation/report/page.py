@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from markupsafe import Markup
 
 from bsgi.analysis.evaluation.report.parts import ReportPart, spread_chart
 from bsgi.analysis.evaluation.report.readers import panel_parts
@@ -19,20 +20,30 @@ from bsgi.reports.sections import Listing, section, write_sections
 from bsgi.reports.validation import auroc_tile, cautions, estimate
 from bsgi.statistics.sample import Figures
 
+if TYPE_CHECKING:
+    from bsgi.analysis.evaluation.lesions.results import LesionResults
 
-def write_report(out: Path, results: Results, settings: EvaluationSettings, rows_read: int) -> None:
-    parts = list(_parts(results, settings))
+
+def write_report(
+    out: Path, results: Results | None, lesions: "LesionResults | None", settings: EvaluationSettings, subtitle: str
+) -> None:
+    parts = [_overview(results, settings), *_parts(results, settings)] if results else []
+    galleries = []
+    if lesions:
+        from bsgi.analysis.evaluation.report.lesions import gallery_of_misses, lesion_parts
+
+        parts += lesion_parts(lesions)
+        galleries = [gallery_of_misses(lesions, index) for index in range(len(lesions.runs))]
     taken: set[str] = set()
-    for part in parts:
+    said: set[str] = set()
+    for index, part in enumerate(parts):
+        parts[index] = replace(part, warnings=[text for text in dict.fromkeys(part.warnings) if text not in said])
+        said.update(part.warnings)
         for name, drawn in part.charts.items():
             drawn.save(out / "figures" / f"{_file_name(name, taken)}.svg")
     methods = " ".join(dict.fromkeys(sentence for part in parts for sentence in part.methods if sentence))
-    sections = [
-        _overview(results, settings, rows_read),
-        *(section(p.heading, *p.paragraphs, tables=p.tables, charts=list(p.charts.values())) for p in parts),
-        section("Methods", f"{methods} Tests are two-sided."),
-    ]
-    write_sections(out / "report.html", "Validation statistics", sections, results.rows.table.path.name)
+    sections = [*map(ReportPart.as_section, parts), *galleries, section("Methods", f"{methods} Tests are two-sided.")]
+    write_sections(out / "report.html", "Validation statistics", sections, subtitle)
 
 
 def _file_name(name: str, taken: set[str]) -> str:
@@ -64,7 +75,7 @@ def _parts(results: Results, settings: EvaluationSettings) -> Iterator[ReportPar
         yield _outlines(results)
 
 
-def _overview(results: Results, settings: EvaluationSettings, rows_read: int) -> Markup:
+def _overview(results: Results, settings: EvaluationSettings) -> ReportPart:
     rows = results.rows
     scores = {
         "Readers" if name == RATERS else name: found for name, found in results.metrics.items() if "auroc" in found
@@ -73,7 +84,7 @@ def _overview(results: Results, settings: EvaluationSettings, rows_read: int) ->
     for name, found in scores.items():
         readers = {f"Mean reader AUROC, {each['method']}".strip(", "): each for each in found.get("methods", [])}
         tiles += [auroc_tile(label, figures) for label, figures in (readers or {f"AUROC of {name}": found}).items()]
-    words = [f"{rows_read:,} rows were read."]
+    words = [f"{len(results.source):,} rows were read."]
     if rows.label_column:
         positive = f", where {' or '.join(settings.positive)} is positive" if settings.positive else ""
         words.append(f"The truth is in column {rows.label_column}{positive}.")
@@ -86,7 +97,7 @@ def _overview(results: Results, settings: EvaluationSettings, rows_read: int) ->
     warnings += [caution for name in rows.scores for caution in cautions(name, results.metrics[name])]
     headings = ["Score", "Rows used", "Positive", "Patients", "Left out: no label", "Left out: no score"]
     table = Listing(headings, [_counts(name, found) for name, found in scores.items()])
-    return section("Data", " ".join(words + rows.notes), tiles=tiles[:8], warnings=warnings, tables=[table])
+    return ReportPart("Data", [" ".join(words + rows.notes)], [table], tiles=tiles[:8], warnings=warnings)
 
 
 def _counts(name: str, figures: Figures) -> list[object]:
@@ -119,5 +130,5 @@ def _outlines(results: Results) -> ReportPart:
         values[name] = np.array([row["dice"] for row in results.dice if (row["first"], row["second"]) == names])
     table = Listing(["Outlines", "Rows", "Left out", "Mean Dice", "Median (quartiles)"], rows)
     drawn = spread_chart("Dice of each row: median, quartiles and outliers.", "Dice", values)
-    method = "Outlines are compared by Dice's coefficient; rows with a mask missing or both empty are left out."
+    method = "Outlines are compared by Dice. A row with only one counts as 0, and a row with neither is left out."
     return ReportPart("Outlines", [], [table], {"dice": drawn}, [method])

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from markupsafe import Markup
 
 from bsgi.reports.figures import COLOURS, GREY, Chart, chart
 from bsgi.reports.score_charts import ROC_AXES, line_style, roc_line, shortened
-from bsgi.reports.sections import Listing
+from bsgi.reports.sections import Listing, section
 from bsgi.reports.validation import estimate
 from bsgi.statistics.sample import Figures, Sample
 
@@ -26,6 +27,12 @@ class ReportPart:
     tables: Sequence[Listing] = ()
     charts: Mapping[str, Chart] = field(default_factory=dict)  # by the name of the file
     methods: Sequence[str] = ()
+    tiles: Sequence[Sequence[str]] = ()
+    warnings: Sequence[str] = ()
+
+    def as_section(self) -> Markup:
+        shown: dict[str, Any] = {"tiles": self.tiles, "warnings": self.warnings, "tables": self.tables}
+        return section(self.heading, *self.paragraphs, charts=list(self.charts.values()), **shown)
 
 
 def forest_chart(caption: str, groups: Mapping[str, Sequence[tuple[str, Figures]]], line: float | None = None) -> Chart:

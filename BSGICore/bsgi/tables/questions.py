@@ -1,0 +1,131 @@
+"""What a join asks the user, where going on could give one row another's label."""
+
+import re
+from collections import Counter
+
+from bsgi.core.identity import BOTH_SIDES, standard_spelling
+from bsgi.errors import InputError
+from bsgi.tables.dates import parse_date, readings_of
+from bsgi.tables.identity import PATIENT_COLUMNS, holds_sides, require_no_unnamed_sides
+from bsgi.tables.keys import VISIT_FIELDS, Keyed
+
+_NEARLY_ALL, _FEWEST_IDS = 0.9, 3
+_RESULT_DATE = re.compile(r"(?=.*(?:date|datum|fecha)).*(?:biop|path|surg|diag|result)", re.IGNORECASE)
+_LONGEST_ILLNESS_DAYS = 365  # therapy before surgery takes about half of this
+
+
+def require_same_ids(ours: Keyed, theirs: Keyed) -> None:
+    """IDs are text. Some that differ only as a spreadsheet would change them are more likely a slip than two people."""
+    own, other = (set(each.keys["patient"]) - {""} for each in (ours, theirs))
+
+    def loosely(key: str) -> str:
+        return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", key)
+
+    unused = {loosely(key): key for key in other - own}
+    for index, key in enumerate(ours.keys["patient"]):
+        if key and key not in other and (loosely(key) in unused or own.isdisjoint(other)):
+            problem = f"{ours.identities[index].patient!r} is not in {theirs.table.source}"
+            if similar := unused.get(loosely(key)):
+                spelt = theirs.identities[theirs.keys["patient"].index(similar)].patient
+                problem += f", but {spelt!r} is. IDs are compared as text: spell them alike if they are one patient."
+            else:
+                problem += ", nor is any other ID. Name the two ID columns with --patient and --labels-patient."
+            raise ours.table.error(index, ours.columns.get("patient", "patient"), problem)
+
+
+def require_no_row_numbers(each: Keyed, other: Keyed, option: str) -> None:
+    """A column `id` that counts the rows matches patients 1, 2, 3 as well as the column of their true IDs does."""
+    table, keys = each.table, each.keys["patient"]
+    column = each.columns.get("patient")
+    if column is None or column == table.find(*PATIENT_COLUMNS):
+        return
+    if not any(keys == list(map(str, range(first, first + len(keys)))) for first in (0, 1)):
+        return
+    wanted = set(other.keys["patient"]) - {""}
+    least = max(_NEARLY_ALL * len(wanted.intersection(keys)), _FEWEST_IDS)
+    for name in table.columns:
+        cells = [standard_spelling("patient", text).casefold() for text in table.cells[name]]
+        if cells != keys and len(wanted.intersection(cells)) >= least:
+            raise InputError(
+                f"{table.source}: column {column!r} counts the rows, and {name!r} also holds the IDs of "
+                f"{other.table.source}. Which of them is the patient? Name it with {option}."
+            )
+
+
+def require_no_distant_visits(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> None:
+    """A dated result speaks for the exams of one illness, and not for all of a patient's years of screening."""
+    sheet = theirs.table
+    if not (column := _result_date(theirs)):
+        return
+    results = [set(readings_of(text)) for text in sheet.cells[column]]
+    for row, positions in enumerate(matches):
+        identity = ours.identities[row]
+        if ours.keys["patient"][row] not in ours.revisited or not (examined := parse_date(identity.date)):
+            continue
+        gaps = [abs((day - examined).days) for at in positions for day in results[at]]
+        if min(gaps, default=0) > _LONGEST_ILLNESS_DAYS:
+            raise InputError(
+                f"{sheet.source}: {identity.patient!r} has several visits, and that of {examined} is over a year from "
+                f"the {column!r} of the result. Give the sheet an 'exam_date' column that says which visit each row "
+                f"is about or, if the labels are for all visits, remove {column!r}."
+            )
+
+
+def require_no_unused_sides(ours: Keyed, theirs: Keyed, matches: list[list[int]], by_lesion: bool) -> None:
+    """Sides that the join could not use must not send one breast's label to the other."""
+    for each, other in ((ours, theirs), (theirs, ours)):
+        hidden = not any(each.keys["side"])
+        if hidden and (any(other.keys["side"]) or any(holds_sides(other.table, name) for name in other.table.columns)):
+            require_no_unnamed_sides(each.table)
+    if not any(theirs.keys["side"]) or by_lesion:
+        return
+    first_row: dict[int, int] = {}
+    for row, positions in enumerate(matches):
+        sides = {theirs.identities[at].side for at in positions}
+        if len(sides) == 1 and sides.isdisjoint(("", BOTH_SIDES)) and first_row.setdefault(positions[0], row) != row:
+            raise InputError(
+                f"{theirs.table.source} says which breast each row is about, but {ours.table.source} does not, and has "
+                f"several rows for {ours.identities[row].patient!r}. Give it a 'side' column or, if the labels are "
+                f"for all of a patient's rows, remove {theirs.columns.get('side', 'view')!r} from the sheet."
+            )
+
+
+def require_no_zero_ids(ours: Keyed, theirs: Keyed) -> None:
+    """`000000` often stands for no ID. It is a patient only where the IDs count from it, and it is no commoner."""
+    own, other = (Counter(each.keys["patient"]) for each in (ours, theirs))
+    for zero in (key for key in own if key and key in other and not key.strip("0-_./ ")):
+        is_counted = any(f"{zero[:-1]}{digit}" in ids for digit in "12" for ids in (own, other))
+        most = max((rows for key, rows in own.items() if key not in (zero, "")), default=0)
+        if not is_counted or own[zero] > 1.5 * most + 1:
+            problem = f"is {zero!r} one patient, or does it stand for no ID? Give her another ID, or empty the cells."
+            raise ours.table.error(ours.keys["patient"].index(zero), ours.columns.get("patient", "patient"), problem)
+
+
+def require_no_unplaced_visits(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> None:
+    """A sheet that names a visit in terms that the table lacks must not label all of a patient's visits."""
+    fields = [field for field in ("study", "visit", "year") if field in theirs.columns]
+    if "study" in fields and _names_a_trial(theirs):
+        fields.remove("study")
+    if any(ours.keys["date"]) and _result_date(theirs):  # then `require_no_distant_visits` can judge
+        return
+    revisited = set().union(*map(ours.with_several, VISIT_FIELDS))
+    for field in fields:
+        if field == "year" and any(ours.keys["year"]):
+            continue
+        for row, positions in enumerate(matches):
+            if ours.keys["patient"][row] in revisited and any(theirs.keys[field][at] for at in positions):
+                raise InputError(
+                    f"{theirs.table.source}: {ours.identities[row].patient!r} has several visits, and "
+                    f"{theirs.columns[field]!r} matches nothing in {ours.table.source}. Give both tables the same "
+                    "'accession', 'visit' or 'exam_date' or, if the labels are for all visits, remove that column."
+                )
+
+
+def _names_a_trial(sheet: Keyed) -> bool:
+    """A `study` that many patients share is no exam."""
+    studies = {pair for pair in zip(sheet.keys["study"], sheet.keys["patient"], strict=True) if pair[0]}
+    return 2 * len({study for study, _ in studies}) <= len(studies)
+
+
+def _result_date(sheet: Keyed) -> str | None:
+    return sheet.columns.get("date") or next(filter(_RESULT_DATE.search, sheet.table.columns), None)

@@ -1,0 +1,191 @@
+"""A pathologist's sheet against outlines and breasts: whose lesion a row is, and what its cells mean."""
+
+import pytest
+from hypothesis import given, strategies as st
+
+from bsgi.errors import InputError
+from bsgi.tables import Table
+from bsgi.tables.joining import join
+from bsgi.tables.markers import rule_note
+from bsgi.tables.table import DATA_FRAME
+
+OUTLINES = (
+    "patient,side,view,lesion_id,diameter_mm,nipple_distance_mm,conners_location / a,L,CC,a-L1,31,70,posterior third"
+    " / a,L,MLO,a-L1,29,74,posterior third / a,L,CC,a-L2,11,15,subareolar / a,R,CC,a-R1,12,40,central third"
+)
+
+
+def table_of(**columns):
+    cells = {name: list(map(str, values)) for name, values in columns.items()}
+    return Table(DATA_FRAME, cells, range(2, 2 + len(next(iter(cells.values())))), {name: name for name in cells}, ",")
+
+
+@pytest.mark.parametrize(
+    ("sheet", "labels"),
+    [
+        ("id,side,Lesion ID,y / a,L,a-L2,1 / a,L,A-L1,0", [0, 0, 1, -1]),
+        ("id,side,Size (mm),y / a,L,10,0 / a,L,34,1", [1, 1, 0, -1]),
+        ("id,side,Tumour size,y / a,L,1.2,0 / a,L,2.8,1", [1, 1, 0, -1]),
+        ("id,side,Size,y / a,L,12 x 9 mm,0 / a,L,2.1 x 3 cm,1", [1, 1, 0, -1]),
+        ("id,side,Lesion,Size (cm),y / a,L,1,1.0,0 / a,L,2,3.0,1", [1, 1, 0, -1]),
+        ("id,side,Lesion,Size (cm),y / a,L,1,,0 / a,L,a-L1,,1", [1, 1, 0, -1]),
+        ("id,side,Location,y / a,L,retroareolar,1", [-1, -1, 1, -1]),
+        ("id,side,Location,y / a,L,2:00 7 cm FN,1", [1, 1, -1, -1]),
+        ("id,side,Distance from nipple (cm),y / a,L,2,1", [-1, -1, 1, -1]),
+        ("id,side,y / a,R,1", [-1, -1, -1, 1]),
+        ("id,side,Lesion,y / a,L,all,1", [1, 1, 1, -1]),
+        ("id,side,Lesion,y / a,L,1,1 / a,L,2,1", [1, 1, 1, -1]),
+        ("id,size_mm,y / a,30,1", [1, 1, -1, -1]),
+        # In doubt:
+        ("id,side,y / a,L,1", [-1] * 4),
+        ("id,side,Lesion,y / a,L,1,1 / a,L,2,0", [-1] * 4),
+        ("id,side,Quadrant,y / a,L,UOQ,1", [-1] * 4),
+        ("id,side,size_mm,y / a,L,19,1", [-1] * 4),
+        ("id,side,size_mm,y / a,R,60,1", [-1] * 4),
+        ("id,size_mm,y / a,11,1", [-1] * 4),
+    ],
+)
+def test_a_label_goes_to_its_own_lesion_or_is_named_as_a_doubt(joined, sheet, labels):
+    found = joined(OUTLINES, sheet)
+    assert found.labels("y").tolist() == labels
+    assert bool(found.doubt_note(labels)) == (labels == [-1] * 4)
+
+
+def test_a_doubt_names_its_rows(joined):
+    found = joined(OUTLINES, "id,side,size_mm,y / a,R,60,1")
+    [row] = found.left_in_doubt(found.labels("y"))
+    assert (row["row"], row["lesion_id"], row["sheet_rows"]) == (5, "a-R1", [2])
+    assert "row 5 (a R: its size or place is not the sheet's)" in found.doubt_note(found.labels("y"))
+    assert found.column("y").texts("y") == [""] * 4
+
+
+def test_the_clock_is_seen_from_the_front(joined):
+    outlines = "patient,side,lesion_id,quadrant / a,L,x,upper outer / a,L,y,LIQ / a,R,z,upper outer / a,R,w,UIQ"
+    found = joined(outlines, "id,side,Position,y / a,L,2 o'clock,1 / a,R,2:30,0")
+    assert found.labels("y").tolist() == [1, -1, -1, 0]
+
+
+def test_a_lesion_is_compared_as_it_was_before_therapy(joined):
+    outlines = "patient,date,lesion_id,size_mm / a,2026-05-01,x,9 / a,2026-05-01,y,3 / a,2026-01-01,x,30"
+    found = joined(f"{outlines} / a,2026-01-01,y,10", "id,size_mm,y / a,10,0 / a,30,1")
+    assert found.labels("y").tolist() == [1, 0, 1, 0]
+
+
+def test_outlines_without_ids_are_matched_view_by_view(joined):
+    outlines = "source,rank,patient,diameter_mm / cc,1,a,30 / cc,2,a,9 / mlo,1,a,28"
+    assert joined(outlines, "id,size_mm,y / a,30,1").labels("y").tolist() == [1, -1, 1]
+
+
+def test_an_outcome_of_the_patient_is_for_all_her_lesions(joined):
+    assert joined(OUTLINES, "id,side,pCR / a,L,1").labels("pCR").tolist() == [1, 1, 1, -1]
+
+
+def test_a_size_needs_a_unit_that_is_beyond_doubt(joined):
+    with pytest.raises(InputError, match="in mm or in cm"):
+        joined(OUTLINES, "id,side,Size,y / a,L,5,1")
+
+
+@given(st.lists(st.integers(5, 60), min_size=1, max_size=5), st.integers(1, 5), st.randoms())
+def test_no_order_of_the_rows_gives_a_lesion_anothers_label(sizes, count, random):
+    listed = random.sample(range(len(sizes)), min(count, len(sizes)))
+    outlines = table_of(patient=["a"] * len(sizes), lesion_id=[f"L{at}" for at in range(len(sizes))], size_mm=sizes)
+    sheet = table_of(patient=["a"] * len(listed), lesion=listed, size_mm=[sizes[at] for at in listed])
+    for at, text in enumerate(join(outlines, sheet).column("lesion").texts("lesion")):
+        assert text in ("", str(at))
+
+
+def test_a_breast_with_several_lesions_is_positive_if_any_is(joined):
+    sheet = "id,side,lesion,y,ER / a,L,1,benign,neg / a,L,2,malignant,pos / a,R,1,benign, / a,R,2,,"
+    found = joined("patient,side / a,L / a,R", sheet)
+    assert found.labels("y").tolist() == [1, -1]
+    assert found.labels("ER").tolist() == [-1, -1]
+    sonograms = joined("image,patient,side / 1.png,a,L / 2.png,a,L", sheet)
+    assert sonograms.labels("y").tolist() == [-1, -1] and "several lesions" in sonograms.doubt_note([-1, -1])
+
+
+def test_a_cancer_with_no_side_is_given_to_neither_breast(joined):
+    found = joined("patient,side / a,L / a,R / b,L / b,R / c,L", "id,side,y / a,,1 / b,,0 / c,L,1")
+    assert found.labels("y", unlisted="negative").tolist() == [-1, -1, 0, 0, 1]
+
+
+def test_unlisted_breasts_and_outlines_are_negative_only_where_that_is_sure(joined):
+    breasts = "patient,side,visit / a,L,1 / a,L,2 / a,R,1 / a,,1 / b,L,1 / ,L,1"
+    found = joined(breasts, "id,side,visit,y,ER / a,L,1,1,1")
+    assert found.labels("y", unlisted="negative").tolist() == [1, -1, 0, -1, 0, -1]
+    with pytest.raises(InputError, match="Without a tumour, there is no ER"):
+        found.labels("ER", unlisted="negative")
+    with pytest.raises(InputError, match="unknown or negative"):
+        found.labels("y", unlisted="positive")
+    for size, label, labels in (
+        (30, 1, [1, 1, 0, 0]),
+        (19, 1, [-1, -1, -1, 0]),
+        (19, 0, [0] * 4),
+        (150, 1, [-1] * 3 + [0]),
+    ):
+        found = joined(OUTLINES, f"id,side,size_mm,y / a,L,{size},{label}")
+        assert found.labels("y", unlisted="negative").tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("sheet", "column", "labels"),
+    [
+        ("id,Left,Right / a,malignant,benign / b,,IDC", "label", [1, 0, -1, 1]),
+        ("id,Left,Right / a,malignant,benign / b,,IDC", "Left", [1, -1, -1, -1]),
+        ("id,ER (left),ER (right) / a,90%,<1% / b,0%,", "ER", [1, 0, 0, -1]),
+        ("id,LeftResult,RightResult / a,0,1", "result", [0, 1, -1, -1]),
+        ("id,Left,Right,Result / a,x,,1 / b,,X,0", "result", [1, -1, -1, 0]),
+    ],
+)
+def test_a_sheet_may_have_a_column_for_each_breast(joined, sheet, column, labels):
+    assert joined("patient,side / a,L / a,R / b,L / b,R", sheet).labels(column).tolist() == labels
+
+
+def test_a_label_beside_columns_for_each_breast_is_a_question(joined):
+    with pytest.raises(InputError, match="Which breast is 'label' about"):
+        joined("patient,side / a,L / a,R", "id,Left,Right,label / a,1,0,1").labels("label")
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "positive", "labels"),
+    [
+        (
+            "ER",
+            ["90%", "<1%", "0%", "1%", ">95 %", "neg", "pos (40%)", "<5%", "1-10%"],
+            None,
+            [1, 0, 0, 1, 1, 0, 1, -1, 1],
+        ),
+        ("PgR", ["90%", "5%", "10%", "<10%", "5-20%", "positive 2%"], "10%", [1, 0, 1, 0, -1, 0]),
+        ("ER", ["10%", "11%"], ">10%", [0, 1]),
+        ("ER", ["0.9", "0.05", "<1%", "0", "1"], "10%", [1, 0, 0, 0, 1]),
+        ("ER", ["0.9", "0.005", "0"], None, [1, 0, 0]),
+        ("ER", ["90%", "40%", "0.5", "0"], None, [1, 1, -1, 0]),
+        ("ER (%)", ["90", "0,5", "<1", "1", "n/a"], None, [1, 0, 0, 1, -1]),
+        ("Ki-67", ["35", "5"], "20%", [1, 0]),
+        ("HER2", ["0", "1+", "2+", "3+", "positive", "1"], None, [0, 0, -1, 1, 1, -1]),
+        ("HER2", ["0", "1"], "10%", [0, 1]),
+        ("Histology", ["IDC", "Invasive lobular carcinoma", "DCIS", "Fibroadenoma", "benign"], None, [1, 1, 1, 0, 0]),
+    ],
+)
+def test_percentages_scores_and_diagnoses_become_labels(heading, cells, positive, labels):
+    assert table_of(**{heading: cells}).labels(heading, positive).tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "message"),
+    [
+        ("Ki-67", ["35%", "5%"], "from which percentage"),
+        ("ER", ["8", "0", "2"], "unknown label '8'"),
+        ("ER", ["90%", "250%"], "unknown label '250%'"),
+        ("Histology", ["IDC", "cyst", "LCIS"], "unknown label 'LCIS'"),
+        ("Histology", ["IDC", "no carcinoma"], "unknown label 'no carcinoma'"),
+    ],
+)
+def test_what_has_no_usual_meaning_is_refused(heading, cells, message):
+    with pytest.raises(InputError, match=message):
+        table_of(**{heading: cells}).labels(heading)
+
+
+def test_the_cut_off_is_stated():
+    assert rule_note("ER", ["90%"], ()).startswith("ER is positive from 1%.")
+    assert rule_note("ER", ["90%"], [">10%"]).startswith("ER is positive above 10%.")
+    assert rule_note("ER", ["pos", "0"], ()) == ""
