@@ -6,6 +6,7 @@ slicerMacroBuildScriptedModule(
     bsgi/__init__.py
     bsgi/__main__.py
     bsgi/analysis/__init__.py
+    bsgi/analysis/cases.py
     bsgi/analysis/catalogue.py
     bsgi/analysis/corrections.py
     bsgi/analysis/demo.py
@@ -31,6 +32,12 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/evaluation/scoring.py
     bsgi/analysis/evaluation/settings.py
     bsgi/analysis/evaluation/sources.py
+    bsgi/analysis/following/__init__.py
+    bsgi/analysis/following/breasts.py
+    bsgi/analysis/following/edited_table.py
+    bsgi/analysis/following/given_ids.py
+    bsgi/analysis/following/response.py
+    bsgi/analysis/following/sites.py
     bsgi/analysis/inputs.py
     bsgi/analysis/prediction.py
     bsgi/analysis/publish.py
@@ -225,6 +232,7 @@ slicerMacroBuildScriptedModule(
     bsgi/reading/rtstruct.py
     bsgi/reading/scan_area.py
     bsgi/reading/survey.py
+    bsgi/reading/times.py
     bsgi/reading/volume_headers.py
     bsgi/reading/volumes.py
     bsgi/reading/walk.py
@@ -246,6 +254,8 @@ slicerMacroBuildScriptedModule(
     bsgi/segmentation/conjugate.py
     bsgi/segmentation/default.py
     bsgi/segmentation/dicom_seg.py
+    bsgi/segmentation/frame.py
+    bsgi/segmentation/lacking.py
     bsgi/segmentation/lexicon.py
     bsgi/segmentation/measurements.py
     bsgi/segmentation/outlining.py
@@ -254,6 +264,7 @@ slicerMacroBuildScriptedModule(
     bsgi/segmentation/settings.py
     bsgi/segmentation/spots.py
     bsgi/segmentation/thesis.py
+    bsgi/segmentation/washout.py
     bsgi/simulation/__init__.py
     bsgi/simulation/anatomy.py
     bsgi/simulation/cameras.py
@@ -314,9 +325,12 @@ slicerMacroBuildScriptedModule(
     bsgi/ultrasound/shape.py
     bsgi/ultrasound/variations.py
     bsgi/visits/__init__.py
+    bsgi/visits/frame.py
+    bsgi/visits/matching.py
     bsgi/visits/modality.py
     bsgi/visits/options.py
     bsgi/visits/results.py
+    bsgi/visits/timeline.py
     bsgi_slicer/__init__.py
     bsgi_slicer/dicom_plugin.py
     bsgi_slicer/headless.py

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from bsgi.analysis.cases import for_cases_table
 from bsgi.analysis.spool import Spool
 from bsgi.cohorts import Journal, Workers, input_checksum, run_tasks
 from bsgi.cohorts.journal import JOURNAL_FILE
@@ -29,7 +30,7 @@ _NO_MODALITY = (
     "Give --modality gamma or --modality ultrasound, or a `modality` column."
 )
 _HEADERS = "headers"  # their key in the journal
-_DESCRIBING = ("source", "paths", "modality", "identity", "corrections", "companions", "marks")
+_DESCRIBING = ("source", "paths", "modality", "identity", "corrections", "companions", "marks", "table_rows")
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def find_entries(
         raise InputError("Two of the views have the same `source`, which is what names their rows.")
     found = find_inputs([given for given in inputs if not isinstance(given, View)], [out], progress, jobs, headers)
     named = Counter(Path(os.path.normpath(given.absolute())) for given in inputs if isinstance(given, Path))
-    return [*with_visits(held), *(_with_phases(_flagged_if_named_twice(entry, named), phases) for entry in found)]
+    found = [for_cases_table(_with_phases(_flagged_if_named_twice(entry, named), phases)) for entry in found]
+    return [*with_visits(held), *found]
 
 
 def _flagged_if_named_twice(entry: Entry, named: Counter[Path]) -> Entry:

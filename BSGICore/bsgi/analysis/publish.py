@@ -1,13 +1,22 @@
-"""The four tables and the top report, gathered from the studies' folders."""
+"""The tables and the top report, gathered from the studies' folders."""
 
+import pickle
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import IO
 
+from bsgi.analysis.cases import CASES_COLUMNS, case_rows
 from bsgi.analysis.corrections import CORRECTIONS, correction_path, set_aside
+from bsgi.analysis.following.breasts import followed_breasts
+from bsgi.analysis.following.given_ids import apply_ids
+from bsgi.analysis.following.response import RESPONSE_COLUMNS, response_rows
+from bsgi.analysis.following.sites import Sites
 from bsgi.analysis.store import REPORT_FILE, STUDIES, TABLES, StudyIndex, StudyRecord, listed_view
 from bsgi.analysis.study import Analysis, model_cells
 from bsgi.analysis.summary import Summary
@@ -17,6 +26,7 @@ from bsgi.reports.page import write_page
 from bsgi.tables import Row, stream_table
 
 PAGE_ROWS = 100
+_IN_MEMORY_BYTES = 2**22
 _CHANGE_CELLS = (
     *("patient", "side", "view", "rank", "change", "days_since_prior"),
     *("area_ratio_to_prior", "diameter_change_mm", "tbr_mean_ratio_to_prior"),
@@ -26,6 +36,8 @@ _FIRST_COLUMNS = {
     "projections": ("source", "projection", "patient", "side", "view", "score", "heatmap"),
     "breasts": ("patient", "study", "side", "score", "band", "views", "flags"),
     "lesions": ("source", "rank", "mask", "lesion_id", "score"),
+    "response": RESPONSE_COLUMNS,
+    "cases": CASES_COLUMNS,
 }
 
 
@@ -33,11 +45,9 @@ _FIRST_COLUMNS = {
 class Overview:
     """The little that is kept in memory of all the studies."""
 
-    columns: dict[str, dict[str, None]] = field(
-        default_factory=lambda: {table: dict.fromkeys(names) for table, names in _FIRST_COLUMNS.items()}
-    )
     views: list[Row] = field(default_factory=list)
     breasts: list[Row] = field(default_factory=list)
+    response: list[Row] = field(default_factory=list)  # of the patients who have a second visit
     changes: list[Row] = field(default_factory=list)
     versions: list[dict[str, str]] = field(default_factory=list)
     corrections: set[str] = field(default_factory=set)
@@ -47,9 +57,6 @@ class Overview:
         return any(row["score"] is not None for row in self.views)
 
     def add(self, record: StudyRecord, out: Path) -> None:
-        for table in TABLES:
-            for row in getattr(record, table):
-                self.columns[table].update(dict.fromkeys(row))
         breast_scores = {(row.get("phase"), row["side"]): row.get("score") for row in record.breasts}
         for row in record.views:
             breast = breast_scores.get((row.get("phase"), row["side"])) if row["status"] == "ok" else None
@@ -65,20 +72,55 @@ class Overview:
             self.versions.append(record.versions)
 
 
+class _HeldTable:
+    """A table's rows in a temporary file, since its columns are known only when the last row is."""
+
+    def __init__(self, file: IO[bytes], first_columns: Sequence[str], is_of_model: bool) -> None:
+        self._file, self._columns, self._batches = file, dict.fromkeys(first_columns), 0
+        self._last_columns = ("model", "caveat") if is_of_model else ()
+
+    def add(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            self._columns.update(dict.fromkeys(row))
+        pickle.dump(rows, self._file)
+        self._batches += 1
+
+    def write(self, path: Path, about: Row) -> None:
+        self._file.seek(0)
+        rows = (about | row for _ in range(self._batches) for row in pickle.load(self._file))
+        columns = [name for name in self._columns if name not in (*self._last_columns, "sightings")]
+        stream_table(path, rows, [*columns, *self._last_columns])
+
+
 def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Summary, list[dict[str, str]]]:
     """Write the tables and the report. Also return the library versions that the studies were analysed with."""
-    out, overview = analysis.out, Overview()
-    for record in index.records(out):
-        overview.add(record, out)
-    notes = [
-        f"{path} was not used: no view of this run that was outlined has its pixels."
-        for path in sorted((out / CORRECTIONS).glob("*.nrrd"))
-        if path.name not in overview.corrections
-    ]
-    for table in TABLES:
-        columns = [*(name for name in overview.columns[table] if name not in ("model", "caveat")), "model", "caveat"]
-        write = partial(stream_table, rows=_rows(index, table, analysis), columns=columns)
-        notes += _replace(out / f"{table}.csv", write, journal)
+    out, overview, sites = analysis.out, Overview(), Sites(analysis.out, journal)
+    notes = []
+    with ExitStack() as files:
+        tables = {
+            name: _HeldTable(files.enter_context(SpooledTemporaryFile(_IN_MEMORY_BYTES)), columns, name != "cases")
+            for name, columns in _FIRST_COLUMNS.items()
+        }
+        for records in index.patients(out):
+            lost = [name for record in records for name in apply_ids(out, record)]
+            notes += [f"The corrected ID {name} was not used in one image: no outline lies there now." for name in lost]
+            response = [row for breast in followed_breasts(records) for row in response_rows(breast, sites)]
+            overview.response += response if any(row["visit_number"] > 1 for row in response) else []
+            tables["response"].add(response)
+            for record in records:
+                overview.add(record, out)
+                tables["cases"].add(list(case_rows(record)))
+                for name in TABLES:
+                    tables[name].add(getattr(record, name))
+        overview.add(StudyRecord(views=index.unassigned_rows), out)
+        tables["views"].add(index.unassigned_rows)
+        notes += [
+            f"{path} was not used: no view of this run that was outlined has its pixels."
+            for path in sorted((out / CORRECTIONS).glob("*.nrrd"))
+            if path.name not in overview.corrections
+        ]
+        for name, table in tables.items():
+            notes += _replace(out / f"{name}.csv", partial(table.write, about=model_cells(analysis.card)), journal)
     if len(index.folders) == 1:
         write = partial(shutil.copyfile, out / STUDIES / index.folders[0] / REPORT_FILE)
     else:
@@ -110,11 +152,6 @@ def _write_cohort_page(path: Path, overview: Overview, analysis: Analysis) -> No
 
 def _cells(row: Row, names: tuple[str, ...]) -> Row:
     return {name: row.get(name) for name in names}
-
-
-def _rows(index: StudyIndex, table: str, analysis: Analysis) -> Iterator[Row]:
-    about = model_cells(analysis.card)
-    return (about | row for record in index.records(analysis.out) for row in getattr(record, table))
 
 
 def _replace(path: Path, write: Callable[[Path], object], journal: Journal) -> list[str]:

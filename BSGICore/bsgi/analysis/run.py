@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from bsgi.analysis.corrections import CORRECTIONS, adopt_edits
+from bsgi.analysis.following.edited_table import adopt_edited_ids
 from bsgi.analysis.inputs import (
     Checksums,
     Given,
@@ -26,7 +27,7 @@ from bsgi.analysis.inputs import (
 from bsgi.analysis.publish import publish
 from bsgi.analysis.settings import Settings
 from bsgi.analysis.spool import Spool
-from bsgi.analysis.store import INDEX_FILE, REPORT_FILE, TABLES, StudyIndex, listed_view
+from bsgi.analysis.store import INDEX_FILE, PUBLISHED_TABLES, REPORT_FILE, StudyIndex, listed_view
 from bsgi.analysis.study import Analysis
 from bsgi.analysis.summary import Summary
 from bsgi.cohorts import Journal, Workers, input_checksum, run_tasks
@@ -138,6 +139,7 @@ class AnalysisRun:
     def analyze(self, entries: Sequence[Entry], workers: Workers, progress: Progress, implied: str = "") -> Summary:
         spool = self.until_the_end.enter_context(closing(Spool()))
         entries = fingerprinted(entries, self.checksums, spool, self.journal, workers, progress, implied)
+        adopt_edited_ids(self.analysis.out, self.journal)
         adopt_edits(self.analysis.out, entries)
         # The journal has an entry for the whole run, as it has for each study.
         inputs = [(entry.checksum, entry.fingerprint, entry.modality, entry.problem, entry.flags) for entry in entries]
@@ -158,7 +160,7 @@ class AnalysisRun:
         return summary
 
     def _published(self) -> list[str]:
-        names = (INDEX_FILE, REPORT_FILE, *(f"{table}.csv" for table in TABLES))
+        names = (INDEX_FILE, REPORT_FILE, *(f"{table}.csv" for table in PUBLISHED_TABLES))
         return [input_checksum(self.analysis.out / name) for name in names]
 
     def _still_holds(self, kept: Row, progress: Progress) -> bool:

@@ -1,10 +1,9 @@
 """The results folder on disk. A study's `study.json` is written last, so a folder that has one is whole."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Self
 
@@ -12,7 +11,6 @@ from bsgi.cohorts import input_checksum
 from bsgi.core.files import plain, read_json, write_text
 from bsgi.core.flags import Flag
 from bsgi.core.identity import Identity
-from bsgi.core.registry import MODALITIES
 from bsgi.errors import BSGIError, InputError
 from bsgi.reading import Entry
 from bsgi.reading.marks import Mark
@@ -23,7 +21,8 @@ STUDIES = "studies"
 STUDY_FILE = "study.json"
 INDEX_FILE = f"{STUDIES}/index.json"
 REPORT_FILE = "report.html"
-TABLES = ("views", "projections", "breasts", "lesions")
+TABLES = ("views", "projections", "breasts", "lesions")  # whose rows a study holds
+PUBLISHED_TABLES = (*TABLES, "response", "cases")
 _STORED = ("source", "paths", "modality", "identity", "status", "problem", "corrections", "companions", "checksum")
 _LISTED = (
     *("source", "status", "reason", "patient", "phase", "side", "view", "score", "band", "flags"),
@@ -42,6 +41,8 @@ class StudyRecord:
     projections: list[Row] = field(default_factory=list)
     breasts: list[Row] = field(default_factory=list)
     lesions: list[Row] = field(default_factory=list)
+    images: list[Row] = field(default_factory=list)  # each `BreastImage`
+    places: dict[str, list[float]] = field(default_factory=dict)  # of the outlines in their breast, by mask
     heatmap_top: float = 1.0  # of the colour scale that all its heatmaps share
     files: dict[str, str] = field(default_factory=dict)  # the checksum of each, as it was written
     versions: dict[str, str] = field(default_factory=dict)
@@ -57,7 +58,8 @@ class StudyRecord:
             return None
         if fields["format_version"] > STUDY_FORMAT:
             raise InputError(f"{path} has format {fields['format_version']}. Update BSGI to use it.")
-        return cls(**(_from_format_1(fields) if fields["format_version"] == 1 else fields))
+        fields = _from_format_1(fields) if fields["format_version"] == 1 else fields
+        return cls(**(_from_format_2(fields) if fields["format_version"] <= 2 else fields))
 
     def save(self, out: Path) -> None:
         write_text(out / STUDIES / self.folder / STUDY_FILE, json.dumps(vars(self), default=plain))
@@ -76,7 +78,9 @@ class StudyRecord:
 
 def stored_entry(entry: Entry) -> Row:
     flags = [[flag.code, flag] for flag in entry.flags]
-    return plain({name: getattr(entry, name) for name in (*_STORED, "fingerprint", "marks")} | {"flags": flags})
+    return plain(
+        {name: getattr(entry, name) for name in (*_STORED, "fingerprint", "marks", "table_rows")} | {"flags": flags}
+    )
 
 
 def _entry_of(stored: Row) -> Entry:
@@ -98,6 +102,20 @@ def _from_format_1(fields: Row) -> Row:
     is_exam = any(each["modality"] == "MR" and each["status"] == "ok" for each in inputs)
     del fields["key"]
     return fields | {"inputs": inputs, "modality": "mri" if is_exam else "gamma"}
+
+
+def _from_format_2(fields: Row) -> Row:
+    """Places were measured from the nipple alone, and lesions had no IDs."""
+    places = {}
+    for row in fields["lesions"]:
+        row["lesion_id"] = ""
+        if (from_wall := row.get("chest_wall_distance_mm")) is not None and (share := row["wall_to_nipple_share"]):
+            row["behind_nipple_mm"], row["beside_midline_mm"] = (
+                from_wall * (1 / share - 1),
+                row["nipple_line_offset_mm"],
+            )
+            places[row["mask"]] = [row["behind_nipple_mm"], row["beside_midline_mm"]]
+    return fields | {"places": places}
 
 
 def finished_studies(out: Path) -> Iterator[StudyRecord]:
@@ -126,11 +144,14 @@ class StudyIndex:
     def save(self, out: Path) -> None:
         write_text(out / INDEX_FILE, json.dumps(vars(self)))
 
-    def records(self, out: Path) -> Iterator[StudyRecord]:
-        """Each study, compared with the patient's one before. One patient is in memory at a time."""
+    def patients(self, out: Path) -> Iterator[list[StudyRecord]]:
+        """Each patient's studies, so that one patient is in memory at a time. A study of nobody stands alone."""
         studies = (_required(out, folder) for folder in self.folders)
-        for patient, group in groupby(studies, lambda record: record.views[0]["patient"]):
-            yield from (_followed if patient else iter)(list(group))
+        return (list(own) for _, own in groupby(studies, lambda record: record.views[0]["patient"] or [record.folder]))
+
+    def records(self, out: Path) -> Iterator[StudyRecord]:
+        """The studies as they are stored, so with only those lesion IDs that a cases table gave."""
+        yield from chain.from_iterable(self.patients(out))
         yield StudyRecord(views=self.unassigned_rows)
 
 
@@ -140,14 +161,3 @@ def _required(out: Path, folder: str) -> StudyRecord:
             f"The results in {out / STUDIES / folder} are missing. Run again, on files that all workers share."
         )
     return record
-
-
-def _followed(records: list[StudyRecord]) -> list[StudyRecord]:
-    by_modality = defaultdict(list)
-    for record in records:
-        by_modality[record.modality].append(record)
-    for name, visits in by_modality.items():
-        if len(visits) > 1:
-            tables = ("views", "lesions", "breasts")
-            MODALITIES[name].follow(*([row for visit in visits for row in getattr(visit, table)] for table in tables))
-    return records

@@ -104,6 +104,8 @@ class Analysis:
             projections=[each.row() | about for each in result.projections],
             breasts=[each.row() | {"report": report} | about for each in result.breasts],
             lesions=[each.row() | about for each in result.outlines],
+            images=[each.row() for each in result.images],
+            places=result.places(),
             heatmap_top=result.heatmap_top,
             files={name: file_checksum(self.out / name) for name in visit.files},
             versions=versions(),

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.util import find_spec
+from typing import ClassVar
 
 import numpy as np
 
@@ -19,11 +20,12 @@ from bsgi.models.chosen import ChosenModel
 from bsgi.models.runtime import has_torch
 from bsgi.reading import Entry, Segment, View, write_nrrd
 from bsgi.reports.view_pictures import write_thumbnail
-from bsgi.segmentation.relations import BreastKey, breast_key, relate
+from bsgi.segmentation.relations import BreastKey, Related, breast_key, relate
+from bsgi.segmentation.washout import washout
 from bsgi.tables import Row
 from bsgi.visits.modality import Modality, Visit
 from bsgi.visits.options import Options
-from bsgi.visits.results import BreastResult, OutlineResult, ProjectionResult, ViewResult, VisitResult
+from bsgi.visits.results import BreastImage, BreastResult, OutlineResult, ProjectionResult, ViewResult, VisitResult
 
 _NO_SIDE = Flag("side_unknown", "side unknown: in neither breast's score")
 _UNREAD = Flag("view_unread", "a view could not be read")
@@ -33,6 +35,9 @@ _SECONDS_AN_OCCLUSION, _SECONDS_BY_PLAIN_PASSES = 2.0, 50.0  # for the projectio
 class Gamma(Modality):
     title = "Breast gamma study"
     task = "detector"
+    followed_measures = ("diameter_mm", "area_mm2", "tbr_mean", "tbr_max", "uptake")
+    repeatability: ClassVar = {"area_mm2": 0.2, "tbr_mean": 0.05, "tbr_max": 0.05, "uptake": 0.1}
+    image_meaning = "Counts over normal tissue"
 
     def owns(self, entry: Entry) -> bool:
         return True
@@ -62,6 +67,7 @@ class Gamma(Modality):
         results = [_view_result(found, visit) for found in findings]
         outlines = [outline for found in findings for outline in _outline_results(found, visit)]
         related = relate([each.row() for each in results], [each.row() for each in outlines])
+        _add_washout(findings, related)
         tops = [
             heatmap_top(found.scored.detection, visit.options.occlusion, found.heatmaps.values())
             for found in findings
@@ -73,6 +79,7 @@ class Gamma(Modality):
             outlines=[replace(each, measures=row) for each, row in zip(outlines, related.lesions, strict=True)],
             projections=[each for found in findings for each in _projection_results(found, meaning, visit)],
             heatmap_top=max(tops, default=1.0),
+            images=[image for found in findings if (image := _breast_image(found, visit))],
         )
         return replace(result, sections=[gamma_section(result, findings, visit, meaning)])
 
@@ -124,6 +131,35 @@ def _view_result(found: Findings, visit: Visit) -> ViewResult:
         write_thumbnail(visit.out / thumbnail, found.shown.projection(found.projection), found.masks)
     flags = scored.flags if view.side else (*scored.flags, _NO_SIDE)
     return ViewResult(found.entry, scored.status, scored.reason, scored.score, scored.band, flags, thumbnail, measures)
+
+
+def _breast_image(found: Findings, visit: Visit) -> BreastImage | None:
+    if not (found.measured and found.shown):
+        return None
+    path, frame = _file(found, "-counts.nrrd", visit), found.measured.frame or ((), ())
+    write_nrrd(visit.out / path, found.shown.projection(found.projection), found.view.geometry)
+    tissue = found.measured.view.background_mean.value or found.measured.uptake.breast.level
+    return BreastImage(found.entry, path, tissue, *frame, normal=1.0)
+
+
+def _add_washout(findings: Sequence[Findings], related: Related) -> None:
+    """A delayed outline's row has the washout until its own time, and the early one's that until the first."""
+    by_source = {found.entry.source: found for found in findings}
+    later = sorted((found for found in findings if found.view.phase.startswith("delayed")), key=lambda f: f.view.phase)
+    for rows in related.same_lesion:
+        for row in (row for row in rows if row["phase"] == "early"):
+            early = by_source[row["source"]]
+            for delayed in reversed(later):
+                if early.measured and delayed.measured and _is_same_view(early.view, delayed.view):
+                    partner = next((each for each in rows if each["source"] == delayed.entry.source), {})
+                    centre = (partner["centre_row"], partner["centre_column"]) if partner else None
+                    cells = washout(early.measured, delayed.measured, early.masks[row["rank"] - 1], centre)
+                    row |= cells
+                    partner |= cells
+
+
+def _is_same_view(one: View, other: View) -> bool:
+    return bool(one.view) and (one.side, one.view) == (other.side, other.view)
 
 
 def _breast_result(breast: BreastResult, related: dict[BreastKey, Row], visit: Visit) -> BreastResult:

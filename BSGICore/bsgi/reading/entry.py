@@ -70,6 +70,7 @@ class Entry:
     corrections: Mapping[str, Any] = field(default_factory=dict)  # the table's arguments for `read_view`
     companions: tuple[tuple[Path, ...], ...] = ()  # the files of other two-head views of the study
     marks: tuple[Mark, ...] = ()  # the masks and boxes of all the rows that name it
+    table_rows: tuple[Mapping[str, str], ...] = ()  # the cells of those rows, with `lesion_id` and `side` spelt our way
     checksum: str = ""  # of its files and of all that was said about them, once a run has worked it out
     fingerprint: str = ""  # of its pixels, once a run has read them
     case: "Case | None" = None

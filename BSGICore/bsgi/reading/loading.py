@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.limits import shape_text
 from bsgi.reading.modality import with_named_modality
 from bsgi.reading.pictures import read_picture
+from bsgi.reading.times import with_times
 from bsgi.reading.volumes import read_volume_image
 
 if TYPE_CHECKING:
@@ -32,11 +34,14 @@ def read_view(
     pixel_mm: float | None = None,
     thickness_mm: float | None = None,
     dose_mbq: float | None = None,
+    duration_s: float | None = None,
+    acquired: str | datetime | None = None,
+    injected: str | datetime | None = None,
     frame: int | None = None,
     modality: str = "",
     companions: Sequence[Sequence[Path]] = (),
 ) -> View:
-    """Read one planar acquisition. The keywords from `patient` to `dose_mbq` overrule the header.
+    """Read one planar acquisition. The keywords from `patient` to `injected` overrule the header.
 
     Args:
         paths: The view's file, or a DICOM file for each of two heads.
@@ -46,6 +51,9 @@ def read_view(
         pixel_mm: The width of a pixel, in millimetres.
         thickness_mm: The compressed breast's thickness.
         dose_mbq: The injected dose.
+        duration_s: How long the acquisition took.
+        acquired: When it began, as `2026-03-01 09:10` or, on the header's day, `09:10`.
+        injected: When the dose was injected, likewise.
         frame: The frame of a clip, from 1.
         modality: `gamma` or `ultrasound`, for a file that does not say.
         companions: The files of the study's other views. They are read only if this view cannot tell whether its
@@ -69,6 +77,7 @@ def read_view(
     if not all(np.isfinite(head).all() for head in found.heads):
         raise InputError(f"{found.source} has pixels that are not finite numbers.")
     found = replace(found, thickness_mm=thickness_mm or found.thickness_mm, dose_mbq=dose_mbq or found.dose_mbq)
+    found = with_times(replace(found, duration_s=duration_s or found.duration_s), acquired, injected)
     found = corrected_view(with_named_modality(found, modality), patient=patient, side=side, view=view)
     return calibrated(found, pixel_mm, from_scanner=_is_from_scanner(found))
 

@@ -27,6 +27,7 @@ from bsgi.tables.cells import is_missing
 from bsgi.tables.dates import parse_date
 
 _CASES_FILE = "cases.csv"
+_TIME_COLUMNS = {"acquired": ("acquisition_time", "acquired"), "injected": ("injection_time", "injected")}
 _BATCH, _SECONDS_A_BATCH = 50, 0.1
 
 KnownHeaders = dict[Path, tuple[str, Header]]  # of gamma files, with the checksum that each had
@@ -154,7 +155,7 @@ def _first_of_each_image(rows: Sequence[Case]) -> list[Case]:
 
 
 def _with_marks(files: Sequence[Entry]) -> list[Entry]:
-    """An image may have a row for each of its lesions. The first becomes its entry, with the marks of them all."""
+    """An input may have a row for each lesion or breast. The first becomes its entry, with the marks of them all."""
     merged: dict[Hashable, Entry] = {}
     for file in files:
         if not (case := file.case) or file.problem:
@@ -168,9 +169,11 @@ def _with_marks(files: Sequence[Entry]) -> list[Entry]:
         except InputError as error:
             merged[key] = first.refused(str(error))
             continue
-        if marks:
-            merged[key] = replace(first, marks=tuple(dict.fromkeys((*first.marks, *marks))))
-        elif first is not file:
+        cells = {**case.columns, "lesion_id": case.identity.lesion, "side": case.side}
+        if marks or first is file or (file.exam and all(row["side"] != case.side for row in first.table_rows)):
+            marked = tuple(dict.fromkeys((*first.marks, *marks)))
+            merged[key] = replace(first, marks=marked, table_rows=(*first.table_rows, cells))
+        else:
             merged[file] = file  # a plain repeat, which the run names
     return list(merged.values())
 
@@ -266,9 +269,13 @@ class _Survey:
 
 def _corrections(case: Case) -> dict[str, object]:
     """The row's arguments for `read_view`."""
-    amounts = {column: amount_of(case, column) for column in ("thickness_mm", "dose_mbq")}
+    amounts = {column: amount_of(case, column) for column in ("thickness_mm", "dose_mbq", "duration_s")}
     given = {"side": case.side, "view": case.identity.view, "pixel_mm": case.pixel_mm, "frame": frame_of(case)}
     given |= {"modality": modality_named_by(case)}
+    for name, columns in _TIME_COLUMNS.items():
+        if text := next((text for text in map(case.text, columns) if not is_missing(text)), ""):
+            needs_day = name == "acquired" and not parse_date(text) and parse_date(case.identity.date)
+            given[name] = f"{case.identity.date} {text.strip()}" if needs_day else text
     return {name: value for name, value in (given | amounts).items() if value not in ("", None)}
 
 

@@ -13,6 +13,9 @@ from bsgi.features.uptake.grid import Point, centre
 from bsgi.features.uptake.ratios import Uptake, background_region, checked_mask
 from bsgi.segmentation import lexicon
 from bsgi.segmentation.conjugate import conjugate_view
+from bsgi.segmentation.frame import breast_frame
+from bsgi.segmentation.lacking import not_measured
+from bsgi.visits.frame import BreastFrame
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,8 @@ class LesionMeasurements(Record):
     chest_wall_distance_mm: float | None
     wall_to_nipple_share: float | None
     nipple_line_offset_mm: float | None
+    behind_nipple_mm: float | None
+    beside_midline_mm: float | None
     uptake: WithInterval
     depth_mm: WithInterval
     depth_clipped: bool | None
@@ -51,6 +56,7 @@ class LesionMeasurements(Record):
     conners_location: str | None
     conners_intensity: str | None
     conners_category: str | None  # only a reader gives it
+    not_measured: str | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +80,8 @@ class Measurements:
     lesions: list[LesionMeasurements]
     view: ViewMeasurements
     background: np.ndarray  # the mask of the region that the ratios rest on
+    uptake: Uptake
+    frame: BreastFrame | None
 
 
 def measure(
@@ -96,12 +104,14 @@ def measure(
         origin, region = "automatic", background_region(breast, lesions)
     else:
         origin, region = "user", checked_mask(background, breast, "The background region") & ~lesions
-    uptake = Uptake(breast, region)
-    measured = [_measure_lesion(uptake, mask, lesions & ~mask, nipple or breast.nipple) for mask in masks]
-    return Measurements(measured, _measure_view(uptake, len(masks), origin), region)
+    uptake, frame = Uptake(breast, region), breast_frame(breast, nipple)
+    measured = [_measure_lesion(uptake, mask, lesions & ~mask, nipple or breast.nipple, frame) for mask in masks]
+    return Measurements(measured, _measure_view(uptake, len(masks), origin), region, uptake, frame)
 
 
-def _measure_lesion(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple: Point | None) -> LesionMeasurements:
+def _measure_lesion(
+    uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple: Point | None, frame: BreastFrame | None
+) -> LesionMeasurements:
     breast, grid = uptake.breast, uptake.breast.grid
     mm = 1.0 if grid.calibrated else nan  # the nominal size of an uncalibrated image is never reported
     contour, pixels, middle = mask_contour(mask), int(mask.sum()), centre(mask)
@@ -114,6 +124,7 @@ def _measure_lesion(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple
         beside = 1 - EDGES[breast.wall][0]
         share = from_wall / float(breast.wall_distance(nipple))
         offset = (middle[beside] - nipple[beside]) * grid.mm[beside]
+    behind, beside_midline = frame.place_of(middle) if frame else (nan, nan)
     mean, ratios = uptake.mean(mask), uptake.ratios(mask)
     depth, depth_clipped, corrected_counts, tissue_excess = conjugate_view(uptake, mask, others)
     return LesionMeasurements(
@@ -135,6 +146,8 @@ def _measure_lesion(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple
         chest_wall_distance_mm=known(from_wall * mm),
         wall_to_nipple_share=known(share),
         nipple_line_offset_mm=known(offset * mm),
+        behind_nipple_mm=known(behind),
+        beside_midline_mm=known(beside_midline),
         uptake=uptake.per_dose(mean).with_interval(),
         depth_mm=depth,
         depth_clipped=depth_clipped,
@@ -146,6 +159,7 @@ def _measure_lesion(uptake: Uptake, mask: np.ndarray, others: np.ndarray, nipple
         conners_location=lexicon.location(share, from_nipple),
         conners_intensity=lexicon.intensity(ratios["tbr_high"].value),
         conners_category=None,
+        not_measured=not_measured(uptake, nipple is not None, depth.value is not None),
         **{name: ratio.with_interval() for name, ratio in ratios.items()},
     )
 

@@ -1,7 +1,7 @@
 """The interface between `bsgi analyze` and each kind of imaging."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -55,6 +55,8 @@ class Modality(ABC):
     is_large: ClassVar[bool] = False  # an entry is then a whole visit, and one is analysed at a time
     # The columns of `lesions.csv` that `response.csv` compares. The first is the size that decides `change`.
     followed_measures: ClassVar[tuple[str, ...]] = ()
+    # For those of them that have been tested: the standard deviation of the log ratio of two visits with no change.
+    repeatability: ClassVar[Mapping[str, float]] = {}
     image_meaning: ClassVar[str] = ""  # of the values of its `BreastImage`s, to label a colour scale
 
     @abstractmethod
@@ -73,4 +75,4 @@ class Modality(ABC):
         return 0.05
 
     def follow(self, views: list[Row], lesions: list[Row], breasts: list[Row]) -> None:  # noqa: B027
-        """Add to the stored rows of one patient's visits what has changed between them."""
+        """Add columns of its own to the stored rows of one patient's visits. Each outline has its `lesion_id`."""

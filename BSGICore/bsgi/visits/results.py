@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from bsgi.core.files import plain
 from bsgi.core.flags import Flag, flag_cells
 from bsgi.core.identity import Identity
 from bsgi.reading import Entry
 from bsgi.tables import Row
+from bsgi.visits.frame import BreastFrame
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -80,6 +82,11 @@ class BreastImage:
     unit: float = 1.0  # the file's values are divided by this, and can then be compared between visits
     landmark: tuple[float, ...] = ()  # the array index of a point that every visit shows, such as the nipple
     steps_mm: Sequence[Sequence[float]] = ()  # for each array axis, one step along it, in the breast's own directions
+    normal: float = 0.0  # what normal tissue shows, in that unit. If it is above 0, much less than this is air
+
+    def row(self) -> Row:
+        cells = {name: value for name, value in vars(self).items() if name != "entry"}
+        return plain(cells) | {"source": self.entry.source, "side": self.entry.side}
 
 
 @dataclass(frozen=True)
@@ -103,6 +110,19 @@ class VisitResult:
     sections: "Sequence[Markup]" = ()  # of the report
     heatmap_top: float = 1.0  # of the colour scale that all its heatmaps share
     images: Sequence[BreastImage] = ()  # of each breast in each input that was searched or outlined
+
+    def places(self) -> dict[str, list[float]]:
+        """By its mask, where each outline lies in its breast, if that is known."""
+        frames = {
+            (image.entry.source, image.entry.side): BreastFrame(image.landmark, image.steps_mm)
+            for image in self.images
+            if len(image.landmark)
+        }
+        return {
+            each.mask: frame.place_of(each.centre).tolist()
+            for each in self.outlines
+            if len(each.centre) and (frame := frames.get((each.entry.source, each.entry.side)))
+        }
 
 
 def identity_cells(identity: Identity) -> Row:

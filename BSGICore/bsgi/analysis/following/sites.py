@@ -1,0 +1,95 @@
+"""What an image shows at a lesion's place, whether or not anything is outlined there."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bsgi.analysis.following.breasts import StoredScan
+from bsgi.cohorts import Journal
+from bsgi.errors import InputError
+from bsgi.reading import read_image
+from bsgi.visits.frame import BreastFrame
+from bsgi.visits.matching import Outline, is_turned
+
+_NUDGES_MM = (-6, -3, 0, 3, 6)  # the place is known no better
+_SURROUND_MM = 8.0  # beyond the outline's own width
+_MOST_POINTS = 400
+_AIR = 0.25  # of normal tissue
+
+
+class Site(NamedTuple):
+    """Values are on the scale of the modality's `BreastImage`."""
+
+    value: float  # the mean within the outline
+    excess: float  # over normal tissue
+    contrast: float  # of the brightest place nearby, over its surroundings
+    centre: list[float]  # as an array index
+
+    def keeps_uptake_of(self, seen: "Site") -> bool:
+        """Half of the contrast is left, or all of the excess, as when the lesion has spread over its surroundings."""
+        return self.contrast >= 0.5 * seen.contrast > 0 or self.excess >= 0.9 * seen.excess > 0
+
+
+class Sites:
+    """Measures sites in a run's stored images. The journal keeps them, as the tables are written after each edit."""
+
+    def __init__(self, out: Path, journal: Journal) -> None:
+        self._journal = journal
+        self._pixels: Callable[[str], np.ndarray] = lru_cache(2)(lambda name: read_image(out / name).pixels)
+        self._indices = lru_cache(8)(lambda name: _sample(read_image(out / name).pixels))
+
+    def at(self, outline: Outline, scan: StoredScan) -> Site | None:
+        """`outline`, laid on its place in `scan`. None if the scan does not show that place."""
+        own = outline.scan
+        assert isinstance(own, StoredScan)
+        if not scan.image or not (scan is own or (outline.place and scan.frame and scan.view == own.view)):
+            return None
+        key = ["site", own.record.files[outline.row["mask"]], own.image, scan.record.files[scan.image["file"]]]
+        key += [scan.image, is_turned(own, scan)]
+        if (kept := self._journal.get(key)) is None:
+            try:
+                kept = self._journal.put(key, self._measure(outline, own, scan) or [])
+            except InputError:  # someone has removed a file, and the next run writes it again
+                return None
+        return Site(*kept) if kept else None
+
+    def _measure(self, outline: Outline, own: StoredScan, scan: StoredScan) -> Site | None:
+        indices, pixels = self._indices(outline.row["mask"]), self._pixels(scan.image["file"])
+        unit, normal = scan.image["unit"], scan.image["normal"]
+        if not (own.frame and scan.frame):
+            value = float(pixels[tuple(indices.T)].mean()) / unit
+            return Site(value, value - normal, 0, indices.mean(axis=0).tolist()) if scan is own else None
+        places = own.frame.place_of(indices)
+        sides = [places, places * (1, -1)] if is_turned(own, scan) else [places]
+        sites = [_site(pixels, unit, normal, scan.frame, each) for each in sides]
+        return max(filter(None, sites), key=lambda site: site.contrast) if all(sites) else None
+
+
+def _sample(mask: np.ndarray) -> np.ndarray:
+    indices = np.argwhere(mask)
+    if len(indices) > _MOST_POINTS:
+        indices = indices[np.random.default_rng(0).choice(len(indices), _MOST_POINTS, replace=False)]
+    return indices
+
+
+def _site(pixels: np.ndarray, unit: float, normal: float, frame: BreastFrame, places: np.ndarray) -> Site | None:
+    def means(shifts: np.ndarray) -> np.ndarray:
+        """Of the outline, moved by each shift. Those that lie mostly outside the image or in air are left out."""
+        indices = np.rint(frame.index_of(places + shifts[:, None])).astype(int)
+        inside = ((indices >= 0) & (indices < pixels.shape)).all(axis=-1)
+        values = pixels[tuple(np.moveaxis(indices.clip(0, np.subtract(pixels.shape, 1)), -1, 0))] / unit
+        found = np.where(inside, values, 0).sum(axis=1) / inside.sum(axis=1).clip(min=1)
+        return found[(inside.mean(axis=1) > 0.5) & ((found > _AIR * normal) | (normal == 0))]
+
+    axes = places.shape[1]
+    if not len(here := means(np.zeros((1, axes)))):
+        return None
+    aside = np.diag(np.ptp(places, axis=0) + _SURROUND_MM)
+    around = means(np.vstack([aside, -aside]))
+    brightest = means(np.array(list(product(_NUDGES_MM, repeat=axes)))).max()
+    contrast = brightest - (np.median(around) if len(around) else normal)
+    return Site(float(here[0]), float(here[0]) - normal, float(contrast), frame.index_of(places.mean(axis=0)).tolist())

@@ -1,0 +1,156 @@
+"""Each lesion's ID and response over a patient's visits."""
+
+from dataclasses import replace
+from datetime import timedelta
+from math import exp
+
+import numpy as np
+import pytest
+
+import bsgi
+from bsgi.features.uptake.ratios import DECAY_PER_S
+from bsgi.reading import Geometry
+from builders.cohort_studies import rows_of, write_rows
+from builders.therapy import FIRST, visit, write_series
+
+BOTH = ("CC", "MLO")
+A, B = (25, 55, 18), (-35, 85, 16)
+
+
+def analysed(inputs, folder):
+    return bsgi.analyze(inputs, folder / "out", steps="segment").out
+
+
+def response(inputs, folder, *columns):
+    rows = rows_of(analysed(inputs, folder) / "response.csv")
+    return [tuple(row[name] for name in columns) for row in rows] if columns else rows
+
+
+def test_a_lesion_reads_baseline_smaller_gone_whatever_the_order_of_the_files(tmp_path):
+    views = [*visit(2, [], BOTH, shift=-3), *visit(0, [(20, 60, 30)], BOTH), *visit(1, [(20, 60, 18)], BOTH, shift=4)]
+    first, second, last = rows = response(views, tmp_path)
+    assert [(row["lesion_id"], row["date"], row["change"]) for row in rows] == [
+        ("P-L1", "2026-01-01", "baseline"),
+        ("P-L1", "2026-03-02", "smaller"),
+        ("P-L1", "2026-05-01", "gone"),
+    ]
+    assert [float(row["size_mm"]) for row in rows] == pytest.approx([30, 18, 0], abs=2.5)
+    assert (second["size_exceeds_noise"], second["days_since_baseline"], second["views"]) == ("True", "60", "CC; MLO")
+    assert float(first["uptake_at_site"]) == pytest.approx(float(first["tbr_mean"]), rel=0.01)
+    assert float(last["uptake_at_site"]) == pytest.approx(1, abs=0.08)
+    assert {row["lesion_id"] for row in rows_of(tmp_path / "out/lesions.csv")} == {"P-L1"}
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "change"),
+    [(30, 24, "stable"), (30, 19, "smaller"), (30, 34, "stable"), (30, 38, "larger"), (10, 13.5, "stable")],
+)
+def test_a_change_must_pass_recist_and_the_noise_of_an_outline(tmp_path, before, now, change):
+    spots = [[(20, 60, size)] for size in (before, now)]
+    table = write_series(tmp_path, [*visit(0, spots[0]), *visit(1, spots[1])], spots)
+    assert response(table, tmp_path, "change") == [("baseline",), (change,)]
+
+
+def test_lesions_come_go_and_return_each_under_its_own_id(tmp_path):
+    views = [*visit(0, [A], BOTH), *visit(1, [B], BOTH, shift=3), *visit(2, [B, A], BOTH, shift=-3)]
+    assert response(views, tmp_path, "lesion_id", "visit_number", "change", "flag_codes") == [
+        ("P-L1", "1", "baseline", ""),
+        ("P-L1", "2", "gone", ""),
+        ("P-L1", "3", "stable", "regrown"),
+        ("P-L2", "2", "new", ""),
+        ("P-L2", "3", "stable", ""),
+    ]
+
+
+def test_a_breast_that_was_not_imaged_has_neither_gone_nor_new_lesions(tmp_path):
+    views = [*visit(0, [A]), *visit(1, [A], side="R"), *visit(2, [], ("MLO",))]
+    assert response(views, tmp_path, "lesion_id", "change", "flag_codes") == [
+        ("P-L1", "baseline", ""),
+        *[("P-L1", "not imaged", "no_image")] * 2,
+        ("P-R1", "baseline", "not_compared"),
+        ("P-R1", "not imaged", "no_image"),
+    ]
+
+
+def test_a_place_that_is_cut_off_by_the_field_is_not_imaged(tmp_path):
+    (later,) = visit(1, [])
+    views = [*visit(0, [(0, 30, 16)]), replace(later, heads=(later.heads[0][:, 18:],))]
+    assert response(views, tmp_path, "change") == [("baseline",), ("not imaged",)]
+
+
+def test_a_lesion_that_the_search_missed_is_neither_gone_nor_new(tmp_path, monkeypatch):
+    from bsgi.segmentation.outlining import Segmentation
+
+    masks = Segmentation.masks.fget
+    blind = property(lambda search: masks(search) if search.breast.view.study == "S1" else [])
+    monkeypatch.setattr(Segmentation, "masks", blind)
+    views = [view for number in range(3) for view in visit(number, [A], shift=2 * number)]
+    assert response(views, tmp_path, "change", "flag_codes") == [
+        ("baseline", "earlier_uptake"),
+        ("not imaged", "uptake_remains"),
+    ]
+    assert [row["change"] for row in rows_of(tmp_path / "out/lesions.csv")] == [""]
+
+
+def test_the_users_word_that_a_lesion_has_gone_stands_with_a_flag(tmp_path):
+    table = write_series(tmp_path, [*visit(0, [A]), *visit(1, [A])], [[A], []])
+    assert response(table, tmp_path, "change", "flag_codes")[1] == ("gone", "uptake_remains")
+
+
+@pytest.mark.parametrize("turn", [np.fliplr, np.rot90, lambda pixels: np.rot90(pixels, 2)])
+def test_a_lesion_keeps_its_id_on_a_camera_that_stores_images_another_way_round(tmp_path, turn):
+    (later,) = visit(1, [A], pixel_mm=3.2)
+    views = [*visit(0, [A]), replace(later, heads=(turn(later.heads[0]).copy(),))]
+    assert response(views, tmp_path, "lesion_id", "change") == [("P-L1", "baseline"), ("P-L1", "stable")]
+
+
+def test_without_a_pixel_size_a_lone_lesion_is_matched_in_doubt_and_never_gone(tmp_path):
+    views = [replace(view, geometry=Geometry()) for view in (*visit(0, [A]), *visit(1, [A]), *visit(2, []))]
+    assert response(views, tmp_path, "lesion_id", "change", "flag_codes") == [
+        ("P-L1", "baseline", ""),
+        ("P-L1", "", "no_size; match_in_doubt"),
+        ("P-L1", "not imaged", "no_place"),
+    ]
+
+
+def test_an_id_that_is_changed_in_the_table_is_kept_for_good(tmp_path):
+    far = (-10, 60, 18)
+    views = [*visit(0, [A]), *visit(1, [far]), *visit(2, [far])]
+    table = write_series(tmp_path / "in", views[:2])
+    assert response(table, tmp_path, "change") == [("baseline",), ("gone",), ("new",)]
+    rows = rows_of(tmp_path / "out/lesions.csv")
+    write_rows(tmp_path / "out/lesions.csv", [row | {"lesion_id": "P-L1"} for row in rows])
+    assert response(table, tmp_path, "lesion_id", "change") == [("P-L1", "baseline"), ("P-L1", "stable")]
+    assert rows_of(tmp_path / "out/lesions.csv")[1]["change"] == "seen before"
+    write_series(tmp_path / "in", views)
+    assert response(table, tmp_path, "lesion_id") == [("P-L1",)] * 3
+    next((tmp_path / "out/corrections").glob("*.ids.json")).write_text("{}")
+    with pytest.raises(bsgi.BSGIError, match="holds no lesion IDs"):
+        analysed(table, tmp_path)
+
+
+def test_ids_in_the_cases_table_overrule_the_places(tmp_path):
+    views, spots = [*visit(0, [A]), *visit(1, [A]), *visit(2, [B])], [[A], [A], [B]]
+    table = write_series(tmp_path, views, spots, lesion_id=["index", "other", "index"])
+    assert response(table, tmp_path, "lesion_id", "change")[:3] == [
+        ("index", "baseline"),
+        ("index", "gone"),
+        ("index", "stable"),
+    ]
+
+
+@pytest.mark.parametrize(("left", "is_outlined"), [(0.5, True), (0, False)])
+def test_washout_allows_for_decay_and_duration_even_if_nothing_is_left_to_outline(tmp_path, left, is_outlined):
+    counts = 2 * 400 * exp(-DECAY_PER_S * 7200)
+    later = {"acquired": FIRST + timedelta(hours=2), "duration_s": 960, "counts": counts, "contrast": 1.5 * left}
+    views = [
+        *visit(0, [A], counts=400, duration_s=480, phase="early"),
+        *visit(0, [A], shift=3, phase="delayed", **later),
+    ]
+    assert response(views, tmp_path, "change") == [("baseline",)]
+    rows = rows_of(tmp_path / "out/lesions.csv")
+    assert len(rows) == 1 + is_outlined
+    for row in rows:
+        assert float(row["washout_percent"]) == pytest.approx(100 * (1 - left), abs=5)
+        assert 0 < float(row["washout_percent_ci95_high"]) - float(row["washout_percent"]) < 3
+        assert float(row["tbr_mean_delayed_over_early"]) < 0.8
