@@ -51,8 +51,13 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/summary.py
     bsgi/analysis/training.py
     bsgi/classifiers/__init__.py
+    bsgi/classifiers/cells.py
+    bsgi/classifiers/columns.py
+    bsgi/classifiers/combat.py
+    bsgi/classifiers/covariates.py
     bsgi/classifiers/families.py
     bsgi/classifiers/from_sklearn.py
+    bsgi/classifiers/harmony.py
     bsgi/classifiers/images.py
     bsgi/classifiers/learner.py
     bsgi/classifiers/lesions.py
@@ -153,18 +158,24 @@ slicerMacroBuildScriptedModule(
     bsgi/features/uptake/ratios.py
     bsgi/learning/__init__.py
     bsgi/learning/card.py
+    bsgi/learning/classes.py
     bsgi/learning/copies.py
     bsgi/learning/epochs.py
     bsgi/learning/examples.py
     bsgi/learning/folds.py
+    bsgi/learning/front_matter.py
     bsgi/learning/labels.py
     bsgi/learning/recipe.py
     bsgi/learning/report.py
     bsgi/learning/scaling.py
     bsgi/learning/settings.py
+    bsgi/learning/sheets.py
+    bsgi/learning/sites.py
+    bsgi/learning/targets.py
     bsgi/learning/thresholds.py
     bsgi/learning/training.py
     bsgi/learning/validation.py
+    bsgi/learning/verdict.py
     bsgi/models/__init__.py
     bsgi/models/card.py
     bsgi/models/chosen.py
@@ -289,6 +300,7 @@ slicerMacroBuildScriptedModule(
     bsgi/statistics/proportions.py
     bsgi/statistics/readers.py
     bsgi/statistics/sample.py
+    bsgi/statistics/strata.py
     bsgi/statistics/validation.py
     bsgi/tables/__init__.py
     bsgi/tables/cases.py

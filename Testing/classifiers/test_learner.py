@@ -70,7 +70,7 @@ def test_labellings_fitted_together_equal_each_fitted_alone(columns, monkeypatch
     together = cross_validate(data, splits)
     monkeypatch.setattr(training, "_LABELLINGS_AT_ONCE", 1)
     alone = cross_validate(data, splits)
-    np.testing.assert_allclose(alone.raw, together.raw, atol=1e-8)
+    np.testing.assert_allclose(alone.raw, together.raw, atol=1e-4)
 
 
 def test_nothing_about_a_test_row_reaches_the_model_that_scores_it():

@@ -39,7 +39,7 @@ def test_a_truncated_copy_is_rejected(folder, name, message):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"simulated": True}, "does not match its checksum"), ({"format_version": 2}, "Update BSGI")],
+    [({"simulated": True}, "does not match its checksum"), ({"format_version": 99}, "Update BSGI")],
 )
 def test_an_edited_or_newer_card_is_rejected(folder, change, message):
     path = folder / "model.json"

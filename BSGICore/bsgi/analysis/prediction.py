@@ -11,6 +11,7 @@ from bsgi.cohorts import Outcome, Workers, run_file, run_tasks
 from bsgi.core.flags import Flag, flag_cells
 from bsgi.core.progress import Progress, silent
 from bsgi.learning.labels import FILE_COLUMNS
+from bsgi.learning.sheets import with_sheet_columns
 from bsgi.models.chosen import ChosenModel
 from bsgi.models.model import recipe_of
 from bsgi.reading import Entry
@@ -28,6 +29,7 @@ def predict(
     out: str | Path,
     model: str | Path = "default",
     *,
+    labels: TableSource | None = None,
     allow_unsuitable: bool = False,
     device: str = "auto",
     jobs: int | None = None,
@@ -40,6 +42,7 @@ def predict(
         cases: A table or data frame of images, of images with masks, or of features, as the model needs.
         out: The table to write: the columns of `cases`, and each row's status, flags, score and category.
         model: `default`, `thesis`, `ultrasound`, or the folder that `train` wrote.
+        labels: A sheet with the site or the clinical variables that a classifier needs, if `cases` lacks them.
         allow_unsuitable: Score inputs that the model cannot judge, and flag their rows.
         device: Where a network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
         jobs: Processes to use on this machine. By default, as many as the work merits.
@@ -56,11 +59,11 @@ def predict(
     chosen.check(runs_here=not scheduler)
     recipe = recipe_of(chosen.card)
     table = read_table(Path(cases).resolve() if isinstance(cases, str | Path) else cases, expect=CASE_COLUMNS)
-    rows = cases_of(recipe.arrange(table), target=None)
+    rows = cases_of(with_sheet_columns(recipe.arrange(table), labels, chosen.card), target=None)
     settings = {"cases": table.path, "model": chosen.card.checksum, "allow_unsuitable": allow_unsuitable}
     with run_file(Path(out), "predict", settings) as run:
         run.record["model"] = chosen.record()
-        known, inputs = Checksums(), recipe.inputs(rows, progress, jobs)
+        known, inputs = Checksums(), recipe.adapted(recipe.inputs(rows, progress, jobs), chosen)
         files = [[known[path] if path else "" for path in map(case.path, FILE_COLUMNS)] for case in rows]
         reads_images = any(map(any, files))
         outcomes = run_tasks(

@@ -62,9 +62,8 @@ class Ridge:
     def path(self, design: np.ndarray, targets: np.ndarray, patients: float) -> CoefficientPath:
         values, vectors = np.linalg.eigh(design.T @ design)
         penalties = PENALTIES * max(values.sum(), 1e-12) / patients
-        return CoefficientPath(
-            vectors, vectors.T @ (design.T @ targets) * (1 / (values + penalties[:, None]))[..., None]
-        )
+        shrinkage = (1 / (values.clip(min=0) + penalties[:, None])).astype(design.dtype)
+        return CoefficientPath(vectors, vectors.T @ (design.T @ targets) * shrinkage[..., None])
 
     def estimator(self, coefficients: np.ndarray, offset: float) -> Step:
         return Affine(self._axes @ coefficients, offset)
@@ -99,7 +98,7 @@ class Boosting:
 
     def path(self, design: np.ndarray, targets: np.ndarray, patients: float) -> CoefficientPath:
         norms = np.linalg.norm(design, axis=0)
-        norms[norms < 1e-9] = np.inf
+        norms[norms < 1e-6] = np.inf
         unit = design / norms
         # Each step needs one row of the Gram matrix a labelling. The whole matrix pays only if rows will be reused.
         reused = unit.shape[1] <= min(MAX_GRAM_COLUMNS, 2 * BOOSTING_STOPS[-1] * targets.shape[1])

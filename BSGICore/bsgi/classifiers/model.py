@@ -1,25 +1,31 @@
 """A trained classifier of lesion features, with a probability for each of its targets."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bsgi.classifiers.provenance import NOT_MEASURED, UNDEFINED, row_settings
+from bsgi.classifiers.cells import row_numbers, row_site
+from bsgi.classifiers.covariates import Covariate
+from bsgi.classifiers.harmony import Harmony, SiteCorrection
+from bsgi.classifiers.provenance import NOT_MEASURED, row_settings
 from bsgi.classifiers.training_range import TrainingRange
 from bsgi.core.flags import Flag
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, require_same_settings
 from bsgi.features.settings import SETTINGS_COLUMN
 from bsgi.learning.examples import values_digest
-from bsgi.models.card import ModelCard, chance_warning
-from bsgi.models.estimators import from_data
-from bsgi.models.model import Arrays, Model, Prediction
+from bsgi.learning.sites import site_key
+from bsgi.models.card import ModelCard, chance_warning, outcomes_of
+from bsgi.models.estimators import Logit, Sigmoid, from_data
+from bsgi.models.model import Arrays, Model, Prediction, digest
 from bsgi.reading.modality import known_modality
 from bsgi.tables.cases import Case
-from bsgi.tables.cells import decimal_marks, is_missing, name_key, readings
+from bsgi.tables.cells import name_key
 
 if TYPE_CHECKING:
     from bsgi.reading import Image
@@ -33,7 +39,10 @@ _OTHER_UNIT_WIDTHS = 20  # of the training range; no skew puts a true value so f
 
 @dataclass(frozen=True)
 class Answer:
-    """One target's prediction. The call is positive when the probability exceeds the share of positives in training."""
+    """One target's prediction. The call is positive when the probability exceeds the share of positives in training.
+
+    A column of several classes has an answer for each, as `subtype=A`, and the likeliest is positive.
+    """
 
     target: str
     probability: float
@@ -41,13 +50,31 @@ class Answer:
     better_than_chance: bool
 
 
+class Site(NamedTuple):
+    """Where a lesion was imaged. A site that training did not have may bring its own correction for each target."""
+
+    name: str = ""
+    corrections: Mapping[str, SiteCorrection] = {}
+
+
+NO_SITE = Site()
+
+
+@dataclass(frozen=True)
+class NewSiteCase(Case):
+    """A row from a site that was harmonised by the other rows of its table."""
+
+    site: Site = NO_SITE
+
+
 @dataclass(frozen=True, eq=False)
 class LesionValues:
-    """A lesion's features in the model's order, with what measuring them showed."""
+    """A lesion's features and then its clinical variables, in the model's order, with what measuring them showed."""
 
     values: np.ndarray
     flags: tuple[Flag, ...] = ()
     objections: tuple[str, ...] = ()
+    site: Site = NO_SITE
 
 
 class Classifier(Model[LesionValues]):
@@ -55,43 +82,99 @@ class Classifier(Model[LesionValues]):
 
     def __init__(self, card: ModelCard, arrays: Arrays, device: str = "auto") -> None:
         super().__init__(card, arrays)
+        targets = card.parameters["targets"]
         self.features: list[str] = card.parameters["features"]
-        self.estimators = {each["target"]: from_data(each["estimator"], arrays) for each in card.parameters["targets"]}
+        self.covariates = [Covariate(**each) for each in card.input.get("covariates", ())]
+        self.names = [*self.features, *(name for each in self.covariates for name in each.names)]
+        self.estimators = {each["target"]: from_data(each["estimator"], arrays) for each in targets}
+        self.classes: dict[str, list[str]] = card.parameters.get("classes", {})
+        self.outcomes = outcomes_of(list(self.estimators), self.classes)
+        self.harmonies = {
+            each["target"]: Harmony.saved_in(arrays, f"sites{number}", each["sites"])
+            for number, each in enumerate(targets)
+            if "sites" in each
+        }
         self.range = TrainingRange.saved_in(arrays)
         record = card.input["feature_settings"]
         self.settings = FeatureSettings.from_record(record) if record else None
 
     def read(self, case: Case) -> LesionValues:
-        has_features = SETTINGS_COLUMN in case.columns or all(name in case.columns for name in self.features)
-        made_with = row_settings(case.columns)
-        if case.image and self.settings and not has_features and not made_with:
+        if self.settings and self._needs_measuring(case):
             return self._measure(case, self.settings)
         if case.columns.get("status") in NOT_MEASURED and case.columns.get("reason"):
             raise InputError(f"{case.where} has no features: {case.columns['reason']}")
-        values = self.values_of(_numbers(case, self.features), made_with, case.where)
-        if self.settings and not made_with:
-            return LesionValues(values, objections=("the table does not say how its features were made",))
-        return LesionValues(values)
+        made_with = row_settings(case.columns)
+        values = self.values_of(row_numbers(case, self.features), made_with, case.where)
+        objections = ("the table does not say how its features were made",) if self.settings and not made_with else ()
+        return self.completed(LesionValues(values, objections=objections), case)
+
+    def completed(self, measured: LesionValues, case: Case, scanner: str = "") -> LesionValues:
+        """With the clinical variables and the site of `case`. `scanner` is what its image's header says."""
+        clinical, flags, objections = [], list(measured.flags), list(measured.objections)
+        for covariate in self.covariates:
+            if name_key(name := covariate.column) not in map(name_key, case.columns):
+                raise InputError(f"{case.where}: the model needs {name!r}. Add that column, or give it with --labels.")
+            number = row_numbers(case, [name])[name] if covariate.kind == "number" else np.nan
+            clinical += covariate.encode(case.text(name), number)
+            if covariate.has_others and not covariate.knows(case.text(name)):
+                flags.append(Flag("rare_category", f"few or no training patients had this {name}"))
+            elif not covariate.knows(case.text(name)):
+                objections.append(f"no training patient had the {name} {case.text(name)!r}")
+        site = case.site if isinstance(case, NewSiteCase) else Site(self._site_of(case, scanner))
+        values = np.concatenate([measured.values, clinical])
+        return LesionValues(values, (*flags, *self._site_flags(site)), tuple(objections), site)
+
+    def with_new_sites(self, cases: Sequence[Case]) -> list[Case]:
+        """The rows of one table. Those of a site that training did not have are harmonised from each other."""
+        members, sites = defaultdict(list), {}
+        names = [site_key(self._site_of(case)) for case in cases]
+        for name, case in zip(names, cases, strict=True):
+            if name and self._lacking(Site(name)) and not (self.settings and self._needs_measuring(case)):
+                with suppress(InputError):  # scoring the row will say why
+                    members[name].append((self.read(case).values, case.patient or case.row))
+        for name, rows in members.items():
+            x, patients = np.array([values for values, _ in rows]), [patient for _, patient in rows]
+            found = {target: self.harmonies[target].for_new_site(x, patients) for target in self._lacking(Site(name))}
+            if corrections := {target: own for target, own in found.items() if own}:
+                # A resumed run knows a row by its cells, so they must change when the other rows do.
+                sites[name] = Site(name, corrections), {"_site_rows": str(digest(x.tobytes()))}
+        return [
+            NewSiteCase(**vars(case) | {"columns": {**case.columns, **sites[name][1]}, "site": sites[name][0]})
+            if name in sites
+            else case
+            for name, case in zip(names, cases, strict=True)
+        ]
 
     def digest(self, given: LesionValues) -> int:
         return values_digest(given.values)
 
     def objection(self, given: LesionValues) -> str:
-        oddities = (flag for flag, share in self._oddities(given.values) if share > UNSUITABLE_SHARE)
-        reasons = "; ".join([*given.objections, *self._weighty_objections(given.values), *oddities])
+        values = self._harmonised(given.values, given.site)
+        oddities = (flag for flag, share in self._oddities(values) if share > UNSUITABLE_SHARE)
+        reasons = "; ".join([*given.objections, *self._weighty_objections(values), *oddities])
         return reasons and f"The model cannot judge this lesion: {reasons}."
 
     def answer(self, given: LesionValues) -> Prediction:
-        answers = self.answers(given.values)
-        flags = [*given.flags, *self.value_flags(given.values)]
-        flags += [Flag("no_better_than_chance", chance_warning(a.target)) for a in answers if not a.better_than_chance]
-        extra: dict[str, float | str] = {}
-        for answer in answers if len(answers) > 1 else ():
-            extra |= {f"score_{answer.target}": answer.probability, f"category_{answer.target}": answer.call}
-        return Prediction(answers[0].probability, answers[0].call, tuple(flags), extra)
+        answers = {each.target: each for each in self.answers(given.values, given.site)}
+        flags = [*given.flags, *self.value_flags(given.values, given.site)]
+        calls, extra = [], dict[str, float | str]()
+        for name, targets in self.outcomes.items():
+            own = [answers[target] for target in targets]
+            best = int(np.argmax([each.probability for each in own]))
+            calls.append((own[best].probability, self.classes[name][best] if name in self.classes else own[0].call))
+            extra |= {f"score_{each.target}": each.probability for each in own} | {f"category_{name}": calls[-1][1]}
+            if not own[0].better_than_chance:
+                flags.append(Flag("no_better_than_chance", chance_warning(name)))
+        return Prediction(*calls[0], tuple(flags), extra if len(answers) > 1 else {})
 
-    def value_flags(self, values: np.ndarray) -> list[Flag]:
-        return [flag for flag, _ in self._oddities(values)]
+    def cut_off(self, target: str = "") -> float:
+        return float(self.card.thresholds[target or next(iter(self.estimators))])
+
+    def cuts_in_card(self, cut_off: float, edges: Sequence[float], target: str = "") -> dict[str, Any]:
+        return {target: cut_off}
+
+    def value_flags(self, values: np.ndarray, site: Site = NO_SITE) -> list[Flag]:
+        return [flag for flag, _ in self._oddities(self._harmonised(values, site))]
 
     def values_of(self, features: Mapping[str, float], made_with: FeatureSettings | None, source: str) -> np.ndarray:
         """`features` in the model's order. Features that are lacking, or were made otherwise, are refused."""
@@ -120,18 +203,59 @@ class Classifier(Model[LesionValues]):
                 objections.append(f"its pixels are {min(spacing):.3g} mm, and training had {trained} mm")
         return tuple(objections)
 
-    def answers(self, values: np.ndarray) -> list[Answer]:
+    def answers(self, values: np.ndarray, site: Site = NO_SITE) -> list[Answer]:
         answers = []
-        for target, estimator in self.estimators.items():
-            probability = float(estimator(values[None])[0])
-            call = "positive" if probability > self.card.thresholds[target] else "negative"
-            answers.append(Answer(target, probability, call, self.card.performance[target]["better_than_chance"]))
+        for name, targets in self.outcomes.items():
+            found = np.array([self._probability(values, site, target) for target in targets])
+            if name in self.classes:
+                found = np.array(list(map(self.recalibrated, found / found.sum(), targets)))
+                found, calls = found / found.sum(), np.arange(len(found)) == found.argmax()
+            else:
+                found = self.recalibrated(found, name)
+                calls = found > self.card.thresholds[name]
+            verdict = self.card.performance[name]["better_than_chance"]
+            for target, probability, call in zip(targets, found.tolist(), calls, strict=True):
+                answers.append(Answer(target, probability, "positive" if call else "negative", verdict))
         return answers
 
-    def drivers(self, values: np.ndarray, target: str, count: int = 10) -> dict[str, float]:
+    def drivers(self, values: np.ndarray, target: str, count: int = 10, site: Site = NO_SITE) -> dict[str, float]:
         """The features that moved this case's log-odds most from a typical lesion's, the strongest first."""
-        moves = self.range.contributions(self.estimators[target], values)
-        return {self.features[at]: float(moves[at]) for at in np.argsort(-np.abs(moves), kind="stable")[:count]}
+        moves = self.range.contributions(self.estimators[target], self._harmonised(values, site, target))
+        return {self.names[at]: float(moves[at]) for at in np.argsort(-np.abs(moves), kind="stable")[:count]}
+
+    def _probability(self, values: np.ndarray, site: Site, target: str) -> float:
+        probability = self.estimators[target](self._harmonised(values, site, target)[None])
+        if (correction := self._correction(site, target)) and correction.offset:
+            probability = Sigmoid(offset=correction.offset)(Logit()(probability))
+        return float(probability[0])
+
+    def _harmonised(self, values: np.ndarray, site: Site, target: str = "") -> np.ndarray:
+        """The training range is on the first target's scale."""
+        correction = self._correction(site, target or next(iter(self.estimators)))
+        return correction(values) if correction else values
+
+    def _correction(self, site: Site, target: str) -> SiteCorrection | None:
+        harmony = self.harmonies.get(target)
+        return (harmony.sites.get(site_key(site.name)) or site.corrections.get(target)) if harmony else None
+
+    def _lacking(self, site: Site) -> list[str]:
+        """The targets that were learnt from named sites, and have no correction for this one."""
+        return [target for target in self.harmonies if not self._correction(site, target)]
+
+    def _site_of(self, case: Case, scanner: str = "") -> str:
+        return row_site(case, self.card.input["site_columns"], scanner) if self.harmonies else ""
+
+    def _site_flags(self, site: Site) -> Iterator[Flag]:
+        if site.corrections:
+            yield Flag("new_site", "its site is new, and was harmonised as if its patients were like those in training")
+        elif site.name and self._lacking(site):
+            yield Flag("site_unknown", f"the site {site.name!r} is new, and its features were not harmonised")
+        elif not site.name and any(len(harmony.sites) > 1 for harmony in self.harmonies.values()):
+            yield Flag("site_unknown", "its site is not given, and the model allows for each site")
+
+    def _needs_measuring(self, case: Case) -> bool:
+        has_features = SETTINGS_COLUMN in case.columns or all(name in case.columns for name in self.features)
+        return bool(case.image and not has_features and not row_settings(case.columns))
 
     @cached_property
     def _weights(self) -> dict[str, np.ndarray]:
@@ -146,11 +270,11 @@ class Classifier(Model[LesionValues]):
         """Validation vouches for a filled gap only where training had gaps too, and never for another unit."""
         empty = ~np.isfinite(values)
         if empty.any():
-            empty &= ~np.isin(self.features, self.card.parameters["sometimes_empty"])
+            empty &= ~np.isin(self.names, self.card.parameters["sometimes_empty"])
         for odd, state in ((empty, "empty"), (self.range.far_out(values, _OTHER_UNIT_WIDTHS), "far out of range")):
             for target, weights in self._weights.items() if odd.any() else ():
                 if weights[odd].sum() > MOST_WEIGHT_UNKNOWN * weights.sum():
-                    weightiest = self.features[(weights * odd).argmax()]
+                    weightiest = self.names[(weights * odd).argmax()]
                     yield f"features that {target} rests on are {state}, such as {weightiest}"
 
     def _oddities(self, values: np.ndarray) -> Iterator[tuple[Flag, float]]:
@@ -158,7 +282,7 @@ class Classifier(Model[LesionValues]):
         empty, far_out = ~np.isfinite(values), self.range.far_out(values)
 
         def counted(odd: np.ndarray, state: str) -> str:
-            return f"{odd.sum()} of {len(odd)} features are {state}, such as {self.features[odd.argmax()]}"
+            return f"{odd.sum()} of {len(odd)} features are {state}, such as {self.names[odd.argmax()]}"
 
         if empty.any():
             yield Flag("features_empty", counted(empty, "empty")), empty.mean()
@@ -176,30 +300,8 @@ class Classifier(Model[LesionValues]):
         [row] = lesion_rows([lesion], settings)
         if row.features is None:
             raise row.error or InputError(f"{case.where} has no features.")
-        given = _numbers(case, [name for name in self.features if name not in row.features])
+        given = row_numbers(case, [name for name in self.features if name not in row.features])
         values = self.values_of(given | row.features, settings, str(case.image))
-        return LesionValues(values, row.features.flags, self.image_objections(image))
-
-
-def _numbers(case: Case, names: list[str]) -> dict[str, float]:
-    """The row's values for those of `names` that it has."""
-    cells = case.columns
-    if any(name not in cells for name in names):
-        by_key = {name_key(name): text for name, text in cells.items()}
-        cells = {name: by_key[name_key(name)] for name in names if name_key(name) in by_key} | dict(cells)
-    texts = {name: "" if cells[name] in UNDEFINED else cells[name] for name in names if name in cells}
-    joined = "".join(texts.values())
-    if "," not in joined and "_" not in joined:
-        try:
-            return {name: float(text or "nan") for name, text in texts.items()}
-        except ValueError:
-            pass  # words such as NA, which the slower way knows
-    marks = decimal_marks(texts.values()) or ({".", ","} if "," in joined else {"."})
-    numbers = {}
-    for name, text in texts.items():
-        found = readings(text)
-        fitting = {found[mark] for mark in found.keys() & marks} or set(found.values())
-        if len(fitting) != 1 and not is_missing(text):
-            raise InputError(f"{case.where}, column {name!r}: {text!r} is not a number, or could be two.")
-        numbers[name] = fitting.pop() if fitting else np.nan
-    return numbers
+        return self.completed(
+            LesionValues(values, row.features.flags, self.image_objections(image)), case, image.scanner
+        )

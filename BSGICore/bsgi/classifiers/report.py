@@ -1,4 +1,4 @@
-"""What a classifier adds to the training report: its rivals, its features by status, and their stability."""
+"""What a classifier adds to the training report: its blend, its features by status, and their stability."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +15,6 @@ from bsgi.reports import comparisons
 from bsgi.reports.figures import GREY, NEGATIVE, chart
 from bsgi.reports.page import number, percent
 from bsgi.reports.sections import Listing, section
-from bsgi.reports.validation import estimate
 
 VIOLINS = 4
 MOST_LISTED = 30
@@ -23,7 +22,8 @@ MOST_LISTED = 30
 
 def sections(results: Sequence[Validated], rows: TrainingSet) -> Iterator[Markup]:
     for result in results:
-        yield _rivals(result.data.target, result.metrics)
+        if result.data.classes is None:
+            yield _classifier(result.data.target, result.metrics)
         if "comparison" in result.metrics:
             yield _comparison(result.data.target, result.metrics)
         yield _by_status(result, rows.facts.survey.icc)
@@ -31,21 +31,14 @@ def sections(results: Sequence[Validated], rows: TrainingSet) -> Iterator[Markup
     yield _features(rows)
 
 
-def _rivals(target: str, figures: Mapping[str, Any]) -> Markup:
+def _classifier(target: str, figures: Mapping[str, Any]) -> Markup:
     rows = [("Accuracy of the likelier class", percent(figures["accuracy_at_half"]))]
     rows.append(("Accuracy of always giving the commoner class", percent(figures["commoner_class_accuracy"])))
-    warnings = []
-    if size := figures["size_only"]:
-        rows += [
-            (f"AUROC of {size['feature']} alone", estimate(size, "auroc")),
-            ("AUROC gained", estimate(size, "gain")),
-        ]
-        if figures["better_than_chance"] and (size["gain_ci95"][0] or 0) <= 0:
-            warnings.append("Better than chance, but not clearly better than size alone.")
     shares = figures.get("classifiers", {})
     rows += [(f"Weight in the saved model: {name}", percent(share, 0)) for name, share in shares.items()]
-    table = Listing(["Figure", "Value (95% interval)"], rows)
-    return section(f"{target}: beside simpler answers", warnings=warnings, tables=[table])
+    if size := figures["size_only"]:
+        rows.append(("The feature that stands for size", size["feature"]))
+    return section(f"{target}: the classifier", tables=[Listing(["Figure", "Value"], rows)])
 
 
 def _comparison(target: str, figures: Mapping[str, Any]) -> Markup:
@@ -103,7 +96,11 @@ def _features(rows: TrainingSet) -> Markup:
         made_with = "made with " + "; ".join(
             f"{key} {value}" for key, value in record.items() if key != "format_version"
         )
-    words = f"{len(rows.feature_names)} features, {made_with}."
+    words = f"{len(rows.feature_names) - rows.clinical_count} features, {made_with}."
+    if covariates := rows.facts.card_input["covariates"]:
+        words += f" The clinical variables are {', '.join(each['column'] for each in covariates)}."
+    if len({example.site for example in rows.examples}) > 1:
+        words += " The sites' features were harmonised by ComBat, without the labels and inside each fold."
     if gaps := float(np.mean(~np.isfinite(rows.x))):
         words += f" {percent(gaps)} of their values are missing, and get the training fold's median."
     by_reason = defaultdict(list)

@@ -10,7 +10,7 @@ from bsgi.learning.settings import RecipeSettings
 RECEPTORS = ("ER", "PR", "HER2")
 # What only some recipes use, each with the value that it has when left unset.
 RECIPE_SETTINGS: dict[str, dict[str, Any]] = {
-    "default": {"folds": 5, "repeats": 5, "permutations": 199, "preset": "", "keep": (), "drop": ()},
+    "default": {"folds": 5, "repeats": 5, "permutations": 199, "preset": "", "keep": (), "drop": (), "covariates": ()},
     "thesis": {"permutations": 199, "preset": "", "keep": (), "drop": ()},
     "ultrasound": {"folds": 10, "repeats": 5},
     "interlenghi": {},
@@ -31,17 +31,20 @@ class ClassifierSettings(RecipeSettings):
     preset: str = ""  # for images: a feature preset or a PyRadiomics parameter file; by default, by modality
     keep: Sequence[str] = ()  # columns to use though they look like identifiers or labels
     drop: Sequence[str] = ()
+    covariates: Sequence[str] = ()  # clinical variables, from either table
     folds: int | None = None
     repeats: int | None = None
     permutations: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._as_tuples("targets", "keep", "drop")
+        self._as_tuples("targets", "keep", "drop", "covariates")
         self._require_one_of("recipe", list(RECIPE_SETTINGS))
         self._require_within(LIMITS)
         if self.folds and "folds" not in RECIPE_SETTINGS[self.recipe]:
             raise InputError(f"The recipe {self.recipe} has the folds that were published. Leave the folds unset.")
+        if self.covariates and "covariates" not in RECIPE_SETTINGS[self.recipe]:
+            raise InputError(f"The recipe {self.recipe} takes no covariates. Use the default one.")
 
     @property
     def named_targets(self) -> Sequence[str]:
@@ -59,4 +62,4 @@ class ClassifierSettings(RecipeSettings):
 
     def to_record(self) -> dict[str, Any]:
         counts = {name: self.count(name) for name in LIMITS if name in RECIPE_SETTINGS[self.recipe]}
-        return super().to_record() | counts
+        return {k: v for k, v in super().to_record().items() if k != "covariates" or v} | counts

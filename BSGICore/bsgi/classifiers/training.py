@@ -9,6 +9,8 @@ import numpy as np
 
 from bsgi import statistics
 from bsgi.classifiers import screening
+from bsgi.classifiers.columns import covariate_columns, only_columns, with_covariates
+from bsgi.classifiers.harmony import Harmony
 from bsgi.classifiers.provenance import names_images, row_a_lesion
 from bsgi.classifiers.settings import RECEPTORS, ClassifierSettings, recipe_key
 from bsgi.classifiers.training_range import TrainingRange
@@ -21,11 +23,13 @@ from bsgi.features.slicer_radiomics import KEY_COLUMNS
 from bsgi.learning.examples import Dataset, TrainingSet
 from bsgi.learning.folds import Plan, patients_per_class
 from bsgi.learning.labels import with_labels
-from bsgi.learning.recipe import Fit, Recipe, Rows, TrainingRun
+from bsgi.learning.recipe import Fit, Recipe, Rival, Rows, TrainingRun
+from bsgi.learning.sites import site_key
 from bsgi.learning.training import Metrics, train
-from bsgi.learning.validation import Validated, fit_splits, held_out, widened
+from bsgi.learning.validation import Validated
 from bsgi.models.card import ModelCard
-from bsgi.models.estimators import to_data
+from bsgi.models.chosen import ChosenModel
+from bsgi.models.estimators import Sigmoid, to_data
 from bsgi.models.model import Arrays
 from bsgi.tables.reader import TableSource
 
@@ -65,17 +69,19 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
     arrange = staticmethod(row_a_lesion)
 
     def label(self, rows: TrainingSet) -> TrainingSet:
-        return with_labels(rows, self.settings, RECEPTORS)
+        return with_labels(rows, self.settings, RECEPTORS, self.fewest_patients)
 
     def suited_to(self, rows: TrainingSet, workers: Workers) -> Recipe[Any]:
         """Images get their modality's preset. Ultrasound's recipe takes over to tell malignant from benign."""
         from bsgi.classifiers.images import suited_preset
 
         settings, preset = self.settings, ""
+        covariate_columns(rows, settings.covariates, settings.patient)  # a slip is found before any image is read
         if names_images(rows.table):
             preset = settings.preset or suited_preset([example.case for example in rows.examples])
             is_malignancy = screening.names_malignancy(rows.targets[0]) or {"benign", "malignant"} <= rows.label_words
-            if (settings.recipe, preset, len(rows.targets)) == ("default", "ultrasound", 1) and is_malignancy:
+            is_plain = settings.recipe == "default" and len(rows.targets) == 1 and not settings.covariates
+            if is_plain and preset == "ultrasound" and is_malignancy:
                 return RECIPES["ultrasound/ultrasound"](replace(settings, recipe="ultrasound")).suited_to(rows, workers)
         elif settings.preset:
             say_ignored("preset", f"{rows.table.source} already holds features")
@@ -92,26 +98,61 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
             rows = self.label(lesions.measured(rows, self.settings, run))
         return lesions.with_features(rows, self.settings, run)
 
+    def complete(self, rows: TrainingSet) -> TrainingSet:
+        return with_covariates(rows, covariate_columns(rows, self.settings.covariates, self.settings.patient))
+
+    @staticmethod
+    def adapted(inputs: Sequence[Any], model: ChosenModel) -> Sequence[Any]:
+        return model.load().with_new_sites(inputs)
+
     def plan(self, data: Dataset) -> Plan:
         count = self.settings.count
-        return Plan(count("folds"), count("repeats"), permutations=count("permutations"))
+        return Plan(count("folds"), count("repeats"), permutations=count("permutations"), by_site=True)
 
     def seconds_to_fit(self, data: Dataset) -> float:
         labellings = 1 if data.permuted is None else data.permuted.shape[1]
         return (0.02 + 1.5e-4 * len(data) + 1.5e-4 * len(data.feature_names)) * max(labellings / 200, 0.2)
 
     def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
+        """Sites are harmonised here, so inside each fold."""
+        measured = train.x[:, : len(train.feature_names) - train.clinical_count]
+        if harmony := Harmony.of(measured, train.sites, train.groups):
+            train, test = (each.with_values(harmony.apply(each.x, each.sites, each.groups)) for each in (train, test))
+        fit, offsets = self.learn(train, test, run)
+        if harmony:
+            sites = {key: own._replace(offset=offsets.get(key, 0.0)) for key, own in harmony.sites.items()}
+            harmony = replace(harmony, sites=sites)
+        return replace(fit, harmony=harmony if fit.estimator else None)
+
+    def learn(self, train: Dataset, test: Dataset, run: TrainingRun) -> tuple[Fit, dict[str, float]]:
+        """The fit to harmonised features, and what each site adds to its estimator's score."""
         from bsgi.classifiers.learner import fit_blend
 
         permuted = np.empty((len(train), 0)) if train.permuted is None else train.permuted
+        places = dict(zip(train.sites, train.strata, strict=True))
+        own_site = (np.array([places.get(site, -1) for site in test.sites])[:, None] == range(len(places))).astype(
+            float
+        )
         scores = []
         for start in range(0, max(permuted.shape[1], 1), _LABELLINGS_AT_ONCE):
             # The true labels lead every batch and the seed is the same, so all batches get the same inner folds.
             batch = np.column_stack([train.labels, permuted[:, start : start + _LABELLINGS_AT_ONCE]]).astype(np.int8)
-            blend = fit_blend(train.x, batch, train.groups, np.random.default_rng([self.settings.seed, run.fold]))
-            scores.append(blend.scores(test.x)[:, 1 if start else 0 :])
+            rng = np.random.default_rng([self.settings.seed, run.fold])
+            blend = fit_blend(train.x, batch, train.groups, rng, train.strata, train.clinical_count)
+            scores.append((blend.scores(test.x) + own_site @ blend.site_offsets)[:, 1 if start else 0 :])
         estimator = None if len(test) else blend.estimator()
-        return Fit(estimator, np.hstack(scores), blend.inner_scores, details={"classifiers": blend.shares()})
+        offsets = {site_key(site): float(blend.site_offsets[place, 0]) for site, place in places.items()}
+        return Fit(estimator, np.hstack(scores), blend.inner_scores, details={"classifiers": blend.shares()}), offsets
+
+    def rivals(self, data: Dataset) -> dict[str, Rival]:
+        """The default learner on some of the columns. Many radiomic signatures turn out to be size."""
+        everything = range(len(data.feature_names))
+        measured, columns = everything[: len(everything) - data.clinical_count], {}
+        if data.clinical_count:
+            columns = {"clinical_only": everything[len(measured) :], "imaging_only": measured}
+        if size := _size_column(data):
+            columns["size_only"] = [data.feature_names.index(size)]
+        return {name: Rival(ClassifierRecipe(self.settings), only_columns(data, own)) for name, own in columns.items()}
 
     def figures(self, result: Validated, rows: TrainingSet, run: TrainingRun) -> dict[str, Any]:
         data = result.data
@@ -120,8 +161,9 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         # A column that separates the classes by itself may be a fine feature, or the label in another form.
         decisive = (row["feature"] for row in by_status if abs(row["auroc"] - 0.5) >= SUSPECT_AUROC - 0.5)
         suspect = next((name for name in decisive if not screening.is_radiomic(name)), None)
+        size = result.metrics.get("size_only")
         return {
-            "size_only": self._size_only(result, run),
+            "size_only": size and {"feature": _size_column(data)} | size,
             "by_status": by_status[:TOP_FEATURES],
             "suspect_feature": suspect if min(patients_per_class(data.labels, data.groups)) >= 10 else None,
             "features": data.feature_names,
@@ -129,24 +171,36 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         }
 
     def export(self, card: ModelCard, results: Sequence[Validated], rows: TrainingSet) -> tuple[ModelCard, Arrays]:
-        x, names = rows.x, rows.feature_names
-        arrays, targets, warnings = TrainingRange.of(x, rows.patients)._asdict(), [], list(card.warnings)
+        arrays, targets, warnings = {}, [], list(card.warnings)
         for number, result in enumerate(results):
             description, own_arrays = to_data(result.calibrated_step(), f"target{number}")
             targets.append({"target": (target := result.data.target), "estimator": description})
             arrays |= own_arrays
+            if harmony := _in_log_odds(result):
+                targets[-1]["sites"] = list(harmony.sites)
+                arrays |= harmony.to_arrays(f"sites{number}")
             if name := result.metrics["suspect_feature"]:
                 warnings.append(f"{name} alone all but decides {target}: check that it was not derived from the label.")
+        x, names = rows.x, rows.feature_names
+        if harmony := results[0].fit.harmony:
+            x = harmony.apply(x, np.array([example.site for example in rows.examples]), np.array(rows.patients))
         thresholds = {result.data.target: result.calibration.thresholds.cut_off for result in results}
+        classes = {name: list(own) for name, own in rows.classes.items() if name in card.performance}
+        measured = names[: len(names) - rows.clinical_count]
         sometimes_empty = [name for name, full in zip(names, np.isfinite(x).all(axis=0), strict=True) if not full]
         return replace(
             card,
-            score_meaning=f"The probability that {' or '.join(thresholds)} is positive, for lesions as in training.",
-            input=rows.facts.card_input | {"feature_count": len(names)},
+            score_meaning=_score_meaning([name for name in card.performance if name not in classes], list(classes)),
+            input=rows.facts.card_input | {"feature_count": len(measured)},
             thresholds=thresholds,
-            parameters={"features": names, "sometimes_empty": sometimes_empty, "targets": targets},
+            parameters={
+                "features": measured,
+                "sometimes_empty": sometimes_empty,
+                "targets": targets,
+                "classes": classes,
+            },
             warnings=warnings,
-        ), arrays
+        ), arrays | TrainingRange.of(x, rows.patients)._asdict()
 
     def sections(self, results: Sequence[Validated], rows: TrainingSet) -> Iterable["Markup"]:
         from bsgi.classifiers.report import sections
@@ -162,29 +216,6 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
             tables["features.csv"] = [{k: v for k, v in row.items() if k not in private} for row in rows.table.rows()]
         return {name: table for name, table in tables.items() if table}
 
-    def _size_only(self, result: Validated, run: TrainingRun) -> dict[str, Any] | None:
-        """The default learner on size alone, in the same folds. Many radiomic signatures turn out to be size."""
-        data, widening = result.data, result.metrics["interval_widening"]
-        if (name := screening.size_column(list(data.feature_names))) is None:
-            return None
-        sizes = data.x[:, [data.feature_names.index(name)]]
-        examples = [replace(example, values=size) for example, size in zip(data.examples, sizes, strict=True)]
-        data = replace(data, examples=examples, feature_names=[name], permuted=None)
-        recipe = ClassifierRecipe(self.settings)
-        fits = fit_splits(recipe, data, result.splits, replace(run, workers=Workers(1), progress=silent))
-        held = held_out(recipe, data, result.splits, fits)
-        labels, scores, groups = held.data.labels, held.raw[:, 0], held.data.groups
-        area = statistics.auroc(labels, scores, groups)
-        gain = statistics.compare_aurocs(labels, result.held_out.scores, scores, groups)
-        margin = widening * (gain["difference_ci95"][1] - gain["difference"])
-        return {
-            "feature": name,
-            "auroc": area.value,
-            "auroc_ci95": widened(area.value, area.ci95, widening),
-            "gain": gain["difference"],
-            "gain_ci95": (gain["difference"] - margin, gain["difference"] + margin),
-        }
-
 
 class ThesisClassifierRecipe(ClassifierRecipe):
     """Willemse's comparison of classifiers. The configuration is chosen on 70% of the patients, and tested on 30%."""
@@ -193,9 +224,29 @@ class ThesisClassifierRecipe(ClassifierRecipe):
 
     def plan(self, data: Dataset) -> Plan:
         """Tenths that are spread out, so that a small class is still shared 70:30."""
-        return Plan(10, tested=(1, 4, 7), permutations=self.settings.count("permutations"))
+        return Plan(10, tested=(1, 4, 7), permutations=self.settings.count("permutations"), by_site=True)
 
-    def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
+    def learn(self, train: Dataset, test: Dataset, run: TrainingRun) -> tuple[Fit, dict[str, float]]:
         from bsgi.classifiers.thesis import best_configuration
 
-        return best_configuration(train, test, self.settings.seed, run)
+        return best_configuration(train, test, self.settings.seed, run), {}
+
+
+def _size_column(data: Dataset) -> str | None:
+    return screening.size_column(list(data.feature_names[: len(data.feature_names) - data.clinical_count]))
+
+
+def _in_log_odds(result: Validated) -> Harmony | None:
+    """The fit's harmony, with offsets that apply after its calibration."""
+    harmony, curve = result.fit.harmony, result.calibration.curve
+    if not (harmony and isinstance(curve, Sigmoid)):
+        return None
+    return replace(
+        harmony, sites={k: own._replace(offset=curve.slope * own.offset) for k, own in harmony.sites.items()}
+    )
+
+
+def _score_meaning(two_classes: Sequence[str], several: Sequence[str]) -> str:
+    meanings = [f"that {' or '.join(two_classes)} is positive"] if two_classes else []
+    meanings += [f"of each class of {' or '.join(several)}"] if several else []
+    return f"The probability {', and '.join(meanings)}, for lesions as in training."

@@ -11,6 +11,7 @@ from bsgi.commands import common
 @click.command("predict")
 @click.argument("cases", type=common.EXISTING_FILE)
 @click.option("--model", required=True, metavar="M", help="A shipped model's name, or a model's folder.")
+@click.option("--labels", type=common.EXISTING_FILE, help="A sheet with the sites or covariates that a model needs.")
 @common.modality
 @common.out_file
 @common.allow_unsuitable

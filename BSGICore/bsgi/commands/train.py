@@ -1,6 +1,6 @@
 """`bsgi train`, with a subcommand for each kind of model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,7 @@ _SHARED = (
         "--unlabelled", multiple=True, metavar="VALUE", help="A label of neither class, such as borderline's."
     ),
     common.unlisted,
+    click.option("--site", default="", metavar="COL", help="The scanner or centre, or none.  [default: a usual name]"),
     click.option("--name", default="", help="For the model card.  [default: the folder's]"),
     *(common.seed, common.jobs, common.scheduler),
 )
@@ -72,6 +73,7 @@ def _count(name: str, text: str) -> Any:
 )
 @click.option("--keep", multiple=True, metavar="COL", help="A feature that looks like an identifier or a label.")
 @click.option("--drop", multiple=True, metavar="COL", help="Not to be a feature; * matches any text.")
+@click.option("--covariate", "covariates", multiple=True, metavar="COL", help="A clinical variable, from either table.")
 @_count("folds", "Outer folds.")
 @_count("repeats", "Of the cross-validation.")
 @_count("permutations", "To test for chance.")
@@ -129,7 +131,7 @@ def _run(recipe: str, out: Path, **options: Any) -> None:
         more = f" and {len(set_aside) - _MOST_COLUMNS} more" if len(set_aside) > _MOST_COLUMNS else ""
         click.echo(f"Not used as features: {', '.join(set_aside[:_MOST_COLUMNS])}{more}.")
     for name, figures in trained.metrics.items():
-        click.echo(f"{name}: {_summary(figures)}")
+        click.echo("\n  ".join([f"{name}: {_summary(figures)}", *_details(figures)]))
     click.echo(f"Recipe {trained.card.recipe}. {trained.card.caveat}\nModel and report: {out}")
     click.echo(f"Share only {out / SHARE_FOLDER}. The other files name patients.")
     unfinished = trained.left_out or any(figures["auroc"] is None for figures in trained.metrics.values())
@@ -139,9 +141,28 @@ def _run(recipe: str, out: Path, **options: Any) -> None:
 def _summary(figures: dict[str, Any]) -> str:
     if figures["auroc"] is None:
         return f"Not trained: {figures['reason']}"
-    low, high = figures["auroc_ci95"]
     chance = f", permutation p = {figures['permutation_p']:.3f}" if "permutation_p" in figures else ""
-    return (
-        f"AUROC {figures['auroc']:.3f} (95% CI {low:.3f} to {high:.3f}){chance}; sensitivity "
-        f"{figures['sensitivity']:.1%} and specificity {figures['specificity']:.1%}; from {figures['validation']}."
-    )
+    within = f", and {_interval(figures, 'auroc_within_site')} within sites" if "sites" in figures else ""
+    if "classes" in figures:
+        calls = f"the mean of {len(figures['classes'])} classes; accuracy {figures['accuracy']:.1%}"
+    else:
+        calls = f"sensitivity {figures['sensitivity']:.1%} and specificity {figures['specificity']:.1%}"
+    return f"AUROC {_interval(figures, 'auroc')}{within}{chance}; {calls}; from {figures['validation']}."
+
+
+def _details(figures: dict[str, Any]) -> Iterator[str]:
+    for name, own in figures.get("classes", {}).items():
+        yield f"Class {name} against the rest: {_interval(own, 'auroc')}."
+    for key, title in (("clinical_only", "Clinical variables"), ("imaging_only", "Images"), ("site_only", "Site")):
+        if own := figures.get(key):
+            gain = f" Both together gain {_interval(own, 'gain')}." if "gain" in own else ""
+            yield f"{title} alone: {_interval(own, 'auroc')}.{gain}"
+    if "auroc_site_left_out" in figures:
+        yield f"With each site left out in turn: {_interval(figures, 'auroc_site_left_out')}."
+
+
+def _interval(figures: dict[str, Any], name: str) -> str:
+    if figures[name] is None:
+        return "unknown"
+    low, high = figures[f"{name}_ci95"]
+    return f"{figures[name]:.3f}" + ("" if low is None else f" (95% CI {low:.3f} to {high:.3f})")

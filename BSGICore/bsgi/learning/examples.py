@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from bsgi.learning.folds import patient_weights
+from bsgi.learning.folds import patient_codes, patient_weights
+from bsgi.models.card import outcomes_of
 from bsgi.models.model import digest
 from bsgi.tables import UNLABELLED, Table
 from bsgi.tables.cases import Case
@@ -25,6 +26,7 @@ class Example:
     image: int = 0  # a digest of its image; 0 for a row of features alone
     part: str = ""  # which part of the image it is, such as a side
     simulated: bool = False
+    site: str = ""  # its centre or scanner; blank if not known
 
     @property
     def digest(self) -> int:
@@ -50,6 +52,24 @@ class TrainingSet:
     unlabelled: int = 0  # rows
     feature_names: Sequence[str] = ()
     facts: Any = None  # what the recipe found out about them all while loading
+    classes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # of a column with several; each is a target
+    site_columns: Sequence[str] = ()
+    clinical_count: int = 0  # so many of the last features are clinical variables
+    described: Sequence[str] = ()  # columns for the table of the cohort
+
+    @property
+    def outcomes(self) -> dict[str, list[str]]:
+        return outcomes_of(self.targets, self.classes)
+
+    def column(self, name: str) -> Table:
+        """One column of the table, or else of the label sheet, with a row for each example."""
+        table = self.table
+        if self.joined and not any(table.texts(name) if table.find(name) else ()) and self.joined.sheet.find(name):
+            table, source = self.joined.table, self.joined.column(name)
+        else:
+            source = replace(table, cells={(own := table.column(name)): table.cells[own]}, headings={own: own})
+        places = {number: place for place, number in enumerate(table.row_numbers)}
+        return source.take(places[example.case.row] for example in self.examples)
 
     def labels(self, target: str) -> np.ndarray:
         return np.array([example.labels[target] for example in self.examples], dtype=int)
@@ -73,6 +93,8 @@ class Dataset:
     groups: np.ndarray  # a number for each patient; patients who share a copy have the same
     feature_names: Sequence[str] = ()
     permuted: np.ndarray | None = None  # (examples, permutations) shuffled labels, for the test of chance
+    classes: np.ndarray | None = None  # each example's class from 0, where the target is one of several
+    clinical_count: int = 0
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -82,6 +104,19 @@ class Dataset:
         """(examples, features), NaN where missing."""
         return np.array([example.values for example in self.examples]).reshape(len(self), len(self.feature_names))
 
+    @cached_property
+    def sites(self) -> np.ndarray:
+        return np.array([example.site for example in self.examples], dtype=object)
+
+    @cached_property
+    def strata(self) -> np.ndarray:
+        """Each example's site as a number from 0."""
+        return patient_codes(self.sites.astype(str))
+
+    @property
+    def has_sites(self) -> bool:
+        return bool(self.strata.any())
+
     @property
     def weights(self) -> np.ndarray:
         return patient_weights(self.groups)
@@ -90,10 +125,13 @@ class Dataset:
     def patients(self) -> list[str]:
         return [example.case.patient for example in self.examples]
 
+    def with_values(self, x: np.ndarray) -> Self:
+        return replace(self, examples=[replace(each, values=row) for each, row in zip(self.examples, x, strict=True)])
+
     def take(self, rows: np.ndarray) -> Self:
-        examples, permuted = [self.examples[row] for row in rows], self.permuted
-        taken = replace(self, examples=examples, labels=self.labels[rows], groups=self.groups[rows])
-        return taken if permuted is None else replace(taken, permuted=permuted[rows])
+        arrays = {name: getattr(self, name) for name in ("labels", "groups", "permuted", "classes")}
+        taken = {name: array[rows] for name, array in arrays.items() if array is not None}
+        return replace(self, examples=[self.examples[row] for row in rows], **taken)
 
 
 def values_digest(values: np.ndarray) -> int:

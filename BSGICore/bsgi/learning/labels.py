@@ -7,8 +7,10 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from bsgi.errors import InputError, say_ignored
+from bsgi.learning.classes import against_the_rest, classes_in
 from bsgi.learning.examples import TrainingSet
 from bsgi.learning.settings import RecipeSettings
+from bsgi.models.card import class_target
 from bsgi.tables import Table, parse_label
 from bsgi.tables.cases import Case, cases_of
 from bsgi.tables.identity import identify, patient_column
@@ -44,15 +46,36 @@ def join_sheet(rows: TrainingSet, sheet: Table, settings: RecipeSettings, detail
     return join(rows.table, sheet, settings.patient, settings.labels_patient, known=known, details=details)
 
 
-def with_labels(rows: TrainingSet, settings: RecipeSettings, usual: Sequence[str] = ()) -> TrainingSet:
-    """`usual` are the targets to look for if none is named and there is no column `label`."""
+def with_labels(
+    rows: TrainingSet, settings: RecipeSettings, usual: Sequence[str] = (), fewest_in_class: int = 0
+) -> TrainingSet:
+    """`usual` are the targets to look for if none is named and there is no column `label`.
+
+    With `fewest_in_class`, any other target may have several classes of that many patients.
+    """
     joined = None if rows.sheet is None else join_sheet(rows, rows.sheet, settings)
     if not joined and settings.unlisted != RecipeSettings.unlisted:
         say_ignored("unlisted", "it needs --labels")
     source = joined.sheet if joined else rows.table
     targets = _targets(source, settings, usual)
     words = label_words(source, targets, settings.positive, settings.negative)
-    columns = [_parsed(source, joined, target, settings).tolist() for target in targets]
+    classes, notes, parsed = dict(rows.classes), [], {}
+    for target in targets:
+        decided = _decided(source, target, settings)
+        is_usual = any(source.find(name, f"{name} status") == target for name in usual)
+        may_have_classes = fewest_in_class and not (is_usual or settings.positive or settings.negative)
+        # The sheet is looked at by itself first: with two classes, the results of one breast need not agree.
+        if may_have_classes and classes_in(decided.cells[target], range(len(decided)), fewest_in_class)[0]:
+            found, rare = classes_in(_texts(decided, joined, target), rows.patients, fewest_in_class)
+            classes |= {target: found} if found else {}
+            notes += [f"{target}: under {fewest_in_class} patients have {name!r}, so it is left out." for name in rare]
+        if target in classes:
+            each = against_the_rest(_texts(decided, joined, target), classes[target])
+            parsed |= {class_target(target, name): own for name, own in zip(classes[target], each, strict=True)}
+        else:
+            parsed[target] = _parsed(decided, joined, target, settings)
+            notes.append(rule_note(target, source.cells[target], settings.positive))
+    targets, columns = list(parsed), [labels.tolist() for labels in parsed.values()]
     examples = [
         replace(example, labels=dict(zip(targets, labels, strict=True)))
         for example, *labels in zip(rows.examples, *columns, strict=True)
@@ -60,10 +83,9 @@ def with_labels(rows: TrainingSet, settings: RecipeSettings, usual: Sequence[str
     if (unlabelled := sum(not example.is_labelled for example in examples)) == len(examples):
         doubts = joined.doubt_note(columns[0]) if joined else ""
         raise InputError(f"No row of {rows.table.source} has a label for {', '.join(targets)}. {doubts}".strip())
-    notes = [rule_note(target, source.cells[target], settings.positive) for target in targets]
     notes.append(joined.doubt_note(np.max(columns, axis=0).tolist()) if joined else "")
     rows = replace(rows, examples=examples, targets=targets, joined=joined, unlabelled=unlabelled)
-    return replace(rows, label_words=words, label_notes=notes)
+    return replace(rows, label_words=words, label_notes=notes, classes=classes)
 
 
 def columns_matching(table: Table, pattern: str) -> list[str]:
@@ -100,11 +122,20 @@ def _targets(table: Table, settings: RecipeSettings, usual: Sequence[str]) -> li
     )
 
 
-def _parsed(source: Table, joined: Join | None, column: str, settings: RecipeSettings) -> np.ndarray:
+def _decided(source: Table, column: str, settings: RecipeSettings) -> Table:
+    """With blanks for the values that mean no class."""
+    named = set(map(value_key, (*settings.positive, *settings.negative)))
+    neither = set(map(value_key, (*settings.unlabelled, *UNDECIDED))) - named
+    blanks = {text for text in set(source.cells[column]) if value_key(text) in neither}
+    return replace(source, cells={**source.cells, column: ["" if t in blanks else t for t in source.cells[column]]})
+
+
+def _texts(decided: Table, joined: Join | None, column: str) -> Sequence[str]:
+    return (replace(joined, sheet=decided).column(column) if joined else decided).texts(column)
+
+
+def _parsed(decided: Table, joined: Join | None, column: str, settings: RecipeSettings) -> np.ndarray:
     named = (settings.positive, settings.negative)
-    neither = set(map(value_key, (*settings.unlabelled, *UNDECIDED))) - set(map(value_key, (*named[0], *named[1])))
-    texts = ["" if value_key(text) in neither else text for text in source.cells[column]]
-    decided = replace(source, cells={**source.cells, column: texts})
     if joined:
         return replace(joined, sheet=decided).labels(column, *named, settings.unlisted)
     return decided.labels(column, *named, both_classes=False)

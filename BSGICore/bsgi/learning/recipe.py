@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from markupsafe import Markup
 
     from bsgi.learning.validation import Validated
+    from bsgi.models.chosen import ChosenModel
 
 Rows = list[dict[str, Any]]
 OwnSettings = TypeVar("OwnSettings", bound=RecipeSettings)
@@ -84,6 +85,14 @@ class Fit:
     inner_scores: np.ndarray | None = None  # of each training example, by a fit without its patient; NaN for none
     notes: Sequence[Any] = ()  # something for the report about each test example
     details: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready, for the metrics
+    harmony: Any = None  # how each site's features are to be changed before `estimator` sees them
+
+
+class Rival(NamedTuple):
+    """A simpler model, which is validated in the same folds."""
+
+    recipe: "Recipe[Any]"
+    data: Dataset
 
 
 class Recipe(ABC, Generic[OwnSettings]):
@@ -131,6 +140,11 @@ class Recipe(ABC, Generic[OwnSettings]):
         """What each row names, with its `identity`, where that depends on other rows or on a header."""
         return cases
 
+    @staticmethod
+    def adapted(inputs: Sequence[Any], model: "ChosenModel") -> Sequence[Any]:
+        """The `inputs` of a table to be scored, with whatever `model` must learn from them all together."""
+        return inputs
+
     def label(self, rows: TrainingSet) -> TrainingSet:
         return with_labels(rows, self.settings)
 
@@ -145,6 +159,10 @@ class Recipe(ABC, Generic[OwnSettings]):
     def load_all(self, rows: TrainingSet, run: TrainingRun) -> TrainingSet:
         labelled = [example for example in rows.examples if example.is_labelled]
         return replace(rows, examples=list(run.loaded(self.load, labelled, self.seconds_to_load)))
+
+    def complete(self, rows: TrainingSet) -> TrainingSet:
+        """The last word on the examples, once they are loaded and have their sites."""
+        return rows
 
     def merge(self, repeats: Sequence[Example]) -> Example:
         """One example for a patient's rows that name the same input."""
@@ -163,6 +181,10 @@ class Recipe(ABC, Generic[OwnSettings]):
     @staticmethod
     def thresholds(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Thresholds:
         return at_prevalence(scores, labels, weights)
+
+    def rivals(self, data: Dataset) -> Mapping[str, Rival]:
+        """By their keys in `metrics.json`."""
+        return {}
 
     def figures(self, result: "Validated", rows: TrainingSet, run: TrainingRun) -> dict[str, Any]:
         """Its own entries of `metrics.json`, for one target."""

@@ -20,6 +20,7 @@ class RecipeSettings:
     unlisted: str = "unknown"  # or `negative`: the label of a breast that the label sheet does not list
     patient: str = ""  # the column of patient IDs, where it has an unusual heading
     labels_patient: str = ""  # the same in the label sheet
+    site: str = ""  # the column of scanners or centres, or `none`; by default those with usual headings
     name: str = ""  # for the model card; by default the folder's
     seed: int = 0
 
@@ -33,7 +34,8 @@ class RecipeSettings:
 
     def to_record(self) -> dict[str, Any]:
         """What decides the result, without paths. A run that began on a GPU may end on a CPU."""
-        record = {name: value for name, value in asdict(self).items() if name not in ("device", "cache")}
+        unrecorded = ("device", "cache", *(() if self.site else ("site",)))
+        record = {name: value for name, value in asdict(self).items() if name not in unrecorded}
         return record | {name: Path(record[name]).name for name in ("start", "preset") if record.get(name)}
 
     def _as_tuples(self, *names: str) -> None:

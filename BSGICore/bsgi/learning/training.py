@@ -10,21 +10,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bsgi.cohorts import Workers, input_checksum
-from bsgi.core.files import plain, read_json, value_checksum, whole_file, write_json
+from bsgi.core.files import read_json, value_checksum, whole_file, write_json
 from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import InputError
-from bsgi.learning.examples import Dataset, Example, TrainingSet
+from bsgi.learning.examples import Example, TrainingSet
 from bsgi.learning.folds import patients_per_class
 from bsgi.learning.labels import FILE_COLUMNS, patient_cases
 from bsgi.learning.recipe import Recipe, TrainingRun
+from bsgi.learning.sites import FROM_HEADERS, sites_note, with_sites
 from bsgi.models.card import CARD_FILE, WEIGHTS_FILE, ModelCard, read_card, save_model
 from bsgi.models.model import DIGESTS, PRIVATE_DIGESTS_FILE, Arrays, short_digest
-from bsgi.tables import UNLABELLED, Table, read_table, write_table
+from bsgi.tables import Table, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS
+from bsgi.tables.identity import NO_COLUMN
 from bsgi.tables.reader import TableSource
 
 if TYPE_CHECKING:
-    from bsgi.learning.validation import Validated
+    from bsgi.learning.targets import TrainedTarget
 
 SHARE_FOLDER = "share"  # holds the model alone, apart from the files that name patients
 _UNGUESSABLE_BITS = 80
@@ -54,6 +56,8 @@ def train(
     """Make `out` a model. Called again, it resumes. The arguments are those of `bsgi.train`."""
     out, workers = Path(out).resolve(), workers or Workers()
     rows = read_rows(recipe, cases, labels, progress, workers.jobs)
+    if recipe.settings.site not in ("", NO_COLUMN, FROM_HEADERS):
+        rows.column(recipe.settings.site)  # a slip in its name is found before any image is read
     recipe = recipe.suited_to(rows, workers)
     if rows.targets:
         _too_few(recipe, rows, rows.patients)
@@ -109,31 +113,30 @@ def _claimed(out: Path, command: str, settings: dict[str, Any]) -> Iterator[dict
         raise
 
 
-def _make_model(recipe: Recipe[Any], rows: TrainingSet, run: TrainingRun) -> None:
+def _make_model(recipe: Recipe[Any], loaded: TrainingSet, run: TrainingRun) -> None:
     from bsgi.learning.card import model_card
+    from bsgi.learning.front_matter import front_matter
     from bsgi.learning.report import write_report
-    from bsgi.learning.validation import train_target
+    from bsgi.learning.targets import train_outcome
 
-    rows, groups, notes = usable_examples(recipe, rows, run)
+    rows, groups, notes = usable_examples(recipe, loaded, run)
     untrained = _too_few(recipe, rows, groups, [*notes, *_first_left_out(run)])
-    results = []
-    for target in (target for target in rows.targets if target not in untrained):
-        data = Dataset(target, rows.examples, rows.labels(target), groups, rows.feature_names)
-        results.append(train_target(recipe, data.take(np.flatnonzero(data.labels != UNLABELLED)), run))
-        results[-1].metrics.update(plain(recipe.figures(results[-1], rows, run)))
+    trained = [train_outcome(recipe, rows, groups, name, run) for name in rows.outcomes if name not in untrained]
+    results = [part for target in trained for part in target.parts]
 
     run.progress(Update("Writing the report", 0, 0))
-    card, arrays = recipe.export(model_card(recipe, run.out.name, rows, results), results, rows)
+    card, arrays = recipe.export(model_card(recipe, run.out.name, rows, trained), results, rows)
     card = _save(card, arrays, recipe.learnt_before, rows, run)
     figures = {target: {"auroc": None, "auroc_ci95": None, "reason": why} for target, why in untrained.items()}
-    figures |= {result.data.target: result.metrics for result in results}
+    figures |= {target.name: target.metrics for target in trained}
     shared = {"caveat": card.caveat, "notes": notes, "left_out": run.left_out}
-    write_json(run.out / "metrics.json", {target: figures[target] | shared for target in rows.targets})
-    held_out = _held_out_rows(recipe, results)
+    write_json(run.out / "metrics.json", {target: figures[target] | shared for target in rows.outcomes})
+    held_out = _held_out_rows(recipe, trained)
     for name, table in {"held_out.csv": held_out, **recipe.tables(results, rows, held_out)}.items():
         write_table(run.out / name, table)
-    sections = recipe.sections(results, rows)
-    write_report(run.out / "report.html", card, results, sections, list(untrained.values()), notes, run.left_out)
+    front, sections = front_matter(loaded, rows, recipe.unit, trained), recipe.sections(results, rows)
+    front.save(run.out)
+    write_report(run.out / "report.html", card, trained, front, sections, list(untrained.values()), notes, run.left_out)
     for name in (WEIGHTS_FILE, CARD_FILE):  # last, since the card is what makes a folder a model
         with whole_file(run.out / name) as scratch:
             shutil.copyfile(run.out / SHARE_FOLDER / name, scratch)
@@ -170,6 +173,7 @@ def usable_examples(
 
     if not rows.examples:
         raise InputError(f"{rows.table.source}: no row can be used. {' '.join(_first_left_out(run))}".strip())
+    rows = recipe.complete(with_sites(rows, recipe.settings.site))
     if seen := sum(short_digest(example.digest) in recipe.learnt_before for example in rows.examples):
         raise InputError(
             f"The starting model has already learnt from at least {seen:,} of the images in {rows.table.source}, so "
@@ -186,6 +190,7 @@ def usable_examples(
         f"{rows.unlabelled:,} rows have no label." if rows.unlabelled else "",
         f"{repeats:,} rows name the same input as an earlier row of their patient, and count once." if repeats else "",
         joined_note(rows.patients, groups),
+        sites_note(rows),
     ]
     return rows, groups, list(filter(None, notes))
 
@@ -199,30 +204,26 @@ def _too_few(
 ) -> dict[str, str]:
     """Why each target that has too few patients cannot be trained. If that is all of them, it raises."""
     least, reasons = recipe.fewest_patients, {}
-    for target in rows.targets:
-        negative, positive = patients_per_class(rows.labels(target), groups)
-        if min(negative, positive) < least:
-            reasons[target] = (
-                f"{target} has {positive} positive and {negative} negative patients, and each class needs {least}."
-            )
-    if len(reasons) == len(rows.targets):
+    for name, targets in rows.outcomes.items():
+        for target in targets:
+            negative, positive = patients_per_class(rows.labels(target), groups)
+            if min(negative, positive) < least:
+                reasons[name] = (
+                    f"{target} has {positive} positive and {negative} negative patients, and each class needs {least}."
+                )
+    if len(reasons) == len(rows.outcomes):
         raise InputError(f"{rows.table.source}: {' '.join([*reasons.values(), *causes])}")
     return reasons
 
 
-def _held_out_rows(recipe: Recipe[Any], results: Sequence["Validated"]) -> list[dict[str, Any]]:
+def _held_out_rows(recipe: Recipe[Any], trained: Sequence["TrainedTarget"]) -> list[dict[str, Any]]:
     """A row for each example that was held out. A model of several targets has columns for each."""
     rows: dict[Example, dict[str, Any]] = {}
-    for result in results:
-        held, target = result.held_out, result.data.target
-        suffix, label = (f"_{target}", target) if recipe.several_targets else ("", "label")
-        for at, example in enumerate(held.data.examples):
+    for target in trained:
+        columns = target.held_out_columns(recipe)
+        for example, *cells in zip(target.parts[0].held_out.data.examples, *columns.values(), strict=True):
             case = example.case
             whose = {"row": case.row, "source": case.text("image"), "patient": case.patient, "side": case.side}
-            answers = {"fold": held.folds[at] + 1, "score": held.scores[at]}
-            if held.data.permuted is not None:
-                answers["probability"] = held.probabilities[at]
-            answers["category"] = recipe.categories[held.categories[at]]
-            rows.setdefault(example, whose)[label] = held.data.labels[at]
-            rows[example] |= {name + suffix: value for name, value in answers.items()}
+            rows.setdefault(example, whose | ({"site": example.site} if example.site else {}))
+            rows[example].update(zip(columns, cells, strict=True))
     return sorted(rows.values(), key=lambda row: row["row"])

@@ -1,7 +1,7 @@
 """Validation by patient: fitting the folds, calibrating their scores, and the figures that follow."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -13,12 +13,13 @@ from bsgi.core.files import plain
 from bsgi.core.progress import silent
 from bsgi.errors import BSGIError
 from bsgi.learning.examples import Dataset
-from bsgi.learning.folds import Split, assign_folds, patients_per_class, permute_labels
+from bsgi.learning.folds import Split, assign_folds, patients_per_class, permute_labels, site_splits
 from bsgi.learning.recipe import Fit, Recipe, TrainingRun
 from bsgi.learning.thresholds import Thresholds, fit_calibration
+from bsgi.learning.verdict import OWN, SITE_ONLY, Areas, areas_in_folds, judge, site_shares, widened
 from bsgi.models.estimators import Chain, Step
 
-ALPHA = 0.05
+FEWEST_SITES_TO_LEAVE_OUT = 3
 
 
 class Calibration(NamedTuple):
@@ -37,6 +38,8 @@ class HeldOut:
     calls: np.ndarray
     categories: np.ndarray  # as positions in the recipe's list
     notes: list[list[Any]]  # one from each repeat
+    in_folds: Mapping[str, Areas] = field(default_factory=dict)  # of this model and of simpler ones
+    site_left_out: np.ndarray | None = None  # scores from models that never saw the site; NaN where there is none
 
     @property
     def scores(self) -> np.ndarray:
@@ -65,11 +68,13 @@ class Validated:
 def train_target(recipe: Recipe[Any], data: Dataset, run: TrainingRun) -> Validated:
     """Validate `recipe` on `data`, and fit the model to save."""
     plan, rng = recipe.plan(data), np.random.default_rng(recipe.settings.seed)
-    splits = plan.splits(data.labels, data.groups, rng)
+    classes = data.labels if data.classes is None else data.classes
+    splits = plan.splits(classes, data.groups, rng, data.strata)
     everyone, tested = np.arange(len(data)), np.unique(np.concatenate([split.test for split in splits]))
     if plan.permutations:
+        shuffled = permute_labels(classes[tested], data.groups[tested], plan.permutations, rng, data.strata[tested])
         permuted = np.zeros((len(data), plan.permutations), np.int8)
-        permuted[tested] = permute_labels(data.labels[tested], data.groups[tested], plan.permutations, rng)
+        permuted[tested] = shuffled == classes[data.labels.argmax()]
         data = replace(data, permuted=permuted)
     if plan.tested:
         (final,) = fits = fit_splits(recipe, data, splits, run)
@@ -81,7 +86,9 @@ def train_target(recipe: Recipe[Any], data: Dataset, run: TrainingRun) -> Valida
         fitted_to = data
         repeats = f"{plan.repeats} × " if plan.repeats > 1 else ""
         method = f"{repeats}{len(splits) // plan.repeats}-fold cross-validation by patient"
-    held = held_out(recipe, data, splits, fits)
+    held = replace(held_out(recipe, data, splits, fits), in_folds=_beside_rivals(recipe, data, splits, fits, run))
+    if plan.by_site and data.strata.max() + 1 >= FEWEST_SITES_TO_LEAVE_OUT:
+        held = replace(held, site_left_out=_without_each_site(recipe, replace(data, permuted=None), run)[tested])
     if final.inner_scores is None:
         calibration = _calibrate(recipe, held.raw[:, 0], held.data)
     else:
@@ -125,13 +132,27 @@ def held_out(recipe: Recipe[Any], data: Dataset, splits: Sequence[Split], fits: 
     return HeldOut(held, folds, raw, probabilities, probabilities >= cut_offs, categories, notes_of)
 
 
-def widened(value: float, bounds: Sequence[float], factor: float) -> tuple[float, ...]:
-    """Stretch the interval of a share about its value, on the logit scale so that it stays within 0 and 1."""
-    from scipy.special import expit, logit
+def _beside_rivals(
+    recipe: Recipe[Any], data: Dataset, splits: list[Split], fits: list[Fit], run: TrainingRun
+) -> dict[str, Areas]:
+    """Empty if there is no simpler model to compare."""
+    rivals = recipe.rivals(replace(data, permuted=None))
+    scores = {name: [fit.scores.ravel() for fit in fit_splits(*rival, splits, run)] for name, rival in rivals.items()}
+    if data.has_sites:
+        scores[SITE_ONLY] = [site_shares(data, split) for split in splits]
+    if scores:
+        scores[OWN] = [fit.scores.reshape(len(fit.scores), -1)[:, 0] for fit in fits]
+    return {name: areas_in_folds(data, splits, own) for name, own in scores.items()}
 
-    if factor == 1 or not 0 < value < 1:
-        return tuple(bounds)
-    return tuple(expit(logit(value) + factor * (logit(bounds) - logit(value))).tolist())
+
+def _without_each_site(recipe: Recipe[Any], data: Dataset, run: TrainingRun) -> np.ndarray:
+    scores, splits = (
+        np.full(len(data), np.nan),
+        site_splits(data.labels, data.groups, data.strata, recipe.fewest_patients),
+    )
+    for split, fit in zip(splits, fit_splits(recipe, data, splits, run) if splits else (), strict=True):
+        scores[split.test] = fit.scores.ravel()
+    return scores
 
 
 def _fit_split(recipe: Recipe[Any], data: Dataset, run: TrainingRun, count: int, task: tuple[int, Split]) -> Fit:
@@ -182,34 +203,10 @@ def _figures(held: HeldOut, seed: int) -> tuple["statistics.Validation", np.ndar
     metrics: dict[str, Any] = found.metrics | counts
     # The fair rival of the commoner class, since a cut-off gives up accuracy for balance.
     metrics["accuracy_at_half"] = np.mean((held.probabilities > 0.5) == labels)
-    chance_aurocs = np.empty(0)
+    verdict, chance_aurocs = judge([held])
     if held.data.permuted is not None:
         calibration = statistics.calibration(labels, held.probabilities, groups)
         metrics |= {name if "brier" in name else f"calibration_{name}": value for name, value in calibration.items()}
-        chance_aurocs, p, widening = _permutation_test(held.raw, labels, held.data.permuted)
-        metrics |= {"permutation_p": p, "permutations": len(chance_aurocs), "interval_widening": widening}
-        for name in ("auroc", "balanced_accuracy"):
-            metrics[f"{name}_ci95"] = widened(metrics[name], metrics[f"{name}_ci95"], widening)
-    metrics["better_than_chance"] = metrics.get("permutation_p", 0) <= ALPHA and (metrics["auroc_ci95"][0] or 0) > 0.5
-    return replace(found, metrics=plain(metrics)), chance_aurocs
-
-
-def _permutation_test(raw: np.ndarray, labels: np.ndarray, permuted: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """The AUROC under each permutation, the p-value, and the factor by which intervals must be widened.
-
-    The usual intervals take scores as fixed, but each patient's label helped to score the others, so a cross-validated
-    AUROC varies more than they allow. How much more is seen under the permutations: with and without fitting again.
-    """
-    fixed = _aurocs(permuted, raw[:, :1])
-    refitted = _aurocs(permuted, raw[:, 1:]) if raw.shape[1] > 1 else fixed
-    p = (1 + np.sum(refitted >= _aurocs(labels[:, None], raw[:, :1]) - 1e-12)) / (1 + len(refitted))
-    return refitted, float(p), max(float(refitted.std() / fixed.std()), 1.0) if fixed.std() else 1.0
-
-
-def _aurocs(labels: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """The AUROC of each column, from its rank sum."""
-    from scipy.stats import rankdata
-
-    positives = labels.sum(axis=0, dtype=float)
-    rank_sums = (labels * rankdata(scores, axis=0)).sum(axis=0)
-    return (rank_sums - positives * (positives + 1) / 2) / (positives * (len(labels) - positives))
+        bounds = widened(metrics["balanced_accuracy"], metrics["balanced_accuracy_ci95"], verdict["interval_widening"])
+        metrics["balanced_accuracy_ci95"] = bounds
+    return replace(found, metrics=plain(metrics | verdict)), chance_aurocs

@@ -1,6 +1,6 @@
 """A model on disk: `model.json`, which describes it, and `weights.safetensors`, which holds its arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ from bsgi.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 SHIPPED = Path(__file__).parent / "shipped"
@@ -45,6 +45,20 @@ class ModelCard:
 
 def chance_warning(target: str) -> str:
     return f"{target} is predicted no better than chance"
+
+
+def class_target(column: str, name: str) -> str:
+    """One of several classes, as a target against the rest."""
+    return f"{column}={name}"
+
+
+def outcomes_of(targets: Sequence[str], classes: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """Each column of labels, with the targets that it gives: itself, or one for each of its classes."""
+    columns = {class_target(column, name): column for column, names in classes.items() for name in names}
+    found: dict[str, list[str]] = {}
+    for target in targets:
+        found.setdefault(columns.get(target, target), []).append(target)
+    return found
 
 
 def shipped_names() -> list[str]:

@@ -1,0 +1,86 @@
+"""Each example's site: the centre and the scanner, from a column of the table or of the label sheet."""
+
+import re
+from dataclasses import replace
+
+from bsgi.errors import InputError
+from bsgi.learning.examples import TrainingSet
+from bsgi.tables import Table
+from bsgi.tables.cells import is_missing, name_key, readings
+from bsgi.tables.identity import NO_COLUMN, holds_sides
+from bsgi.tables.labels import value_key
+
+MAX_SITES = 200
+FROM_HEADERS = "scanner"  # the column that measuring the images adds
+_CENTRES = ("site", "centre", "center", "hospital", "institution", "institute", "clinic", "study_site", "clinical_site")
+_SCANNERS = ("scanner", "camera", "manufacturer", "vendor", "device", "machine", "scanner_manufacturer", "mri_scanner")
+_MODELS = ("manufacturer_model_name", "scanner_model", "camera_model", "station_name")
+_IN_THE_BREAST = re.compile(r"\b(?:[ul][oi]q|quadrant|o.?clock|(?:upper|lower).(?:inner|outer)|\w*areolar|axilla\w*)\b")
+_ENDINGS = ("", "id", "name", "code", "no", "number", "type")
+
+
+def with_sites(rows: TrainingSet, named: str) -> TrainingSet:
+    """`named` is a column, or `none`. Without it, a centre's and a scanner's columns together make the site."""
+    if named == NO_COLUMN:
+        return replace(rows, examples=[replace(example, site="") for example in rows.examples])
+    if not (columns := [rows.column(named)] if named else _usual_columns(rows)):
+        return rows
+    spelt: dict[str, str] = {}
+    names = [site_name(list(cells)) for cells in zip(*(each.cells[each.columns[0]] for each in columns), strict=True)]
+    sites = [spelt.setdefault(site_key(name), name) for name in names]
+    headings = [each.columns[0] for each in columns]
+    if len(spelt) > MAX_SITES:
+        raise InputError(
+            f"{' and '.join(headings)} give {len(spelt):,} sites, and the limit is {MAX_SITES}. "
+            f"Name another column with --site, or give --site {NO_COLUMN}."
+        )
+    examples = [replace(example, site=site) for example, site in zip(rows.examples, sites, strict=True)]
+    return replace(rows, examples=examples, site_columns=headings)
+
+
+def sites_note(rows: TrainingSet) -> str:
+    if (count := len({example.site for example in rows.examples})) < 2:
+        return ""
+    source = f", by {' and '.join(rows.site_columns)}" if rows.site_columns else ""
+    return f"There are {count} sites{source}. The verdict rests on the AUROC within sites."
+
+
+def site_name(cells: list[str]) -> str:
+    """Blank if no cell says."""
+    return " / ".join(cell for cell in cells if not is_missing(cell))
+
+
+def site_key(name: str) -> str:
+    """The same for `GE` and `ge`, and for `2` and `2.0`."""
+    return " / ".join(value_key(" ".join(part.split())) for part in name.split(" / "))
+
+
+def site_headings(headings: list[str]) -> list[list[str]]:
+    """Those with the usual names of a centre, and those of a scanner."""
+
+    def named(*names: str) -> list[str]:
+        keys = {name_key(name) + ending for name in names for ending in _ENDINGS}
+        return [heading for heading in headings if name_key(heading) in keys]
+
+    return [named(*_CENTRES), named(*_SCANNERS) or named(*_MODELS)]
+
+
+def _usual_columns(rows: TrainingSet) -> list[Table]:
+    """Of several columns for a centre, or for a scanner, the one that tells the most apart."""
+    headings = [*rows.table.columns, *(rows.joined.sheet.columns if rows.joined else ())]
+    headings = [name for name in dict.fromkeys(headings) if name not in rows.outcomes]
+    chosen, patients = [], len(set(rows.patients))
+    for kind in site_headings(headings):
+        counted = [(_site_count(column, patients), column) for column in map(rows.column, kind)]
+        count, column = max(counted, key=lambda pair: pair[0], default=(0, rows.table))
+        chosen += [column] if count else []
+    return chosen
+
+
+def _site_count(column: Table, patients: int) -> int:
+    """0 for a column that holds something else: a tumour's site in the breast, or the coordinate of a centre."""
+    (name,) = column.columns
+    values = {site_key(text) for text in set(column.cells[name]) if not is_missing(text)}
+    is_measured = any(number % 1 for text in values for number in readings(text).values())
+    is_anatomy = holds_sides(column, name) or any(map(_IN_THE_BREAST.search, values))
+    return 0 if is_measured or is_anatomy or 2 * len(values) > patients else len(values)
