@@ -106,6 +106,7 @@ slicerMacroBuildScriptedModule(
     bsgi/core/wording.py
     bsgi/detection/__init__.py
     bsgi/detection/detector.py
+    bsgi/detection/hanging.py
     bsgi/detection/map_detector.py
     bsgi/detection/modality.py
     bsgi/detection/networks.py
@@ -252,11 +253,13 @@ slicerMacroBuildScriptedModule(
     bsgi/reports/comparisons.py
     bsgi/reports/figures.py
     bsgi/reports/flow.py
+    bsgi/reports/layers.py
     bsgi/reports/page.py
     bsgi/reports/score_charts.py
     bsgi/reports/sections.py
     bsgi/reports/validation.py
     bsgi/reports/view_pictures.py
+    bsgi/reports/viewer.py
     bsgi/runs.py
     bsgi/segmentation/__init__.py
     bsgi/segmentation/boxed.py
@@ -415,4 +418,6 @@ slicerMacroBuildScriptedModule(
     bsgi/reports/templates/parts.html
     bsgi/reports/templates/section.html
     bsgi/reports/templates/style.css
+    bsgi/reports/templates/viewer.html
+    bsgi/reports/templates/viewer.js
   )

@@ -74,8 +74,8 @@ def test_the_run_is_recorded(demo):
 def test_the_report_stands_alone_and_says_what_the_scores_are(demo):
     page = (demo / "report.html").read_text("utf-8")
     assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)"', page))
-    assert page.count("data:image/png") >= 4 + 16
-    assert page.count(SIMULATED_CAVEAT) >= 1 + 4
+    assert page.count("data:image/png") >= 16 + 8
+    assert page.count(SIMULATED_CAVEAT) == 1
     assert read_card("default").training["description"].split()[0] in page
     for row in (*rows_of(demo / "breasts.csv"), *rows_of(demo / "projections.csv")):
         assert f"{float(row['score']):.2f}" in page

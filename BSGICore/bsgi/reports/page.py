@@ -58,11 +58,14 @@ def number(value: Any, decimals: int | None = None) -> str:
     """A cell of a report: three significant digits unless `decimals` is given, and a dash for what is unknown."""
     if not _is_known(value):
         return UNKNOWN
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if not isinstance(value, Real):
-        return str(value)
-    if decimals is None and (isinstance(value, Integral) or abs(float(value)) >= 999.5):
+    if not isinstance(value, float):  # asking the abstract classes takes longer than all the rest
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if not isinstance(value, Real):
+            return str(value)
+        if decimals is None and isinstance(value, Integral):
+            decimals = 0
+    if decimals is None and abs(float(value)) >= 999.5:
         decimals = 0
     return format(float(value), "z.3g" if decimals is None else f"z,.{decimals}f").replace("-", "−")
 
@@ -87,7 +90,16 @@ def p_statement(value: float | None) -> str:
     return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
 
 
+def sentence(text: str) -> str:
+    """A flag or a reason, with a capital and a full stop. A first word that is a name, such as `pixel_mm`, is kept."""
+    first = text.partition(" ")[0].rstrip(":,").replace("-", "")
+    text = text[0].upper() + text[1:] if first.isalpha() and first.islower() else text
+    return text if text.endswith((".", "?")) or not text else f"{text}."
+
+
 def _is_known(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
     return not (value is None or isinstance(value, Undefined) or (isinstance(value, Real) and not math.isfinite(value)))
 
 
@@ -96,5 +108,6 @@ def _environment() -> Environment:
     loader = FileSystemLoader([Path(__file__).parent / "templates", Path(__file__).parents[1]])
     environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False)
     environment.filters |= {"number": number, "percent": percent, "interval": interval, "p_value": p_value}
+    environment.filters["sentence"] = sentence
     environment.globals |= {"notice": NOTICE, "version": VERSION}
     return environment
