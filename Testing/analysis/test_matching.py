@@ -36,6 +36,13 @@ def test_a_later_visit_settles_which_outlines_of_two_views_belong_together():
     assert ranks(*first, *second) == [[1] * 4, [2] * 4]
 
 
+def test_a_track_that_breaks_in_one_view_is_mended_by_the_other():
+    oblique = [scan(0, "MLO", (50, 0)), scan(1, "MLO", (52, 35))]
+    assert ranks(*oblique) == [[1], [1]]
+    assert ranks(*oblique, scan(0, "CC", (50, 0)), scan(1, "CC", (50, 0))) == [[1] * 4]
+    assert any(each.outlines[0].is_in_doubt for each in oblique)
+
+
 def test_volumes_are_matched_whatever_their_plane():
     assert ranks(scan(0, "axial", (0, 0, 0), (0, 0, 40)), scan(1, "sagittal", (3, 2, 44))) == [[1], [2, 1]]
 

@@ -36,7 +36,8 @@ class Gamma(Modality):
     title = "Breast gamma study"
     task = "detector"
     followed_measures = ("diameter_mm", "area_mm2", "tbr_mean", "tbr_max", "uptake")
-    repeatability: ClassVar = {"area_mm2": 0.2, "tbr_mean": 0.05, "tbr_max": 0.05, "uptake": 0.1}
+    # From simulated visits: benchmarks/accuracy/following.py
+    repeatability: ClassVar = {"area_mm2": 0.28, "tbr_mean": 0.12, "tbr_max": 0.12, "uptake": 0.14}
     image_meaning = "Counts over normal tissue"
 
     def owns(self, entry: Entry) -> bool:

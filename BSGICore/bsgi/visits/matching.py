@@ -7,6 +7,7 @@ their depth behind the nipple, so that every visit adds evidence. An ID that the
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 from math import dist, inf, log
 from statistics import fmean
 
@@ -68,7 +69,7 @@ def match_lesions(scans: Sequence[Scan]) -> list[Track]:
         free = _join_by_id(lesions, tracks)
         unseen = [lesion for lesion in lesions if all(outline.scan.view != view for outline in lesion)]
         _join(lesions, unseen, free, [[_across_views(lesion, track) for track in free] for lesion in unseen])
-    for lesion in lesions:
+    for lesion in (lesions := _mended(lesions)):
         lesion.sort(key=lambda outline: (outline.scan.visit, outline.scan.view))
     return sorted(lesions, key=lambda lesion: min((each.scan.visit, each.row["rank"]) for each in lesion))
 
@@ -89,6 +90,26 @@ def _through_time(scans: Sequence[Scan]) -> list[Track]:
         unseen = [track for track in tracks if track[-1].scan is not scan]
         _join(tracks, unseen, free, [[_between_scans(track, new[0], scans) for new in free] for track in unseen])
     return tracks
+
+
+def _mended(lesions: list[Track]) -> list[Track]:
+    """Poor positioning can break a track in one view. The pieces are one lesion if another view says so."""
+    costs = [(_mending_cost(lesions[i], lesions[j]), i, j) for i, j in combinations(range(len(lesions)), 2)]
+    for _, i, j in sorted(each for each in costs if each[0] < inf):
+        if _mending_cost(lesions[i], lesions[j]) < inf:  # an earlier repair may rule it out
+            for outline in min(lesions[i], lesions[j], key=len):
+                outline.is_in_doubt = True
+            lesions[i], lesions[j] = lesions[i] + lesions[j], []
+    return list(filter(None, lesions))
+
+
+def _mending_cost(one: Track, other: Track) -> float:
+    if (given_id(one) and given_id(other)) or not {each.scan for each in one}.isdisjoint(each.scan for each in other):
+        return inf
+    pairs = [(a, b) for a in one for b in other if a.place and b.place]
+    moved = min((_moved_mm(a, b) for a, b in pairs if a.scan.view == b.scan.view), default=inf)
+    is_bridged = any(a.scan.visit == b.scan.visit and a.scan.view != b.scan.view for a, b in pairs)
+    return _across_views(one, other) if is_bridged and moved <= 2 * SAME_PLACE_MM else inf
 
 
 def _join_by_id(tracks: list[Track], parts: Sequence[Track]) -> list[Track]:
