@@ -11,6 +11,9 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/corrections.py
     bsgi/analysis/demo.py
     bsgi/analysis/evaluation/__init__.py
+    bsgi/analysis/evaluation/agreement.py
+    bsgi/analysis/evaluation/characteristics.py
+    bsgi/analysis/evaluation/cuts.py
     bsgi/analysis/evaluation/inputs.py
     bsgi/analysis/evaluation/lesions/__init__.py
     bsgi/analysis/evaluation/lesions/overlaps.py
@@ -20,6 +23,8 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/evaluation/measurements.py
     bsgi/analysis/evaluation/panels.py
     bsgi/analysis/evaluation/report/__init__.py
+    bsgi/analysis/evaluation/report/console.py
+    bsgi/analysis/evaluation/report/front_matter.py
     bsgi/analysis/evaluation/report/lesions.py
     bsgi/analysis/evaluation/report/page.py
     bsgi/analysis/evaluation/report/parts.py

@@ -235,7 +235,7 @@ def test_times_dice_and_pooling():
         (lambda: s.cohen_kappa([1, np.nan], [1, 2]), "every subject"),
         (lambda: s.cohen_kappa([1], [7], order=[1, 2]), "rating 7"),
         (lambda: s.cohen_kappa(range(2000), range(2000)), "limit is 1,000"),
-        (lambda: s.fleiss_kappa([[2, 0], [1, 2]]), "same number of raters"),
+        (lambda: s.fleiss_kappa([[2, 0], [1, 0]]), "two or more raters"),
         (lambda: s.reader_average([0, 1], [[1, 2]]), "two or more readers"),
         (lambda: s.reader_average([0, 0, 1], [[1, 2, 3]] * 2), "two or more positive"),
         (lambda: s.obuchowski_rockette([0, 0, 1, 1], [[1, 2, 3, 4]] * 2), "two or more methods"),

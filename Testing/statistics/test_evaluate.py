@@ -84,7 +84,7 @@ def test_the_command_writes_everything_and_agrees_with_python(table, tmp_path, b
     assert {path.stem for path in out.glob("*.csv")} == {
         *("summary", "curves", "calibration", "comparisons", "decision_curves", "downgrades", "birads_bands", "icc"),
         *("subgroups", "kappas", "category_kappas", "readers", "model_against_readers", "hybrids", "features"),
-        "reading_times",
+        *("reading_times", "model_against_each_reader"),
     }
     assert read_table(out / "summary.csv").numbers("auroc_ci95_low")[0] == metrics["score"]["auroc_ci95"][0]
 
@@ -142,13 +142,13 @@ def test_both_layouts_of_a_reader_study_give_the_same_answers(table):
         for reader in ("r3", "r1", "r2")
         for row in wide
     ]
-    wide[4]["r3"] = None
-    del long[4]
+    wide[4]["r2"] = None
+    del long[164]
     by_column = bsgi.evaluate(table(wide), score="score", rater="r1,r2,r3")
     by_row = bsgi.evaluate(table(long, "long.csv"), score=["rating", "score"])
     assert by_row["rating"] == by_column["_readers"]
     assert by_row["score"]["auroc_ci95"] == approx(by_column["score"]["auroc_ci95"])
-    assert (by_row["rating"]["rows"], by_row["rating"]["patients"], by_row["rating"]["incomplete"]) == (79, 40, 1)
+    assert (by_row["rating"]["rows"], by_row["rating"]["patients"], by_row["rating"]["incomplete"]) == (80, 40, 1)
 
 
 def test_a_reader_column_alone_does_not_make_a_reader_study(table):
@@ -260,7 +260,7 @@ PLAIN = "patient,side,label,score / 1,L,0,1 / 2,,1,2"
         (READINGS + "2,B,0,4", {}, "row 5, column 'label': the case is negative here"),
         (READINGS + "2,B,1,4 / 2,B,1,5", {}, "row 6.*repeated from row 5"),
         (READINGS + "2,,1,4", {}, "row 5.*no reader"),
-        (PLAIN, {"reader": "side"}, "most cases"),
+        (PLAIN, {"reader": "side"}, "no reader"),
         (PLAIN, {"method": "side"}, "--reader and --case"),
         (PLAIN, {"pool": "breast"}, "row 3, column 'side'"),
         (PLAIN, {"threshold": [1, 2]}, "one for each"),
@@ -354,7 +354,9 @@ def test_rows_that_the_model_was_trained_on_are_counted_and_the_others_scored_al
     [
         ({"bands": (0.1, 0.2)}, "--bands: it needs --birads"),
         ({"order": ["low", "high"]}, "--order: it needs scores that are those words"),
-        ({"rater": ["r1", "r2"], "threshold": 3}, "--threshold: it needs a --score"),
+        ({"feature": ["tbr"], "threshold": 3}, "--threshold: it needs labels"),
+        ({"rater": ["r1", "r2"], "margin": ["0.1"]}, "--margin: it needs a reader study with two methods"),
+        ({"unlisted": "negative"}, "--unlisted: it needs --labels"),
         ({"rater": ["r1", "r2"], "method": "side"}, "--method: it needs a reader study"),
         ({"case": "image"}, "--case: it needs a reader study"),
         ({"sheet": "Data"}, "--sheet: it needs a workbook"),

@@ -8,6 +8,7 @@ from pytest import approx
 import bsgi
 from bsgi.core.files import read_json
 from bsgi.statistics import decision_curve, exact_interval, fitted_risks, fleiss_kappa
+from bsgi.tables import read_table, write_table
 
 
 @pytest.fixture(scope="module")
@@ -83,6 +84,32 @@ def test_the_van_dyke_study_is_recognised_and_matches_mrmcaov(folder, expected, 
         for name in answers[design].keys() - {"source", "treatment_1", "treatment_2"}:
             assert figures[name] == approx(answers[design][name], **tolerance), (design, name)
     assert "F(1, 15.26) = 4.46, p = 0.052" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_van_dykes_sensitivities_match_those_in_the_paper_on_mrmcaov(folder):
+    found = bsgi.evaluate(folder / "vandyke.csv", "truth", "rating", threshold=3)["rating"]
+    means = [[method["sensitivity"], *method["sensitivity_ci95"]] for method in found["methods"]]
+    assert np.ravel(means) == approx([0.8222222, 0.6961876, 0.9482568, 0.92, 0.8328691, 1])
+    each = [row["sensitivity"] for row in found["methods"][0]["by_reader"]]
+    assert each == approx([0.889, 0.778, 0.822, 0.933, 0.689], abs=5e-4)
+    test = found["comparison"]["sensitivity"]["random_readers_random_cases"]
+    figures = [test["F"], test["df2"], test["p"], *test["differences"][0]["difference_ci95"]]
+    assert figures == approx([6.689493, 15.71732, 0.02008822, -0.1780371, -0.0175185])
+
+
+@pytest.mark.parametrize(
+    ("within", "answers"),
+    [
+        ("reader", [0.01484629, 4, 0.04195875, 0.8280981, 0.9659760]),
+        ("treatment", [0.03019283, 68.42325, 0.1514363, 0.8251827, 0.9688914]),
+    ],
+)
+def test_van_dykes_cases_nested_in_readers_or_methods_match_the_same_paper(folder, tmp_path, within, answers):
+    rows = [row | {"case": f"{row[within]}-{row['case']}"} for row in read_table(folder / "vandyke.csv").rows()]
+    write_table(tmp_path / "nested.csv", rows)
+    found = bsgi.evaluate(tmp_path / "nested.csv", "truth", "rating", method="treatment")["rating"]
+    (test,) = found["comparison"]["random_readers_random_cases"]["differences"]
+    assert [test["se"], test["df"], test["p"], *found["methods"][0]["auroc_ci95"]] == approx(answers)
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def _column(name: str, text: str) -> Any:
 @_column("--patient", "Whose row it is, or none.  [default: patient, subject or case]")
 @click.option("--pool", type=click.Choice(["image", "breast", "patient"]), help="Make one row of each.")
 @click.option("--pool-by", type=click.Choice(["mean", "max"]), help="[default: mean, and max for categories]")
-@_several("--threshold", "CUT", "Positive from here up, or youden.  [default: 0.5, BI-RADS 4, or else youden]")
+@_several("--threshold", "CUT", "Positive from here up, or youden.  [default: the model's, 0.5 or BI-RADS 4]")
 @click.option("--partial-above", type=float, help="Where the partial AUCs start.  [default: 0.9]")
 @_several("--subgroup", "COL", "Draw a forest plot of these groups.")
 @_several("--feature", "COL", "Compare these between the classes; * matches any text.")
@@ -65,6 +65,7 @@ def _column(name: str, text: str) -> Any:
 @_column("--reader", "A reader study with a row for each reading: who read it, or none.  [default: reader]")
 @_column("--method", "How it was read.  [default: method, treatment or modality]")
 @_column("--case", "What was read.  [default: case, or the patient]")
+@_several("--margin", "SHARE", "Of non-inferiority: one, or one each for AUROC, sensitivity and specificity.")
 @_several("--time", "COL", "Reading times to compare.")
 @_several("--outline", "COL", "Mask files to compare by Dice.")
 @click.option("--resamples", type=int, help="Bootstrap resamples.  [default: 2000]")
@@ -74,36 +75,9 @@ def command(table: tuple[Path, ...], out: Path, **options: Any) -> None:
 
     TABLE may also be a folder that analyze wrote, or two to compare.
     """
+    from bsgi.analysis.evaluation.report.console import summary_lines
     from bsgi.analysis.evaluation.run import evaluate
-    from bsgi.reports.validation import cautions, estimate
     from bsgi.runs import NOTICE
 
     metrics = evaluate(table, out=out, **{name: value for name, value in options.items() if value is not None})
-    warnings = [metrics["_join"]["summary"]] if "_join" in metrics else []
-    for name, figures in metrics.items():
-        if name == "_lesions":
-            for each in (figures, *figures["comparisons"].values()):
-                click.echo(_about_lesions(each).replace("–", " to "))
-                warnings += each["caveats"]
-        elif "caveats" in figures:
-            warnings += [*figures["caveats"], *cautions(name, figures)]
-        if "auroc" in figures:
-            left_out = figures["left_out"]["no_label"] + figures["left_out"]["no_score"]
-            counts = f"{figures['rows']:,} rows of {figures['patients']:,} patients, {left_out:,} left out"
-            what = "mean reader AUROC" if "readers" in figures else "AUROC"
-            click.echo(f"{name}: {what} {estimate(figures, 'auroc').replace('–', ' to ')}; {counts}")
-    for warning in dict.fromkeys(warnings):
-        click.echo(warning.replace("–", " to "))
-    click.echo(f"Report: {out / 'report.html'}\n{NOTICE}")
-
-
-def _about_lesions(figures: dict[str, Any]) -> str:
-    from bsgi.reports.validation import estimate
-
-    left_out = sum(figures["left_out"][why] for why in ("not_in_results", "no_true_outline"))
-    return (
-        f"{figures['results']}: found {figures['found']:,} of {figures['lesions']:,} lesions, "
-        f"{estimate(figures, 'sensitivity', 1, True)}; "
-        f"false marks a view {estimate(figures, 'false_marks_per_view', 2)}; "
-        f"Dice {estimate(figures, 'dice', 2)}; {figures['views']:,} views, {left_out:,} left out"
-    )
+    click.echo("\n".join([*summary_lines(metrics), f"Report: {out / 'report.html'}", NOTICE]))

@@ -39,7 +39,9 @@ if TYPE_CHECKING:
     from bsgi.statistics.readers import (
         hybrids as hybrids,
         model_against_readers as model_against_readers,
+        non_inferiority as non_inferiority,
         obuchowski_rockette as obuchowski_rockette,
+        paired_readings as paired_readings,
         reader_average as reader_average,
     )
     from bsgi.statistics.sample import pool as pool

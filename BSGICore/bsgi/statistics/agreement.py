@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,18 +51,18 @@ def rating_counts(ratings: ArrayLike, order: Sequence[Any] = ()) -> np.ndarray:
 def fleiss_kappa(counts: ArrayLike, patients: ArrayLike | None = None) -> Figures:
     """Fleiss's kappa with its z against chance, and Randolph's free-marginal kappa, from `rating_counts`."""
     votes = np.asarray(counts, dtype=float)
-    if votes.ndim != 2 or not votes.size or np.ptp(votes.sum(axis=1)) or votes[0].sum() < 2 or votes.min() < 0:
-        raise InputError("Fleiss's kappa needs counts of the same number of raters, two or more, for every subject.")
-    raters = votes[0].sum()
+    if votes.ndim != 2 or not votes.size or votes.sum(axis=1).min() < 2 or votes.min() < 0:
+        raise InputError("Fleiss's kappa needs counts of two or more raters for every subject.")
+    raters = votes.sum(axis=1)
     disagreement = 1 - (votes * (votes - 1)).sum(axis=1) / (raters * (raters - 1))
-    shares = votes.mean(axis=0) / raters
+    shares = (votes / raters[:, None]).mean(axis=0)
     figures = _kappa("fleiss_kappa", disagreement, 1 - votes @ shares / raters, patients)
     figures |= _kappa("randolph_kappa", disagreement, np.full(len(votes), 1 - 1 / len(shares)), patients)
     spread = shares * (1 - shares)
-    null = 2 * (spread.sum() ** 2 - spread @ (1 - 2 * shares)) / (len(votes) * raters * (raters - 1))
+    null = 2 * (spread.sum() ** 2 - spread @ (1 - 2 * shares)) / (raters @ (raters - 1))
     z = figures["fleiss_kappa"] * spread.sum() / math.sqrt(null) if null > 0 else math.nan
-    if patient_numbers(patients, len(votes)).max() + 1 < len(votes):
-        z = math.nan  # that test takes subjects to be independent
+    if np.ptp(raters) or patient_numbers(patients, len(votes)).max() + 1 < len(votes):
+        z = math.nan  # that test takes subjects to be independent, and to have equally many raters
     return figures | {"z": z, "agreement": float(1 - disagreement.mean())}
 
 
@@ -96,30 +96,40 @@ def _coded(ratings: np.ndarray, order: Sequence[Any] = ()) -> tuple[list[Any], n
     return categories, np.array([categories.index(value) for value in found.tolist()])[codes]
 
 
+class _MeanSquares(NamedTuple):
+    subjects: Any
+    raters: Any
+    error: Any
+    n: float  # subjects a rater
+    k: float  # raters a subject
+
+    @property
+    def agreement(self) -> Any:
+        subjects, raters, error, n, k = self
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return (subjects - error) / (subjects + (k - 1) * error + k * (raters - error) / n)
+
+
 def icc(ratings: ArrayLike) -> Any:
     """ICC(2,1), the absolute agreement of single ratings: (..., subjects, raters) gives (...). NaN if all are equal."""
-    values = _checked(ratings)
-    n, k = values.shape[-2:]
-    subjects, raters, error = _mean_squares(values)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return (subjects - error) / (subjects + (k - 1) * error + k * (raters - error) / n)
+    return _mean_squares(_checked(ratings)).agreement
 
 
 def icc_table(ratings: ArrayLike, patients: ArrayLike | None = None) -> list[Figures]:
     """All six forms for (subjects, raters), each with its F test and 95% interval.
 
     With `patients`, the degrees of freedom count patients and not subjects, which errs on the wide side.
+    A rating that is NaN was not made.
     """
     values = _checked(ratings)
-    n, k = values.shape
-    free = int(patient_numbers(patients, n).max()) + 1
-    subjects, raters, error = _mean_squares(values)
+    free = int(patient_numbers(patients, len(values)).max()) + 1
+    subjects, raters, error, n, k = squares = _mean_squares(values) if np.isfinite(values).all() else _with_gaps(values)
     within = (raters + (n - 1) * error) / n
     with np.errstate(invalid="ignore", divide="ignore"):
         two_way = _consistency(subjects / error, free - 1, (free - 1) * (k - 1), k)
         single = {
             "ICC1": _consistency(subjects / within, free - 1, free * (k - 1), k),
-            "ICC2": two_way | {"icc": icc(values), "icc_ci95": _agreement_interval(values, free)},
+            "ICC2": two_way | {"icc": squares.agreement, "icc_ci95": _agreement_interval(squares, free)},
             "ICC3": two_way,
         }
 
@@ -140,17 +150,33 @@ def _checked(ratings: ArrayLike) -> np.ndarray:
     return values
 
 
-def _mean_squares(values: np.ndarray) -> tuple[Any, Any, Any]:
-    """Between subjects, between raters, and residual."""
+def _mean_squares(values: np.ndarray) -> _MeanSquares:
     n, k = values.shape[-2:]
     centred = values - values[..., :1, :1]  # so that equal ratings leave exactly nothing
     centred = centred - centred.mean(axis=(-2, -1), keepdims=True)
     rows, columns = centred.mean(axis=-1, keepdims=True), centred.mean(axis=-2, keepdims=True)
     subjects, raters, error = ((part**2).sum(axis=(-2, -1)) for part in (rows, columns, centred - rows - columns))
-    return k * subjects / (n - 1), n * raters / (k - 1), error / ((n - 1) * (k - 1))
+    return _MeanSquares(k * subjects / (n - 1), n * raters / (k - 1), error / ((n - 1) * (k - 1)), n, k)
 
 
-def _consistency(f: float, df1: int, df2: int, k: int) -> Figures:
+def _with_gaps(values: np.ndarray) -> _MeanSquares:
+    """Henderson's third method: subjects and raters are each adjusted for the other, and `n` and `k` are effective."""
+    rated = np.isfinite(values)
+    values = np.where(rated, values, np.nan)[rated.any(axis=1)][:, rated.any(axis=0)]
+    rated = np.isfinite(values).astype(float)
+    of_subject, of_rater = (np.nan_to_num(values - np.nanmean(values, axis, keepdims=True)) for axis in (1, 0))
+    links = np.diag(rated.sum(axis=0)) - rated.T @ (rated / rated.sum(axis=1, keepdims=True))
+    totals = of_subject.sum(axis=0)
+    effects, _, rater_df, _ = np.linalg.lstsq(links, totals, rcond=1e-9)
+    free_of_subject, free_of_rater = rated.sum() - np.array(rated.shape)
+    error, error_df = (of_subject**2).sum() - effects @ totals, free_of_subject - rater_df
+    subject_df = free_of_rater - error_df
+    with np.errstate(invalid="ignore", divide="ignore"):
+        squares = ((of_rater**2).sum() - error) / subject_df, effects @ totals / rater_df, error / error_df
+        return _MeanSquares(*squares, free_of_subject / rater_df, free_of_rater / subject_df)
+
+
+def _consistency(f: float, df1: float, df2: float, k: float) -> Figures:
     from scipy.special import fdtrc, fdtri
 
     ratios = np.array([f, f / fdtri(df1, df2, 0.975), f * fdtri(df2, df1, 0.975)])
@@ -158,12 +184,10 @@ def _consistency(f: float, df1: int, df2: int, k: int) -> Figures:
     return {"icc": value, "icc_ci95": (low, high), "F": f, "df1": df1, "df2": df2, "p": fdtrc(df1, df2, f)}
 
 
-def _agreement_interval(values: np.ndarray, free: int) -> tuple[float, float]:
+def _agreement_interval(squares: _MeanSquares, free: int) -> tuple[float, float]:
     from scipy.special import fdtri
 
-    n, k = values.shape
-    subjects, raters, error = _mean_squares(values)
-    value = icc(values)
+    (subjects, raters, error, n, k), value = squares, squares.agreement
     a, b = k * value * raters, (n * (1 + (k - 1) * value) - k * value) * error
     df = (k - 1) * (free - 1) * (a + b) ** 2 / ((free - 1) * a**2 + b**2)
     upper, lower = fdtri(free - 1, df, 0.975), fdtri(df, free - 1, 0.975)

@@ -1,12 +1,15 @@
 """Reading the columns that the settings name."""
 
+import re
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from bsgi.analysis.evaluation.characteristics import characteristics
+from bsgi.analysis.evaluation.cuts import model_cut
 from bsgi.analysis.evaluation.long_layout import by_case
 from bsgi.analysis.evaluation.rows import RATERS, ReaderPanel, Rows, merged, units_of
 from bsgi.analysis.evaluation.scales import ScoreScale, read_birads, read_scale
@@ -28,10 +31,12 @@ from bsgi.tables.identity import (
     require_no_unnamed_sides,
 )
 from bsgi.tables.joining import Join, join
-from bsgi.tables.markers import rule_note
+from bsgi.tables.markers import names_a_marker, rule_note
 from bsgi.tables.wide import side_in_heading
 
 _MOST_NUMERIC_GROUPS = 10
+_OF_CANCER = re.compile(r"malig|benign|cancer|carcinom|biops|histol|patholog(?!.*(?:resp|cr))|diagnos", re.IGNORECASE)
+_PLAIN_TRUTH = re.compile(r"(?:ground\W?_?)?truth|label|class|result|reference|y", re.IGNORECASE)
 _SEEN_IN_FORMAT_1 = "the model was trained on this lesion"  # tables from before flags had codes
 
 
@@ -63,7 +68,7 @@ def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
         label_column=label,
         patient_column=patient,
         scores={holder(name).column(name): _score(holder(name), name, settings) for name in scores},
-        panels={RATERS: _raters(table, settings, labelled=bool(label))} if settings.rater else {},
+        panels={RATERS: _raters(table, holder, settings, labelled=bool(label))} if settings.rater else {},
         birads=replace(birads, values=birads.values[0]) if birads else None,
         subgroups={holder(name).column(name): _groups(holder(name), name) for name in settings.subgroup},
         features={name: table.numbers(name) for name in _features(table, settings.feature, [label, patient])},
@@ -71,7 +76,12 @@ def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
         seen_in_training=_seen_in_training(table),
         warnings=caveats_of(table),
         joined=joined,
+        characteristics=characteristics([table, sheet], holder, settings.subgroup, label),
+        is_about_cancer=bool(label) and _is_about_cancer(sheet, label or "", table),
     )
+    for name, scale in rows.scores.items():
+        if name in table.cells and not scale.categories and (cut := model_cut(table, name, scale.values)) is not None:
+            rows.model_cuts[name] = cut
     if joined:
         _require_no_score_of_one_side(joined, scores)
         read = np.nan_to_num(rows.labels, nan=UNLABELLED).tolist() if label else [0] * len(table)
@@ -85,6 +95,17 @@ def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
     cases = by_case(rows, settings)
     _say_unused_options(cases, settings, is_long=cases is not rows)
     return _pooled(cases, settings) if settings.pool else cases
+
+
+def _is_about_cancer(sheet: Table, label: str, table: Table) -> bool:
+    """A classifier's table names its target, or has a score for it, even where the labels are headed `label`."""
+    words = set(sheet.cells[label])
+    if any(map(names_a_marker, [label, *set(table.cells.get("target", ()))])) or any(map(names_a_marker, words)):
+        return False
+    if any(map(_OF_CANCER.search, [label, *words])):
+        return True
+    of_marker = any(name.startswith("score_") and names_a_marker(name) for name in table.columns)
+    return bool(_PLAIN_TRUTH.fullmatch(label)) and not of_marker
 
 
 def _unlisted_note(joined: Join, settings: EvaluationSettings) -> str:
@@ -114,8 +135,11 @@ def _say_unused_options(rows: Rows, settings: EvaluationSettings, is_long: bool)
     scales = [*rows.scores.values(), *(panel.scale for panel in rows.panels.values())]
     a_score = (rows.scores, "a --score that is not the rating of a reader study")
     a_reading = "a reader study with a row for each reading, and no --rater"
+    a_comparison = "a reader study with two methods, or with a model"
     needs = {
-        **dict.fromkeys(("threshold", "partial_above", "harm", "prevalence", "birads"), a_score),
+        "threshold": (scales and rows.label_column, "labels, and a --score or --rater"),
+        "margin": (any(len(each.methods) > 1 or rows.scores for each in rows.panels.values()), a_comparison),
+        **dict.fromkeys(("partial_above", "harm", "prevalence", "birads"), a_score),
         **dict.fromkeys(("reader", "method"), (is_long or settings.reader == NO_COLUMN, a_reading)),
         "case": (is_long or rows.table.find(settings.case or "") == rows.patient_column, a_reading),
         **dict.fromkeys(("labels_patient", "unlisted"), (rows.joined, "--labels")),
@@ -159,11 +183,16 @@ def _score(table: Table, name: str, settings: EvaluationSettings) -> ScoreScale:
     return replace(scale, values=scale.values[0])
 
 
-def _raters(table: Table, settings: EvaluationSettings, labelled: bool) -> ReaderPanel:
-    names = list(dict.fromkeys(map(table.column, _listed(table, settings.rater))))
-    if len(names) < 2:
+def _raters(table: Table, holder: Callable[[str], Table], settings: EvaluationSettings, labelled: bool) -> ReaderPanel:
+    """Each reader's column may be in the table or in the sheet of labels."""
+    holders = {(found := holder(name)).column(name): found for name in _listed(table, settings.rater)}
+    if len(names := list(holders)) < 2:
         raise InputError("--rater takes two or more columns. Give a single reader's column to --score.")
-    scale = read_scale(table, names, settings.order, nominal=not labelled)
+    for name, found in holders.items() if any(found is not table for found in holders.values()) else ():
+        read_scale(found, [name], settings.order, nominal=True)  # so that a bad cell is named in its own file
+    cells = {name: found.cells[name] for name, found in holders.items()}
+    together = replace(table, cells={**table.cells, **cells}, headings={**table.headings, **{n: n for n in names}})
+    scale = read_scale(together, names, settings.order, nominal=not labelled)
     ordered = bool(not scale.categories or scale.is_birads or settings.order)
     return ReaderPanel(replace(scale, values=scale.values[None]), names, ordered=ordered)
 
@@ -251,4 +280,4 @@ def _pooled(rows: Rows, settings: EvaluationSettings) -> Rows:
         f"{len(table):,} rows were pooled by {settings.pool} into {units.max() + 1:,}, taking {how[settings.pool_by]}. "
         f"The {settings.pool} is positive if any of its rows is."
     )
-    return merged(rows, units, settings.pool_by, note)
+    return replace(merged(rows, units, settings.pool_by, note), unit=f"{settings.pool}s")

@@ -15,8 +15,9 @@ from bsgi.tables.identity import NO_COLUMN, identify_column, identity_columns
 
 CASE_COLUMNS = ("case", "case_id")
 _READER_COLUMNS = ("reader", "reader_id", "rater", "radiologist", "observer")
-_METHOD_COLUMNS = ("method", "treatment", "modality", "modality_id", "treatment_id")
+_METHOD_COLUMNS = ("method", "treatment", "modality", "modality_id", "treatment_id", "arm", "condition", "mode")
 _OF_A_CASE = ("study", "visit", "side", "lesion")
+_READ_AGAIN = 0.2  # of the cases, from which a table is a reader study
 _MAX_READINGS = 500  # readers times methods
 
 
@@ -34,13 +35,16 @@ def by_case(rows: Rows, settings: EvaluationSettings) -> Rows:
         return rows
     method = table.column(settings.method) if settings.method else table.find(*_METHOD_COLUMNS)
     cases, (readers, who), (methods, how) = units_of(list(key.values())), _coded(table, reader), _coded(table, method)
-    readers_a_case = np.bincount(np.unique(cases * len(readers) + who) // len(readers))
-    if np.median(readers_a_case) < 2:  # the column only says who happened to read each case
-        if asked:
-            raise InputError(f"{table.source}: most cases ({', '.join(key)}) have one reader. Use --subgroup {reader}.")
+    kinds = len(readers) * len(methods)
+    is_read_once = np.mean(np.bincount(np.unique(cases * kinds + who * len(methods) + how) // kinds) > 1) < _READ_AGAIN
+    if is_read_once and not asked:  # the column only says who happened to read each case
         return rows
-    if not settings.method and len(np.unique(cases * len(methods) + how)) == cases.max() + 1:
-        method, (methods, how) = None, _coded(table, None)  # it describes the case, not the reading
+    is_of_the_case = len(np.unique(cases * len(methods) + how)) == cases.max() + 1
+    if method and len(methods) > 1 and is_of_the_case and not settings.method and method != table.find("method", "arm"):
+        rows.warnings.append(
+            f"No case has two values of {method}. If it says how they were read, add --method {method}."
+        )
+        method, (methods, how) = None, _coded(table, None)
     if len(readers) * len(methods) > _MAX_READINGS:
         raise InputError(f"{table.source}: {len(readers)} readers by {len(methods)} methods is over {_MAX_READINGS}.")
     shape = (len(methods), len(readers), int(cases.max()) + 1)
@@ -53,19 +57,37 @@ def by_case(rows: Rows, settings: EvaluationSettings) -> Rows:
         return grid
 
     of_case = {name: scale for name, scale in rows.scores.items() if _same_within(scale.values, cases)}
+    if is_read_once:  # then nothing tells a rating from a model's score, but that it comes first
+        of_case = dict(list(of_case.items())[1:])
     panels = {
         name: ReaderPanel(replace(scale, values=spread(scale.values)), readers, methods)
         for name, scale in rows.scores.items()
         if name not in of_case
     }
     times = {
-        f"{name} {methods[index]}".strip(): values.mean(axis=0)
+        f"{name} {methods[index]}".strip(): values
         for name, column in rows.times.items()
-        for index, values in enumerate(spread(column))
+        for index, values in enumerate(_mean_times(spread(column)))
     }
     note = f"Each row is a reading, by one of {len(readers)} readers (column {reader}), of one of {shape[2]:,} cases"
     note += f" with one of {len(methods)} methods (column {method})." if method else "."
-    return replace(merged(replace(rows, scores=of_case), cases, None, note), panels=panels, times=times)
+    rows = replace(merged(replace(rows, scores=of_case), cases, None, note), times=times, unit="cases")
+    if len(readers) > 1:
+        return replace(rows, panels=panels)
+    alone = {  # one reader's methods are compared as scores are
+        f"{name} {method}".strip(): replace(panel.scale, values=values[0])
+        for name, panel in panels.items()
+        for method, values in zip(methods, panel.scale.values, strict=True)
+    }
+    return replace(rows, scores=alone | rows.scores)
+
+
+def _mean_times(seconds: np.ndarray) -> np.ndarray:
+    """(methods, cases) from (methods, readers, cases): of the readers timed by every method, if there are any."""
+    timed = np.isfinite(seconds)
+    timed &= timed.all(axis=0) | ~timed.all(axis=0).any()
+    with np.errstate(invalid="ignore"):
+        return np.where(timed, seconds, 0).sum(axis=1) / timed.sum(axis=1)
 
 
 def _case_key(rows: Rows, named: str | None) -> dict[str, Sequence[str]]:

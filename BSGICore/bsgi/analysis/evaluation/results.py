@@ -6,17 +6,24 @@ from typing import Any
 
 import numpy as np
 
+from bsgi.analysis.evaluation.cuts import chosen_cuts
 from bsgi.analysis.evaluation.measurements import evaluate_features, evaluate_outlines, evaluate_times
-from bsgi.analysis.evaluation.panels import evaluate_panel
+from bsgi.analysis.evaluation.panels import AT_THE_CUT, evaluate_panel
 from bsgi.analysis.evaluation.rows import Rows
 from bsgi.analysis.evaluation.scoring import Scored, evaluate_scores
 from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.core.files import plain
 from bsgi.statistics.curves import points_of
+from bsgi.statistics.readers import FIXED_CASES, FIXED_READERS, RANDOM
 from bsgi.statistics.sample import Figures
 from bsgi.tables import Table
 
 FEATURES, TIMES, OUTLINES, JOIN, LESIONS = "_features", "_times", "_outlines", "_join", "_lesions"
+DESIGNS = {
+    RANDOM: "New readers, new cases",
+    FIXED_READERS: "These readers, new cases",
+    FIXED_CASES: "New readers, these cases",
+}
 _CURVE_POINTS = 10_000
 
 
@@ -30,9 +37,11 @@ class Results:
 
     @classmethod
     def of(cls, table: Table, rows: Rows, settings: EvaluationSettings) -> "Results":
-        scores, dice = evaluate_scores(rows, settings), list[Figures]()
+        cuts = chosen_cuts(rows, settings)
+        scores, dice = evaluate_scores(rows, cuts, settings), list[Figures]()
         metrics = {name: scored.validation.metrics for name, scored in scores.items()}
-        metrics |= {name: evaluate_panel(rows, name, panel) for name, panel in rows.panels.items()}
+        cuts |= {name: found["threshold"] for name, found in metrics.items()}
+        metrics |= {name: evaluate_panel(rows, name, cuts, settings.margins) for name in rows.panels}
         if rows.features:
             metrics[FEATURES] = evaluate_features(rows)
         if rows.times:
@@ -65,11 +74,18 @@ class Results:
 
     def _panel_tables(self) -> Iterator[tuple[str, Figures, list[Figures]]]:
         for name, panel in self.rows.panels.items():
-            for design, test in self.metrics[name].get("comparison", {}).items():
-                named = [
-                    row | {k: panel.methods[row[k]] for k in ("first", "second")} for row in test.get("differences", [])
+            for figure, found in by_figure(self.metrics[name].get("comparison", {})).items():
+                tests = [
+                    {"design": design} | row
+                    for design in DESIGNS
+                    for row in found.get(design, {}).get("differences", [])
                 ]
-                yield "method_comparisons", {"score": name, "design": design}, named
+                for table, rows in (
+                    ("method_comparisons", tests),
+                    ("method_comparisons_by_reader", found["by_reader"]),
+                ):
+                    named = [row | {side: panel.methods[row[side]] for side in ("first", "second")} for row in rows]
+                    yield table, {"score": name, "figure": figure}, named
             for method in self.metrics[name]["methods"]:
                 keys, agreement = {"score": name, "method": method["method"]}, method["agreement"]
                 yield "icc", keys, agreement.get("icc", [])
@@ -94,16 +110,22 @@ class Results:
         )
 
 
+def by_figure(comparison: Figures) -> dict[str, Figures]:
+    """A comparison holds the AUROC's tests itself, and those of the other figures under their names."""
+    return {"auroc": comparison} | {figure: comparison[figure] for figure in AT_THE_CUT} if comparison else {}
+
+
 def _accuracy_tables(
     keys: Figures, method: Figures, readers: list[str]
 ) -> Iterator[tuple[str, Figures, list[Figures]]]:
-    each = {"reader": readers, "auroc": method["reader_aurocs"], "auroc_ci95": method["reader_aurocs_ci95"]}
-    yield "readers", keys, [*rows_of_columns(each), {"reader": "mean"} | method]
+    yield "readers", keys, [*method["by_reader"], {"reader": "mean"} | method]
     for column, groups in method["subgroups"].items():
         yield "subgroups", keys | {"column": column}, groups
     for model, found in method["models"].items():
-        designs = [{"design": design} | test for design, test in found.items() if design.endswith("cases")]
-        yield "model_against_readers", keys | {"model": model}, designs
+        for figure, tests in by_figure(found).items():
+            designs = [{"design": design} | tests[design] for design in DESIGNS if design in tests]
+            yield "model_against_readers", keys | {"model": model, "figure": figure}, designs
+            yield "model_against_each_reader", keys | {"model": model, "figure": figure}, tests["by_reader"]
         mixed = found["hybrids"]
         for weight, aurocs, auprcs in zip(mixed["weights"], mixed["auroc"], mixed["auprc"], strict=True):
             each = {"reader": readers, "auroc": aurocs, "auprc": auprcs}

@@ -38,6 +38,10 @@ class Rows:
     times: dict[str, np.ndarray]
     seen_in_training: np.ndarray
     joined: Join | None = None  # with the sheet of labels
+    characteristics: dict[str, np.ndarray] = field(default_factory=dict)  # for the table of the cohort
+    unit: str = "rows"  # what they are, once merged
+    is_about_cancer: bool = False  # and not about a receptor, a response or another outcome
+    model_cuts: dict[str, float] = field(default_factory=dict)  # of the scores that name their model
     in_doubt: list[Figures] = field(default_factory=list)  # the rows that the join left out
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -64,7 +68,8 @@ def merged(rows: Rows, units: np.ndarray, by: str | None, note: str) -> Rows:
 
     def pooled(scale: ScoreScale) -> ScoreScale:
         how = by or ("max" if scale.categories else "mean")
-        values = np.apply_along_axis(pool, -1, scale.values, units, how)
+        known = scale.values if how == "max" else np.where(np.isinf(scale.values), np.nan, scale.values)
+        values = np.apply_along_axis(pool, -1, known, units, how)
         return replace(scale, values=values)
 
     def shared(names: np.ndarray) -> np.ndarray:
@@ -80,6 +85,7 @@ def merged(rows: Rows, units: np.ndarray, by: str | None, note: str) -> Rows:
         panels={name: replace(panel, scale=pooled(panel.scale)) for name, panel in rows.panels.items()},
         birads=rows.birads and replace(rows.birads, values=pool(rows.birads.values, units, "max")),
         subgroups={name: shared(names) for name, names in rows.subgroups.items()},
+        characteristics={name: values[first] for name, values in rows.characteristics.items()},
         features={name: pool(values, units) for name, values in rows.features.items()},
         times={name: pool(values, units) for name, values in rows.times.items()},
         seen_in_training=np.bincount(units, rows.seen_in_training) > 0,

@@ -13,6 +13,7 @@ from bsgi.tables.cells import is_missing, is_number, name_key, readings
 from bsgi.tables.labels import value_key
 
 BIRADS = ("1", "2", "3", "4a", "4b", "4c", "5", "6")
+INCOMPLETE = -math.inf  # BI-RADS 0. It has no rank, but a reader who gives it has recalled the patient.
 _PLAIN_BIRADS = ("1", "2", "3", "4", "5", "6")
 
 
@@ -29,6 +30,14 @@ class ScoreScale:
     def category_from(self, threshold: float) -> str | None:
         """The lowest category that reaches `threshold`."""
         return self.categories[math.ceil(threshold) - 1] if 0 < threshold <= len(self.categories) else None
+
+    def fits(self, text: str) -> bool:
+        """Whether `text` is a cut-off within this scale."""
+        try:
+            cut = self.threshold(text)
+        except InputError:
+            return False
+        return cut is None or bool(self.categories) or np.nanmin(self.values) < cut <= np.nanmax(self.values)
 
     def threshold(self, text: str | None) -> float | None:
         """The cut-off that `text` names, or else the usual one. None leaves it to Youden's index."""
@@ -81,6 +90,7 @@ def read_birads(table: Table, names: Sequence[str]) -> ScoreScale:
     categories = BIRADS if found & {"4a", "4b", "4c"} else _PLAIN_BIRADS
     places: dict[str | None, float] = {category: place for place, category in enumerate(categories, 1)}
     places.setdefault("4", BIRADS.index("4b") + 1)
+    places["0"] = INCOMPLETE
     notes = {
         "BI-RADS 0 is an incomplete assessment and counts as no score.": "0" in found,
         "A plain BI-RADS 4 among 4a to 4c is ranked with 4b.": "4" in found and categories == BIRADS,

@@ -8,7 +8,6 @@ import numpy as np
 
 from bsgi.analysis.evaluation.rows import Rows, complete, merged, units_of
 from bsgi.analysis.evaluation.settings import EvaluationSettings
-from bsgi.errors import InputError
 from bsgi.statistics.birads import bands_against_birads, downgrades
 from bsgi.statistics.comparisons import holm
 from bsgi.statistics.delong import auroc, compare_aurocs, compare_subsets, subgroup_aurocs
@@ -30,14 +29,8 @@ class Scored:
     downgrades: list[Figures]
 
 
-def evaluate_scores(rows: Rows, settings: EvaluationSettings) -> dict[str, Scored]:
-    thresholds = list(settings.threshold) * (len(rows.scores) if len(settings.threshold) == 1 else 1)
-    if thresholds and len(thresholds) != len(rows.scores):
-        raise InputError(f"Give one --threshold for all scores or one for each of the {len(rows.scores)}.")
-    found = {
-        name: _evaluate(rows, name, thresholds[index] if thresholds else None, settings)
-        for index, name in enumerate(rows.scores)
-    }
+def evaluate_scores(rows: Rows, cuts: dict[str, float | None], settings: EvaluationSettings) -> dict[str, Scored]:
+    found = {name: _evaluate(rows, name, cuts[name], settings) for name in rows.scores}
     pairs = list(combinations(rows.scores, 2))
     tests = [_compare(rows, *pair) for pair in pairs]
     for (first, second), test, adjusted in zip(pairs, tests, holm([test["p"] for test in tests]), strict=True):
@@ -59,14 +52,14 @@ def usable_rows(rows: Rows, name: str, values: np.ndarray) -> tuple[np.ndarray, 
     return usable, left_out | {"no_score_by_status": Counter(statuses[index] for index in unscored if statuses)}
 
 
-def _evaluate(rows: Rows, name: str, threshold: str | None, settings: EvaluationSettings) -> Scored:
+def _evaluate(rows: Rows, name: str, cut: float | None, settings: EvaluationSettings) -> Scored:
     scale = rows.scores[name]
     usable, left_out = usable_rows(rows, name, scale.values)
     labels, scores, patients = rows.labels[usable], scale.values[usable], rows.patients[usable]
     seeded: Figures = {"resamples": settings.resamples, "seed": settings.seed}
-    found = validate(
-        labels, scores, patients, scale.threshold(threshold), partial_above=settings.partial_above, **seeded
-    )
+    found = validate(labels, scores, patients, cut, partial_above=settings.partial_above, **seeded)
+    if cut is not None and cut == rows.model_cuts.get(name):
+        found.metrics["threshold_rule"] = "model"
     is_risk = are_probabilities(scores) and not scale.categories
     risks = scores if is_risk else fitted_risks(labels, scores)
     curve = decision_curve(labels, risks, patients, harm=settings.harm, prevalence=settings.prevalence, **seeded)
@@ -135,6 +128,7 @@ def _against_birads(rows: Rows, name: str, metrics: Figures, settings: Evaluatio
     categories = np.array(birads.categories)[birads.values[usable].round().astype(int) - 1]
     scores, patients = scale.values[usable], rows.patients[usable]
     found = downgrades(rows.labels[usable], categories, None if scale.is_birads else scores, patients)
+    found = found if rows.is_about_cancer else []
     best: dict[str, Figures] = {}
     for row in found:
         if scale.is_birads or not row["cancers_missed"]:

@@ -8,6 +8,7 @@ from bsgi.errors import InputError
 from bsgi.statistics.birads import BAND_EDGES
 from bsgi.statistics.bootstrap import RESAMPLES
 from bsgi.tables import TableSource
+from bsgi.tables.cells import readings
 
 MAX_RESAMPLES = 100_000
 MAX_SCORES = 50
@@ -40,6 +41,7 @@ class EvaluationSettings:
     reader: str | None = None
     method: str | None = None
     case: str | None = None
+    margin: Sequence[str] = ()
     time: Sequence[str] = ()
     outline: Sequence[str] = ()
     resamples: int = RESAMPLES
@@ -66,11 +68,20 @@ class EvaluationSettings:
             "--bands takes two rising scores": len(self.bands) == 2 and self.bands[0] < self.bands[1],
             f"--resamples lies from 100 to {MAX_RESAMPLES:,}": 100 <= self.resamples <= MAX_RESAMPLES,
             "--seed cannot be negative": self.seed >= 0,
+            "--margin takes one share, such as 0.05, or one each for AUROC, sensitivity and specificity": (
+                len(self.margin) in (0, 1, 3) and all(0 < margin < 0.5 for margin in self.margins.values())
+            ),
             "--outline takes two or more columns of mask files": len(self.outline) != 1,
         }
         for rule, kept in rules.items():
             if not kept:
                 raise InputError(f"{rule}.")
+
+    @property
+    def margins(self) -> dict[str, float]:
+        """Of non-inferiority, by figure."""
+        shares = [min(readings(text).values(), default=0) for text in self.margin]
+        return dict(zip(("auroc", "sensitivity", "specificity"), shares * 3, strict=False))
 
     @property
     def changed(self) -> set[str]:

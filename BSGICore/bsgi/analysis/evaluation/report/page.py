@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from bsgi.analysis.evaluation.report.front_matter import front_matter
 from bsgi.analysis.evaluation.report.parts import ReportPart, spread_chart
 from bsgi.analysis.evaluation.report.readers import panel_parts
 from bsgi.analysis.evaluation.report.scores import score_parts
@@ -57,6 +58,8 @@ def _file_name(name: str, taken: set[str]) -> str:
 
 def _parts(results: Results, settings: EvaluationSettings) -> Iterator[ReportPart]:
     rows, metrics = results.rows, results.metrics
+    if first := next((found for found in metrics.values() if "auroc" in found), None):
+        yield front_matter(results, first)
     if rows.scores:
         yield from score_parts(results, settings)
     for name in rows.panels:

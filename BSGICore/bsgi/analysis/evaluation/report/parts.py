@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from markupsafe import Markup
@@ -11,13 +11,18 @@ from bsgi.reports.figures import COLOURS, GREY, Chart, chart
 from bsgi.reports.score_charts import ROC_AXES, line_style, roc_line, shortened
 from bsgi.reports.sections import Listing, section
 from bsgi.reports.validation import estimate
-from bsgi.statistics.sample import Figures, Sample
+from bsgi.statistics.sample import Figures, Sample, has_both_classes
 
-_DECISION_VIEWS = {
-    "opt_in": ("Opt-in: biopsy is the exception. Bands are 95% intervals.", "Standardised net benefit", 1),
-    "opt_out": ("Opt-out: biopsy is the rule.", "Standardised net benefit", 1),
-    "net_avoided_per_1000": ("Net biopsies avoided, against a biopsy for all.", "Net biopsies avoided per 1,000", 1000),
-}
+
+class Action(NamedTuple):
+    """What a positive call leads to, in the words of decision curves."""
+
+    name: str
+    plural: str
+    verb: str
+
+
+BIOPSY, CALL = Action("biopsy", "biopsies", "Biopsy"), Action("a positive call", "false positives", "Call")
 
 
 @dataclass(frozen=True)
@@ -60,9 +65,14 @@ def forest_chart(caption: str, groups: Mapping[str, Sequence[tuple[str, Figures]
     return drawn
 
 
-def decision_charts(curves: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str, Chart]:
-    charts = {}
-    for view, (caption, label, top) in _DECISION_VIEWS.items():
+def decision_charts(curves: Mapping[str, Mapping[str, np.ndarray]], action: Action) -> dict[str, Chart]:
+    charts, benefit, avoided = {}, "Standardised net benefit", f"Net {action.plural} avoided"
+    views = {
+        "opt_in": (f"Opt-in: {action.name} is the exception. Bands are 95% intervals.", benefit, 1),
+        "opt_out": (f"Opt-out: {action.name} is the rule.", benefit, 1),
+        "net_avoided_per_1000": (f"{avoided}, against {action.name} for all.", f"{avoided} per 1,000", 1000),
+    }
+    for view, (caption, label, top) in views.items():
         limits: dict[str, Any] = {"xlim": (0, 0.6), "ylim": (-0.1 * top, top)}
         with chart(caption, xlabel="Risk threshold", ylabel=label, **limits) as charts[f"decision_{view}"]:
             axes = charts[f"decision_{view}"].axes
@@ -74,9 +84,9 @@ def decision_charts(curves: Mapping[str, Mapping[str, np.ndarray]]) -> dict[str,
             everyone, nobody = (
                 (curve["opt_in_all"], 0 * cuts) if view == "opt_in" else (0 * cuts, curve["opt_out_none"])
             )
-            axes.plot(cuts, everyone, color=GREY, linewidth=0.9, label="Biopsy all")
+            axes.plot(cuts, everyone, color=GREY, linewidth=0.9, label=f"{action.verb} all")
             if top == 1:
-                axes.plot(cuts, nobody, "--", color=GREY, linewidth=0.9, label="Biopsy none")
+                axes.plot(cuts, nobody, "--", color=GREY, linewidth=0.9, label=f"{action.verb} none")
             axes.figure.legend(loc="outside upper center", ncols=3, columnspacing=1, handlelength=1.5)
     return charts
 
@@ -99,17 +109,35 @@ def reader_roc_chart(
         drawn.axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=0.8)
         for index, (name, scores) in enumerate([*readers.items(), *models.items()]):
             width = 1 if index < len(readers) else 2.2
-            line = roc_line(Sample.of(labels, scores))
-            drawn.axes.plot(*line, label=shortened(name), linewidth=width, **line_style(index))
+            if has_both_classes(labels[known := np.isfinite(labels + scores)]):
+                line = roc_line(Sample.of(labels[known], scores[known]))
+                drawn.axes.plot(*line, label=shortened(name), linewidth=width, **line_style(index))
         drawn.axes.legend(loc="lower right", ncols=1 + len(readers) // 10)
+    return drawn
+
+
+def reader_points_chart(methods: Sequence[Figures]) -> Chart:
+    caption = "Each reader at the cut-off, with her methods joined by a line, and the mean with its 95% intervals."
+    with chart(caption, xlabel="1 − specificity", ylabel="Sensitivity") as drawn:
+        cells = [[(row["specificity"], row["sensitivity"]) for row in method["by_reader"]] for method in methods]
+        points = np.array(cells, float)
+        drawn.axes.plot(1 - points[..., 0], points[..., 1], color=GREY, linewidth=0.6)
+        for index, (method, own) in enumerate(zip(methods, points, strict=True)):
+            colour, x, y = line_style(index)["color"], 1 - method["specificity"], method["sensitivity"]
+            drawn.axes.plot(1 - own[:, 0], own[:, 1], "o", color=colour, fillstyle="none")
+            drawn.axes.plot(x, y, "D", color=colour, label=shortened(method["method"] or "Mean"))
+            drawn.axes.hlines(y, *(1 - np.array(method["specificity_ci95"], float)), colour, linewidth=1)
+            drawn.axes.vlines(x, *np.array(method["sensitivity_ci95"], float), colour, linewidth=1)
+        drawn.axes.legend()
     return drawn
 
 
 def hybrid_chart(model: str, title: str, hybrids: Figures) -> Chart:
     caption = f"Hybrids of {model} with each reader{title} (thin lines), and their mean."
     with chart(caption, xlabel="Weight of the model", ylabel="AUROC", xlim=(0, 1)) as drawn:
-        drawn.axes.plot(hybrids["weights"], hybrids["auroc"], color=GREY, linewidth=0.7)
-        drawn.axes.plot(hybrids["weights"], np.mean(hybrids["auroc"], axis=1), linewidth=2)
+        areas = np.array(hybrids["auroc"], float)
+        drawn.axes.plot(hybrids["weights"], areas, color=GREY, linewidth=0.7)
+        drawn.axes.plot(hybrids["weights"], np.nanmean(areas, axis=1), linewidth=2)
     return drawn
 
 

@@ -2,7 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
-from bsgi.analysis.evaluation.report.parts import ReportPart, decision_charts, downgrade_chart, forest_chart
+from bsgi.analysis.evaluation.report.parts import (
+    BIOPSY,
+    CALL,
+    ReportPart,
+    decision_charts,
+    downgrade_chart,
+    forest_chart,
+)
 from bsgi.analysis.evaluation.results import Results
 from bsgi.analysis.evaluation.settings import EvaluationSettings
 from bsgi.reports import score_charts
@@ -27,7 +34,13 @@ def score_parts(results: Results, settings: EvaluationSettings) -> Iterator[Repo
         f"scores_{name}": score_charts.distribution_chart(name, found[name], metrics[name].get("categories", ()))
         for name in metrics
     }
-    yield ReportPart("At the cut-off", [], _side_by_side(metrics, cutoff_rows), charts)
+    own = ", ".join(name for name, figures in metrics.items() if figures["threshold_rule"] == "model")
+    yield ReportPart(
+        "At the cut-off",
+        [own and f"The cut-off is the model's own: {own}."],
+        _side_by_side(metrics, cutoff_rows),
+        charts,
+    )
     if risks := {name: figures for name, figures in metrics.items() if "brier" in figures}:
         drawn = score_charts.calibration_chart({name: figures["calibration_curve"] for name, figures in risks.items()})
         yield ReportPart("Calibration", [], _side_by_side(risks, calibration_rows), {"calibration": drawn})
@@ -75,10 +88,12 @@ def _comparisons(metrics: Scores) -> Listing:
 
 
 def _decisions(results: Results, metrics: Scores, settings: EvaluationSettings) -> ReportPart:
+    action = BIOPSY if results.rows.is_about_cancer else CALL
+
     def avoided(figures: Figures) -> dict[str, str]:
         name = "net_avoided_per_1000"
         return {
-            f"Net biopsies avoided per 1,000 at a {percent(row['threshold'], 0)} risk threshold": (
+            f"Net {action.plural} avoided per 1,000 at a {percent(row['threshold'], 0)} risk threshold": (
                 f"{number(row[name], 0)} ({interval([row[f'{name}_ci95_low'], row[f'{name}_ci95_high']], 0)})"
             )
             for row in figures["decisions"]
@@ -93,7 +108,7 @@ def _decisions(results: Results, metrics: Scores, settings: EvaluationSettings) 
     prevalence = "the table's prevalence" if settings.prevalence is None else f"a prevalence of {settings.prevalence:g}"
     harm = f" and a test harm of {settings.harm:g}" if settings.harm else ""
     method = f"Decision curves follow Vickers and Elkin at {prevalence}{harm}, with pointwise bootstrap bands."
-    charts = decision_charts({name: scored.decisions for name, scored in results.scores.items()})
+    charts = decision_charts({name: scored.decisions for name, scored in results.scores.items()}, action)
     return ReportPart("Decisions", paragraphs, _side_by_side(metrics, avoided), charts, [method])
 
 
