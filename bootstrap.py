@@ -27,7 +27,7 @@ SYSTEM_LIBRARIES = {
     "fontconfig": "libfontconfig1",
     "glib-2.0": "libglib2.0-0",
 }
-SYSTEM_PROGRAMS = {"dciodvfy": "dicom3tools"}  # it checks the DICOM that BSGI writes
+SYSTEM_PROGRAMS = {"dciodvfy": "dicom3tools", "chromium": "chromium"}  # they check the DICOM and pages that BSGI writes
 
 
 def install(name: str, *requirements: str) -> bool:
@@ -64,8 +64,9 @@ def install_system_libraries() -> None:
         return
     if os.geteuid() != 0 or not shutil.which("apt-get"):
         sys.exit(f"The tests need these first: sudo apt-get install {' '.join(missing)}")
-    subprocess.run(["apt-get", "update", "-qq"], check=True)
-    subprocess.run(["apt-get", "install", "-qq", "--no-install-recommends", *missing, "fonts-dejavu-core"], check=True)
+    apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=600"]  # a new machine may still be updating itself
+    subprocess.run([*apt, "update"], check=True)
+    subprocess.run([*apt, "install", "--no-install-recommends", *missing, "fonts-dejavu-core"], check=True)
 
 
 def main(arguments: list[str]) -> int:

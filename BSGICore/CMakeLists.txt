@@ -41,6 +41,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/following/breasts.py
     bsgi/analysis/following/edited_table.py
     bsgi/analysis/following/given_ids.py
+    bsgi/analysis/following/pages.py
     bsgi/analysis/following/response.py
     bsgi/analysis/following/sites.py
     bsgi/analysis/inputs.py
@@ -259,7 +260,9 @@ slicerMacroBuildScriptedModule(
     bsgi/reports/figures.py
     bsgi/reports/flow.py
     bsgi/reports/layers.py
+    bsgi/reports/lesion_panes.py
     bsgi/reports/page.py
+    bsgi/reports/response.py
     bsgi/reports/score_charts.py
     bsgi/reports/sections.py
     bsgi/reports/validation.py
@@ -421,8 +424,10 @@ slicerMacroBuildScriptedModule(
     bsgi/reports/templates/base.html
     bsgi/reports/templates/error_gallery.html
     bsgi/reports/templates/parts.html
+    bsgi/reports/templates/patient.html
     bsgi/reports/templates/section.html
     bsgi/reports/templates/style.css
     bsgi/reports/templates/viewer.html
     bsgi/reports/templates/viewer.js
+    bsgi/reports/templates/waterfall.html
   )

@@ -345,7 +345,7 @@ def test_the_change_since_a_patients_earlier_study_is_measured(lesion_file, tmp_
         "31",
     ]
     assert first["then"]["change"] == first["other"]["change"] == ""
-    assert "seen before" in (out / "report.html").read_text("utf-8")
+    assert "within noise" in (out / "report.html").read_text("utf-8")
 
 
 def test_a_view_that_breaks_the_network_fails_alone(demo, monkeypatch):

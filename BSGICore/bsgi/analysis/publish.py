@@ -15,22 +15,19 @@ from bsgi.analysis.cases import CASES_COLUMNS, case_rows
 from bsgi.analysis.corrections import CORRECTIONS, correction_path, set_aside
 from bsgi.analysis.following.breasts import followed_breasts
 from bsgi.analysis.following.given_ids import apply_ids
+from bsgi.analysis.following.pages import WATERFALL_FILE, PatientPages
 from bsgi.analysis.following.response import RESPONSE_COLUMNS, response_rows
 from bsgi.analysis.following.sites import Sites
 from bsgi.analysis.store import REPORT_FILE, STUDIES, TABLES, StudyIndex, StudyRecord, listed_view
 from bsgi.analysis.study import Analysis, model_cells
 from bsgi.analysis.summary import Summary
 from bsgi.cohorts import Journal
-from bsgi.core.files import file_checksum, whole_file
+from bsgi.core.files import file_checksum, whole_file, write_text
 from bsgi.reports.page import write_page
 from bsgi.tables import Row, stream_table
 
 PAGE_ROWS = 100
 _IN_MEMORY_BYTES = 2**22
-_CHANGE_CELLS = (
-    *("patient", "side", "view", "rank", "change", "days_since_prior"),
-    *("area_ratio_to_prior", "diameter_change_mm", "tbr_mean_ratio_to_prior"),
-)
 _FIRST_COLUMNS = {
     "views": ("source", "status", "reason", "patient", "side", "view", "score", "band", "flags", "study"),
     "projections": ("source", "projection", "patient", "side", "view", "score", "heatmap"),
@@ -47,8 +44,6 @@ class Overview:
 
     views: list[Row] = field(default_factory=list)
     breasts: list[Row] = field(default_factory=list)
-    response: list[Row] = field(default_factory=list)  # of the patients who have a second visit
-    changes: list[Row] = field(default_factory=list)
     versions: list[dict[str, str]] = field(default_factory=list)
     corrections: set[str] = field(default_factory=set)
 
@@ -62,7 +57,6 @@ class Overview:
             breast = breast_scores.get((row.get("phase"), row["side"])) if row["status"] == "ok" else None
             self.views.append(listed_view(row) | {"breast_score": breast})
         self.breasts += [_cells(row, ("patient", "study", "phase", "side", "score", "band")) for row in record.breasts]
-        self.changes += [_cells(row, _CHANGE_CELLS) for row in record.lesions if row.get("change")]
         self.corrections |= {
             correction_path(out, each["fingerprint"]).name
             for each, row in zip(record.inputs, record.views, strict=False)
@@ -95,7 +89,7 @@ class _HeldTable:
 def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Summary, list[dict[str, str]]]:
     """Write the tables and the report. Also return the library versions that the studies were analysed with."""
     out, overview, sites = analysis.out, Overview(), Sites(analysis.out, journal)
-    notes = []
+    pages, notes = PatientPages(out, journal), []
     with ExitStack() as files:
         tables = {
             name: _HeldTable(files.enter_context(SpooledTemporaryFile(_IN_MEMORY_BYTES)), columns, name != "cases")
@@ -105,7 +99,7 @@ def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Su
             lost = [name for record in records for name in apply_ids(out, record)]
             notes += [f"The corrected ID {name} was not used in one image: no outline lies there now." for name in lost]
             response = [row for breast in followed_breasts(records) for row in response_rows(breast, sites)]
-            overview.response += response if any(row["visit_number"] > 1 for row in response) else []
+            pages.add(response)
             tables["response"].add(response)
             for record in records:
                 overview.add(record, out)
@@ -121,10 +115,13 @@ def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Su
         ]
         for name, table in tables.items():
             notes += _replace(out / f"{name}.csv", partial(table.write, about=model_cells(analysis.card)), journal)
+    pages.remove_others()
+    if pages.outcomes or (out / WATERFALL_FILE).exists():
+        notes += _replace(out / WATERFALL_FILE, partial(write_text, text=pages.waterfall()), journal)
     if len(index.folders) == 1:
         write = partial(shutil.copyfile, out / STUDIES / index.folders[0] / REPORT_FILE)
     else:
-        write = partial(_write_cohort_page, overview=overview, analysis=analysis)
+        write = partial(_write_cohort_page, overview=overview, pages=pages, analysis=analysis)
     notes += _replace(out / REPORT_FILE, write, journal)
     counts = dict(Counter(row["status"] for row in overview.views))
     problems = [_cells(row, ("source", "status", "reason")) for row in overview.views if row["status"] != "ok"]
@@ -132,14 +129,16 @@ def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Su
     return Summary(out, counts, overview.breasts, problems, caveat, notes), overview.versions
 
 
-def _write_cohort_page(path: Path, overview: Overview, analysis: Analysis) -> None:
+def _write_cohort_page(path: Path, overview: Overview, pages: PatientPages, analysis: Analysis) -> None:
     views = overview.views
     write_page(
         path,
         "analysis/templates/cohort.html",
         title="Cohort",
         views=views,
-        changes=overview.changes,
+        lesions=pages.outcomes,
+        waterfall=pages.outcomes and pages.waterfall(linked=True),
+        waterfall_file=WATERFALL_FILE,
         studies=len({row["report"] for row in views} - {None}),
         statuses=Counter(row["status"] for row in views),
         bands=Counter(row["band"] for row in views if row["band"]),

@@ -12,6 +12,7 @@ from filelock import FileLock
 
 from bsgi.analysis.corrections import CORRECTIONS, adopt_edits
 from bsgi.analysis.following.edited_table import adopt_edited_ids
+from bsgi.analysis.following.pages import PATIENTS, WATERFALL_FILE
 from bsgi.analysis.inputs import (
     Checksums,
     Given,
@@ -160,7 +161,7 @@ class AnalysisRun:
         return summary
 
     def _published(self) -> list[str]:
-        names = (INDEX_FILE, REPORT_FILE, *(f"{table}.csv" for table in PUBLISHED_TABLES))
+        names = (INDEX_FILE, REPORT_FILE, PATIENTS, WATERFALL_FILE, *(f"{table}.csv" for table in PUBLISHED_TABLES))
         return [input_checksum(self.analysis.out / name) for name in names]
 
     def _still_holds(self, kept: Row, progress: Progress) -> bool:

@@ -25,7 +25,7 @@ TABLES = ("views", "projections", "breasts", "lesions")  # whose rows a study ho
 PUBLISHED_TABLES = (*TABLES, "response", "cases")
 _STORED = ("source", "paths", "modality", "identity", "status", "problem", "corrections", "companions", "checksum")
 _LISTED = (
-    *("source", "status", "reason", "patient", "phase", "side", "view", "score", "band", "flags"),
+    *("source", "status", "reason", "patient", "date", "phase", "side", "view", "score", "band", "flags"),
     *("lesion_count", "outline", "report", "thumbnail", "caveat"),
 )
 

@@ -11,6 +11,7 @@ from bsgi.cohorts import attempt
 from bsgi.core.files import slug
 from bsgi.core.flags import Flag
 from bsgi.core.progress import Update
+from bsgi.detection.hanging import WHITE_AT
 from bsgi.detection.report import gamma_section
 from bsgi.detection.scoring import ScoredView, breasts_of, heatmap_top, score_views
 from bsgi.detection.steps import Findings, find, outline_settings, with_features
@@ -129,7 +130,8 @@ def _view_result(found: Findings, visit: Visit) -> ViewResult:
     thumbnail = None
     if found.shown:
         thumbnail = _file(found, ".png", visit)
-        write_thumbnail(visit.out / thumbnail, found.shown.projection(found.projection), found.masks)
+        white = WHITE_AT * (measures.get("background_mean") or 0) or None
+        write_thumbnail(visit.out / thumbnail, found.shown.projection(found.projection), found.masks, white)
     flags = scored.flags if view.side else (*scored.flags, _NO_SIDE)
     return ViewResult(found.entry, scored.status, scored.reason, scored.score, scored.band, flags, thumbnail, measures)
 

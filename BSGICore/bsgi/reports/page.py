@@ -70,6 +70,11 @@ def number(value: Any, decimals: int | None = None) -> str:
     return format(float(value), "z.3g" if decimals is None else f"z,.{decimals}f").replace("-", "−")
 
 
+def signed(value: float) -> str:
+    """A change, as a whole number."""
+    return f"{'+' if round(value) > 0 else ''}{number(value, 0)}"
+
+
 def percent(value: float | None, decimals: int = 1) -> str:
     return f"{number(100 * value, decimals)}%" if value is not None and _is_known(value) else UNKNOWN
 
@@ -108,6 +113,6 @@ def _environment() -> Environment:
     loader = FileSystemLoader([Path(__file__).parent / "templates", Path(__file__).parents[1]])
     environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False)
     environment.filters |= {"number": number, "percent": percent, "interval": interval, "p_value": p_value}
-    environment.filters["sentence"] = sentence
+    environment.filters |= {"sentence": sentence, "signed": signed}
     environment.globals |= {"notice": NOTICE, "version": VERSION}
     return environment

@@ -20,7 +20,6 @@ Pixels = np.ndarray | Mapping[str, np.ndarray]  # several by name, where the rea
 
 WALL_EDGES = ("top", "right", "bottom", "left")  # in the order in which `np.rot90` brings them to the top
 WIDTH = 1000  # of the drawing, in units of about one pixel of the screen
-_TALLEST = 460  # of an image
 _TITLE, _CAPTION, _GAP = 24, 20, 4
 _OVERLAYS = ("labels", "outlines", "heat", "classes", "background")
 _OVERLAY = Markup('data-overlay="{}" display="{}"')
@@ -98,6 +97,7 @@ def viewer(
     *,
     unit: str = "",
     columns: int = 0,
+    tallest: float = 460,
     heat_meaning: str = "",
     heat_top: float = 1.0,
     class_colours: Mapping[str, Colour] | None = None,
@@ -112,6 +112,7 @@ def viewer(
         window: The values that are black and white at first.
         unit: Of the pixels' values.
         columns: Panes in a row; by default all.
+        tallest: The greatest height of an image, where the drawing is `WIDTH` wide.
         heat_meaning: What the panes' `heat` shows, from 0 to `heat_top`.
         class_colours: The red, green and blue of each of the panes' `classes`, which `classes_name` switches.
         shown: The overlays that are on at first, of labels, outlines, heat, classes and background.
@@ -123,7 +124,7 @@ def viewer(
     coding, columns = GreyCoding.of(images, window), columns or len(panes)
     cell = WIDTH / columns
     places = [_Place(pane, *next(iter(_named(pane.pixels).values()), np.empty((0, 0))).shape) for pane in panes]
-    units_per_mm = _scale(places, cell - _GAP)
+    units_per_mm = _scale(places, cell - _GAP, tallest)
     rows = _arrange(places, columns, cell)
     colours = class_colours or {}
     for place in (place for place in places if place.rows):
@@ -160,12 +161,12 @@ def _named(pixels: Pixels | None) -> Mapping[str, np.ndarray]:
     return pixels if isinstance(pixels, Mapping) else {"": pixels}
 
 
-def _scale(places: Sequence[_Place], widest: float) -> float:
+def _scale(places: Sequence[_Place], widest: float, tallest: float) -> float:
     """Size each pane's pixels, and return the units to a millimetre at which every calibrated pane fits."""
 
     def fitting(place: _Place) -> float:
         down, across = place.pane.spacing_mm or (1, 1)
-        return min(widest / (place.columns * across), _TALLEST / (place.rows * down))
+        return min(widest / (place.columns * across), tallest / (place.rows * down))
 
     shown = [place for place in places if place.rows]
     shared = min((fitting(place) for place in shown if place.pane.spacing_mm), default=0.0)
@@ -180,10 +181,11 @@ def _arrange(places: Sequence[_Place], columns: int, cell: float) -> list[dict[s
     for first in range(0, len(places), columns):
         row = places[first : first + columns]
         height = max(place.rows * place.down for place in row)
+        title = _TITLE if any(place.pane.title for place in row) else _GAP
         for place in row:
             place.left = _GAP / 2 + place.pane.align * (cell - _GAP - place.columns * place.across)
-            place.top = _TITLE + (height - place.rows * place.down) / 2
-        bottom = top + _TITLE + height + (_CAPTION if any(place.pane.caption for place in row) else _GAP)
+            place.top = title + (height - place.rows * place.down) / 2
+        bottom = top + title + height + (_CAPTION if any(place.pane.caption for place in row) else _GAP)
         rows.append({"places": row, "top": round(top), "bottom": round(bottom)})
         top = bottom
     return rows
