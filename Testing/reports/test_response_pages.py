@@ -9,8 +9,8 @@ import pytest
 import bsgi
 from bsgi.core.image import Geometry, Image
 from bsgi.reports.response import Thresholds, outcomes, waterfall, write_patient_page
+from builders.browser_pixels import HOSTILE, coloured, images_of, shown, value_at
 from builders.cohort_studies import rows_of
-from builders.screens import HOSTILE, coloured, images_of, shown, value_at
 from builders.therapy import visit, write_series
 
 RECIST = Thresholds(-30, 20)

@@ -15,7 +15,7 @@ from bsgi.models.card import SIMULATED_CAVEAT
 from bsgi.reports.sections import write_sections
 from bsgi.reports.viewer import Outline, Pane, viewer
 from builders.breasts import breast_view, disc
-from builders.screens import HOSTILE, coloured, images_of, saved, shown, value_at
+from builders.browser_pixels import HOSTILE, coloured, images_of, saved, shown, value_at
 
 STEPS = np.repeat([[0.0, 10, 20, 30, 40, 80]], 4, axis=1).repeat(8, axis=0)  # six upright bands
 
