@@ -20,16 +20,15 @@ class ScoreRow:
     nodes: Sequence[Node]
     projection: str = ""
     band: str = ""
-    spreads: tuple[float | None, float | None] = (None, None)
     notes: Sequence[str] = ()
     children: Sequence["ScoreRow"] = field(default=(), repr=False)
 
     @property
     def cells(self) -> list[str]:
-        score, *spreads = ("" if value is None else f"{value:.2f}" for value in (self.score, *self.spreads))
+        score = "" if self.score is None else f"{self.score:.2f}"
         bands = {"low": _("low"), "intermediate": _("intermediate"), "high": _("high")}
         name = f"⚠ {self.name}" if self.notes else self.name
-        return [name, score, bands.get(self.band, self.band), *spreads]
+        return [name, score, bands.get(self.band, self.band)]
 
 
 def headings() -> dict[str, str]:
@@ -38,8 +37,6 @@ def headings() -> dict[str, str]:
         _("Image"): _("Click a row to show it. Open a view for its projections. ⚠ marks a row with flags."),
         _("Score"): _("From 0 to 1. What it means is stated with the model."),
         _("Band"): _("Where the score falls among the model's thresholds."),
-        _("Spread"): _("Highest minus lowest score of the view's projections. A large spread is a reason for doubt."),
-        _("Mirror"): _("The largest change of a score when the image is mirrored, which should change nothing."),
     }
 
 
@@ -67,6 +64,5 @@ def _view_row(node: Node, result: dict[str, Any]) -> ScoreRow:
     projections = [
         ScoreRow(projection_name(name), score, [node], name) for name, score in scores.items() if name != "single"
     ]
-    spreads = (result["projection_spread"] if projections else None, result["flip_spread"])
     notes = [*([result["reason"]] if result["score"] is None else []), *result["flags"]]
-    return ScoreRow(node.GetName(), result["score"], [node], "", result["band"], spreads, notes, projections)
+    return ScoreRow(node.GetName(), result["score"], [node], "", result["band"], notes, projections)

@@ -39,7 +39,7 @@ class ModelCard:
 
     @property
     def caveat(self) -> str:
-        """What must stand beside every score."""
+        """What must be said, once, wherever a score is shown."""
         return " ".join([*([SIMULATED_CAVEAT] if self.simulated else []), *self.warnings, "For research use."])
 
 
