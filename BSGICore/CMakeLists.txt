@@ -193,11 +193,23 @@ slicerMacroBuildScriptedModule(
     bsgi/models/needs.py
     bsgi/models/runtime.py
     bsgi/mri/__init__.py
-    bsgi/mri/anatomy.py
+    bsgi/mri/anatomy/__init__.py
+    bsgi/mri/anatomy/breasts.py
+    bsgi/mri/anatomy/chest.py
+    bsgi/mri/anatomy/fields.py
+    bsgi/mri/anatomy/gland.py
+    bsgi/mri/anatomy/mound.py
+    bsgi/mri/anatomy/skin.py
+    bsgi/mri/anatomy/tissues.py
+    bsgi/mri/doubts.py
+    bsgi/mri/drawing.py
+    bsgi/mri/enhancement.py
     bsgi/mri/examination.py
     bsgi/mri/finding.py
+    bsgi/mri/given.py
     bsgi/mri/learning/__init__.py
     bsgi/mri/learning/fitting.py
+    bsgi/mri/learning/framing.py
     bsgi/mri/learning/labels.py
     bsgi/mri/learning/network.py
     bsgi/mri/learning/preparation.py
@@ -208,11 +220,14 @@ slicerMacroBuildScriptedModule(
     bsgi/mri/loading.py
     bsgi/mri/mapping.py
     bsgi/mri/maps.py
+    bsgi/mri/measurements.py
     bsgi/mri/modality.py
     bsgi/mri/model.py
     bsgi/mri/motion.py
     bsgi/mri/pictures.py
+    bsgi/mri/radiomics.py
     bsgi/mri/regions.py
+    bsgi/mri/search.py
     bsgi/mri/simulation.py
     bsgi/reading/__init__.py
     bsgi/reading/alignment.py

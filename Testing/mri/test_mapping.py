@@ -10,12 +10,12 @@ from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
 from bsgi.core.flags import Flag
-from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE
+from bsgi.mri.anatomy.breasts import NO_OUTLINE, UNKNOWN_SIDE
+from bsgi.mri.anatomy.fields import opened
 from bsgi.mri.finding import find_exam
 from bsgi.mri.loading import Phases, load_phases
 from bsgi.mri.mapping import map_exam
 from bsgi.mri.motion import correct_motion
-from bsgi.mri.regions import _opened
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading import Geometry, read_image
 from bsgi.reading.dce.grids import Upright, point_mm
@@ -62,7 +62,7 @@ def test_maps_are_finite_where_the_signal_is_zero_or_returns_to_its_start():
 
 @given(arrays(bool, (5, 6, 7), elements=st.integers(0, 9).map(bool)), st.tuples(*[st.integers(1, 4)] * 3))
 def test_the_fast_opening_is_scipys(mask, size):
-    np.testing.assert_array_equal(_opened(mask, np.array(size)), ndimage.binary_opening(mask, np.ones(size)))
+    np.testing.assert_array_equal(opened(mask, np.array(size)), ndimage.binary_opening(mask, np.ones(size)))
 
 
 def test_left_stays_left_in_all_48_orientations():

@@ -17,9 +17,9 @@ from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.learning.examples import Dataset
 from bsgi.learning.recipe import TrainingRun
 from bsgi.models.card import read_arrays, read_card
-from bsgi.mri.anatomy import find_anatomy
 from bsgi.mri.learning import fitting
 from bsgi.mri.learning.fitting import fit_run
+from bsgi.mri.learning.framing import find_frame
 from bsgi.mri.learning.network import BreastResNet
 from bsgi.mri.learning.preparation import CROPPED
 from bsgi.mri.learning.recipes import MRISettings
@@ -104,7 +104,7 @@ def test_a_row_about_the_breast_that_was_not_imaged_gets_no_score(model, left_ca
     phases = left_cancer.phases
     half = replace(phases, **{name: getattr(phases, name)[..., : phases.pre.shape[2] // 2] for name in ROLES}, side="R")
     with pytest.raises(InputError, match="shows only the other breast"):
-        model.answer(ExamInput(half, find_anatomy(half), "L"))
+        model.answer(ExamInput(half, find_frame(half), "L"))
 
 
 def test_a_finished_training_is_kept(cases, folder, model, bsgi_command, monkeypatch):

@@ -45,7 +45,9 @@ class Settings(Options):
 
     def to_record(self) -> dict[str, Any]:
         """All but the device, which belongs to a machine and not to a result."""
-        unused = [name for name in ("modality", "ignore_masks") if not getattr(self, name)]  # earlier runs had neither
+        unused = [
+            name for name in ("modality", "ignore_masks", "ftv") if not getattr(self, name)
+        ]  # earlier runs had none
         left_out = ("device", *unused)
         return {name: value for name, value in asdict(self).items() if name not in left_out}
 

@@ -23,7 +23,7 @@ model = click.option("--model", metavar="M", help="A shipped model's name, or a 
 @click.option("--level", type=float, help="Where the outline lies, on the method's own scale.")
 @click.option("--ignore-masks", is_flag=True, help="Search for lesions even where a cases table gives a mask.")
 @click.option("--projection", metavar="NAME", help="What to outline: mean, top, bottom or geometric_mean.")
-@click.option("--preset", metavar="P", help="A feature preset or parameter file.  [default: bsgi]")
+@click.option("--preset", metavar="P", help="A feature preset or parameter file.  [default: by modality]")
 @click.option("--occlusion", is_flag=True, help="Map by occlusion, whatever the model. The next three imply it.")
 @click.option("--window", type=int, help="The side of the occluding square, in pixels.  [default: 2]")
 @click.option("--stride", type=int, help="Its step.  [default: 1]")
@@ -31,6 +31,9 @@ model = click.option("--model", metavar="M", help="A shipped model's name, or a 
 @click.option("--dicom-seg", is_flag=True, help="Write the outlines of planar views as DICOM SEG too.")
 @click.option("--correct-motion", is_flag=True, help="DCE-MRI: register the phases first.")
 @click.option("--phases", metavar="PRE,POST1,POST2", help="DCE-MRI: the series to use, as bsgi inspect numbers them.")
+@click.option(
+    "--ftv", metavar="NAME=VALUE", multiple=True, help="DCE-MRI: a threshold of the functional tumour volume."
+)
 @click.option("--settings", "saved", type=common.EXISTING_FILE, help="Settings saved in a panel, or a run.json.")
 @common.modality
 @common.allow_unsuitable
@@ -51,7 +54,7 @@ def command(inputs: tuple[Path, ...], out: Path, jobs: int | None, scheduler: st
 
 
 def _settings(
-    saved: Path | None, occlusion: bool, level: float | None, **options: Any
+    saved: Path | None, occlusion: bool, level: float | None, ftv: tuple[str, ...], **options: Any
 ) -> "tuple[Settings | None, dict[str, Any]]":
     """The saved settings, if any, and the options that were given to overrule them."""
     from bsgi.analysis import Settings
@@ -65,7 +68,16 @@ def _settings(
     # Each method has a scale of its own, so one's constants are not carried over to the other.
     outline = settings.outline if given.get("method", settings.method) == settings.method else {}
     given["outline"] = {**outline, **({} if level is None else {"level": level})}
+    given["ftv"] = {**settings.ftv, **dict(_named_number(part) for text in ftv for part in text.split(","))}
     return settings if saved else None, given
+
+
+def _named_number(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not like enhancement=70.", param_hint="--ftv") from None
 
 
 def finish(summary: "Summary") -> NoReturn:

@@ -269,6 +269,7 @@ _IMAGE = re.compile(  # with those that only PyRadiomics makes
     r"(original|log-sigma-[\de-]+-mm-3D|wavelet\d?-[LH]+"
     r"|square|squareroot|logarithm|exponential|gradient|lbp-[\w-]+?)_"
 )
+EXAM_PARTS = ("pre_", "late_", "subtraction_", "rim_")  # of a DCE exam; its early phase has no prefix
 _SIZES = ("area", "volume", "pixel_area", "voxel_volume")
 
 
@@ -312,6 +313,10 @@ def _known() -> dict[str, tuple[FeatureFamily, FeatureDefinition]]:
 
 def split_image(column: str) -> tuple[str, str]:
     """The image that a feature is of, and the rest of its name."""
+    if column.startswith(EXAM_PARTS):
+        part, _, rest = column.partition("_")
+        image, name = split_image(rest)
+        return part if image == ORIGINAL else f"{part}, {image}", name
     found = _IMAGE.match(column)
     return (found[1], column[found.end() :]) if found else (ORIGINAL, column)
 

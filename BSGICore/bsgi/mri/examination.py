@@ -1,5 +1,6 @@
 """Mapping an exam and, given a model, scoring it: the one path behind the panel, the command and Python."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +10,17 @@ from bsgi.core.flags import Flag
 from bsgi.core.progress import Progress, Update, silent
 from bsgi.errors import UnsuitableError
 from bsgi.mri import motion
+from bsgi.mri.doubts import CANNOT_TELL
 from bsgi.mri.loading import Phases
 from bsgi.mri.mapping import Mapped, map_exam
+from bsgi.mri.measurements import ISPY, FTVThresholds
+from bsgi.mri.regions import EnhancingRegion
 
 if TYPE_CHECKING:
     from bsgi.mri.model import MRIModel
+
+DIMMED = 0.35  # how bright what was not searched is shown
+_BREAST_COLUMNS = ("regions", "ftv_ml", "breast_ml", "fgt_ml", "bpe_percent")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,21 +38,27 @@ class Examination:
 
     def volumes(self) -> dict[str, np.ndarray]:
         """Every map by name, on the exam's grid."""
-        maps = vars(self.mapped.maps) | {"searched": self.mapped.searched}
+        mapped = self.mapped
+        masks = {
+            "searched": mapped.searched,
+            "breasts": mapped.breast_labels(),
+            "gland": mapped.on_exam_grid(mapped.gland),
+        }
+        maps = vars(mapped.maps) | masks
         return maps if self.heatmap is None else maps | {"heatmap": self.heatmap}
 
     def projection(self) -> np.ndarray:
-        """The largest first subtraction across the slices, without the chest, on the grid of the first slice."""
-        return self.mapped.maps.subtraction1.max(axis=0, where=self.mapped.searched, initial=0)
+        """The largest first subtraction across the slices, with the chest dimmed, on the grid of the first slice."""
+        rise = self.mapped.subtraction
+        return np.maximum(rise.max(axis=0, where=self.mapped.searched, initial=0), DIMMED * rise.max(axis=0))
 
     def breast_rows(self) -> list[dict[str, Any]]:
         rows = []
-        for side in self.mapped.sides:
-            regions = [row for row in self.mapped.measurements if row["side"] == side]
-            totals = {"regions": len(regions), "ftv_ml": float(sum(row["ftv_ml"] for row in regions))}
-            rows.append(
-                {"side": side, "score": self.scores.get(side), "category": self.categories.get(side, ""), **totals}
-            )
+        for breast in self.mapped.breasts:
+            category = self.categories.get(breast.side, "")
+            row = {"side": breast.side, "score": self.scores.get(breast.side)}
+            row |= {"category": CANNOT_TELL if breast.doubts and category != "positive" else category}
+            rows.append(row | {name: getattr(breast, name) for name in _BREAST_COLUMNS})
         return rows
 
 
@@ -53,26 +66,30 @@ def examine(
     phases: Phases,
     model: "MRIModel | None" = None,
     *,
+    lesions: Sequence[EnhancingRegion] | None = None,
+    thresholds: FTVThresholds = ISPY,
     correct_motion: bool = False,
     heatmap: bool = True,
     allow_unsuitable: bool = False,
     progress: Progress = silent,
 ) -> Examination:
-    """The model always sees the phases as they were acquired, since it was trained on such."""
+    """Map an exam, measure its breasts and lesions, and score it if there is a model.
+
+    Args:
+        phases: From `load_phases`.
+        model: It always sees the phases as they were acquired, since it was trained on such.
+        lesions: Your own, in place of those that the search finds.
+        thresholds: Of the functional tumour volume.
+
+    Example:
+        >>> examine(phases, lesions=[EnhancingRegion.of_mask(mask)]).breast_rows()
+    """
     answer = _answer(model, phases, heatmap, allow_unsuitable, progress) if model else {}
     if correct_motion:
         progress(Update("Correcting motion", 0, 0))
         phases = motion.correct_motion(phases)
     progress(Update("Mapping enhancement", 0, 0))
-    return Examination(map_exam(phases), **answer)
-
-
-def compact(volume: np.ndarray) -> np.ndarray:
-    """As 16-bit integers where that loses nothing, which halves the time to save or send it."""
-    if volume.dtype.kind != "f" or max(volume.max(), -volume.min()) > np.iinfo(np.int16).max:
-        return volume
-    whole = volume.astype(np.int16)
-    return whole if np.array_equal(whole, volume) else volume
+    return Examination(map_exam(phases, lesions, thresholds), **answer)
 
 
 def _answer(model: "MRIModel", phases: Phases, heatmap: bool, allow: bool, progress: Progress) -> dict[str, Any]:

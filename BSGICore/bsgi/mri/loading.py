@@ -1,15 +1,18 @@
 """Load an exam's three phases onto one grid, and check them against what contrast must do to them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from bsgi.core.boxes import Box
 from bsgi.core.flags import Flag, has_flag
 from bsgi.core.image import Geometry
 from bsgi.errors import InputError
 from bsgi.reading.dce.exam import BY_USER, Exam
-from bsgi.reading.dce.grids import Upright, block_factors, block_geometry, block_mean, resampled, same_grid
+from bsgi.reading.dce.grids import Upright, block_factors, block_geometry, block_mean, moved, resampled, same_grid
 from bsgi.reading.dce.phases import BY_ORDER, ROLE_NAMES
 from bsgi.reading.dce.volumes import Volume
 
@@ -18,6 +21,8 @@ LITTLE_ENHANCEMENT = Flag(
     "little_enhancement", "little enhances: the injection may have failed, or the pre-contrast phase is not one"
 )
 _LIKE_A_SUBTRACTION = "a post-contrast phase is much darker than the pre-contrast one, as a subtraction would be"
+_LATE_AFTER_FIRST_S = 360  # which is about 7.5 minutes after the injection
+_MOST_LATER_VOXELS = 500_000_000
 _LEAST_COVER = 0.5
 _SAME_ANATOMY = 0.75  # a correlation; the phases of real exams have about 0.9
 _LEAST_RISE = 0.25  # of the bright tissue's signal
@@ -25,7 +30,7 @@ _LEAST_RISE = 0.25  # of the bright tissue's signal
 
 @dataclass(frozen=True, eq=False)
 class Phases:
-    """Float32 volumes as (slice, row, column). `side` is L or R if just that breast is known to be imaged."""
+    """Volumes as (slice, row, column). `side` is L or R if just that breast is known to be imaged."""
 
     pre: np.ndarray
     post1: np.ndarray
@@ -33,10 +38,37 @@ class Phases:
     geometry: Geometry
     side: str = ""
     flags: tuple[Flag, ...] = ()
+    later: tuple[np.ndarray, ...] = ()  # the phases after `post2`; whole numbers may be stored as such
+    seconds: tuple[float, ...] = ()  # of each post-contrast phase after `pre`; empty if not known
+
+    @property
+    def posts(self) -> tuple[np.ndarray, ...]:
+        return self.post1, self.post2, *self.later
+
+    @property
+    def late_number(self) -> int:
+        """Which post-contrast phase, from 1, is the late one: the nearest in time to I-SPY's, or else the last."""
+        if not self.seconds:
+            return len(self.posts)
+        return 2 + int(np.argmin(np.abs(np.subtract(self.seconds[1:], self.seconds[0] + _LATE_AFTER_FIRST_S))))
+
+    @property
+    def late(self) -> np.ndarray:
+        return self.posts[self.late_number - 1]
+
+    def cropped(self, box: Box) -> "Phases":
+        pre, post1, post2, *later = (volume[box] for volume in (self.pre, *self.posts))
+        geometry = moved(self.geometry, [part.start for part in box])
+        return replace(self, pre=pre, post1=post1, post2=post2, later=tuple(later), geometry=geometry)
 
     @property
     def volumes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         return self.pre, self.post1, self.post2
+
+    @property
+    def spacing(self) -> np.ndarray:
+        """Of the voxels in millimetres, in array order."""
+        return np.array(self.geometry.spacing_mm or (1.0, 1.0, 1.0))
 
     @cached_property
     def coarse_factors(self) -> tuple[int, ...]:
@@ -45,11 +77,38 @@ class Phases:
     @cached_property
     def coarse(self) -> "Phases":
         """The exam in voxels of about 3 mm, turned upright: enough to judge its anatomy and timing."""
-        pre, post1, post2 = (block_mean(volume, self.coarse_factors) for volume in self.volumes)
-        upright = Upright.of(self.geometry)
-        geometry = upright.geometry(pre.shape, block_geometry(self.geometry, self.coarse_factors))
-        pre, post1, post2 = (np.ascontiguousarray(upright.turn(volume)) for volume in (pre, post1, post2))
+        shape = np.floor_divide(self.pre.shape, self.coarse_factors).tolist()
+        geometry = Upright.of(self.geometry).geometry(shape, block_geometry(self.geometry, self.coarse_factors))
+        pre, post1, post2 = map(self.coarsened, self.volumes)
         return Phases(pre, post1, post2, geometry, self.side)
+
+    def coarsened(self, volume: np.ndarray) -> np.ndarray:
+        """A volume of the exam's grid on that of `coarse`."""
+        return np.ascontiguousarray(Upright.of(self.geometry).turn(block_mean(volume, self.coarse_factors)), np.float32)
+
+    def coarse_index(self, index: np.ndarray | Sequence[np.ndarray]) -> tuple[Any, ...]:
+        """Where a voxel of the exam lies on the coarse grid. `index` may hold many, an axis a row."""
+        upright, shape, places = Upright.of(self.geometry), self.coarse.pre.shape, []
+        for axis, source in enumerate(upright.order):
+            place = np.minimum(index[source] // self.coarse_factors[source], shape[axis] - 1).astype(int)
+            places.append(shape[axis] - 1 - place if axis in upright.reversed_axes else place)
+        return tuple(places)
+
+    def refined(self, coarse: np.ndarray, factors: Sequence[int] = (1, 1, 1)) -> np.ndarray:
+        """A volume of the coarse grid on the exam's, or on its blocks of `factors`. Numbers are interpolated."""
+        coarse = Upright.of(self.geometry).turn_back(coarse)
+        for axis in (2, 1, 0):
+            count, last = self.pre.shape[axis] // factors[axis], coarse.shape[axis] - 1
+            places = ((np.arange(count) + 0.5) * factors[axis] / self.coarse_factors[axis] - 0.5).clip(0, last)
+            if coarse.dtype == bool:
+                coarse = coarse.take((places + 0.5).astype(int), axis)
+            else:
+                below = places.astype(int)
+                share = (places - below).astype(np.float32).reshape([-1] + [1] * (2 - axis))
+                steps = np.diff(coarse, axis=axis, append=coarse.take([last], axis)).take(below, axis)
+                steps *= share
+                coarse = np.add(steps, coarse.take(below, axis), out=steps)
+        return coarse
 
 
 def load_phases(exam: Exam) -> Phases:
@@ -82,7 +141,44 @@ def load_phases(exam: Exam) -> Phases:
         raise InputError(f"{exam.source}: {fault}. Give the phases as acquired, in order and all on one scale.")
     if fault:
         flags.append(Flag("phases_in_doubt", fault))
-    return Phases(*phases.volumes, phases.geometry, phases.side, (*flags, *doubts))
+    return _with_later_phases(replace(phases, flags=(*flags, *doubts)), exam)
+
+
+def compact(volume: np.ndarray) -> np.ndarray:
+    """As 16-bit integers where that loses nothing, which halves the time to save or send it."""
+    if volume.dtype.kind != "f" or max(volume.max(), -volume.min()) > np.iinfo(np.int16).max:
+        return volume
+    whole = volume.astype(np.int16)
+    return whole if np.array_equal(whole, volume) else volume
+
+
+def _with_later_phases(phases: Phases, exam: Exam) -> Phases:
+    """Up to the first that cannot be used, so that each keeps its number."""
+    later: list[np.ndarray] = []
+    flags = phases.flags
+    for volume in exam.later:
+        try:
+            if (len(later) + 1) * phases.pre.size > _MOST_LATER_VOXELS:
+                raise InputError(f"the later phases may have {_MOST_LATER_VOXELS:,} voxels in all")
+            later.append(compact(_later_phase(volume, phases)))
+        except InputError as error:
+            reason = str(error).rstrip(".")
+            flags += (Flag("later_phases_left_out", f"the phases from {volume.label} on were left out: {reason}"),)
+            break
+    return replace(phases, later=tuple(later), seconds=exam.seconds[: 2 + len(later)], flags=flags)
+
+
+def _later_phase(volume: Volume, phases: Phases) -> np.ndarray:
+    if volume.problem:
+        raise InputError(volume.problem)
+    if volume.shape != phases.pre.shape or not same_grid(volume.geometry, phases.geometry, volume.shape):
+        raise InputError("it is on another grid")
+    voxels, coarse = volume.read(), phases.coarse
+    small = phases.coarsened(voxels)
+    tissue = coarse.pre > 0.3 * _bright_tissue(coarse.pre)
+    if tissue.any() and not 0.85 < np.median(small[tissue] / np.maximum(coarse.post2[tissue], 1e-30)) < 1.35:
+        raise InputError("it was saved on another scale, or is a subtraction")
+    return voxels
 
 
 def _onto(target: Volume, volume: Volume, voxels: np.ndarray, source: str) -> np.ndarray:

@@ -1,83 +1,189 @@
-"""All that an exam shows without a model: its maps, and the enhancing regions of each breast."""
+"""All that an exam shows without a model: its maps, its lesions, and the measures of each breast."""
 
-from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
+from bsgi.core.boxes import widened
 from bsgi.core.flags import Flag, has_flag
-from bsgi.mri.anatomy import Anatomy, find_anatomy
+from bsgi.mri import doubts
+from bsgi.mri.anatomy.breasts import Anatomy, find_anatomy
+from bsgi.mri.anatomy.fields import grown, opened
+from bsgi.mri.anatomy.mound import Mound, find_mound
+from bsgi.mri.anatomy.tissues import Tissues, find_tissues
+from bsgi.mri.enhancement import Enhancement
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps
-from bsgi.mri.regions import Enhancement, EnhancingRegion, RegionMeasurements, find_regions, measure_region
-from bsgi.reading.dce.grids import Upright, enlarged, point_mm
+from bsgi.mri.measurements import ISPY, FTVThresholds, measure_region
+from bsgi.mri.regions import EnhancingRegion
+from bsgi.mri.search import Search, region_score, search
+from bsgi.reading.dce.grids import enlarged, point_mm
+from bsgi.tables import Row
 
-MOST_REGIONS = 5  # in each breast
-_LEAST_RISE = 0.3  # of the tissue's signal
-_LEAST_RISE_IN_WALL = 0.6
+NO_MOUND = Flag("no_breast_mound", "this side is flat, as after a mastectomy; its wall was searched")
+IMPLANT = Flag("implant", "an implant is left out of the breast's volumes")
+NOT_GIVEN = Flag("no_lesion_given", "you outlined no lesion in this breast, and none of BSGI's own is listed")
 _NOISE_FLOOR = 0.5  # of the level that parts air from tissue
+_LEAST_GLAND_ML = 1
+
+
+@dataclass(frozen=True)
+class Breast:
+    """One breast's findings. Its headline is its index lesion, which is its first region."""
+
+    side: str
+    regions: int
+    ftv_ml: float | None  # None where nothing was found and that proves nothing
+    breast_ml: float | None
+    fgt_ml: float | None
+    bpe_percent: float | None
+    doubts: tuple[Flag, ...]  # why the answer is "cannot tell"
+    notes: tuple[Flag, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Mapped:
     phases: Phases
     anatomy: Anatomy
-    maps: Maps
-    searched: np.ndarray  # the body without the chest, on the exam's grid
-    regions: list[EnhancingRegion]  # best first, over both breasts
-    measurements: list[RegionMeasurements]  # of each region
+    rise: Enhancement
+    tissues: Tissues
+    search: Search
+    given: list[EnhancingRegion] | None  # the user's lesions
+    thresholds: FTVThresholds
 
     @property
     def sides(self) -> tuple[str, ...]:
         """The breasts imaged; a blank stands for one of unknown side."""
-        return (self.phases.side,) if self.anatomy.midline is None else ("L", "R")
+        return tuple(self.anatomy.columns(self.phases))
+
+    @property
+    def regions(self) -> list[EnhancingRegion]:
+        """The best first, over both breasts."""
+        return self.search.regions if self.given is None else self.given
+
+    @property
+    def unexplained(self) -> list[EnhancingRegion]:
+        return self.search.unexplained if self.given is None else []
 
     @property
     def flags(self) -> tuple[Flag, ...]:
         """Doubts about which breast is imaged do not apply once both have been found."""
         moot = () if self.anatomy.midline is None else ("side_from_position", "side_in_doubt")
-        return tuple(flag for flag in (*self.phases.flags, *self.anatomy.flags) if not has_flag([flag], *moot))
+        flags = (*self.phases.flags, *self.anatomy.flags, *(flag for each in self.breasts for flag in each.doubts))
+        return tuple(dict.fromkeys(flag for flag in flags if not has_flag([flag], *moot)))
+
+    @cached_property
+    def searched(self) -> np.ndarray:
+        """The body without the chest, and every region, on the exam's grid."""
+        searched = self.phases.refined(grown(self.anatomy.outline.body) & ~self.anatomy.chest)
+        for region in self.regions:
+            searched[region.box] |= region.inside
+        return searched
+
+    @cached_property
+    def subtraction(self) -> np.ndarray:
+        return self.phases.post1 - self.phases.pre
+
+    @cached_property
+    def maps(self) -> Maps:
+        body = self.phases.refined(grown(self.anatomy.outline.body)) | self.searched
+        enhancing = self.on_exam_grid(self.search.enhancing) & self.searched
+        return enhancement_maps(
+            self.phases, self.subtraction, body, enhancing, _NOISE_FLOOR * self.anatomy.outline.air_level
+        )
+
+    @cached_property
+    def measurements(self) -> list[Row]:
+        """Of each region."""
+        rows: list[Row] = []
+        for rank, region in enumerate(self.regions, 1):
+            side = self.anatomy.side_at(region.centre, self.phases)
+            row = {"rank": rank, "side": side, "rank_in_breast": 1 + sum(row["side"] == side for row in rows)}
+            row |= {"score": region_score(region, self.phases, self.anatomy)}
+            place = (
+                mound.place_of(point_mm(region.centre, self.phases.geometry)) if (mound := self.mounds[side]) else {}
+            )
+            rows.append({**row, **measure_region(region, self.phases, self.thresholds), **place})
+        return rows
+
+    @cached_property
+    def gland(self) -> np.ndarray:
+        """On the working grid: fibroglandular tissue, without the lesions that were given or found."""
+        gland = self.tissues.gland.copy()
+        for region in (*self.search.regions, *(self.given or ())):
+            places = (np.argwhere(region.inside) + [part.start for part in region.box]) // self.rise.factors
+            places = np.minimum(places, np.subtract(gland.shape, 1))
+            box = widened(tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1)), (1, 1, 1), gland.shape)
+            lesion = np.zeros_like(gland[box])
+            lesion[tuple((places - [part.start for part in box]).T)] = True
+            gland[box] &= ~grown(lesion)
+        return gland
+
+    @cached_property
+    def mounds(self) -> dict[str, Mound | None]:
+        """By side; None where it is flat."""
+        columns = self.anatomy.columns(self.phases)
+        return {side: find_mound(self.anatomy.mounds & columns[side], self.phases.coarse, side) for side in columns}
+
+    @cached_property
+    def breasts(self) -> list[Breast]:
+        return [self._breast(side, columns) for side, columns in self.anatomy.columns(self.phases).items()]
+
+    def breast_labels(self) -> np.ndarray:
+        """On the exam's grid: 1 in the left breast or the only one, and 2 in the right one of two."""
+        labels = np.zeros(self.tissues.breasts.shape, np.uint8)
+        for label, columns in enumerate(self.anatomy.columns(self.phases).values(), 1):
+            labels += self._breast_mask(columns) * np.uint8(label)
+        return self.on_exam_grid(labels)
+
+    def on_exam_grid(self, working: np.ndarray) -> np.ndarray:
+        return enlarged(working, self.rise.factors, self.phases.pre.shape)
+
+    def _breast_mask(self, columns: np.ndarray) -> np.ndarray:
+        return self.tissues.breasts & self.phases.refined(columns & ~self.anatomy.implants, self.rise.factors)
+
+    def _breast(self, side: str, columns: np.ndarray) -> Breast:
+        phases, anatomy, mask = self.phases, self.anatomy, self._breast_mask(columns)
+        rows = [row for row in self.measurements if row["side"] == side]
+        reasons = doubts.anatomy_doubts(phases, anatomy, columns)
+        is_flat = not reasons and self.mounds[side] is None
+        volumes = (None, None, None) if reasons or is_flat else self._volumes(mask)
+        conditions = {
+            NO_MOUND: is_flat,
+            doubts.CUT_OFF: not is_flat and doubts.is_cut_off(anatomy, columns),
+            IMPLANT: (anatomy.implants & columns).any(),
+            NOT_GIVEN: self.given is not None and not rows,
+        }
+        notes = [flag for flag, holds in conditions.items() if holds]
+        if self.given is not None:  # the user's lesions do not rest on the search
+            return Breast(side, len(rows), rows[0]["ftv_ml"] if rows else None, *volumes, (), (*reasons, *notes))
+        if any(anatomy.side_at(region.centre, phases) == side for region in self.unexplained):
+            reasons.append(doubts.UNEXPLAINED)
+        if not rows:
+            reasons += doubts.absence_doubts(phases, anatomy, self.rise, mask)
+            reasons += [flag for flag in notes if flag is doubts.CUT_OFF]
+        ftv = rows[0]["ftv_ml"] if rows else None if reasons else 0.0
+        return Breast(side, len(rows), ftv, *volumes, tuple(reasons), tuple(notes))
+
+    def _volumes(self, breast: np.ndarray) -> tuple[float, float, float | None]:
+        """The breast and its gland in millilitres, and the gland's early rise in percent."""
+        gland, voxel_ml = self.gland & breast, self.rise.voxel_ml
+        # Thin strands are part fat, and the least movement takes them out of their mask.
+        thick = opened(gland, np.minimum(2, gland.shape))
+        measured = thick if np.count_nonzero(thick) * voxel_ml >= _LEAST_GLAND_ML else gland
+        pre, post = (volume[measured].sum(dtype=float) for volume in (self.rise.pre, self.rise.post1))
+        gland_ml = int(np.count_nonzero(gland)) * voxel_ml
+        rise = float(100 * (post / pre - 1)) if gland_ml >= _LEAST_GLAND_ML and pre > 0 else None
+        return int(np.count_nonzero(breast)) * voxel_ml, gland_ml, rise
 
 
-def map_exam(phases: Phases) -> Mapped:
-    anatomy = find_anatomy(phases)
-    body = ndimage.maximum_filter(anatomy.body, 3)  # the coarse outline must not shave the skin
-    searched = _on_exam_grid(body & ~anatomy.chest, phases)
-    rise = Enhancement.of(phases, _LEAST_RISE * anatomy.tissue_level)
-    enhancing = enlarged(rise.enhancing, rise.factors, searched.shape) & searched
-    maps = enhancement_maps(phases, _on_exam_grid(body, phases), enhancing, _NOISE_FLOOR * anatomy.air_level)
-    regions, measurements = [], []
-    counts: Counter[str] = Counter()
-    for region in find_regions(phases, rise, searched, anatomy.air_level, most=20 * MOST_REGIONS):
-        if _is_faint_in_wall(region, phases, anatomy):
-            continue
-        side = _side_at(point_mm(region.centre, phases.geometry), phases, anatomy)
-        counts[side] += 1
-        if counts[side] <= MOST_REGIONS:
-            regions.append(region)
-            measurements.append(measure_region(region, phases, len(regions), side, counts[side]))
-    return Mapped(phases, anatomy, maps, searched, regions, measurements)
-
-
-def _on_exam_grid(coarse_mask: np.ndarray, phases: Phases) -> np.ndarray:
-    return enlarged(Upright.of(phases.geometry).turn_back(coarse_mask), phases.coarse_factors, phases.pre.shape)
-
-
-def _is_faint_in_wall(region: EnhancingRegion, phases: Phases, anatomy: Anatomy) -> bool:
-    """Breathing and the heartbeat smear faint enhancement over the chest wall, and fat suppression drifts there.
-
-    So a region in the wall must enhance more, and have had the signal of tissue before.
-    """
-    breasts = Upright.of(phases.geometry).turn_back(anatomy.breasts)
-    centre = np.minimum(region.centre // phases.coarse_factors, np.subtract(breasts.shape, 1)).astype(int)
-    pre, post1, post2 = (volume[region.box][region.inside].mean() for volume in phases.volumes)
-    faint = max(post1, post2) - pre < _LEAST_RISE_IN_WALL * anatomy.tissue_level or pre < 1.2 * anatomy.air_level
-    return bool(faint and not breasts[tuple(centre)])
-
-
-def _side_at(point: np.ndarray, phases: Phases, anatomy: Anatomy) -> str:
-    if anatomy.midline is None:
-        return phases.side
-    leftward = np.reshape(phases.coarse.geometry.direction, (3, 3))[:, 0]
-    return "L" if (point - anatomy.midline_point(phases)) @ leftward > 0 else "R"
+def map_exam(
+    phases: Phases, lesions: Sequence[EnhancingRegion] | None = None, thresholds: FTVThresholds = ISPY
+) -> Mapped:
+    """The user's `lesions` take the place of the regions that the search finds."""
+    anatomy, rise = find_anatomy(phases), Enhancement.of(phases)
+    tissues = find_tissues(phases, anatomy, rise)
+    given = None if lesions is None else sorted(lesions, key=lambda each: -region_score(each, phases, anatomy))
+    return Mapped(phases, anatomy, rise, tissues, search(phases, anatomy, rise, tissues.gland), given, thresholds)

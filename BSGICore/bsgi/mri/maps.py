@@ -9,7 +9,7 @@ from bsgi.mri.loading import Phases
 KINETICS = ("persistent", "plateau", "washout")  # the values 1, 2 and 3 of the map
 KINETIC_COLOURS = dict(zip(KINETICS, ((60, 120, 255), (255, 214, 0), (230, 40, 40)), strict=True))
 LEAST_ENHANCEMENT = 50  # percent; below it BI-RADS calls the early rise slow
-PLATEAU = 10  # percent change from the first post-contrast phase to the second
+PLATEAU = 10  # percent change from the first post-contrast phase to the late one
 _HIGHEST_RATIO = 5.0
 _HIGHEST_PERCENT = 2000
 
@@ -21,32 +21,32 @@ class Maps:
     subtraction1: np.ndarray
     subtraction2: np.ndarray
     percent_enhancement: np.ndarray  # 100 (post1 − pre) / pre; 0 in air
-    signal_enhancement_ratio: np.ndarray  # (post1 − pre) / (post2 − pre)
+    signal_enhancement_ratio: np.ndarray  # (post1 − pre) / (late − pre)
     kinetics: np.ndarray
 
 
-def enhancement_maps(phases: Phases, body: np.ndarray, enhancing: np.ndarray, floor: float) -> Maps:
-    """Signal under `floor` is noise, and no divisor. Ratios and kinetics are given within `enhancing`."""
-    first, second = phases.post1 - phases.pre, phases.post2 - phases.pre
+def enhancement_maps(phases: Phases, first: np.ndarray, body: np.ndarray, enhancing: np.ndarray, floor: float) -> Maps:
+    """`first` is the first subtraction. Signal under `floor` is noise. Ratios and kinetics are given in `enhancing`."""
+    second = phases.post2 - phases.pre
     percent = np.zeros_like(first)
     np.divide(first, phases.pre, out=percent, where=body & (phases.pre > floor))
     percent *= 100
     percent.clip(-100, _HIGHEST_PERCENT, out=percent)
     where = np.flatnonzero(enhancing)
     where = where[percent.take(where) >= LEAST_ENHANCEMENT]
-    pre, post1, post2 = (volume.take(where) for volume in phases.volumes)
+    pre, post1, late = (volume.take(where) for volume in (phases.pre, phases.post1, phases.late))
     ratio, kinetics = np.zeros(first.shape, np.float32), np.zeros(first.shape, np.uint8)
-    ratio.put(where, enhancement_ratio(pre, post1, post2))
-    kinetics.put(where, kinetic_class(post1, post2))
+    ratio.put(where, enhancement_ratio(pre, post1, late))
+    kinetics.put(where, kinetic_class(post1, late))
     return Maps(first, second, percent, ratio, kinetics)
 
 
-def enhancement_ratio(pre: np.ndarray, post1: np.ndarray, post2: np.ndarray) -> np.ndarray:
+def enhancement_ratio(pre: np.ndarray, post1: np.ndarray, late: np.ndarray) -> np.ndarray:
     """Capped, since a signal that washes out to where it began would give infinity."""
     rise = np.maximum(post1 - pre, np.finfo(np.float32).tiny * _HIGHEST_RATIO)
-    return rise / np.maximum(post2 - pre, rise / _HIGHEST_RATIO)
+    return rise / np.maximum(late - pre, rise / _HIGHEST_RATIO)
 
 
-def kinetic_class(post1: np.ndarray, post2: np.ndarray) -> np.ndarray:
-    change = 100 * (post2 - post1)
+def kinetic_class(post1: np.ndarray, late: np.ndarray) -> np.ndarray:
+    change = 100 * (late - post1)
     return (1 + (change <= PLATEAU * post1) + (change < -PLATEAU * post1)).astype(np.uint8)

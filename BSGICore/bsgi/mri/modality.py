@@ -1,37 +1,51 @@
 """A DCE exam in `bsgi analyze`: its maps, masks, pictures and results."""
 
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 
 from bsgi.core.files import whole_file
+from bsgi.core.flags import Flag
 from bsgi.core.progress import Update
 from bsgi.errors import BSGIError, UnsuitableError
-from bsgi.features import Lesion, extract_many
+from bsgi.features import FeatureSettings, preset_settings
+from bsgi.features.settings import SETTINGS_COLUMN, settings_cell
 from bsgi.models.chosen import ChosenModel
-from bsgi.mri.examination import Examination, compact, examine
-from bsgi.mri.loading import load_phases
+from bsgi.mri.doubts import CANNOT_TELL
+from bsgi.mri.examination import Examination, examine
+from bsgi.mri.given import BoxOutliner, image_of
+from bsgi.mri.loading import compact, load_phases
 from bsgi.mri.maps import KINETIC_COLOURS
-from bsgi.mri.pictures import pictures
+from bsgi.mri.measurements import FTVThresholds, enhancement_curve
+from bsgi.mri.pictures import COLOURS, pictures
+from bsgi.mri.radiomics import lesion_features
+from bsgi.mri.regions import EnhancingRegion
 from bsgi.reading import Entry, write_nrrd
-from bsgi.reading.dce.grids import plane
+from bsgi.reading.dce.grids import plane, steps_mm
+from bsgi.reading.marks import UserOutline
 from bsgi.reports.page import data_uri, render
 from bsgi.tables import Row
 from bsgi.visits.modality import Modality, Visit
 from bsgi.visits.options import Options
-from bsgi.visits.results import BreastResult, OutlineResult, ViewResult, VisitResult
+from bsgi.visits.results import BreastImage, BreastResult, OutlineResult, ViewResult, VisitResult
 
-_WRITERS = 3  # compression releases the interpreter's lock, and each writer holds a copy of its volume
+_WRITERS = 2  # compression releases the interpreter's lock, and each writer holds a copy of its volume
 
 
 class DynamicMRI(Modality):
     title = "DCE-MRI exam"
     task = "mri"
     is_large = True
+    followed_measures = ("longest_diameter_mm", "volume_ml", "ftv_ml", "enhancement_post1_percent")
+    image_meaning = "Early enhancement (% of the gland's signal)"
 
     def owns(self, entry: Entry) -> bool:
         return entry.exam is not None
+
+    def check(self, options: Options) -> None:
+        FTVThresholds.of(options.ftv)
 
     def seconds_an_entry(self, options: Options, model: ChosenModel | None) -> float:
         return 60 if model or options.correct_motion else 10
@@ -42,35 +56,41 @@ class DynamicMRI(Modality):
         assert entry.exam
         model = visit.model if visit.model and visit.model.card.task == self.task else None
         visit.progress(Update("Reading the exam", 0, 0))
+        phases = load_phases(entry.exam)
+        outliner = BoxOutliner(phases)
+        outlines = visit.user_outlines(entry, image_of(phases, entry.source), outliner)
+        given = {outliner.region_of(each.mask): replace(each, mask=np.empty(0)) for each in outlines or ()}
         found = examine(
-            load_phases(entry.exam),
+            phases,
             model.load() if model else None,
+            lesions=None if outlines is None else list(given),
+            thresholds=FTVThresholds.of(options.ftv),
             correct_motion=options.correct_motion,
             heatmap="heatmap" in options.steps,
             allow_unsuitable=options.allow_unsuitable,
             progress=visit.progress,
         )
+        del phases, outliner, outlines  # they may hold whole volumes
         visit.progress(Update("Writing maps", 0, 0))
-        phases, regions = found.mapped.phases, found.mapped.regions if "segment" in options.steps else []
-        volumes = found.volumes() | {"projection": found.projection()}
-        masks = {visit.file(f"region_{rank}.nrrd"): each.mask(phases.pre.shape) for rank, each in enumerate(regions, 1)}
-        files = {visit.file(f"{name}.nrrd"): volume for name, volume in volumes.items()} | masks
-        with ThreadPoolExecutor(_WRITERS) as pool:
-            written = pool.map(lambda path: write_nrrd(visit.out / path, compact(files[path]), phases.geometry), files)
-            drawn = _write_pictures(found, visit)
-            outlines = _outline_results(entry, found, masks, with_features="features" in options.steps)
-            list(written)
-        result = VisitResult([_view_result(entry, found, drawn)], _breast_results(entry, found), outlines)
-        curves = [[0, *(each.measures[f"enhancement_post{n}_percent"] or 0 for n in (1, 2))] for each in outlines]
+        files, drawn, lesions = _write(found, visit, given)
+        result = VisitResult(
+            [_view_result(entry, found, drawn, given)],
+            _breast_results(entry, found),
+            lesions,
+            images=_breast_images(entry, found, files["subtraction1"]) if "segment" in options.steps else (),
+        )
         section = render(
             "mri/templates/exam.html",
-            card=model and model.card,
             view=result.views[0],
-            breasts=[each.row() for each in result.breasts],
-            lesions=[each.row() for each in outlines],
+            breasts=result.breasts,
+            lesions=[each.row() for each in lesions],
+            is_given=found.mapped.given is not None,
             pictures={name: data_uri((visit.out / path).read_bytes(), "image/png") for name, path in drawn.items()},
-            curves=curves,
-            colours=KINETIC_COLOURS,
+            curves=[enhancement_curve(each.measures) for each in lesions],
+            times=(0, *(found.mapped.phases.seconds or range(1, len(found.mapped.phases.posts) + 1))),
+            late_phase=found.mapped.phases.late_number,
+            colours=KINETIC_COLOURS | COLOURS,
+            thresholds=found.mapped.thresholds,
             phases=entry.exam.phase_rows(),
             chosen_by=entry.exam.choice.basis,
         )
@@ -78,53 +98,114 @@ class DynamicMRI(Modality):
 
 
 MRI = DynamicMRI()
+_Given = Mapping[EnhancingRegion, UserOutline]
+
+
+def feature_settings(preset: str) -> FeatureSettings:
+    """The run's default preset is for gamma images, whose uptake ratios mean nothing here."""
+    return preset_settings("mri" if preset == Options.preset else preset)
+
+
+def _write(
+    found: Examination, visit: Visit, given: _Given
+) -> tuple[dict[str, str], dict[str, str], list[OutlineResult]]:
+    """Write the volumes while the pictures and features are made. Returns their paths by name, and the lesions."""
+    phases, regions = found.mapped.phases, found.mapped.regions if "segment" in visit.options.steps else []
+    volumes = found.volumes() | {"projection": found.projection()}
+    masks = {f"region_{rank}": region for rank, region in enumerate(regions, 1)}
+    files = {name: visit.file(f"{name}.nrrd") for name in (*volumes, *masks)}
+
+    def write(name: str) -> None:
+        voxels = masks[name].mask(phases.pre.shape) if name in masks else compact(volumes[name])
+        write_nrrd(visit.out / files[name], voxels, phases.geometry)
+
+    with ThreadPoolExecutor(_WRITERS) as pool:
+        written = pool.map(write, files)
+        drawn = _write_pictures(found, volumes, visit)
+        lesions = _outline_results(found, visit, {files[name]: region for name, region in masks.items()}, given)
+        list(written)
+    return files, drawn, lesions
 
 
 def _with_side(entry: Entry, side: str) -> Entry:
     return replace(entry, identity=entry.identity._replace(side=side))
 
 
-def _view_result(entry: Entry, found: Examination, drawn: dict[str, str]) -> ViewResult:
-    sides = found.mapped.sides
+def _view_result(entry: Entry, found: Examination, drawn: dict[str, str], given: _Given) -> ViewResult:
+    """An exam in which nothing was found is not `ok` unless that can be trusted."""
+    mapped = found.mapped
+    doubts = list(dict.fromkeys(flag for breast in mapped.breasts for flag in breast.doubts))
+    reason = found.objection or (f"Cannot tell: {'; '.join(doubts)}." if doubts and not mapped.regions else "")
+    origins = {each.origin for each in given.values()}
+    outline = "automatic" if mapped.given is None else "corrected" if "corrected" in origins else "given"
     return ViewResult(
-        _with_side(entry, sides[0] if len(sides) == 1 else ""),
-        status=UnsuitableError.status if found.objection else "ok",
-        reason=found.objection,
+        _with_side(entry, mapped.sides[0] if len(mapped.sides) == 1 else ""),
+        status=UnsuitableError.status if reason else "ok",
+        reason=reason,
         score=max(found.scores.values(), default=None),
+        band=CANNOT_TELL if doubts else "",
         flags=found.flags,
         thumbnail=next(iter(drawn.values()), None),
-        measures={"view": plane(found.mapped.phases.geometry)},
+        measures={"view": plane(mapped.phases.geometry), "outline": outline, "lesion_count": len(mapped.regions)},
     )
 
 
 def _breast_results(entry: Entry, found: Examination) -> list[BreastResult]:
     return [
-        BreastResult(entry.identity._replace(side=row["side"]), row["score"], measures=row)
-        for row in found.breast_rows()
+        BreastResult(
+            entry.identity._replace(side=breast.side),
+            row["score"],
+            CANNOT_TELL if breast.doubts else "",
+            tuple(dict.fromkeys((*breast.doubts, *breast.notes))),
+            row,
+        )
+        for breast, row in zip(found.mapped.breasts, found.breast_rows(), strict=True)
     ]
+
+
+def _breast_images(entry: Entry, found: Examination, subtraction: str) -> list[BreastImage]:
+    mapped, geometry = found.mapped, found.mapped.phases.geometry
+    steps, images = steps_mm(geometry), []
+    for side, mound in mapped.mounds.items():
+        landmark = np.linalg.solve(steps.T, mound.centre - geometry.origin_mm).tolist() if mound else []
+        unit = mapped.anatomy.tissue_level / 100
+        images.append(BreastImage(_with_side(entry, side), subtraction, unit, tuple(landmark), steps.tolist()))
+    return images
 
 
 def _outline_results(
-    entry: Entry, found: Examination, masks: dict[str, np.ndarray], with_features: bool
+    found: Examination, visit: Visit, regions: dict[str, EnhancingRegion], given: _Given
 ) -> list[OutlineResult]:
-    """Features are of the first post-contrast phase, as BSGIReceptor measures the region's segment."""
-    phases, rows = found.mapped.phases, found.mapped.measurements
-    features: list[Row] = [{}] * len(masks)
-    scanner = {"scanner": entry.exam.reference.header.scanner if entry.exam else ""}
-    if with_features:
-        measured = extract_many(
-            [Lesion(phases.post1, mask, phases.geometry.spacing_mm) for mask in masks.values()], "mri"
-        )
-        features = [{"reason": str(each)} if isinstance(each, BSGIError) else each for each in measured]
+    (entry,), mapped = visit.entries, found.mapped
+    assert entry.exam
+    features: list[tuple[Row, tuple[Flag, ...]]] = [({}, ())] * len(regions)
+    if "features" in visit.options.steps:
+        settings = feature_settings(visit.options.preset)
+        features = [
+            ({"reason": str(each)}, ())
+            if isinstance(each, BSGIError)
+            else ({**each, SETTINGS_COLUMN: settings_cell(settings)}, each.flags)
+            for each in lesion_features(mapped, list(regions.values()), settings)
+        ]
     return [
-        OutlineResult(_with_side(entry, row["side"]), row["rank"], path, measures={**row, **values, **scanner})
-        for path, row, values in zip(masks, rows, features, strict=False)
+        OutlineResult(
+            _with_side(entry, row["side"]),
+            row["rank"],
+            path,
+            flags,
+            {**row, **values, "scanner": entry.exam.reference.header.scanner},
+            row["score"],
+            given[region].origin if region in given else "automatic",
+            given[region].lesion_id if region in given else "",
+            tuple(region.centre.tolist()),
+        )
+        for (path, region), row, (values, flags) in zip(regions.items(), mapped.measurements, features, strict=False)
     ]
 
 
-def _write_pictures(found: Examination, visit: Visit) -> dict[str, str]:
+def _write_pictures(found: Examination, volumes: dict[str, np.ndarray], visit: Visit) -> dict[str, str]:
     paths = {}
-    for name, picture in pictures(found).items():
+    for name, picture in pictures(found, volumes).items():
         paths[name] = visit.file(f"{name}.png")
         with whole_file(visit.out / paths[name]) as scratch:
             picture.save(scratch, compress_level=3)

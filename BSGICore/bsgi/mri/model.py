@@ -1,6 +1,8 @@
 """A trained MRI model: an ensemble that scores each breast and shows where it looked."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,8 @@ from bsgi.core.progress import Progress, silent
 from bsgi.errors import InputError
 from bsgi.models.card import ModelCard
 from bsgi.models.model import Arrays, Model, Prediction
-from bsgi.mri.anatomy import Anatomy, find_anatomy
+from bsgi.mri.doubts import CANNOT_TELL
+from bsgi.mri.learning.framing import Frame, find_frame
 from bsgi.mri.learning.preparation import CROPPED, PreparedExam, exam_digest, objections, prepare
 from bsgi.mri.learning.recipes import MALIGNANT, Design
 from bsgi.mri.learning.scoring import Ensemble
@@ -24,7 +27,7 @@ _COARSER = 2.0  # than the coarsest training exam, and the model has seen nothin
 @dataclass(frozen=True, eq=False)
 class ExamInput:
     phases: Phases
-    anatomy: Anatomy
+    frame: Frame
     side: str = ""  # the breast that is asked about; blank for the more suspicious
 
 
@@ -49,13 +52,13 @@ class MRIModel(Model[ExamInput]):
 
     def read(self, case: Case) -> ExamInput:
         phases = load_phases(exam_of_case(case))
-        return ExamInput(phases, find_anatomy(phases), case.side)
+        return ExamInput(phases, find_frame(phases), case.side)
 
     def digest(self, given: ExamInput) -> int:
         return exam_digest(given.phases)
 
     def objection(self, given: ExamInput) -> str:
-        reasons = objections(given.phases, given.anatomy)
+        reasons = objections(given.phases, given.frame)
         coarsest, known = max(given.phases.geometry.spacing_mm or (0,)), self.card.input["coarsest_voxel_mm"]
         if coarsest > _COARSER * known:
             reasons.append(f"its voxels are {coarsest:.1f} mm long, and none in training passed {known:.1f} mm")
@@ -71,7 +74,7 @@ class MRIModel(Model[ExamInput]):
 
     def score(self, phases: Phases, *, allow_unsuitable: bool = False, progress: Progress = silent) -> BreastScores:
         """As `predict`, for each breast of an exam in memory."""
-        given = ExamInput(phases, find_anatomy(phases))
+        given = ExamInput(phases, find_frame(phases))
         return self._scored(given, self.admit(given, allow_unsuitable), progress)
 
     def heatmap(self, scored: BreastScores, phases: Phases) -> np.ndarray:
@@ -82,14 +85,20 @@ class MRIModel(Model[ExamInput]):
         cells = moved(prepared.geometry, (0, 0, 0), design.heatmap_cell.tolist())
         return resampled(heat.astype(np.float32), cells, phases.pre.shape, phases.geometry)
 
+    def cut_off(self, target: str = "") -> float:
+        return float(self.card.thresholds["cutoff"])
+
+    def cuts_in_card(self, cut_off: float, edges: Sequence[float], target: str = "") -> dict[str, Any]:
+        return {"cutoff": cut_off}
+
     def category(self, score: float, flags: tuple[Flag, ...]) -> str:
         """A breast is negative only if the network saw all of it."""
-        if score >= self.card.thresholds["cutoff"]:
+        if score >= self.cut_off():
             return "positive"
-        return "cannot tell" if has_flag(flags, CROPPED.code) else "negative"
+        return CANNOT_TELL if has_flag(flags, CROPPED.code) else "negative"
 
     def _scored(self, given: ExamInput, flags: tuple[Flag, ...], progress: Progress) -> BreastScores:
-        prepared = prepare(given.phases, given.anatomy, self.ensemble.design)
+        prepared = prepare(given.phases, given.frame, self.ensemble.design)
         outputs = self.ensemble.scores(prepared.voxels, self.card.parameters["test_augmentations"], progress)
-        scores = {side: float(outputs[:, MALIGNANT[side]].mean()) for side in prepared.sides}
+        scores = {side: float(self.recalibrated(outputs[:, MALIGNANT[side]].mean())) for side in prepared.sides}
         return BreastScores(scores, (*flags, *prepared.flags), prepared)

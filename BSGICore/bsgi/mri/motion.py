@@ -26,7 +26,7 @@ _FEWEST_VOXELS = 2 * _BLOCK
 
 
 def correct_motion(phases: Phases) -> Phases:
-    """The exam with its other two phases moved onto the first post-contrast one. A flag says by how much."""
+    """The exam with its other phases moved onto the first post-contrast one. A flag says by how much."""
     import SimpleITK as sitk
 
     coarse = phases.coarse
@@ -36,14 +36,15 @@ def correct_motion(phases: Phases) -> Phases:
     field_geometry = block_geometry(coarse.geometry, (_BLOCK,) * 3)
     tissue = block_mean(coarse.pre, (_BLOCK,) * 3) > coarse.pre.mean()
     with ThreadPoolExecutor(sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()) as threads:  # as many as ITK may use
-        fits = list(threads.map(partial(_fit_shifts, coarse.post1), (coarse.pre, coarse.post2)))
+        later = (phases.coarsened(volume) for volume in phases.later)
+        fits = list(threads.map(partial(_fit_shifts, coarse.post1), (coarse.pre, coarse.post2, *later)))
     corrected, largest = [], 0.0
-    for volume, shifts in zip((phases.pre, phases.post2), fits, strict=True):
+    for volume, shifts in zip((phases.pre, *phases.posts[1:]), fits, strict=True):
         shifts_mm = shifts @ steps_mm(coarse.geometry)
         largest = max(largest, float(np.quantile(np.linalg.norm(shifts_mm[tissue], axis=-1), 0.95)))
-        corrected.append(_warped(volume, phases.geometry, shifts_mm, field_geometry))
+        corrected.append(_warped(volume.astype(np.float32, copy=False), phases.geometry, shifts_mm, field_geometry))
     flags = (*phases.flags, Flag("motion_corrected", f"motion of up to {largest:.1f} mm was corrected"))
-    return replace(phases, pre=corrected[0], post2=corrected[1], flags=flags)
+    return replace(phases, pre=corrected[0], post2=corrected[1], later=tuple(corrected[2:]), flags=flags)
 
 
 def _fit_shifts(fixed: np.ndarray, moving: np.ndarray) -> np.ndarray:

@@ -1,25 +1,24 @@
-"""Enhancing regions: finding them, ranking them and measuring their curves."""
+"""Enhancing regions, and how one is outlined: by the search, in the user's box, or round the user's click."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
-from bsgi.core.boxes import Box, widened
-from bsgi.core.records import Record
-from bsgi.features.mesh import diameter
+from bsgi.core.boxes import Box, bounds, widened
+from bsgi.mri.anatomy.fields import grown, opened, voxels_in
+from bsgi.mri.enhancement import SMOOTHING_MM, Enhancement
 from bsgi.mri.loading import Phases
-from bsgi.mri.maps import KINETICS, LEAST_ENHANCEMENT, enhancement_ratio, kinetic_class
-from bsgi.reading.dce.grids import block_factors, block_mean, enlarged, point_mm, steps_mm
+from bsgi.reading.dce.grids import enlarged
 
-FTV_ENHANCEMENT = 70  # percent, as in the I-SPY trials
-_WORKING_MM = 1.5
-_SMOOTHING_MM = 1.0
 _THINNEST_MM = 4.0  # vessels, and the rim that movement leaves along the skin, are thinner
-_NEARBY = 2  # working voxels
 _SHARE_OF_PEAK = 0.4
-_SMALLEST_ML = 0.05
+_SHARE_ABOVE_BACKGROUND = 0.3
+_FAINTEST_GIVEN = 0.2  # as a share of the signal before; the user's lesion may have all but gone
+_SMALLEST_SATELLITE = 0.1  # of the largest piece in a box
+_CLICK_MM = 4
+_REACH_OF_A_CLICK_MM = 80
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,172 +27,139 @@ class EnhancingRegion:
 
     box: Box
     inside: np.ndarray
-    strength: float  # what regions are ranked by
+    given_box: Box | None = None  # the user's, in which the functional tumour volume is counted
+
+    @classmethod
+    def of_mask(cls, mask: np.ndarray) -> "EnhancingRegion":
+        box = bounds(mask)
+        return cls(box, mask[box].astype(bool))
 
     @property
     def centre(self) -> np.ndarray:
         return np.argwhere(self.inside).mean(axis=0) + [part.start for part in self.box]
 
     def mask(self, shape: tuple[int, ...]) -> np.ndarray:
-        mask = np.zeros(shape, bool)
-        mask[self.box] = self.inside
+        return self.within(tuple(slice(0, length) for length in shape))
+
+    def within(self, window: Box) -> np.ndarray:
+        """The region's mask in a `window` that holds its box."""
+        mask = np.zeros([part.stop - part.start for part in window], bool)
+        mask[shifted(self.box, [-part.start for part in window])] = self.inside
         return mask
 
-
-@dataclass(frozen=True, eq=False)
-class RegionMeasurements(Record):
-    """Size, place and kinetics. The shares are of the voxels that enhance by half or more."""
-
-    rank: int
-    side: str
-    rank_in_breast: int
-    volume_ml: float
-    ftv_ml: float
-    longest_diameter_mm: float  # between the centres of two voxels
-    centre_l_mm: float
-    centre_p_mm: float
-    centre_s_mm: float
-    signal_pre: float
-    signal_post1: float
-    signal_post2: float
-    enhancement_post1_percent: float | None
-    enhancement_post2_percent: float | None
-    signal_enhancement_ratio: float
-    curve: str
-    persistent_share: float
-    plateau_share: float
-    washout_share: float
+    def values(self, volume: np.ndarray) -> np.ndarray:
+        return volume[self.box][self.inside]
 
 
-@dataclass(frozen=True, eq=False)
-class Enhancement:
-    """Enhancement in voxels of about 1.5 mm, smoothed and averaged over both phases to quieten the noise."""
-
-    factors: tuple[int, ...]
-    pre: np.ndarray
-    post1: np.ndarray
-    amount: np.ndarray
-    least: float
-    enhancing: np.ndarray
-
-    @classmethod
-    def of(cls, phases: Phases, least: float) -> "Enhancement":
-        factors = block_factors(phases.pre.shape, phases.geometry, _WORKING_MM)
-        sigma = _SMOOTHING_MM / np.multiply(phases.geometry.spacing_mm or 1, factors)
-        pre, post1, post2 = (block_mean(volume, factors) for volume in phases.volumes)
-        amount = ndimage.gaussian_filter((post1 + post2) / 2 - pre, sigma, truncate=2)
-        return cls(factors, pre, post1, amount, least, (amount > least) & (amount > pre * (LEAST_ENHANCEMENT / 100)))
+def shifted(box: Box, offsets: Sequence[int]) -> Box:
+    return tuple(slice(part.start + offset, part.stop + offset) for part, offset in zip(box, offsets, strict=True))
 
 
-def find_regions(
-    phases: Phases, rise: Enhancement, searched: np.ndarray, air_level: float, most: int
-) -> list[EnhancingRegion]:
-    """Up to `most` regions that lie mainly in `searched`, strongest first.
-
-    Strength is the mean rise squared times the cube root of the volume, so that a small, bright lesion outranks a wide,
-    faint patch of normal parenchyma.
-    """
-    factors, amount = rise.factors, rise.amount
-    spacing = np.multiply(phases.geometry.spacing_mm or 1, factors)
-    allowed = searched[tuple(slice(f // 2, n * f, f) for f, n in zip(factors, amount.shape, strict=True))]
-    found = []
-    for box, piece in _thick_pieces(rise.enhancing, spacing, (0, 0, 0)):
-        if allowed[box][piece].mean() < 0.5:
-            continue
-        level = max(rise.least, _SHARE_OF_PEAK * float(np.quantile(amount[box][piece], 0.99)))
-        for core_box, core in _thick_pieces(piece & (amount[box] >= level), spacing, [part.start for part in box]):
-            if _is_moved_skin(core_box, core, rise.pre, rise.post1, air_level):
-                continue
-            strength = float(amount[core_box][core].mean()) ** 2 * float(core.sum() * spacing.prod()) ** (1 / 3)
-            found.append((EnhancingRegion(core_box, core, strength), level))
-    found.sort(key=lambda pair: -pair[0].strength)
-    regions: list[EnhancingRegion] = []
-    taken = np.zeros(phases.pre.shape, bool)
-    for core_region, level in found[:most]:
-        region = _on_full_grid(core_region, level, factors, phases, taken)
-        if region.inside.sum() * np.prod(phases.geometry.spacing_mm or 1) >= 1000 * _SMALLEST_ML:
-            taken[region.box] |= region.inside
-            regions.append(region)
-    return regions
+def thick_pieces(mask: np.ndarray, spacing: np.ndarray) -> list[EnhancingRegion]:
+    """The connected parts of `mask` once what is thin has been opened away."""
+    return _pieces(opened(mask, voxels_in(_THINNEST_MM, spacing, mask.shape)))
 
 
-def _is_moved_skin(box: Box, inside: np.ndarray, pre: np.ndarray, post: np.ndarray, air_level: float) -> bool:
-    """Whether the piece lies by air, and is no brighter than tissue within a few millimetres was before contrast."""
-    wider = widened(box, [_NEARBY] * 3, pre.shape)
-    inner = tuple(
-        slice(part.start - outer.start, part.stop - outer.start) for part, outer in zip(box, wider, strict=True)
-    )
-    darkest, brightest = (
-        np.median(extreme(pre[wider], 2 * _NEARBY + 1)[inner][inside])
-        for extreme in (ndimage.minimum_filter, ndimage.maximum_filter)
-    )
-    return bool(darkest < 1.5 * air_level and np.median(post[box][inside]) < 1.1 * brightest)
+def _pieces(mask: np.ndarray) -> list[EnhancingRegion]:
+    labels, _ = ndimage.label(mask)
+    return [EnhancingRegion(box, labels[box] == label) for label, box in enumerate(ndimage.find_objects(labels), 1)]
 
 
-def _thick_pieces(mask: np.ndarray, spacing: np.ndarray, corner: Sequence[int]) -> list[tuple[Box, np.ndarray]]:
-    """The connected parts of `mask` once what is thin has been opened away, with boxes counted from `corner`."""
-    size = np.clip(np.rint(_THINNEST_MM / spacing), 1, mask.shape).astype(int)
-    labels, _ = ndimage.label(_opened(mask, size))
-    return [
-        (tuple(slice(s.start + c, s.stop + c) for s, c in zip(box, corner, strict=True)), labels[box] == label)
-        for label, box in enumerate(ndimage.find_objects(labels), 1)
-    ]
+def cores(piece: EnhancingRegion, rise: Enhancement, background: float) -> Iterator[tuple[EnhancingRegion, float]]:
+    """The parts of a piece that stand out from the `background` rise, each with the level of its edge."""
+    level = _edge_level(float(np.quantile(piece.values(rise.amount), 0.99)), background)
+    for core in thick_pieces(piece.inside & (rise.amount[piece.box] >= level), rise.spacing) or [None]:
+        yield (replace(core, box=shifted(core.box, [part.start for part in piece.box])) if core else piece), level
 
 
-def _opened(mask: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """Opening by a box, as shifted views: many times faster than the general filter."""
-    for axis, length in enumerate(size):
-        for _ in range(length - 1):
-            mask = np.moveaxis(mask, axis, 0)
-            mask = np.moveaxis(mask[1:] & mask[:-1], 0, axis)
-    for axis, length in enumerate(size):
-        for _ in range(length - 1):
-            mask = np.moveaxis(np.pad(mask, [(1, 1) if other == axis else (0, 0) for other in range(3)]), axis, 0)
-            mask = np.moveaxis(mask[1:] | mask[:-1], 0, axis)
-    return mask
+def _edge_level(peak: float, background: float = 0) -> float:
+    return max(_SHARE_OF_PEAK * peak, background + _SHARE_ABOVE_BACKGROUND * (peak - background))
 
 
-def _on_full_grid(
-    core: EnhancingRegion, level: float, factors: tuple[int, ...], phases: Phases, taken: np.ndarray
-) -> EnhancingRegion:
+def on_full_grid(core: EnhancingRegion, level: float, factors: Sequence[int], phases: Phases) -> EnhancingRegion:
     """Give back the edge that the opening took, at the exam's own resolution."""
     margins = [(min(2, part.start), 2) for part in core.box]
     box = tuple(
         slice((part.start - before) * factor, min((part.stop + after) * factor, length))
         for part, (before, after), factor, length in zip(core.box, margins, factors, phases.pre.shape, strict=True)
     )
-    pre, post1, post2 = (volume[box] for volume in phases.volumes)
+    pre, post1, post2 = (volume[box].astype(np.float32, copy=False) for volume in phases.volumes)
     padded = np.pad(core.inside, margins)
     seed, near = (
         enlarged(mask, factors, pre.shape) for mask in (padded, ndimage.binary_dilation(padded, iterations=2))
     )
-    sigma = _SMOOTHING_MM / 2 / np.array(phases.geometry.spacing_mm)
-    rise = ndimage.gaussian_filter((post1 + post2) / 2 - pre, sigma)
-    inside = near & (rise >= level) & ~taken[box]
-    return EnhancingRegion(box, ndimage.binary_propagation(seed & inside, mask=inside), core.strength)
+    rise = ndimage.gaussian_filter((post1 + post2) / 2 - pre, SMOOTHING_MM / 2 / phases.spacing)
+    labels, count = ndimage.label(near & (rise >= level))
+    is_seeded = np.bincount(labels[seed], minlength=count + 1) > 0
+    is_seeded[0] = False
+    return EnhancingRegion(box, is_seeded[labels])
 
 
-def measure_region(region: EnhancingRegion, phases: Phases, rank: int, side: str, in_breast: int) -> RegionMeasurements:
-    pre, post1, post2 = (volume[region.box][region.inside].astype(float) for volume in phases.volumes)
-    voxel_ml = float(np.prod(phases.geometry.spacing_mm or 1)) / 1000
-    curve = [np.asarray(values.mean()) for values in (pre, post1, post2)]
-    percents = [float(100 * (value / curve[0] - 1)) if curve[0] > 0 else None for value in curve[1:]]
-    classes = kinetic_class(post1, post2)[100 * post1 >= (100 + LEAST_ENHANCEMENT) * pre]
-    shares = np.bincount(classes, minlength=4)[1:] / max(len(classes), 1)
-    centre = point_mm(region.centre, phases.geometry)
-    surface = np.argwhere(region.inside & ~ndimage.binary_erosion(region.inside))
-    return RegionMeasurements(
-        rank=rank,
-        side=side,
-        rank_in_breast=in_breast,
-        volume_ml=len(pre) * voxel_ml,
-        ftv_ml=int(np.sum((100 * post1 >= (100 + FTV_ENHANCEMENT) * pre) & (post2 > pre))) * voxel_ml,
-        longest_diameter_mm=diameter(surface @ steps_mm(phases.geometry)),
-        enhancement_post1_percent=percents[0],
-        enhancement_post2_percent=percents[1],
-        signal_enhancement_ratio=float(enhancement_ratio(*curve)),
-        curve=KINETICS[int(kinetic_class(curve[1], curve[2])) - 1],
-        **{f"centre_{axis}_mm": float(value) for axis, value in zip("lps", centre, strict=True)},
-        **{f"signal_{role}": float(value) for role, value in zip(("pre", "post1", "post2"), curve, strict=True)},
-        **{f"{name}_share": float(share) for name, share in zip(KINETICS, shares, strict=True)},
+def outline_in_box(phases: Phases, box: Box) -> EnhancingRegion | None:
+    """The lesion in a box, with its larger satellites; None if nothing enhances there.
+
+    Args:
+        phases: The exam.
+        box: A slice of the array for each axis: slices, rows and columns.
+
+    Example:
+        >>> outline_in_box(phases, np.s_[60:78, 23:41, 45:62]).mask(phases.pre.shape)
+    """
+    inside = phases.cropped(box)
+    rise = Enhancement.of(inside)
+    enhancing = rise.amount > _FAINTEST_GIVEN * np.maximum(rise.pre, np.median(rise.pre))
+    if not (
+        pieces := thick_pieces(enhancing, rise.spacing) or _pieces(opened(enhancing, np.minimum(2, enhancing.shape)))
+    ):
+        return None
+    strongest = max(pieces, key=lambda piece: np.square(piece.values(rise.amount)).sum())
+    level = _edge_level(_peak(strongest, rise), max(float(np.quantile(rise.amount, 0.25)), 0) / 2)
+    above = enhancing & (rise.amount >= level)
+    pieces = thick_pieces(above, rise.spacing) or _pieces(above)
+    least = _SMALLEST_SATELLITE * max(piece.inside.sum() for piece in pieces)
+    core = np.any([piece.mask(above.shape) for piece in pieces if piece.inside.sum() >= least], axis=0)
+    found = on_full_grid(EnhancingRegion.of_mask(core), level, rise.factors, inside)
+    return (
+        EnhancingRegion(shifted(found.box, [part.start for part in box]), found.inside, box)
+        if found.inside.any()
+        else None
+    )
+
+
+def _peak(piece: EnhancingRegion, rise: Enhancement) -> float:
+    """Of the piece's brighter part, so that faint tissue round a small lesion does not lower it."""
+    values = piece.values(rise.amount)
+    return float(np.quantile(values[values >= _SHARE_OF_PEAK * values.max()], 0.99))
+
+
+def outline_at(phases: Phases, index: Sequence[int]) -> EnhancingRegion | None:
+    """The lesion at a click on the voxel (slice, row, column); None if nothing enhances there."""
+    voxel = tuple(slice(place, place + 1) for place in index)
+    window = widened(
+        voxel, voxels_in(_REACH_OF_A_CLICK_MM, phases.spacing, phases.pre.shape).tolist(), phases.pre.shape
+    )
+    inside = phases.cropped(window)
+    rise = Enhancement.of(inside)
+    clicked = np.zeros(rise.amount.shape, bool)
+    place = np.subtract(index, [part.start for part in window]) // rise.factors
+    clicked[tuple(np.minimum(place, np.subtract(clicked.shape, 1)))] = True
+    near = grown(clicked, voxels_in(_CLICK_MM / 2, rise.spacing, clicked.shape))
+    peak, core = float(rise.amount[near].max()), None
+    if peak <= _FAINTEST_GIVEN * float(np.median(rise.pre[near])):
+        return None
+    for _ in range(2):  # the click may be on a dim part, so the level is set again from what it reaches
+        above = rise.amount >= (level := _edge_level(peak))
+        touched = [each for each in thick_pieces(above, rise.spacing) if each.values(near).any()]
+        touched = touched or (
+            [] if core else [each for each in _pieces(above & grown(near, (2, 2, 2))) if each.values(near).any()]
+        )
+        if touched:
+            core, edge = max(touched, key=lambda each: each.values(near).sum()), level
+            peak = _peak(core, rise)
+    assert core
+    found = on_full_grid(core, edge, rise.factors, inside)
+    return (
+        EnhancingRegion(shifted(found.box, [part.start for part in window]), found.inside)
+        if found.inside.any()
+        else None
     )

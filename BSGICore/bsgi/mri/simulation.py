@@ -89,9 +89,11 @@ def simulate_exams(out: str | Path, patients: int, seed: int = 0, progress: Prog
             exam, patient = simulate_exam(seed, index), f"SIM-MR-{seed}-{index:04d}"
             arrays = {role: volume.astype(np.uint16) for role, volume in zip(ROLES, exam.phases.volumes, strict=True)}
             arrays |= {f"lesion_{side}": mask for side, mask in exam.lesions.items()}
+            masks = [label * mask for label, mask in enumerate(exam.lesions.values(), 1)]
+            arrays["mask"] = np.max([np.zeros_like(arrays["pre"]), *masks], axis=0).astype(np.uint8)
             for name, array in arrays.items():
                 write_nrrd(out / patient / f"{name}.nrrd", array, exam.phases.geometry, {SIMULATED_KEY: "1"})
-            rows.append({"image": patient, "patient": patient, **_labels(exam)})
+            rows.append({"image": patient, "mask": f"{patient}/mask.nrrd", "patient": patient, **_labels(exam)})
             progress(Update("Simulating", index + 1, patients))
         write_table(out / "cases.csv", rows)
     return out / "cases.csv"

@@ -30,6 +30,7 @@ class Options:
     device: str = "auto"
     modality: str = ""  # gamma, mri or ultrasound, for files that do not say
     ignore_masks: bool = False  # of a cases table, so that lesions are searched for
+    ftv: Mapping[str, float] = field(default_factory=dict)  # the thresholds of an MRI lesion's functional volume
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", _ordered(self.steps))

@@ -11,7 +11,8 @@ from bsgi.core.flags import Flag, has_flag
 from bsgi.core.image import Geometry
 from bsgi.errors import UnsuitableError
 from bsgi.models.model import digest
-from bsgi.mri.anatomy import NO_OUTLINE, UNKNOWN_SIDE, Anatomy, find_anatomy
+from bsgi.mri.anatomy.breasts import UNKNOWN_SIDE
+from bsgi.mri.learning.framing import Frame, find_frame
 from bsgi.mri.learning.recipes import Design
 from bsgi.mri.loading import LITTLE_ENHANCEMENT, Phases, load_phases
 from bsgi.reading.dce.exam import Exam
@@ -24,7 +25,7 @@ _BRIGHTEST = 8.0  # times the tissue's signal
 _LEAST_SEEN = 0.9
 _LEAST_COVER_MM = 60
 CROPPED = Flag("breasts_cropped", "part of the breasts lies outside the network's field of view")
-_PREPARATION = 2  # goes up when the same exam would be prepared differently
+_PREPARATION = 3  # goes up when the same exam would be prepared differently
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,28 +41,26 @@ def exam_digest(phases: Phases) -> int:
     return digest(np.array([volume[::3, ::3, ::3] for volume in (phases.pre, phases.post1)], "<f4").tobytes())
 
 
-def objections(phases: Phases, anatomy: Anatomy) -> list[str]:
+def objections(phases: Phases, frame: Frame) -> list[str]:
     """Why no network should learn from this exam or judge it."""
     cover = float(np.min(np.multiply(phases.pre.shape, phases.geometry.spacing_mm or 1)))
     conditions = {
         f"it covers only {cover:.0f} mm, which is not a whole breast": cover < _LEAST_COVER_MM,
-        "it does not show the outline of a breast": has_flag(anatomy.flags, NO_OUTLINE.code),
+        "it does not show the outline of a breast": not frame.is_outlined,
         LITTLE_ENHANCEMENT: has_flag(phases.flags, LITTLE_ENHANCEMENT.code),
     }
     return [reason for reason, holds in conditions.items() if holds]
 
 
-def prepare(phases: Phases, anatomy: Anatomy, design: Design) -> PreparedExam:
+def prepare(phases: Phases, frame: Frame, design: Design) -> PreparedExam:
     """One breast alone is put where it would lie in an exam of both."""
-    if anatomy.midline is None and not phases.side:
+    if frame.midline is None and not phases.side:
         raise UnsuitableError(f"The exam cannot be scored: {UNKNOWN_SIDE}.")
-    breasts = point_mm(np.argwhere(anatomy.breasts), phases.coarse.geometry)
-    geometry = _placed_grid(phases, anatomy, breasts, design)
-    scale = np.float32(1 / max(anatomy.tissue_level, 1e-30))
+    breasts = point_mm(np.argwhere(frame.breasts), phases.coarse.geometry)
+    geometry = _placed_grid(phases, frame, breasts, design)
+    scale = np.float32(1 / max(frame.tissue_level, 1e-30))
     if design.without_chest:
-        scale = scale * (
-            1 - resampled(anatomy.chest.astype(np.float32), phases.coarse.geometry, design.shape, geometry)
-        )
+        scale = scale * (1 - resampled(frame.chest.astype(np.float32), phases.coarse.geometry, design.shape, geometry))
     pre, post1, post2 = (
         (scale * _on_grid(volume, phases.geometry, design, geometry)).clip(0, _BRIGHTEST) for volume in phases.volumes
     )
@@ -69,7 +68,7 @@ def prepare(phases: Phases, anatomy: Anatomy, design: Design) -> PreparedExam:
     voxels = np.stack(channels, dtype=np.float16)
     inside = (breasts - geometry.origin_mm) / (np.multiply(design.shape, design.spacing_mm)[::-1])
     seen = np.all((inside >= 0) & (inside <= 1), axis=1).mean()
-    sides = (phases.side,) if anatomy.midline is None else ("L", "R")
+    sides = (phases.side,) if frame.midline is None else ("L", "R")
     return PreparedExam(voxels, geometry, sides, (CROPPED,) if seen < _LEAST_SEEN else ())
 
 
@@ -79,13 +78,13 @@ def _on_grid(volume: np.ndarray, source: Geometry, design: Design, target: Geome
     return resampled(block_mean(volume, factors), block_geometry(source, factors), design.shape, target)
 
 
-def _placed_grid(phases: Phases, anatomy: Anatomy, breasts: np.ndarray, design: Design) -> Geometry:
+def _placed_grid(phases: Phases, frame: Frame, breasts: np.ndarray, design: Design) -> Geometry:
     width, _, height = (np.multiply(np.subtract(design.shape, 1), design.spacing_mm))[::-1]
     centre = breasts.mean(axis=0)
-    if anatomy.midline is None:
+    if frame.midline is None:
         midline = centre[0] + (-width / 4 if phases.side == "L" else width / 4)
     else:
-        midline = anatomy.midline_point(phases)[0]
+        midline = frame.midline_point(phases)[0]
     front = np.quantile(breasts[:, 1], 0.001) - _AIR_IN_FRONT_MM
     return Geometry(tuple(design.spacing_mm), (float(midline - width / 2), float(front), float(centre[2] - height / 2)))
 
@@ -123,16 +122,16 @@ def _key(exam: Exam, design: Design) -> str:
 
 def _prepared(exam: Exam, design: Design, path: Path) -> CachedExam:
     phases = load_phases(exam)
-    anatomy = find_anatomy(phases)
-    if reasons := objections(phases, anatomy):
+    frame = find_frame(phases)
+    if reasons := objections(phases, frame):
         raise UnsuitableError(f"{exam.source}: {'; '.join(reasons)}.")
-    prepared = prepare(phases, anatomy, design)
+    prepared = prepare(phases, frame, design)
     with whole_file(path) as scratch:
         np.save(scratch, prepared.voxels)
     geometry, reference = phases.geometry, exam.reference
     leftward = None
-    if reference.slices and anatomy.midline is not None:
-        leftward = [geometry.origin_mm[0] - anatomy.midline_point(phases)[0], *steps_mm(geometry)[1:, 0]]
+    if reference.slices and frame.midline is not None:
+        leftward = [geometry.origin_mm[0] - frame.midline_point(phases)[0], *steps_mm(geometry)[1:, 0]]
     coarsest = max(geometry.spacing_mm or (0,))
     return CachedExam(
         str(path), prepared.sides, exam.date, reference.header.simulated, coarsest, exam_digest(phases), leftward

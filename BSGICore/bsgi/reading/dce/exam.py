@@ -1,4 +1,4 @@
-"""Describe a DCE exam from its headers: all of its volumes, and the three that are used."""
+"""Describe a DCE exam from its headers: all of its volumes, and those that are its phases."""
 
 import re
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ import numpy as np
 from bsgi.core.flags import Flag
 from bsgi.reading.calibration import given_geometry, is_placeholder
 from bsgi.reading.dce.grids import centre_mm, plane, point_mm, steps_mm, width_mm
-from bsgi.reading.dce.phases import ROLE_NAMES, ROLES, Choice, why_not_a_phase
+from bsgi.reading.dce.phases import ROLE_NAMES, ROLES, Choice, later_phases, why_not_a_phase
 from bsgi.reading.dce.volumes import Volume
 from bsgi.reading.limits import listed
 
@@ -49,6 +49,22 @@ class Exam:
     def reference(self) -> Volume:
         """The first post-contrast phase, on whose grid all results lie."""
         return self.choice.found[1]
+
+    @property
+    def later(self) -> list[Volume]:
+        """The phases after the second post-contrast one. The user's own choice is of three phases, and has none."""
+        if self.choice.problem or self.choice.basis == BY_USER:
+            return []
+        return later_phases(self.volumes, self.choice.found[-1])
+
+    @property
+    def seconds(self) -> tuple[float, ...]:
+        """Of each post-contrast phase after the pre-contrast one. Empty unless the headers give each its own time."""
+        times = [
+            volume.acquired_s or 0 for volume in (*self.choice.found, *self.later) if volume.acquired_s is not None
+        ]
+        is_timed = len(times) == len(ROLES) + len(self.later) and min(np.diff(times)) > 0
+        return tuple(time - times[0] for time in times[1:]) if is_timed else ()
 
     @property
     def side(self) -> str:
@@ -112,19 +128,18 @@ class Exam:
 
     def phase_rows(self) -> list[dict[str, Any]]:
         """One row for each phase that was found, in order. Seconds count from the first of them."""
-        start = next((volume.acquired_s for volume in self.choice.found), None)
-        timed = len({volume.acquired_s for volume in self.choice.found} - {None}) == len(ROLES)
+        times = (0, *self.seconds) if self.seconds else ()
         return [
-            {"role": role, **_row(volume), "seconds": round((volume.acquired_s or 0) - (start or 0)) if timed else None}
-            for role, volume in zip(ROLES, self.choice.phases, strict=True)
-            if volume
+            {"role": role, **_row(volume), "seconds": round(times[index]) if times else None}
+            for index, (volume, role) in enumerate(self._roles.items())
         ]
 
     def summary(self) -> dict[str, Any]:
         """The exam's entry in `bsgi inspect --json`."""
         geometry = None if self.problem else self.reference.geometry
         spacing = list(geometry.spacing_mm or ()) if geometry else []
-        roles = {volume: role for role, volume in zip(ROLES, self.choice.phases, strict=True)}
+        rows, later = self.phase_rows(), dict.fromkeys(self.later, "a later phase")
+        roles = {volume: role for volume, role in self._roles.items() if volume not in later}
         return {
             "source": self.source,
             "status": "refused" if self.problem else "ok",
@@ -138,9 +153,14 @@ class Exam:
             "counts_per_detector": None,
             "flags": list(self.flags),
             "chosen_by": self.choice.basis,
-            "phases": self.phase_rows(),
+            "phases": rows[: len(ROLES)],
+            "later_phases": rows[len(ROLES) :],
             "series": [
-                {"role": roles.get(volume, ""), **_row(volume), "note": why_not_a_phase(volume) or volume.problem}
+                {
+                    "role": roles.get(volume, ""),
+                    **_row(volume),
+                    "note": why_not_a_phase(volume) or volume.problem or later.get(volume, ""),
+                }
                 for volume in self.volumes
             ],
         }
@@ -155,6 +175,11 @@ class Exam:
             for row in rows
         ]
         return lines if self.choice.problem else [*lines, f"Chosen by {self.choice.basis}."]
+
+    @property
+    def _roles(self) -> dict[Volume, str]:
+        roles = {volume: role for role, volume in zip(ROLES, self.choice.phases, strict=True) if volume}
+        return roles | {volume: f"post{number}" for number, volume in enumerate(self.later, len(ROLES))}
 
     @property
     def _is_wide(self) -> bool:

@@ -68,6 +68,18 @@ def choose_phases(volumes: Sequence[Volume]) -> Choice:
     return _checked_against_clock(choices[0])
 
 
+def later_phases(volumes: Sequence[Volume], second: Volume) -> list[Volume]:
+    """The rest of the run after its second post-contrast phase, in order."""
+    run = next((run for run in _group_runs(volumes) if second in run), [second])
+    if second.name.post_number:
+        numbers = {volume: number + volume.index for volume in run if (number := volume.name.post_number)}
+        rest = sorted((volume for volume in numbers if numbers[volume] > numbers[second]), key=numbers.__getitem__)
+        # A last phase may be called just `late` or `delayed`.
+        return rest + [v for v in run if v not in numbers and v.name.timing == "post" and _is_later(v, second)]
+    rest = [volume for volume in run[run.index(second) + 1 :] if volume.name.timing != "pre"]
+    return [volume for volume in rest if volume.series == second.series] if second.count > 1 else rest
+
+
 def why_not_a_phase(volume: Volume) -> str:
     """Blank for a volume that might be one."""
     header = volume.header
