@@ -173,6 +173,8 @@ def _fill(table: ResultTable, headings: Sequence[str], names: Sequence[str], row
 
 def _cell(row: Row, name: str) -> str:
     value, low, high = (row.get(name + ending) for ending in ("", "_ci95_low", "_ci95_high"))
+    if isinstance(value, bool):
+        return _("yes") if value else _("no")
     if not isinstance(value, float):
         return cell_text(value)
     digits = 0 if value >= 100 else 1 if value >= 10 else 2 if value >= 0.2 else 3

@@ -16,6 +16,7 @@ from bsgi.reports.sections import write_sections
 from bsgi.reports.viewer import Outline, Pane, viewer
 from builders.breasts import breast_view, disc
 from builders.browser_pixels import HOSTILE, coloured, images_of, saved, shown, value_at
+from builders.therapy import visit
 
 STEPS = np.repeat([[0.0, 10, 20, 30, 40, 80]], 4, axis=1).repeat(8, axis=0)  # six upright bands
 
@@ -194,6 +195,17 @@ def test_one_window_shows_which_breast_takes_up_more_whatever_the_length_of_the_
     tissue = [value_at(shown(image), 0.5, 0.5) for image in images_of(page)]
     assert tissue == pytest.approx([102, 153, 102], abs=8)
     assert page.locator(".pane").last.text_content().split() == ["Left", "MLO", "No", "image"]
+
+
+def test_a_lesion_has_one_letter_in_all_its_views_and_phases(open_page, tmp_path):
+    spots = [(25, 45, 24), (-30, 95, 14)]
+    views = [view for phase in ("early", "delayed") for view in visit(0, spots, ("CC", "MLO"), phase=phase)]
+    page = open_page(study(tmp_path, views))
+    letters = [
+        sorted(pane.locator("[data-overlay=labels]").all_text_contents()) for pane in page.locator(".pane").all()
+    ]
+    assert letters == [letters[0]] * 4 and len(set(letters[0])) == 2
+    assert page.locator("h3").all_inner_texts() == ["Lesion A", "Lesion B"]
 
 
 @pytest.mark.parametrize(

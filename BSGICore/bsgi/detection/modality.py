@@ -83,7 +83,7 @@ class Gamma(Modality):
             heatmap_top=max(tops, default=1.0),
             images=[image for found in findings if (image := _breast_image(found, visit))],
         )
-        return replace(result, sections=[gamma_section(result, findings, visit, meaning)])
+        return replace(result, sections=[gamma_section(result, findings, related.same_lesion, visit, meaning)])
 
     def follow(self, views: list[Row], lesions: list[Row], breasts: list[Row]) -> None:
         related = relate(views, lesions)

@@ -34,14 +34,20 @@ _BREAST_FACTS = ("lesion_count", "conners_background", "background_uptake", "lef
 _HELP = {"score": ("Score", "How suspicious this outline is, from 0 to 1")} | COLUMN_HELP
 
 
-def gamma_section(result: VisitResult, findings: Sequence[Findings], visit: Visit, heatmap_meaning: str) -> Markup:
+def gamma_section(
+    result: VisitResult,
+    findings: Sequence[Findings],
+    same_lesion: Sequence[Sequence[Row]],
+    visit: Visit,
+    heatmap_meaning: str,
+) -> Markup:
     order = hanging_order([found.view for found in findings])
     rows = [
         each.row() | {"name": _name(found.view.side, found.view.view, found.view.phase), "found": found}
         for found, each in zip(findings, result.views, strict=True)
     ]
     views = [rows[index] for index in order if isinstance(index, int)]
-    lesions = _lesions([each.row() for each in result.outlines], views)
+    lesions = _lesions([each.row() for each in result.outlines], same_lesion, views)
     labels = {(row["source"], row["rank"]): label for label, outlines in lesions.items() for row in outlines}
     breasts = [each.row() | {"facts": _facts([each.measures], _BREAST_FACTS)} for each in result.breasts]
     return render(
@@ -63,14 +69,16 @@ def _name(side: str, view: str, phase: str) -> str:
     return f"{_SIDES[side]} {view or 'view unknown'}{f', {phase}' if phase else ''}"
 
 
-def _lesions(outlines: Sequence[Row], views: Sequence[Row]) -> dict[str, list[Row]]:
+def _lesions(
+    outlines: Sequence[Row], same_lesion: Sequence[Sequence[Row]], views: Sequence[Row]
+) -> dict[str, list[Row]]:
     """The outlines of each lesion, under a letter that marks it in every view."""
+    lesion_of = {(row["source"], row["rank"]): at for at, rows in enumerate(same_lesion) for row in rows}
     groups: dict[object, list[Row]] = {}
     for view in views:
         for row in (row for row in outlines if row["source"] == view["source"]):
-            partner = row.get("paired_source"), row.get("paired_rank")
-            key = partner if partner in groups else (row["source"], row["rank"])
-            groups.setdefault(key, []).append(row | {"seen_in": view})
+            key = row["source"], row["rank"]
+            groups.setdefault(lesion_of.get(key, key), []).append(row | {"seen_in": view})
     letters = len(ascii_uppercase)
     return {ascii_uppercase[at % letters] * (at // letters + 1): rows for at, rows in enumerate(groups.values())}
 
@@ -104,7 +112,11 @@ def _cell(row: Row, name: str) -> tuple[str, str]:
 
 
 def _viewer(
-    rows: Sequence[Row], order: Sequence[int | tuple[str, str, str]], labels: dict, meaning: str, heat_top: float
+    rows: Sequence[Row],
+    order: Sequence[int | tuple[str, str, str]],
+    labels: dict[tuple[str, int], str],
+    meaning: str,
+    heat_top: float,
 ) -> Markup:
     tissues = {index: _tissue(row["found"]) for index, row in enumerate(rows) if row["found"].shown}
     if not tissues:

@@ -111,7 +111,10 @@ def _is_known(value: Any) -> bool:
 @cache
 def _environment() -> Environment:
     loader = FileSystemLoader([Path(__file__).parent / "templates", Path(__file__).parents[1]])
-    environment = Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False)
+    # Each process compiles the templates anew, and optimising them costs more than it saves.
+    environment = Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True, auto_reload=False, optimized=False
+    )
     environment.filters |= {"number": number, "percent": percent, "interval": interval, "p_value": p_value}
     environment.filters |= {"sentence": sentence, "signed": signed}
     environment.globals |= {"notice": NOTICE, "version": VERSION}
