@@ -61,6 +61,7 @@ slicerMacroBuildScriptedModule(
     bsgi/classifiers/columns.py
     bsgi/classifiers/combat.py
     bsgi/classifiers/covariates.py
+    bsgi/classifiers/exams.py
     bsgi/classifiers/families.py
     bsgi/classifiers/from_sklearn.py
     bsgi/classifiers/harmony.py

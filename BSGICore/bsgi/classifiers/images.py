@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bsgi.classifiers.exams import is_exam
 from bsgi.classifiers.provenance import usual_preset
 from bsgi.classifiers.stability import feature_icc, perturb_outline
 from bsgi.cohorts import attempt
@@ -54,6 +55,8 @@ def suited_preset(cases: Sequence[Case]) -> str:
 
 
 def _preset_of(case: Case) -> str:
+    if is_exam(case):
+        return "mri"
     image, path = read_case_image(case), case.image
     return usual_preset(image, path is not None and path.is_file() and format_of(path) not in (DICOM, *VOLUME_FORMATS))
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.classifiers import screening
+from bsgi.classifiers import exams, screening
 from bsgi.classifiers.images import ImageSurvey, survey_images
 from bsgi.classifiers.provenance import NOT_MEASURED, UNDEFINED, table_settings
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.errors import InputError
-from bsgi.features import is_feature
+from bsgi.features import is_feature, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN
 from bsgi.learning.examples import Example, TrainingSet
 from bsgi.learning.labels import columns_matching, patient_cases
@@ -31,11 +31,15 @@ class FeatureFacts:
 
 
 def measured(rows: TrainingSet, settings: ClassifierSettings, run: TrainingRun) -> TrainingSet:
-    """A table of images with masks as a table of features, with a row for each segment."""
-    from bsgi.features.cases import extract_table
+    """A table of images with masks, or of DCE exams, as a table of features with a row for each lesion."""
+    from bsgi.features.cases import extract_table, measure_table
 
     path, (jobs, scheduler) = run.scratch / "features.csv", vars(run.workers).values()
-    extract_table(rows.table, path, settings.preset, jobs=jobs, scheduler=scheduler, progress=run.progress)
+    if exams.names_exams(rows.table):
+        preset = preset_settings(settings.preset)
+        measure_table(rows.table, path, preset, exams.exam_rows, exams.SECONDS_AN_EXAM, run.workers, run.progress)
+    else:
+        extract_table(rows.table, path, settings.preset, jobs=jobs, scheduler=scheduler, progress=run.progress)
     # Its paths are those of the cases table, and so relative to that.
     table = replace(read_table(path, expect=rows.table.columns), path=rows.table.path)
     return replace(rows, table=table, examples=[Example(case, data=case) for case in patient_cases(table, settings)])
@@ -59,7 +63,9 @@ def with_features(rows: TrainingSet, settings: ClassifierSettings, run: Training
         return used
     columns, set_aside = _feature_columns(used, settings)
     made_with, survey = table_settings(used.table), ImageSurvey()
-    if made_with and made_with.extractor == "bsgi":
+    if exams.needs_exam(columns):
+        survey = ImageSurvey(modality="MR")
+    elif made_with and made_with.extractor == "bsgi":
         survey = survey_images([each.case for each in used.examples], list(columns), made_with, settings.seed, run)
     examples = []
     for example, values in zip(used.examples, np.column_stack(list(columns.values())), strict=True):
@@ -115,7 +121,7 @@ def _feature_columns(rows: TrainingSet, settings: ClassifierSettings) -> tuple[d
 
 def _objection_to_column(rows: TrainingSet, name: str) -> str:
     table, sheet = rows.table, rows.sheet
-    if is_feature(name):
+    if is_feature(name) or (name in exams.KINETIC_FEATURES and exams.needs_exam(table.columns)):
         return ""
     if SETTINGS_COLUMN in table.cells:  # so that the model can also score images
         return "not measured by the extractor"

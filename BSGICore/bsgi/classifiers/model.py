@@ -11,6 +11,7 @@ import numpy as np
 
 from bsgi.classifiers.cells import row_numbers, row_site
 from bsgi.classifiers.covariates import Covariate
+from bsgi.classifiers.exams import exam_features, is_exam, needs_exam
 from bsgi.classifiers.harmony import Harmony, SiteCorrection
 from bsgi.classifiers.provenance import NOT_MEASURED, row_settings
 from bsgi.classifiers.training_range import TrainingRange
@@ -255,7 +256,7 @@ class Classifier(Model[LesionValues]):
 
     def _needs_measuring(self, case: Case) -> bool:
         has_features = SETTINGS_COLUMN in case.columns or all(name in case.columns for name in self.features)
-        return bool(case.image and not has_features and not row_settings(case.columns))
+        return bool((case.image or case.path("post1")) and not has_features and not row_settings(case.columns))
 
     @cached_property
     def _weights(self) -> dict[str, np.ndarray]:
@@ -294,6 +295,8 @@ class Classifier(Model[LesionValues]):
         from bsgi.features.cases import lesion_rows
         from bsgi.reading.calibration import PLACEHOLDER
 
+        if needs_exam(self.features) or is_exam(case):
+            return self._measure_exam(case, settings)
         image, lesion = read_lesion(case, settings)
         if PLACEHOLDER in image.flags and self.card.input["pixel_mm"] == [1, 1]:  # as its training images were taken
             image, lesion = read_lesion(replace(case, pixel_mm=1), settings)
@@ -305,3 +308,11 @@ class Classifier(Model[LesionValues]):
         return self.completed(
             LesionValues(values, row.features.flags, self.image_objections(image)), case, image.scanner
         )
+
+    def _measure_exam(self, case: Case, settings: FeatureSettings) -> LesionValues:
+        features, header = exam_features(case, settings)
+        given = row_numbers(case, [name for name in self.features if name not in features])
+        trained_on = self.card.input["modality"] or "MR"
+        objections = () if trained_on == "MR" else (f"the image is MR, and the model was trained on {trained_on}",)
+        values = self.values_of(given | features, settings, case.where)
+        return self.completed(LesionValues(values, features.flags, objections), case, header.scanner)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
+from bsgi.classifiers.exams import names_exams
 from bsgi.core.image import Image
 from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, is_feature, preset_for, slicer_radiomics
@@ -22,7 +23,7 @@ _DIAGNOSTICS = ("diagnostics_Configuration_Settings", "diagnostics_Configuration
 def names_images(table: Table) -> bool:
     """Whether the features have still to be measured."""
     measured = table.find(SETTINGS_COLUMN) or sum(map(is_feature, table.columns)) > 2
-    return bool(table.find("image") and table.find("mask") and not measured)
+    return not measured and (bool(table.find("image") and table.find("mask")) or names_exams(table))
 
 
 def usual_preset(image: Image, is_picture: bool) -> str:

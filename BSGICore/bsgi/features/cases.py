@@ -1,12 +1,13 @@
 """Features of the cases in a table: a row a lesion, and a row with the reason for each case that has none."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH
+from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH, Workers
 from bsgi.core.flags import flag_cells
 from bsgi.core.progress import Progress, silent
 from bsgi.errors import BSGIError, InputError, UnsuitableError
@@ -15,7 +16,7 @@ from bsgi.features.lesion import Lesion
 from bsgi.features.presets import Preset, modality_of, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN, FeatureSettings, settings_cell
 from bsgi.reading import Image, Segment, read_case_image, read_segments
-from bsgi.tables import TableSource, kept_apart, name_key, read_table, write_table
+from bsgi.tables import Table, TableSource, kept_apart, name_key, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 from bsgi.tables.table import DATA_FRAME
 
@@ -103,23 +104,38 @@ def extract_table(
     Example:
         >>> extract_table("cohort/cases.csv", "features.csv", "bsgi")
     """
-    from bsgi.cohorts import Workers, input_checksum, run_file, run_tasks
-
     settings = preset_settings(preset)
     table = read_table(Path(cases).absolute() if isinstance(cases, str | Path) else cases, expect=CASE_COLUMNS)
     for column in ("image", "mask"):
         table.column(column)
+    return measure_table(
+        table, Path(out), settings, _results, seconds_a_case(settings), Workers(jobs, scheduler), progress
+    )
+
+
+def measure_table(
+    table: Table,
+    out: Path,
+    settings: FeatureSettings,
+    measure: Callable[..., list[dict[str, Any]]],
+    seconds_each: float,
+    workers: Workers,
+    progress: Progress,
+) -> list[dict[str, Any]]:
+    """Write each row of `table` once for each lesion whose cells `measure(case, settings)` gives."""
+    from bsgi.cohorts import input_checksum, run_file, run_tasks
+
     listed = cases_of(table, target=None)
     # A file that was edited is the same run, in which only the changed rows are measured again.
     source = table.checksum if table.path == DATA_FRAME else table.path.resolve()
-    with run_file(Path(out), "features", {"cases": source, "features": settings.to_record()}) as run:
+    with run_file(out, "features", {"cases": source, "features": settings.to_record()}) as run:
         outcomes = run_tasks(
-            partial(_results, settings=settings),
+            partial(measure, settings=settings),
             listed,
-            Workers(jobs, scheduler),
+            workers,
             stage="Features",
             progress=progress,
-            seconds_each=seconds_a_case(settings),
+            seconds_each=seconds_each,
             seconds_to_start=SECONDS_TO_START_WITHOUT_TORCH,
             journal=run.journal,
             keys=[[input_checksum(case.image), input_checksum(case.mask), case.columns] for case in listed],

@@ -20,7 +20,7 @@ from bsgi.mri.loading import compact, load_phases
 from bsgi.mri.maps import KINETIC_COLOURS
 from bsgi.mri.measurements import FTVThresholds, enhancement_curve
 from bsgi.mri.pictures import COLOURS, pictures
-from bsgi.mri.radiomics import lesion_features
+from bsgi.mri.radiomics import case_features, lesion_features
 from bsgi.mri.regions import EnhancingRegion
 from bsgi.reading import Entry, write_nrrd
 from bsgi.reading.dce.grids import plane, steps_mm
@@ -40,6 +40,7 @@ class DynamicMRI(Modality):
     is_large = True
     followed_measures = ("longest_diameter_mm", "volume_ml", "ftv_ml", "enhancement_post1_percent")
     image_meaning = "Early enhancement (% of the gland's signal)"
+    measure_case = staticmethod(case_features)  # for classifiers, which lie in a lower layer
 
     def owns(self, entry: Entry) -> bool:
         return entry.exam is not None
