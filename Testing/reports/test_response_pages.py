@@ -8,6 +8,7 @@ import pytest
 
 import bsgi
 from bsgi.core.image import Geometry, Image
+from bsgi.reading import read_image
 from bsgi.reports.response import Thresholds, outcomes, waterfall, write_patient_page
 from builders.browser_pixels import HOSTILE, coloured, images_of, shown, value_at
 from builders.cohort_studies import rows_of
@@ -166,6 +167,14 @@ def test_volumes_of_different_planes_and_voxels_are_cut_alike(open_page, tmp_pat
         )
         assert (picture[len(picture) // 2, :, 0] > 128).sum() / millimetre(page) == pytest.approx(20, abs=2.5)
     assert at == 3
+
+
+def test_a_page_whose_image_has_gone_keeps_its_figures_and_says_so(tmp_path):
+    seen = {"pixels": "gone.nrrd", "mask": None, "centre": (1, 1), "tissue": 1}
+    rows = [response_row(1, "baseline", 23.4, sightings=[seen]), response_row(2, "not imaged")]
+    write_patient_page(tmp_path / "page.html", rows, lambda name: read_image(tmp_path / name), RECIST, {})
+    page = (tmp_path / "page.html").read_text("utf-8")
+    assert "has gone from the results" in page and "23.4" in page and 'class="viewer"' not in page
 
 
 def test_a_page_follows_the_results_and_is_not_written_twice(tmp_path):

@@ -1,5 +1,6 @@
 """One lesion through its visits, as a viewer: a column for each visit, and the same square of tissue in each."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
@@ -16,20 +17,31 @@ Reader = Callable[[str], Image]  # of a file in the results folder
 
 _FIELD_IN_DIAMETERS, _LEAST_FIELD_MM, _LEAST_FIELD_PIXELS = 2.5, 40.0, 40
 _MOST_COLUMNS, _TALLEST = 6, 260
+_FILE_MISSING = Markup('<p class="warning">An image or outline has gone from the results. Run the analysis again.</p>')
 _PLANES = {"axial": (0, ("R", "L")), "sagittal": (2, ("A", "P"))}  # the upright axis that is cut, and the edges
 
 
-def lesion_viewer(visits: Sequence[Row], titles: Sequence[str], read: Reader) -> Markup:
-    """`visits` are one lesion's response rows. Each has a sighting for each image that shows its place."""
-    largest_mm = max(row.get("size_mm") or 0 for row in visits)
+def lesion_viewers(lesions: Sequence[Sequence[Row]], title: Callable[[Row], str], read: Reader) -> list[Markup]:
+    """Of each lesion's response rows, which have a sighting for each image that shows its place."""
+    by_image = defaultdict(list)
+    columns: list[list[dict[str, Pane]]] = [[{} for _ in visits] for visits in lesions]
+    for visits, own in zip(lesions, columns, strict=True):
+        for row, column in zip(visits, own, strict=True):
+            for sighting in row.get("sightings", ()):
+                by_image[sighting["pixels"]].append((sighting, visits, column))
     try:
-        columns = [
-            dict(pane for each in row.get("sightings", ()) for pane in _panes(each, row, visits[0], largest_mm, read))
-            for row in visits
-        ]
+        for name, sightings in by_image.items():  # a volume is slow to read, and too large to keep
+            image = read(name)
+            for sighting, visits, column in sightings:
+                mask = read(sighting["mask"]).pixels > 0 if sighting["mask"] else None
+                column |= _panes(image, mask, sighting, visits)
     except InputError:
-        return Markup('<p class="warning">An image or outline has gone from the results. Run the analysis again.</p>')
-    views = list(dict.fromkeys(view for column in columns for view in column))
+        return [_FILE_MISSING] * len(lesions)
+    return [_viewer(visits, own, list(map(title, visits))) for visits, own in zip(lesions, columns, strict=True)]
+
+
+def _viewer(visits: Sequence[Row], columns: Sequence[dict[str, Pane]], titles: Sequence[str]) -> Markup:
+    views = sorted({view for column in columns for view in column})
     if not views:
         return Markup()
     across = min(len(visits), _MOST_COLUMNS)
@@ -45,10 +57,9 @@ def lesion_viewer(visits: Sequence[Row], titles: Sequence[str], read: Reader) ->
     return viewer(panes, (0, _white(panes)), unit=unit, columns=across, tallest=_TALLEST, name=visits[0]["lesion_id"])
 
 
-def _panes(sighting: Row, row: Row, first: Row, largest_mm: float, read: Reader) -> Iterator[tuple[str, Pane]]:
+def _panes(image: Image, mask: np.ndarray | None, sighting: Row, visits: Sequence[Row]) -> Iterator[tuple[str, Pane]]:
     """By view: the image itself, or two cuts through a volume."""
-    image = read(sighting["pixels"])
-    mask = read(sighting["mask"]).pixels > 0 if sighting["mask"] else None
+    first, largest_mm = visits[0], max(row.get("size_mm") or 0 for row in visits)
     if image.pixels.ndim == 2:
         cuts = {sighting["view"] or "": (image.pixels, mask, image.geometry.spacing_mm, sighting["centre"], ("", ""))}
     else:
@@ -57,10 +68,10 @@ def _panes(sighting: Row, row: Row, first: Row, largest_mm: float, read: Reader)
         if outline is None:
             outlines = [Outline(_disc(pixels.shape, spacing, centre, first.get("size_mm")), dashed=True)]
         else:
-            outlines = [Outline(outline)]
+            outlines = [Outline(outline.copy())]
         pane = Pane("", pixels / np.float32(sighting["tissue"]), spacing, outlines, corners=corners)
         pane = _square(pane, centre, largest_mm) if spacing else replace(pane, caption="not to scale")
-        yield view, replace(pane.hung(row["side"], sighting["chest_wall"] or ""), align=0.5)
+        yield view, replace(pane.hung(first["side"], sighting["chest_wall"] or ""), align=0.5)
 
 
 def _cuts(image: Image, mask: np.ndarray | None, centre: Sequence[float]) -> Iterator[tuple[str, tuple]]:

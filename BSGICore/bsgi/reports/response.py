@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from bsgi.reports.lesion_panes import Reader, lesion_viewer
+from bsgi.reports.lesion_panes import Reader, lesion_viewers
 from bsgi.reports.page import render, write_page
 from bsgi.tables import Row
 
 HIGHEST_BAR = 100  # percent; a lesion that grew more would flatten all the others
-_BASELINE = "Baseline"
 _CHANGE = "_change_percent"
 _SIDES = {"R": "Right breast", "L": "Left breast", "": "Side unknown"}
 _MODALITIES = {"gamma": "gamma", "mri": "MRI"}
@@ -32,21 +31,17 @@ def write_patient_page(
     path: Path, rows: Sequence[Row], read: Reader, thresholds: Thresholds, labels: Mapping[str, str]
 ) -> None:
     """`rows` are one patient's. The page lies one folder below the results. `labels` name measures by their column."""
-    lesions = []
-    for visits in _by_lesion(rows):
-        headings, first = [_heading(row) for row in visits], visits[0]
-        titles = [at if at == _BASELINE else f"{at}: {verdict(row)}" for row, at in zip(visits, headings, strict=True)]
-        lesions.append(
-            {
-                "name": first["lesion_id"],
-                "place": f"{_SIDES[first['side']]}, {_modality(first)}",
-                "visits": [
-                    row | {"heading": at, "verdict": verdict(row)} for row, at in zip(visits, headings, strict=True)
-                ],
-                "viewer": lesion_viewer(visits, titles, read),
-                "measures": _measures(visits, labels),
-            }
-        )
+    courses = _by_lesion(rows)
+    lesions = [
+        {
+            "name": visits[0]["lesion_id"],
+            "place": f"{_SIDES[visits[0]['side']]}, {_modality(visits[0])}",
+            "visits": [row | {"heading": _heading(row), "verdict": verdict(row)} for row in visits],
+            "viewer": viewer,
+            "measures": _measures(visits, labels),
+        }
+        for visits, viewer in zip(courses, lesion_viewers(courses, _title, read), strict=True)
+    ]
     write_page(
         path,
         "patient.html",
@@ -120,8 +115,12 @@ def _heading(row: Row) -> str:
     """Without the date, which a published figure must not have."""
     days = row["days_since_baseline"]
     if row["change"] == "baseline":
-        return _BASELINE
+        return "Baseline"
     return f"Day {days}" if days else f"Visit {row['visit_number']}"
+
+
+def _title(row: Row) -> str:
+    return _heading(row) if row["change"] == "baseline" else f"{_heading(row)}: {verdict(row)}"
 
 
 def _measures(visits: Sequence[Row], labels: Mapping[str, str]) -> list[tuple[str, list[Row]]]:

@@ -1,7 +1,6 @@
 """Keep a page for each patient who has a second visit. The tables are written after each edit; few pages change."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from markupsafe import Markup
@@ -38,8 +37,7 @@ class PatientPages:
         files = [each[name] for row in rows for each in row.get("sightings", ()) for name in ("pixels", "mask")]
         path, key = self._out / page, ["patient page", rows, [(self._out / name).exists() for name in files if name]]
         if self._journal.get(key) != input_checksum(path):
-            read = lru_cache(4)(lambda name: read_image(self._out / name))
-            write_patient_page(path, rows, read, _THRESHOLDS, _LABELS)
+            write_patient_page(path, rows, lambda name: read_image(self._out / name), _THRESHOLDS, _LABELS)
             self._journal.put(key, input_checksum(path))
 
     def remove_others(self) -> None:
