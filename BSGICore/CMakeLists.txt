@@ -45,6 +45,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/following/response.py
     bsgi/analysis/following/sites.py
     bsgi/analysis/inputs.py
+    bsgi/analysis/outside.py
     bsgi/analysis/prediction.py
     bsgi/analysis/publish.py
     bsgi/analysis/review.py
@@ -97,6 +98,7 @@ slicerMacroBuildScriptedModule(
     bsgi/commands/predict.py
     bsgi/commands/simulate.py
     bsgi/commands/train.py
+    bsgi/commands/validate.py
     bsgi/core/__init__.py
     bsgi/core/boxes.py
     bsgi/core/files.py
@@ -173,6 +175,8 @@ slicerMacroBuildScriptedModule(
     bsgi/learning/folds.py
     bsgi/learning/front_matter.py
     bsgi/learning/labels.py
+    bsgi/learning/outside.py
+    bsgi/learning/outside_report.py
     bsgi/learning/recipe.py
     bsgi/learning/report.py
     bsgi/learning/scaling.py

@@ -9,6 +9,7 @@ from bsgi.core.version import VERSION
 
 if TYPE_CHECKING:
     from bsgi.analysis.evaluation.run import evaluate
+    from bsgi.analysis.outside import validate
     from bsgi.analysis.prediction import predict
     from bsgi.analysis.run import analyze
     from bsgi.analysis.simulation import simulate
@@ -34,6 +35,7 @@ __all__ = [
     "segment",
     "simulate",
     "train",
+    "validate",
 ]
 __version__ = VERSION
 __getattr__ = lazy_names(__name__, __file__)

@@ -146,6 +146,16 @@ class Classifier(Model[LesionValues]):
             for name, case in zip(names, cases, strict=True)
         ]
 
+    def at_sites_of(self, cases: Sequence[Case], arrays: Arrays) -> tuple[ModelCard, Arrays]:
+        sites = {case.site.name: case.site for case in self.with_new_sites(cases) if isinstance(case, NewSiteCase)}
+        targets = [dict(each) for each in self.card.parameters["targets"]]
+        for number, each in enumerate(targets):
+            if harmony := self.harmonies.get(target := each["target"]):
+                new = {name: site.corrections[target] for name, site in sites.items() if target in site.corrections}
+                harmony = replace(harmony, sites={**harmony.sites, **new})
+                each["sites"], arrays = list(harmony.sites), {**arrays, **harmony.to_arrays(f"sites{number}")}
+        return replace(self.card, parameters=self.card.parameters | {"targets": targets}), arrays
+
     def digest(self, given: LesionValues) -> int:
         return values_digest(given.values)
 

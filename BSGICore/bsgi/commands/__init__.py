@@ -33,7 +33,7 @@ class Subcommands(click.Group):
             raise CannotStart(str(error)) from error
 
 
-_COMMANDS = ("demo", "inspect", "analyze", "simulate", "features", "train", "predict", "evaluate")
+_COMMANDS = ("demo", "inspect", "analyze", "simulate", "features", "train", "predict", "validate", "evaluate")
 
 
 @click.group(cls=Subcommands)

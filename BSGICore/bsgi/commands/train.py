@@ -25,7 +25,6 @@ _SHARED = (
     ),
     common.unlisted,
     click.option("--site", default="", metavar="COL", help="The scanner or centre, or none.  [default: a usual name]"),
-    click.option("--name", default="", help="For the model card.  [default: the folder's]"),
     *(common.seed, common.jobs, common.scheduler),
 )
 _TARGET = click.option("--target", default="", metavar="COL", help="The column of labels.  [default: label]")
@@ -36,10 +35,16 @@ def command() -> None:
     """Train and validate a model on your own labelled cases."""
 
 
-def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
+def label_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Those of every command that reads labelled cases."""
     for option in reversed(_SHARED):
         function = option(function)
     return function
+
+
+def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
+    name = click.option("--name", default="", help="For the model card.  [default: the folder's]")
+    return label_options(name(function))
 
 
 @command.command("detector")
@@ -131,16 +136,20 @@ def _run(recipe: str, out: Path, **options: Any) -> None:
         more = f" and {len(set_aside) - _MOST_COLUMNS} more" if len(set_aside) > _MOST_COLUMNS else ""
         click.echo(f"Not used as features: {', '.join(set_aside[:_MOST_COLUMNS])}{more}.")
     for name, figures in trained.metrics.items():
-        click.echo("\n  ".join([f"{name}: {_summary(figures)}", *_details(figures)]))
+        say_figures(name, figures)
     click.echo(f"Recipe {trained.card.recipe}. {trained.card.caveat}\nModel and report: {out}")
     click.echo(f"Share only {out / SHARE_FOLDER}. The other files name patients.")
     unfinished = trained.left_out or any(figures["auroc"] is None for figures in trained.metrics.values())
     click.get_current_context().exit(1 if unfinished else 0)
 
 
+def say_figures(name: str, figures: dict[str, Any]) -> None:
+    click.echo("\n  ".join([f"{name}: {_summary(figures)}", *_details(figures)]))
+
+
 def _summary(figures: dict[str, Any]) -> str:
     if figures["auroc"] is None:
-        return f"Not trained: {figures['reason']}"
+        return f"Left out: {figures['reason']}"
     chance = f", permutation p = {figures['permutation_p']:.3f}" if "permutation_p" in figures else ""
     within = f", and {_interval(figures, 'auroc_within_site')} within sites" if "sites" in figures else ""
     if "classes" in figures:

@@ -33,8 +33,14 @@ class FrontMatter(NamedTuple):
         write_table(folder / "cohort.csv", rows)
 
 
-def front_matter(loaded: TrainingSet, used: TrainingSet, unit: str, trained: Sequence[TrainedTarget]) -> FrontMatter:
-    """`loaded` are the examples that could be read, and `used` those of them that are no repeats."""
+def front_matter(
+    loaded: TrainingSet,
+    used: TrainingSet,
+    unit: str,
+    trained: Sequence[TrainedTarget],
+    unused: str = "repeats, or with both labels",
+) -> FrontMatter:
+    """`loaded` are the examples that could be read. `unused` says what those of them are that are not `used`."""
     characteristics = dict(_characteristics(used))
     cohorts = {}
     for target in trained:
@@ -44,17 +50,19 @@ def front_matter(loaded: TrainingSet, used: TrainingSet, unit: str, trained: Seq
         shown = {name: np.asarray(values)[rows] for name, values in (characteristics | others).items()}
         patients = np.array(used.patients)[rows].tolist()
         cohorts[target.name] = cohort_table(outcomes[rows].tolist(), patients, shown, f"Patients by {target.name}")
-    return FrontMatter(flow_chart(list(_stages(loaded, used, unit, trained))), cohorts)
+    return FrontMatter(flow_chart(list(_stages(loaded, used, unit, trained, unused))), cohorts)
 
 
-def _stages(loaded: TrainingSet, used: TrainingSet, unit: str, trained: Sequence[TrainedTarget]) -> Iterator[Stage]:
+def _stages(
+    loaded: TrainingSet, used: TrainingSet, unit: str, trained: Sequence[TrainedTarget], unused: str
+) -> Iterator[Stage]:
     total, read = len(loaded.table), len({example.case.row for example in loaded.examples})
     unlabelled = min(loaded.unlabelled, total - read)
     unmatched = min(loaded.joined.unmatched_rows, unlabelled) if loaded.joined else 0
     reasons = {"not in the label sheet": unmatched, "with no usable label": unlabelled - unmatched}
     yield Stage(f"{total:,} rows in the table", reasons | {"could not be read or measured": total - read - unlabelled})
     if repeats := len(loaded.examples) - len(used.examples):
-        yield Stage(f"{len(loaded.examples):,} labelled {unit}", {"repeats, or with both labels": repeats})
+        yield Stage(f"{len(loaded.examples):,} labelled {unit}", {unused: repeats})
     sites = len({example.site for example in used.examples})
     cohort = f"{len(used.examples):,} {unit} of {len(set(used.patients)):,} patients"
     lacking = {f"with no label for {each.name}": len(used.examples) - len(each.parts[0].data) for each in trained}

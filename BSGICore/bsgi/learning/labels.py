@@ -47,7 +47,11 @@ def join_sheet(rows: TrainingSet, sheet: Table, settings: RecipeSettings, detail
 
 
 def with_labels(
-    rows: TrainingSet, settings: RecipeSettings, usual: Sequence[str] = (), fewest_in_class: int = 0
+    rows: TrainingSet,
+    settings: RecipeSettings,
+    usual: Sequence[str] = (),
+    fewest_in_class: int = 0,
+    targets: Sequence[str] = (),
 ) -> TrainingSet:
     """`usual` are the targets to look for if none is named and there is no column `label`.
 
@@ -57,7 +61,7 @@ def with_labels(
     if not joined and settings.unlisted != RecipeSettings.unlisted:
         say_ignored("unlisted", "it needs --labels")
     source = joined.sheet if joined else rows.table
-    targets = _targets(source, settings, usual)
+    targets = targets or _targets(source, settings, usual)
     words = label_words(source, targets, settings.positive, settings.negative)
     classes, notes, parsed = dict(rows.classes), [], {}
     for target in targets:
@@ -95,7 +99,9 @@ def columns_matching(table: Table, pattern: str) -> list[str]:
     return matching or [table.column(pattern)]
 
 
-def label_words(table: Table, columns: list[str], positive: Sequence[str], negative: Sequence[str]) -> frozenset[str]:
+def label_words(
+    table: Table, columns: Sequence[str], positive: Sequence[str], negative: Sequence[str]
+) -> frozenset[str]:
     """What the columns hold. Naming a class by a word that is not there is a slip, which could swap the classes."""
     words = frozenset(value_key(text) for column in columns for text in set(table.cells[column]))
     for label, option, named in ((1, "--positive", positive), (0, "--negative", negative)):

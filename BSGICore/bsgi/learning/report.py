@@ -35,8 +35,7 @@ def write_report(
     notes: Sequence[str],
     left_out: Sequence[str],
 ) -> None:
-    sections = [_summary(card, trained, untrained)]
-    sections.append(section("The cohort", cohort.METHODS, tables=list(front.cohorts.values()), charts=[front.flow]))
+    sections = [_summary(card, trained, untrained), cohort_section(front)]
     sections += [each for target in trained for each in _evidence(target)]
     caption = f"{len(left_out):,} rows could not be used. All are in metrics.json."
     unused = Listing(["Reason"], [[reason] for reason in left_out[:_MOST_LISTED]], caption)
@@ -46,7 +45,11 @@ def write_report(
     write_sections(path, f"Model {card.name}", sections, f"Recipe {card.task}/{card.recipe}")
 
 
-def _summary(card: ModelCard, trained: Sequence[TrainedTarget], untrained: Sequence[str]) -> Markup:
+def cohort_section(front: FrontMatter) -> Markup:
+    return section("The cohort", cohort.METHODS, tables=list(front.cohorts.values()), charts=[front.flow])
+
+
+def summary_table(trained: Sequence[TrainedTarget], caption: str) -> Listing:
     areas = {"auroc": "AUROC"}
     if any("sites" in target.metrics for target in trained):
         areas["auroc_within_site"] = "AUROC within sites"
@@ -62,24 +65,25 @@ def _summary(card: ModelCard, trained: Sequence[TrainedTarget], untrained: Seque
         ]
         for target in trained
     ]
-    headings = ["Target", "Verdict", "Patients + / −", *areas.values(), "Balanced accuracy"]
+    return Listing(["Target", "Verdict", "Patients + / −", *areas.values(), "Balanced accuracy"], rows, caption, 2)
+
+
+def _summary(card: ModelCard, trained: Sequence[TrainedTarget], untrained: Sequence[str]) -> Markup:
     return section(
         "Summary",
         f"Score: {card.score_meaning}",
         "A hospital, camera or protocol that was not in the data may give other figures.",
         warnings=[card.caveat, *(f"Not trained: {reason}" for reason in untrained)],
-        tables=[
-            Listing(headings, rows, "On patients that the scoring model had not seen, with 95% intervals", words=2)
-        ],
+        tables=[summary_table(trained, "On patients that the scoring model had not seen, with 95% intervals")],
     )
 
 
 def _evidence(target: TrainedTarget) -> Iterator[Markup]:
-    yield _classes(target) if target.classes else _validation(target)
+    yield classes_section(target) if target.classes else _validation(target)
     if OWN in target.metrics:
         yield _rivals(target)
     if "sites" in target.metrics:
-        yield _sites(target)
+        yield sites_section(target)
     if len(target.chance_aurocs):
         yield _chance(target)
 
@@ -95,7 +99,7 @@ def _validation(target: TrainedTarget) -> Markup:
     return validation_section(result.figures, f"{target.name}: validation", words)
 
 
-def _classes(target: TrainedTarget) -> Markup:
+def classes_section(target: TrainedTarget) -> Markup:
     figures, by_class = target.metrics, target.metrics["classes"]
     areas = {"auroc": "AUROC"} | ({"auroc_within_site": "Within sites"} if "sites" in figures else {})
 
@@ -114,7 +118,7 @@ def _classes(target: TrainedTarget) -> Markup:
         score_charts.calibration_chart({name: own["calibration_curve"] for name, own in by_class.items()}),
     ]
     words = (
-        f"From {figures['validation']}, with the same folds and permutations for each class. The AUROC is the "
+        f"From {figures['validation']}. The AUROC is the "
         "unweighted mean over the classes. A row's probabilities are scaled to sum to 1. The likeliest class is right "
         f"in {estimate(figures, 'accuracy', 1, as_percent=True)} of the rows, and the commonest class in "
         f"{percent(figures['commoner_class_accuracy'])}."
@@ -144,7 +148,7 @@ def _rivals(target: TrainedTarget) -> Markup:
     return section(f"{target.name}: beside simpler models", answer, words, warnings=warnings, tables=[table])
 
 
-def _sites(target: TrainedTarget) -> Markup:
+def sites_section(target: TrainedTarget) -> Markup:
     figures = target.metrics
     areas = {"auroc": "AUROC"} | (
         {"auroc_left_out": "With the site left out"} if "auroc_site_left_out" in figures else {}

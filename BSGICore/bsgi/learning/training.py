@@ -17,6 +17,7 @@ from bsgi.learning.examples import Example, TrainingSet
 from bsgi.learning.folds import patients_per_class
 from bsgi.learning.labels import FILE_COLUMNS, patient_cases
 from bsgi.learning.recipe import Recipe, TrainingRun
+from bsgi.learning.settings import RecipeSettings
 from bsgi.learning.sites import FROM_HEADERS, sites_note, with_sites
 from bsgi.models.card import CARD_FILE, WEIGHTS_FILE, ModelCard, read_card, save_model
 from bsgi.models.model import DIGESTS, PRIVATE_DIGESTS_FILE, Arrays, short_digest
@@ -60,7 +61,7 @@ def train(
         rows.column(recipe.settings.site)  # a slip in its name is found before any image is read
     recipe = recipe.suited_to(rows, workers)
     if rows.targets:
-        _too_few(recipe, rows, rows.patients)
+        too_few(recipe.fewest_patients, rows, rows.patients)
     files = dict.fromkeys(example.case.path(column) for example in rows.examples for column in FILE_COLUMNS)
     sources = {"cases": rows.table.checksum, "labels": None if rows.sheet is None else rows.sheet.checksum}
     sources["images"] = value_checksum([input_checksum(path) for path in files])
@@ -80,7 +81,18 @@ def read_rows(
     recipe: Recipe[Any], cases: TableSource, labels: TableSource | None, progress: Progress, jobs: int | None
 ) -> TrainingSet:
     """The rows with their patients and labels. No image is loaded yet."""
-    settings = recipe.settings
+    return recipe.label(listed_rows(type(recipe), recipe.settings, cases, labels, progress, jobs))
+
+
+def listed_rows(
+    recipe: type[Recipe[Any]],
+    settings: RecipeSettings,
+    cases: TableSource,
+    labels: TableSource | None,
+    progress: Progress,
+    jobs: int | None,
+) -> TrainingSet:
+    """The rows with their patients, and the sheet."""
     named = filter(None, [settings.patient, settings.labels_patient, *settings.named_targets])
     expected = (*named, *CASE_COLUMNS, *recipe.columns)
 
@@ -92,7 +104,7 @@ def read_rows(
     examples = [
         Example(case, data=each) for case, each in zip(listed, recipe.inputs(listed, progress, jobs), strict=True)
     ]
-    return recipe.label(TrainingSet(table, None if labels is None else read(labels), examples))
+    return TrainingSet(table, None if labels is None else read(labels), examples)
 
 
 @contextmanager
@@ -120,7 +132,7 @@ def _make_model(recipe: Recipe[Any], loaded: TrainingSet, run: TrainingRun) -> N
     from bsgi.learning.targets import train_outcome
 
     rows, groups, notes = usable_examples(recipe, loaded, run)
-    untrained = _too_few(recipe, rows, groups, [*notes, *_first_left_out(run)])
+    untrained = too_few(recipe.fewest_patients, rows, groups, [*notes, *_first_left_out(run)])
     trained = [train_outcome(recipe, rows, groups, name, run) for name in rows.outcomes if name not in untrained]
     results = [part for target in trained for part in target.parts]
 
@@ -199,11 +211,11 @@ def _first_left_out(run: TrainingRun) -> list[str]:
     return [f"{len(run.left_out):,} rows could not be used. {run.left_out[0]}"] if run.left_out else []
 
 
-def _too_few(
-    recipe: Recipe[Any], rows: TrainingSet, groups: Sequence[str] | np.ndarray, causes: Sequence[str] = ()
+def too_few(
+    least: int, rows: TrainingSet, groups: Sequence[str] | np.ndarray, causes: Sequence[str] = ()
 ) -> dict[str, str]:
     """Why each target that has too few patients cannot be trained. If that is all of them, it raises."""
-    least, reasons = recipe.fewest_patients, {}
+    reasons = {}
     for name, targets in rows.outcomes.items():
         for target in targets:
             negative, positive = patients_per_class(rows.labels(target), groups)

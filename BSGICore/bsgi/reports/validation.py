@@ -87,6 +87,20 @@ def calibration_rows(metrics: Metrics) -> dict[str, str]:
     return {label: estimate(metrics, name) for name, label in _CALIBRATION.items() if name in metrics}
 
 
+def calibration_advice(metrics: Metrics, offers: bool = True) -> str:
+    """What an outside cohort shows of a model's calibration, and what can be done about it."""
+    finding = "The calibration is off here" if metrics["miscalibrated"] else "The calibration is not clearly off here"
+    if "calibration_slope" in metrics:
+        slope, intercept = (estimate(metrics, f"calibration_{name}", 2) for name in ("slope", "intercept"))
+        finding += f": slope {slope}, ideally 1; intercept {intercept}, ideally 0"
+    if obstacle := metrics["cannot_recalibrate"]:
+        return f"{finding}. It cannot be recalibrated: {obstacle}."
+    if after := metrics.get("recalibrated"):
+        finding += f". Recalibrating takes the Brier score from {metrics['brier']:.3f} to {after['brier']:.3f}"
+    remedy = " To save a recalibrated model, run this again with --recalibrate."
+    return f"{finding}.{remedy if offers and metrics['miscalibrated'] else ''}"
+
+
 def cautions(name: str, metrics: Metrics) -> list[str]:
     fewest, kind = min((metrics[f"{kind}_patients"], kind) for kind in ("positive", "negative"))
     found = []
