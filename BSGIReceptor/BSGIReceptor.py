@@ -19,6 +19,7 @@ from BSGIReceptorLib.self_test import BSGIReceptorTest
 from BSGIReceptorLib.training_section import ClassifierTraining
 from BSGIReceptorLib.ultrasound_section import UltrasoundSection
 from BSGIReceptorLib.ultrasound_self_test import BSGIUltrasoundTest
+from BSGIReceptorLib.validation_section import OutsideValidation
 
 __all__ = ["BSGIReceptor", "BSGIReceptorLogic", "BSGIReceptorTest", "BSGIReceptorWidget", "BSGIUltrasoundTest"]
 
@@ -43,6 +44,7 @@ class BSGIReceptorWidget(Panel):
         self.prediction = PredictionSection(self)
         self.ultrasound = UltrasoundSection(self)
         self.training = ClassifierTraining(self)
+        self.validation = OutsideValidation(self)
         self.labels = LesionLabels(self)
         self.cohort = CohortSection(self, self._cohort_settings)
         self.cohort_prediction = CohortPrediction(self.cohort, self.prediction.chooser)

@@ -4,6 +4,7 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     BSGIReceptor.py
     BSGIReceptorLib/__init__.py
+    BSGIReceptorLib/clinical_inputs.py
     BSGIReceptorLib/cohort_prediction.py
     BSGIReceptorLib/cohort_table.py
     BSGIReceptorLib/driver_plot.py
@@ -20,6 +21,7 @@ slicerMacroBuildScriptedModule(
     BSGIReceptorLib/ultrasound_section.py
     BSGIReceptorLib/ultrasound_self_test.py
     BSGIReceptorLib/ultrasound_work.py
+    BSGIReceptorLib/validation_section.py
     BSGIReceptorLib/work.py
   RESOURCES
     Resources/Icons/BSGIReceptor.svg

@@ -8,9 +8,9 @@ from slicer.i18n import tr as _
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.panels.cohort_section import CohortSection
 from bsgi_slicer.panels.models import ModelChooser
-from bsgi_slicer.panels.section import Section
+from bsgi_slicer.panels.section import Section, optional_path
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import Note, open_file
+from bsgi_slicer.panels.widgets import Note, open_file, table_picker
 
 if TYPE_CHECKING:
     from BSGIReceptorLib.work import CohortCalls
@@ -25,6 +25,8 @@ class CohortPrediction(Section):
         super().__init__(cohort.panel, _("Receptor status"), inside=cohort)
         self.calls: CohortCalls | None = None
         self._chooser = chooser
+        tip = _("A table by patient, with the site or the clinical variables that this model needs.")
+        self.sheet = self.add(_("Clinical sheet:"), table_picker(), tip, "CohortSheet")
         tip = _("Score every lesion in the results folder with the classifier that is chosen above.")
         self.predict_button = self.button(_("Predict all"), tip, lambda: self._predict(cohort.results_folder()))
         tip = _("Open the table of every lesion's probabilities.")
@@ -37,6 +39,7 @@ class CohortPrediction(Section):
 
     def refresh(self) -> None:
         self.predict_button.enabled = bool(self._chooser.model) and not self.status.busy
+        self.show_rows(bool(self.panel.prediction.clinical.boxes), self.sheet)
         self.open_button.enabled = self.calls is not None
         self.caveat.setVisible(self.calls is not None)
 
@@ -55,7 +58,8 @@ class CohortPrediction(Section):
     def _predict(self, out: Path) -> None:
         def start() -> Job:
             allow = self.parameters.get("AllowUnsuitable", False)
-            return self.logic.predict_cohort(out, self._chooser.model, allow).on_done(self._show)
+            sheet = optional_path(self.sheet, _("a clinical sheet")) if self.panel.prediction.clinical.boxes else None
+            return self.logic.predict_cohort(out, self._chooser.model, allow, sheet).on_done(self._show)
 
         self._show(None)
         self.status.run(start)
@@ -65,10 +69,12 @@ class CohortPrediction(Section):
         rows: list[list[Any]] = []
         if calls:
             card = calls.card
-            rows = [
-                [target, f"{card.thresholds[target]:.0%}", counts["positive"], counts["negative"]]
-                for target, counts in calls.counts.items()
-            ]
+            for target, counts in calls.counts.items():
+                classes = card.parameters.get("classes", {}).get(target, ())
+                scored = counts.total() - counts[""]
+                rows += [[f"{target}={name}", "", counts[name], scored - counts[name]] for name in classes]
+                if not classes:
+                    rows.append([target, f"{card.thresholds[target]:.0%}", counts["positive"], counts["negative"]])
             self.caveat.say(_("Model “{name}”. {caveat}").format(name=card.name, caveat=card.caveat))
             lines = [_("Saved {name} in the results folder.").format(name=calls.table.name)]
             lines += [f"⚠ {warning}" for warning in calls.warnings]

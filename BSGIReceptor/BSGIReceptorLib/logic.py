@@ -119,6 +119,7 @@ class BSGIReceptorLogic(Logic):
         outlined, known = self.outlined(), view_record(self.volume)
         about = {name: known.get(name, "") for name in ("patient", "side", "view")}
         about |= {name: text for name, text in (("patient", patient.strip()), ("side", side)) if text}
+        about |= {"scanner": known["camera"]} if known.get("camera") else {}
         if not about["patient"]:
             raise InputError(_("Give the patient's ID. Validation keeps each patient's lesions together."))
         settings, path = self._feature_settings(outlined), Path(table).absolute()
@@ -129,8 +130,21 @@ class BSGIReceptorLogic(Logic):
         function = "bsgi.classifiers:train_classifier"
         return start_job(function, cases, out, ClassifierSettings(**settings), labels=labels, outlives_scene=True)
 
-    def predict(self, model: str | Path, allow_unsuitable: bool = False) -> Job:
-        """A `Predicted` for each chosen segment, measured as the model's lesions were. A table node gets them."""
+    def validate(
+        self, cases: str | Path, out: str | Path, model: str | Path, labels: str | Path | None = None, **options: Any
+    ) -> Job:
+        """As `bsgi.validate`. The result is the metrics by target."""
+        return start_job(
+            "bsgi.analysis:validate", cases, out, str(model), labels=labels, outlives_scene=True, **options
+        )
+
+    def predict(
+        self, model: str | Path, allow_unsuitable: bool = False, clinical: Mapping[str, str] | None = None
+    ) -> Job:
+        """A `Predicted` for each chosen segment, measured as the model's lesions were. A table node gets them.
+
+        `clinical` has the patient's site and covariates by column, as text, for a model that needs them.
+        """
         from bsgi.features import FeatureSettings
 
         card, outlined, segmentation = read_card(model), self.outlined(), self.segmentation
@@ -138,13 +152,16 @@ class BSGIReceptorLogic(Logic):
             raise InputError(_("{model} is not a classifier of lesion features.").format(model=model))
         record = card.input["feature_settings"]
         settings = FeatureSettings.from_record(record) if record else self._feature_settings(outlined)
-        job = self._start("work:predict", outlined, settings, str(model), allow_unsuitable)
+        about = dict(clinical or {}), view_record(self.volume).get("camera", "")
+        job = self._start("work:predict", outlined, settings, str(model), allow_unsuitable, *about)
         return job.on_done(lambda predicted: result_nodes.store_predictions(segmentation, predicted, card))
 
-    def predict_cohort(self, results: str | Path, model: str | Path, allow_unsuitable: bool = False) -> Job:
+    def predict_cohort(
+        self, results: str | Path, model: str | Path, allow_unsuitable: bool = False, sheet: Path | None = None
+    ) -> Job:
         """Score the lesions in a folder of `bsgi analyze`, into a table there. The result is a `CohortCalls`."""
         function = "BSGIReceptorLib.work:predict_cohort"
-        return start_job(function, Path(results), str(model), allow_unsuitable, outlives_scene=True)
+        return start_job(function, Path(results), str(model), allow_unsuitable, sheet, outlives_scene=True)
 
     def simulate_cohort(self, folder: str | Path) -> Job:
         """Write the simulated cohort, and choose a lesion of one more patient. The result is the cases table's path."""

@@ -9,9 +9,11 @@ from bsgi_slicer.panels.models import ModelChooser
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
+from BSGIReceptorLib.clinical_inputs import ClinicalInputs
 from BSGIReceptorLib.driver_plot import DriverPlot
 
 if TYPE_CHECKING:
+    from bsgi.classifiers import Answer
     from BSGIReceptorLib.work import Predicted
 
 
@@ -23,6 +25,9 @@ class PredictionSection(Section):
         self.predictions: list[Predicted] = []
         self._predicted_for: tuple[Any, ...] = ()
         self.chooser = ModelChooser(self, ["classifier"])
+        self.clinical = ClinicalInputs(panel.refresh)
+        self._asked_for: tuple[Any, ...] = ()
+        self.add("", self.clinical.widget, _("What this model needs besides the image."))
         box = qt.QCheckBox(_("Score lesions that the model cannot judge"))
         self.advanced().add("", box, _("Such a lesion is scored all the same, and marked."), "AllowUnsuitable")
         tip = _("Measure the chosen segments as the model's lesions were measured, and score them.")
@@ -34,6 +39,10 @@ class PredictionSection(Section):
         self.add("", self.plot.widget, _("How far each feature moves the log-odds from those of a typical lesion."))
 
     def refresh(self) -> None:
+        self.chooser.refresh()
+        if (asked_for := (self.chooser.checksum, self.logic.volume)) != self._asked_for:
+            self._asked_for = asked_for
+            self.clinical.show_for(self.chooser.card() if self.chooser.checksum else None)
         if self.predictions and self._predicted_for != self._state():
             self._show([])
         ready = bool(self.logic.volume and self.logic.segmentation and self.chooser.model)
@@ -46,7 +55,7 @@ class PredictionSection(Section):
             self.suggest(self.panel.training.simulate_button)
 
     def _state(self) -> tuple[Any, ...]:
-        return self.logic.inputs_state(), self.chooser.model
+        return self.logic.inputs_state(), self.chooser.model, self.clinical.cells
 
     def _predict(self) -> None:
         def show(predictions: "list[Predicted]") -> None:
@@ -54,24 +63,23 @@ class PredictionSection(Section):
             self._show(predictions)
 
         allow = self.parameters.get("AllowUnsuitable", False)
-        self.status.run(lambda: self.logic.predict(self.chooser.model, allow).on_done(show))
+        self.status.run(lambda: self.logic.predict(self.chooser.model, allow, self.clinical.cells).on_done(show))
         state = self._state()  # once the outlines have been read, which can touch them
 
     def _show(self, predictions: "list[Predicted]") -> None:
         self.predictions = predictions
-        calls = {"positive": _("Positive"), "negative": _("Negative")}
         rows = [
             [
                 answer.target if len(predictions) == 1 else f"{each.segment}: {answer.target}",
                 *_percentages(answer.probability, each.thresholds[answer.target]),
-                calls[answer.call] if answer.better_than_chance else _("No call"),
+                _call(answer, each.thresholds[answer.target] is None),
             ]
             for each in predictions
             for answer in each.answers
         ]
         columns = {
             _("Target"): "",
-            _("Probability"): _("Of being positive."),
+            _("Probability"): _("Of being positive, or of being that class."),
             _("Threshold"): _("The share of positives among the model's training patients."),
             _("Call"): _("Positive above the threshold. A target that is predicted no better than chance gets none."),
         }
@@ -90,7 +98,15 @@ class PredictionSection(Section):
         self.plot.show(title.format(target=answer.target), each.drivers[answer.target])
 
 
-def _percentages(probability: float, threshold: float) -> list[str]:
+def _call(answer: "Answer", is_class: bool) -> str:
+    if not answer.better_than_chance:
+        return _("No call")
+    if is_class:
+        return _("Likeliest") if answer.call == "positive" else ""
+    return _("Positive") if answer.call == "positive" else _("Negative")
+
+
+def _percentages(probability: float, threshold: float | None) -> list[str]:
     """With a decimal if whole numbers would hide which is the larger. No model earns 0% or 100%."""
-    digits = 1 if f"{probability:.0%}" == f"{threshold:.0%}" else 0
-    return [f"{min(max(probability, 0.01), 0.99):.{digits}%}", f"{threshold:.{digits}%}"]
+    digits = 1 if threshold is not None and f"{probability:.0%}" == f"{threshold:.0%}" else 0
+    return [f"{min(max(probability, 0.01), 0.99):.{digits}%}", "" if threshold is None else f"{threshold:.{digits}%}"]

@@ -83,6 +83,47 @@ class BSGIReceptorTest(SelfTest):
         self.press(prediction, prediction.predict_button)
         self.assertAlmostEqual(prediction.predictions[0].answers[0].probability, answers[0].probability)
 
+    def test_sites_classes_and_a_covariate_from_training_to_a_recalibrated_prediction(self) -> None:
+        import bsgi
+        from bsgi.features import SETTINGS_COLUMN, settings_cell
+        from bsgi.tables import read_table, write_table
+
+        training, prediction, validation = self.panel.training, self.panel.prediction, self.panel.validation
+        self.open("BSGIDetect").logic.load()
+        left = slicer.util.getNode("L CC")
+        hand_over("BSGIReceptor", left, slicer.util.getModuleWidget("BSGISegment").logic.outline(left))
+        measured = self.panel.logic.measure().wait()
+        made_with = {SETTINGS_COLUMN: settings_cell(measured.settings)}
+        lesion = {name: measured.rows[0].features[name] for name in ("tbr_mean", "tbr_max", "shape_area_mm2")}
+        for name, sites, seed in (("cases", "AB", 0), ("outside", "C", 1)):
+            rows = _lesions_like(lesion, sites, np.random.default_rng(seed))
+            write_table(self.folder / f"{name}.csv", [row | made_with for row in rows])
+        training.cases.currentPath, training.targets.text = str(self.folder / "cases.csv"), "ER, subtype"
+        training.covariates.text = "menopause"
+        self.press(training, training.train_button)
+        self.assertEqual(training.results.rows[1][::2], ["   within sites", "Better than chance"])
+
+        validation.cases.currentPath = str(self.folder / "outside.csv")
+        self.assertFalse(validation.recalibrate_button.enabled)
+        self.press(validation, validation.validate_button)
+        self.assertIn("new site", validation.status.text)
+        self.press(validation, validation.recalibrate_button)
+        self.assertIn("recalibrated", prediction.chooser.card().name)
+
+        about = {"centre": "C", "menopause": "post"}
+        for column, text in about.items():
+            prediction.clinical.boxes[column].setEditText(text)
+        self.press(prediction, prediction.predict_button)
+        self.assertEqual([row[-1] for row in prediction.table.rows[1:4]].count("Likeliest"), 1)
+        write_table(self.folder / "one.csv", [{"patient": "new", **about, **lesion, **made_with}])
+        bsgi.predict(self.folder / "one.csv", self.folder / "scored.csv", prediction.chooser.model)
+        scored = read_table(self.folder / "scored.csv")
+        for answer in prediction.predictions[0].answers:
+            self.assertAlmostEqual(answer.probability, scored.numbers(f"score_{answer.target}")[0])
+        self.assert_laid_out(self.panel)
+        hand_over("BSGIReceptor", slicer.util.getNode("R CC"))
+        self.assertEqual(prediction.clinical.cells, {"centre": "", "menopause": ""})
+
     def test_an_export_gets_its_ending_and_another_views_outlines_are_refused(self) -> None:
         self.open("BSGIDetect").logic.load()
         left, lesions = slicer.util.getNode("L CC"), self.panel.lesions
@@ -110,3 +151,21 @@ class BSGIReceptorTest(SelfTest):
         tool.options.apply.click()
         editor.setActiveEffect(None)
         hand_over("BSGIReceptor", volume, segment.logic.segmentation)
+
+
+def _lesions_like(lesion: dict[str, float], sites: str, rng: np.random.Generator) -> list[dict[str, Any]]:
+    """Ninety invented rows around `lesion`. ER follows its first feature, and the subtype its second."""
+    rows = []
+    for number, noise in enumerate(rng.normal(size=(90, len(lesion)))):
+        labels = {"ER": int(noise[0] + rng.normal(0, 0.6) > 0), "subtype": "XYZ"[np.digitize(noise[1], [-0.4, 0.4])]}
+        about = {
+            "patient": f"{sites}{number}",
+            "centre": sites[number % len(sites)],
+            "menopause": rng.choice(["pre", "post"]),
+        }
+        rows.append(
+            about
+            | labels
+            | {name: value * (1 + 0.1 * z) for (name, value), z in zip(lesion.items(), noise, strict=True)}
+        )
+    return rows

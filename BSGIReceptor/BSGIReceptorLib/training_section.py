@@ -24,11 +24,17 @@ class ClassifierTraining(Section):
         super().__init__(panel, _("Train a classifier"))
         tip = _("A cohort gathered below, any feature table, or a table with the columns image, mask and patient.")
         self.cases = self.add(_("Cases:"), table_picker(), tip, "Cases")
-        tip = _("A table of labels by patient, if they are not among the cases' own columns.")
+        tip = _("A table of labels and clinical variables by patient, if they are not among the cases' own columns.")
         self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "LabelSheet")
-        tip = _("The two-class columns to predict, separated by commas.")
+        tip = _("The columns to predict, separated by commas. Each has two classes, or several such as the subtype.")
         self.targets = self.add(_("Predict:"), qt.QLineEdit(), tip, "Targets")
         self.targets.placeholderText = _("label, or ER, PR, HER2")
+        clinical = Section(panel, _("Sites and clinical variables"), collapsed=True, inside=self)
+        tip = _("The column of scanners or centres, in either table. Write none to ignore the sites.")
+        self.site = clinical.add(_("Site column:"), qt.QLineEdit(), tip, "SiteColumn")
+        self.site.placeholderText = _("From the headers, or a usual name")
+        tip = _("Columns of either table, separated by commas. The report says whether the images add to them.")
+        self.covariates = clinical.add(_("Clinical variables:"), qt.QLineEdit(), tip, "Covariates")
         self._add_settings(self.advanced())
 
         self.train_button = self.button(_("Train"), _("Train and validate. Slicer stays usable."), self._train)
@@ -63,6 +69,8 @@ class ClassifierTraining(Section):
         }
         tip = _("The column of patient IDs, if it has an unusual name.")
         self.patient = more.add(_("Patient column:"), qt.QLineEdit(), tip, "PatientColumn")
+        tip = _("The same, in the label sheet.")
+        self.sheet_patient = more.add(_("In the label sheet:"), qt.QLineEdit(), tip, "SheetPatientColumn")
         self.numbers = {
             name: more.add(label, count(LIMITS[name][1]), tip, name)
             for name, label, tip in (
@@ -77,7 +85,7 @@ class ClassifierTraining(Section):
         self.train_button.enabled = self.simulate_button.enabled = not self.status.busy
         self.simulate_button.setVisible(self.panel.modality != "ultrasound")
         optional = set().union(*RECIPE_SETTINGS.values())
-        for name, control in (self.words | self.numbers).items():
+        for name, control in (self.words | self.numbers | {"covariates": self.covariates}).items():
             control.enabled = name in RECIPE_SETTINGS[self.recipe.currentData] or name not in optional
         trained = self.parameters.get("Trained", {})
         self.report_button.enabled = bool(trained)
@@ -95,7 +103,7 @@ class ClassifierTraining(Section):
     def _train(self) -> None:
         cases = chosen_path(self.cases, _("a table of cases"))
         sheet = optional_path(self.sheet, _("a label sheet"))
-        out = optional_path(self.out, _("a folder for the model")) or _new_folder(cases)
+        out = optional_path(self.out, _("a folder for the model")) or new_folder(cases, "model")
         self.status.run(
             lambda: self.logic.train(cases, out, sheet, **self._settings(cases)).on_done(partial(self._use, out))
         )
@@ -103,18 +111,19 @@ class ClassifierTraining(Section):
     def _settings(self, cases: Path) -> dict[str, Any]:
         """Only those that the recipe uses. A number that is the recipe's own is left unset, as older scenes have it."""
         own = RECIPE_SETTINGS[self.recipe.currentData]
-        settings: dict[str, Any] = {name: _listed(edit) for name, edit in self.words.items() if edit.enabled}
+        settings: dict[str, Any] = {name: listed(edit) for name, edit in self.words.items() if edit.enabled}
         settings |= {
             name: box.value for name, box in self.numbers.items() if box.value not in (0, own.get(name, box.value))
         }
         if "preset" in own and self.logic.preset and start_job("BSGIReceptorLib.work:names_images", cases).wait():
             settings["preset"] = self.logic.preset
         chosen = {"recipe": self.recipe.currentData, "patient": self.patient.text.strip(), "seed": self.seed.value}
-        return settings | chosen | {"targets": _listed(self.targets)}
+        chosen |= {"site": self.site.text.strip(), "labels_patient": self.sheet_patient.text.strip()}
+        covariates = listed(self.covariates) if self.covariates.enabled else ()
+        return settings | chosen | {"targets": listed(self.targets), "covariates": covariates}
 
     def _use(self, model: Path, metrics: dict[str, dict[str, Any]]) -> None:
-        rows = [[target, *_summary(figures)] for target, figures in metrics.items()]
-        self.parameters.set("Trained", {"folder": str(model), "rows": rows})
+        self.parameters.set("Trained", {"folder": str(model), "rows": result_rows(metrics)})
         user = self.panel.ultrasound if read_card(model).task == "ultrasound" else self.panel.prediction
         user.chooser.choose(model)
         self.parameters.set("Modality", user.modality)
@@ -126,18 +135,44 @@ class ClassifierTraining(Section):
         open_file(Path(self.parameters.get("Trained")["folder"]) / "report.html")
 
 
-def _listed(edit: Widget) -> tuple[str, ...]:
+def listed(edit: Widget) -> tuple[str, ...]:
     return tuple(filter(None, map(str.strip, edit.text.split(","))))
 
 
-def _new_folder(cases: Path) -> Path:
-    folders = (cases.with_name(f"{cases.stem}-model-{number}") for number in itertools.count(1))
+def new_folder(cases: Path, kind: str) -> Path:
+    folders = (cases.with_name(f"{cases.stem}-{kind}-{number}") for number in itertools.count(1))
     return next(folder for folder in folders if not folder.exists())
 
 
-def _summary(figures: dict[str, Any]) -> tuple[str, str]:
-    if figures.get("auroc") is None:
-        return "", figures.get("reason", "")
-    low, high = figures["auroc_ci95"]
-    verdicts = {True: _("Better than chance"), False: _("No better than chance"), None: ""}
-    return f"{figures['auroc']:.2f} ({low:.2f} to {high:.2f})", verdicts[figures.get("better_than_chance")]
+def result_rows(metrics: dict[str, dict[str, Any]]) -> list[list[str]]:
+    """Each target's AUROC and verdict, and under it whatever its sites, classes and clinical variables add."""
+    rows = []
+    for target, figures in metrics.items():
+        if figures.get("auroc") is None:
+            rows.append([target, "", figures.get("reason", "")])
+            continue
+        verdict = _("Better than chance") if figures["better_than_chance"] else _("No better than chance")
+        rows.append([target, _estimate(figures), "" if "sites" in figures else verdict])
+        details = [(_("within sites"), _estimate(figures, "auroc_within_site"), verdict)] if "sites" in figures else []
+        details += [(name, _estimate(own), "") for name, own in figures.get("classes", {}).items()]
+        if clinical := figures.get("clinical_only"):
+            answer = _("Images add to it") if clinical["outdone"] else _("No clear gain")
+            details += [(_("clinical alone"), _estimate(clinical), answer)]
+            details += [(_("images alone"), _estimate(figures["imaging_only"]), "")]
+        if "site_only" in figures:
+            details.append((_("site alone"), _estimate(figures["site_only"]), ""))
+        if "auroc_site_left_out" in figures:
+            details.append((_("site left out"), _estimate(figures, "auroc_site_left_out"), ""))
+        if "miscalibrated" in figures and "calibration_slope" in figures:
+            answer = _("Miscalibrated") if figures["miscalibrated"] else ""
+            details += [(_("slope"), _estimate(figures, "calibration_slope"), answer)]
+            details += [(_("intercept"), _estimate(figures, "calibration_intercept"), "")]
+        rows += [[f"   {name}", *cells] for name, *cells in details]
+    return rows
+
+
+def _estimate(figures: dict[str, Any], name: str = "auroc") -> str:
+    if figures[name] is None:
+        return ""
+    low, high = figures[f"{name}_ci95"]
+    return f"{figures[name]:.2f}" + ("" if low is None else f" ({low:.2f} to {high:.2f})")

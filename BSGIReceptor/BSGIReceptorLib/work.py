@@ -12,7 +12,7 @@ from bsgi.errors import BSGIError, InputError
 from bsgi.features import FeatureSettings, LesionRow, image_lesions, lesion_rows, preset_settings
 from bsgi.models import ModelCard, chance_warning
 from bsgi.reading import Image, Segment, View
-from bsgi.tables import read_table
+from bsgi.tables import Case, read_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Predicted:
     answers: list[Answer] = field(default_factory=list)
     drivers: dict[str, dict[str, float]] = field(default_factory=dict)  # by target
     flags: tuple[str, ...] = ()
-    thresholds: dict[str, float] = field(default_factory=dict)  # by target
+    thresholds: dict[str, float | None] = field(default_factory=dict)  # by target; None for one of several classes
     problem: str = ""
 
 
@@ -82,22 +82,39 @@ def measure(outlined: Outlined, source: Source) -> MeasuredLesions:
     return MeasuredLesions(lesion_rows([lesions[index] for index in outlined.chosen], settings), settings)
 
 
-def predict(outlined: Outlined, source: Source, model: str, allow_unsuitable: bool) -> list[Predicted]:
+def predict(
+    outlined: Outlined, source: Source, model: str, allow_unsuitable: bool, clinical: dict[str, str], scanner: str
+) -> list[Predicted]:
     classifier, measured = Classifier.load(model), measure(outlined, source)
-    objections = classifier.image_objections(outlined.image)
-    return [_predict_row(classifier, row, measured.settings, objections, allow_unsuitable) for row in measured.rows]
+    objections, case = classifier.image_objections(outlined.image), Case(columns=clinical)
+
+    def predict_row(row: LesionRow) -> Predicted:
+        if row.features is None:
+            return Predicted(row.segment, problem=str(row.error))
+        try:
+            if lacking := [each.column for each in classifier.covariates if each.column not in clinical]:
+                raise InputError(f"The model needs this patient's {', '.join(lacking)}.")
+            values = classifier.values_of(row.features, measured.settings, row.segment)
+            given = classifier.completed(LesionValues(values, row.features.flags, objections), case, scanner)
+            return _predicted(classifier, row.segment, given, classifier.admit(given, allow_unsuitable))
+        except BSGIError as error:
+            return Predicted(row.segment, problem=str(error))
+
+    return list(map(predict_row, measured.rows))
 
 
-def predict_cohort(results: Path, model: str, allow_unsuitable: bool, progress: Progress = silent) -> CohortCalls:
+def predict_cohort(
+    results: Path, model: str, allow_unsuitable: bool, sheet: Path | None = None, progress: Progress = silent
+) -> CohortCalls:
     from bsgi.analysis import predict as predict_table
 
     if not (lesions := results / "lesions.csv").is_file() or not read_table(lesions).rows():
         raise InputError(f"{results} holds no lesions. Analyse a cohort first.")
-    card, targets = (classifier := Classifier.load(model)).card, list(classifier.estimators)
+    card, targets = (classifier := Classifier.load(model)).card, list(classifier.outcomes)
     # Each model has a table of its own, which is brought up to date when it is used again.
     ending = "-unsuitable-too.csv" if allow_unsuitable else ".csv"
     out = results / f"predictions-{card.checksum[:8]}{ending}"
-    predict_table(lesions, out, model, allow_unsuitable=allow_unsuitable, progress=progress)
+    predict_table(lesions, out, model, labels=sheet, allow_unsuitable=allow_unsuitable, progress=progress)
     rows = read_table(out).rows()
     counts = {target: Counter(row.get(f"category_{target}", row["category"]) for row in rows) for target in targets}
     flags = " ".join(row["flags"] for row in rows)
@@ -109,20 +126,9 @@ def names_images(cases: Path) -> bool:
     return lists_images(read_table(cases))
 
 
-def _predict_row(
-    classifier: Classifier,
-    row: LesionRow,
-    settings: FeatureSettings,
-    objections: tuple[str, ...],
-    allow_unsuitable: bool,
-) -> Predicted:
-    if row.features is None:
-        return Predicted(row.segment, problem=str(row.error))
-    try:
-        values = classifier.values_of(row.features, settings, row.segment)
-        flags = classifier.admit(LesionValues(values, objections=objections), allow_unsuitable)
-    except BSGIError as error:
-        return Predicted(row.segment, problem=str(error))
-    drivers = {target: classifier.drivers(values, target) for target in classifier.estimators}
-    all_flags = (*row.features.flags, *flags, *classifier.value_flags(values))
-    return Predicted(row.segment, classifier.answers(values), drivers, all_flags, dict(classifier.card.thresholds))
+def _predicted(classifier: Classifier, segment: str, given: LesionValues, admitted: tuple[str, ...]) -> Predicted:
+    values, site = given.values, given.site
+    drivers = {target: classifier.drivers(values, target, site=site) for target in classifier.estimators}
+    cuts = {target: classifier.cut_off(target) if target in classifier.outcomes else None for target in drivers}
+    flags = (*given.flags, *admitted, *classifier.value_flags(values, site))
+    return Predicted(segment, classifier.answers(values, site), drivers, flags, cuts)

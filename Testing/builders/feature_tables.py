@@ -17,6 +17,18 @@ def feature_columns(patients=60, features=12, shift=0.0, seed=0, positive_share=
     return {"patient": ids, "ER": labels, **{f"f{number}": column for number, column in enumerate(x.T)}}
 
 
+def site_columns(shares, each=60, shift=2.0, effects=1.0, seed=0):
+    """`shares` has each scanner's share of positives. A scanner shifts and stretches the features, always alike."""
+    parts = []
+    for number, (name, share) in enumerate(shares.items()):
+        columns = feature_columns(each, shift=shift, seed=[seed, number], positive_share=share)
+        own = np.random.default_rng(list(name.encode()))
+        for feature in (key for key in columns if key[0] == "f"):
+            columns[feature] = columns[feature] * np.exp(effects * own.normal(0, 0.4)) + effects * own.normal(0, 1.5)
+        parts.append(columns | {"patient": [f"{name}{seed}-{n}" for n in range(each)], "scanner": [name] * each})
+    return {key: [value for part in parts for value in part[key]] for key in parts[0]}
+
+
 def near_copies(columns, copies=8, noise=0.05, seed=0):
     rng = np.random.default_rng(seed)
     repeated = {name: np.repeat(values, copies) for name, values in columns.items()}

@@ -85,3 +85,10 @@ def test_an_unknown_recipe_or_setting_is_named(tmp_path, options, message):
 def test_a_model_of_another_kind_is_refused_by_name():
     with pytest.raises(InputError, match="is a model for ultrasound"):
         Classifier.load("ultrasound")
+
+
+def test_any_model_is_validated_and_one_that_takes_no_curve_says_so(cases, tmp_path):
+    bsgi.train(cases[:10], tmp_path / "model", "brightness", jobs=1)
+    with pytest.raises(InputError, match="of a kind that cannot be recalibrated"):
+        bsgi.validate(cases, tmp_path / "out", tmp_path / "model", recalibrate=True, jobs=1)
+    assert "22 cases of 22 patients" in (tmp_path / "out/flow.svg").read_text("utf-8")

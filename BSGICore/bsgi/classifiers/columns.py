@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from bsgi.classifiers.covariates import Covariate, encoded
 from bsgi.errors import InputError
 from bsgi.learning.examples import Dataset, TrainingSet
 from bsgi.tables.identity import patient_column
+
+if TYPE_CHECKING:
+    from bsgi.learning.validation import Validated
 
 
 def covariate_columns(rows: TrainingSet, named: Sequence[str], patient: str) -> list[str]:
@@ -52,3 +56,10 @@ def only_columns(data: Dataset, places: Sequence[int]) -> Dataset:
     first_clinical = len(data.feature_names) - data.clinical_count
     names, clinical = [data.feature_names[at] for at in places], sum(at >= first_clinical for at in places)
     return replace(data.with_values(data.x[:, places]), feature_names=names, clinical_count=clinical)
+
+
+def harmonised_columns(result: "Validated") -> dict[str, np.ndarray]:
+    """The features by name, on the sites' common scale."""
+    data, harmony = result.data, result.fit.harmony
+    x = harmony.apply(data.x, data.sites, data.groups) if harmony else data.x
+    return dict(zip(data.feature_names, x.T, strict=True))

@@ -138,7 +138,10 @@ class Classifier(Model[LesionValues]):
             found = {target: self.harmonies[target].for_new_site(x, patients) for target in self._lacking(Site(name))}
             if corrections := {target: own for target, own in found.items() if own}:
                 # A resumed run knows a row by its cells, so they must change when the other rows do.
-                sites[name] = Site(name, corrections), {"_site_rows": str(digest(x.tobytes()))}
+                sites[name] = (
+                    Site(self._site_of(cases[names.index(name)]), corrections),
+                    {"_site_rows": str(digest(x.tobytes()))},
+                )
         return [
             NewSiteCase(**vars(case) | {"columns": {**case.columns, **sites[name][1]}, "site": sites[name][0]})
             if name in sites
@@ -151,10 +154,15 @@ class Classifier(Model[LesionValues]):
         targets = [dict(each) for each in self.card.parameters["targets"]]
         for number, each in enumerate(targets):
             if harmony := self.harmonies.get(target := each["target"]):
-                new = {name: site.corrections[target] for name, site in sites.items() if target in site.corrections}
+                new = {
+                    site_key(name): site.corrections[target]
+                    for name, site in sites.items()
+                    if target in site.corrections
+                }
                 harmony = replace(harmony, sites={**harmony.sites, **new})
                 each["sites"], arrays = list(harmony.sites), {**arrays, **harmony.to_arrays(f"sites{number}")}
-        return replace(self.card, parameters=self.card.parameters | {"targets": targets}), arrays
+        known = self.card.input | {"sites": [*self.card.input.get("sites", ()), *sorted(sites)]}
+        return replace(self.card, input=known, parameters=self.card.parameters | {"targets": targets}), arrays
 
     def digest(self, given: LesionValues) -> int:
         return values_digest(given.values)

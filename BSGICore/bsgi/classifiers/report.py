@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from bsgi.classifiers.columns import harmonised_columns
 from bsgi.classifiers.images import PERTURBED_OUTLINES, ImageSurvey
 from bsgi.classifiers.stability import STABLE_ICC
 from bsgi.learning.examples import TrainingSet
@@ -62,16 +63,14 @@ def _comparison(target: str, figures: Mapping[str, Any]) -> Markup:
 
 def _by_status(result: Validated, icc: Mapping[str, float]) -> Markup:
     data, rows = result.data, result.metrics["by_status"]
-    table = comparisons.comparison_table(rows)
+    table, kind = comparisons.comparison_table(rows), "harmonised features" if data.has_sites else "features"
     shown = table.headings.index("t-test p")  # the t-tests are in metrics.json; here they would crowd out the ICC
     table = Listing(
         [*table.headings[:shown], "ICC"],
         [[*row[:shown], number(icc.get(row[0]), 2)] for row in table.rows],
-        f"Medians and quartiles: the best {len(rows)} of {len(data.feature_names)} features",
+        f"Medians and quartiles: the best {len(rows)} of {len(data.feature_names)} {kind}",
     )
-    violins = comparisons.violin_chart(
-        data.labels, dict(zip(data.feature_names, data.x.T, strict=True)), rows[:VIOLINS]
-    )
+    violins = comparisons.violin_chart(data.labels, harmonised_columns(result), rows[:VIOLINS])
     return section(f"{data.target}: features by status", comparisons.METHODS, tables=[table], charts=[violins])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bsgi import statistics
 from bsgi.classifiers import screening
-from bsgi.classifiers.columns import covariate_columns, only_columns, with_covariates
+from bsgi.classifiers.columns import covariate_columns, harmonised_columns, only_columns, with_covariates
 from bsgi.classifiers.harmony import Harmony
 from bsgi.classifiers.provenance import names_images, row_a_lesion
 from bsgi.classifiers.settings import RECEPTORS, ClassifierSettings, recipe_key
@@ -96,7 +96,8 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
 
         if self.settings.preset:
             rows = self.label(lesions.measured(rows, self.settings, run))
-        return lesions.with_features(rows, self.settings, run)
+        covariates = filter(rows.table.find, self.settings.covariates)
+        return lesions.with_features(rows, replace(self.settings, drop=(*self.settings.drop, *covariates)), run)
 
     def complete(self, rows: TrainingSet) -> TrainingSet:
         return with_covariates(rows, covariate_columns(rows, self.settings.covariates, self.settings.patient))
@@ -162,6 +163,8 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         decisive = (row["feature"] for row in by_status if abs(row["auroc"] - 0.5) >= SUSPECT_AUROC - 0.5)
         suspect = next((name for name in decisive if not screening.is_radiomic(name)), None)
         size = result.metrics.get("size_only")
+        if data.has_sites:  # or a feature that differs between sites would seem to differ by status
+            by_status = statistics.compare_features(data.labels, harmonised_columns(result), data.groups)
         return {
             "size_only": size and {"feature": _size_column(data)} | size,
             "by_status": by_status[:TOP_FEATURES],
@@ -184,6 +187,8 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         x, names = rows.x, rows.feature_names
         if harmony := results[0].fit.harmony:
             x = harmony.apply(x, np.array([example.site for example in rows.examples]), np.array(rows.patients))
+        named = {example.site for example in rows.examples} - {""}
+        sites = sorted(name for name in named if harmony and site_key(name) in harmony.sites)
         thresholds = {result.data.target: result.calibration.thresholds.cut_off for result in results}
         classes = {name: list(own) for name, own in rows.classes.items() if name in card.performance}
         measured = names[: len(names) - rows.clinical_count]
@@ -191,7 +196,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         return replace(
             card,
             score_meaning=_score_meaning([name for name in card.performance if name not in classes], list(classes)),
-            input=rows.facts.card_input | {"feature_count": len(measured)},
+            input=rows.facts.card_input | {"feature_count": len(measured), "sites": sites},
             thresholds=thresholds,
             parameters={
                 "features": measured,

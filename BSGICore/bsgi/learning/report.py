@@ -46,7 +46,8 @@ def write_report(
 
 
 def cohort_section(front: FrontMatter) -> Markup:
-    return section("The cohort", cohort.METHODS, tables=list(front.cohorts.values()), charts=[front.flow])
+    tables = list(front.cohorts.values())
+    return section("Who was analysed", charts=[front.flow]) + section("The cohort", cohort.METHODS, tables=tables)
 
 
 def summary_table(trained: Sequence[TrainedTarget], caption: str) -> Listing:

@@ -45,7 +45,9 @@ def judge(held: Sequence["HeldOut"]) -> tuple[Figures, np.ndarray]:
     figures["better_than_chance"] = bool(figures.get("permutation_p", 0) <= ALPHA and low > 0.5)
     in_folds = {name: _mean([each.in_folds[name] for each in held]) for name in held[0].in_folds}
     for name, theirs in in_folds.items():
-        figures[name] = _estimates(theirs, data.has_sites, widening)
+        figures[name] = (
+            _estimate("auroc", theirs.pooled, 1) if name == SITE_ONLY else _estimates(theirs, data.has_sites, widening)
+        )
         if name not in (OWN, SITE_ONLY):
             figures[name] |= _gain(in_folds[OWN].within_sites, theirs.within_sites, widening)
     if data.has_sites:

@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING
 from bsgi.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from bsgi.tables.cases import CASE_COLUMNS as CASE_COLUMNS, cases_of as cases_of, read_cases as read_cases
+    from bsgi.tables.cases import (
+        CASE_COLUMNS as CASE_COLUMNS,
+        Case as Case,
+        cases_of as cases_of,
+        read_cases as read_cases,
+    )
     from bsgi.tables.cells import name_key as name_key
     from bsgi.tables.extending import held_table as held_table
     from bsgi.tables.identity import PATIENT_COLUMNS as PATIENT_COLUMNS

@@ -1,0 +1,87 @@
+"""Testing the chosen model on another site's labelled cases, and recalibrating it there."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import qt
+from slicer.i18n import tr as _
+
+from bsgi_slicer.panels.models import ModelChooser
+from bsgi_slicer.panels.panel import Panel
+from bsgi_slicer.panels.section import Section, chosen_path, optional_path
+from bsgi_slicer.panels.table import ResultTable
+from bsgi_slicer.panels.widgets import open_file, table_picker
+from BSGIReceptorLib.training_section import listed, new_folder, result_rows
+
+
+class OutsideValidation(Section):
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel, _("Validate at another site"), collapsed=True)
+        tip = _("Labelled cases that the model chosen above has not seen, as images or as features.")
+        self.cases = self.add(_("Cases:"), table_picker(), tip, "OutsideCases")
+        tip = _("A table by patient, with the labels or clinical variables that the cases lack.")
+        self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "OutsideSheet")
+        more = self.advanced()
+        self.options = {
+            name: more.add(label, qt.QLineEdit(), tip, f"Outside{name.title()}")
+            for name, label, tip in (
+                ("target", _("Label column:"), _("If it is not named as in training.")),
+                ("positive", _("Positive values:"), _("Labels that mean positive, if not the usual words.")),
+                ("negative", _("Negative values:"), _("Labels that mean negative, if not the usual words.")),
+                ("patient", _("Patient column:"), _("The column of patient IDs, if it has an unusual name.")),
+            )
+        }
+        tip = _("Score the cases, and report how well the model ranks them and how it is calibrated.")
+        self.validate_button = self.button(_("Validate"), tip, partial(self._validate, False))
+        tip = _("Save the model with this site's calibration and cut-offs, and choose it.")
+        self.recalibrate_button = self.button(_("Recalibrate"), tip, partial(self._validate, True))
+        self.report_button = self.button(_("Validation report"), _("Open it in the browser."), self._open_report)
+        self.add_buttons(self.validate_button, self.recalibrate_button, self.report_button)
+        self.results = ResultTable()
+        self.add("", self.results.widget, _("How each target did on these cases."))
+
+    @property
+    def _chooser(self) -> ModelChooser:
+        return (self.panel.ultrasound if self.panel.modality == "ultrasound" else self.panel.prediction).chooser
+
+    def refresh(self) -> None:
+        done = self.parameters.get("Validated", {})
+        ready = bool(self._chooser.model) and not self.status.busy
+        self.validate_button.enabled = ready
+        self.recalibrate_button.enabled = ready and done.get("inputs") == self._inputs() and done["can_recalibrate"]
+        self.report_button.enabled = bool(done)
+        self.results.show([_("Target"), _("Estimate (95% CI)"), _("Verdict")], done.get("rows", []))
+
+    def _inputs(self) -> list[str]:
+        texts = (edit.text for edit in self.options.values())
+        return [self._chooser.model, self.cases.currentPath, self.sheet.currentPath, *texts]
+
+    def _validate(self, recalibrate: bool) -> None:
+        cases, sheet = chosen_path(self.cases, _("a table of cases")), optional_path(self.sheet, _("a label sheet"))
+        out = Path(self.parameters.get("Validated")["folder"]) if recalibrate else new_folder(cases, "validation")
+        options: dict[str, Any] = {name: self.options[name].text.strip() for name in ("target", "patient")}
+        options |= {name: listed(self.options[name]) for name in ("positive", "negative")}
+        start = partial(self.logic.validate, cases, out, self._chooser.model, sheet, recalibrate=recalibrate, **options)
+        show = partial(self._show, out, self._inputs(), self._chooser if recalibrate else None)
+        self.status.run(lambda: start().on_done(show))
+
+    def _show(self, out: Path, inputs: list[str], chooser: ModelChooser | None, metrics: dict[str, Any]) -> None:
+        tested = [figures for figures in metrics.values() if figures["auroc"] is not None]
+        usable = [figures for figures in tested if not figures["cannot_recalibrate"]]
+        done = {"folder": str(out), "inputs": inputs, "rows": result_rows(metrics), "can_recalibrate": bool(usable)}
+        self.parameters.set("Validated", done)
+        lines = list(tested[0]["notes"])
+        if count := len(tested[0]["left_out"]):
+            lines.append(_("{count} labelled rows could not be scored: see the report.").format(count=count))
+        if chooser:
+            chooser.choose(out / "model")
+            lines = [_("The recalibrated model is chosen above, and saved in {folder}.").format(folder=out / "model")]
+        elif any(figures["miscalibrated"] for figures in usable):
+            lines.append(_("The calibration is off at this site. Recalibrate mends it."))
+        elif not usable:
+            lines.append(_("It cannot be recalibrated: {reason}.").format(reason=tested[0]["cannot_recalibrate"]))
+        self.status.say("\n".join(lines))
+
+    def _open_report(self) -> None:
+        open_file(Path(self.parameters.get("Validated")["folder"]) / "report.html")
