@@ -42,8 +42,8 @@ def shared_window(views: Sequence[View], levels: Sequence[float]) -> tuple[list[
     if not all(view.are_counts for view in views):
         return [level or 1.0 for level in levels], WHITE_AT, "× each view's normal tissue"
     exposures = np.ones(len(views))
-    areas = [view.geometry.spacing_mm and np.prod(view.geometry.spacing_mm) for view in views]
-    for factors in (areas, [view.duration_s for view in views]):
+    areas = [float(np.prod(view.geometry.spacing_mm or 0)) for view in views]
+    for factors in (areas, [view.duration_s or 0.0 for view in views]):
         if any(factors):  # a view that does not say is taken to be like the others
             usual = median(filter(None, factors))
             exposures *= [factor or usual for factor in factors]

@@ -92,7 +92,7 @@ def _lesion(label: str, outlines: Sequence[Row]) -> Row:
 def _facts(rows: Sequence[Row], names: Sequence[str]) -> list[tuple[str, str, list[tuple[str, str]]]]:
     """The label, meaning and cells of what is known. The lexicon's fields are there even when empty, to fill in."""
     return [
-        (*_HELP[name], [_cell(row, name) for row in rows])
+        (_HELP[name][0], _HELP[name][1], [_cell(row, name) for row in rows])
         for name in names
         if any(row.get(name) is not None or (name.startswith("conners_") and name in row) for row in rows)
     ]

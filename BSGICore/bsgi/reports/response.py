@@ -14,7 +14,6 @@ from bsgi.tables import Row
 HIGHEST_BAR = 100  # percent; a lesion that grew more would flatten all the others
 _CHANGE = "_change_percent"
 _SIDES = {"R": "Right breast", "L": "Left breast", "": "Side unknown"}
-_MODALITIES = {"gamma": "gamma", "mri": "MRI"}
 _LABELS = {"size": "Longest diameter (mm)", "uptake_at_site": "Mean at its place, on the scale above"}
 _UNITS = {"mm": "mm", "mm2": "mm²", "ml": "ml", "percent": "%"}
 _ABBREVIATIONS = ("ftv", "ser", "tbr")
@@ -108,7 +107,7 @@ def _by_lesion(rows: Iterable[Row]) -> list[list[Row]]:
 
 
 def _modality(row: Row) -> str:
-    return _MODALITIES.get(row["modality"], row["modality"])
+    return "MRI" if row["modality"] == "mri" else str(row["modality"])
 
 
 def _heading(row: Row) -> str:
