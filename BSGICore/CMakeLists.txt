@@ -10,6 +10,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/catalogue.py
     bsgi/analysis/corrections.py
     bsgi/analysis/demo.py
+    bsgi/analysis/doubt.py
     bsgi/analysis/evaluation/__init__.py
     bsgi/analysis/evaluation/agreement.py
     bsgi/analysis/evaluation/characteristics.py
@@ -48,6 +49,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/outside.py
     bsgi/analysis/prediction.py
     bsgi/analysis/publish.py
+    bsgi/analysis/retraining.py
     bsgi/analysis/review.py
     bsgi/analysis/run.py
     bsgi/analysis/settings.py
@@ -59,6 +61,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/training.py
     bsgi/classifiers/__init__.py
     bsgi/classifiers/cells.py
+    bsgi/classifiers/changes.py
     bsgi/classifiers/columns.py
     bsgi/classifiers/combat.py
     bsgi/classifiers/covariates.py
@@ -391,6 +394,7 @@ slicerMacroBuildScriptedModule(
     bsgi_slicer/panels/bindings.py
     bsgi_slicer/panels/cohort_case.py
     bsgi_slicer/panels/cohort_list.py
+    bsgi_slicer/panels/cohort_retraining.py
     bsgi_slicer/panels/cohort_section.py
     bsgi_slicer/panels/models.py
     bsgi_slicer/panels/panel.py
@@ -401,6 +405,7 @@ slicerMacroBuildScriptedModule(
     bsgi_slicer/panels/table.py
     bsgi_slicer/panels/widgets.py
     bsgi_slicer/scene/__init__.py
+    bsgi_slicer/scene/comparison.py
     bsgi_slicer/scene/display.py
     bsgi_slicer/scene/hierarchy.py
     bsgi_slicer/scene/loading.py

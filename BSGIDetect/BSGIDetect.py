@@ -5,9 +5,11 @@ from typing import Any
 
 from slicer.i18n import tr as _
 
+from bsgi_slicer.panels.cohort_retraining import Retraining
 from bsgi_slicer.panels.cohort_section import CohortSection
 from bsgi_slicer.panels.panel import Module, Panel
 from bsgi_slicer.scene.records import Node
+from BSGIDetectLib.cohort_self_test import BSGIDetectCohortTest
 from BSGIDetectLib.logic import BSGIDetectLogic
 from BSGIDetectLib.mri_section import MRISection
 from BSGIDetectLib.mri_self_test import BSGIDetectMRITest
@@ -17,7 +19,14 @@ from BSGIDetectLib.self_test import BSGIDetectTest
 from BSGIDetectLib.study_section import StudySection
 from BSGIDetectLib.training_section import DetectorTraining, ViewLabels
 
-__all__ = ["BSGIDetect", "BSGIDetectLogic", "BSGIDetectMRITest", "BSGIDetectTest", "BSGIDetectWidget"]
+__all__ = [
+    "BSGIDetect",
+    "BSGIDetectCohortTest",
+    "BSGIDetectLogic",
+    "BSGIDetectMRITest",
+    "BSGIDetectTest",
+    "BSGIDetectWidget",
+]
 
 
 class BSGIDetect(Module):
@@ -45,6 +54,7 @@ class BSGIDetectWidget(Panel):
         self.labels = ViewLabels(self)
         self.training = DetectorTraining(self)
         self.cohort = CohortSection(self, self.logic.settings)
+        self.cohort.retraining = Retraining(self.cohort, self.run.chooser.choose, self.training.schedule)
 
     def receive(self, volume: Node, segmentation: Node | None = None) -> None:
         self.logic.add_volume(volume)

@@ -4,6 +4,7 @@ slicerMacroBuildScriptedModule(
   SCRIPTS
     BSGIDetect.py
     BSGIDetectLib/__init__.py
+    BSGIDetectLib/cohort_self_test.py
     BSGIDetectLib/logic.py
     BSGIDetectLib/loss_plot.py
     BSGIDetectLib/mri_jobs.py

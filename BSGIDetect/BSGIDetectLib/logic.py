@@ -17,12 +17,13 @@ from bsgi.reading import View
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels.panel import Logic
+from bsgi_slicer.scene.comparison import Hung, hang_visits
 from bsgi_slicer.scene.display import DEFAULT_OPACITY, lay_over, show_volumes
 from bsgi_slicer.scene.hierarchy import patient_and_study
 from bsgi_slicer.scene.loading import Loading, load_demo, load_views
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import outlines_of, segment_masks
-from bsgi_slicer.scene.studies import is_used, set_used, study_of, view_nodes
+from bsgi_slicer.scene.studies import is_used, set_used, study_key, study_of, view_nodes
 from bsgi_slicer.scene.views import correct_view, heatmap_of, view_from_node, view_record
 from bsgi_slicer.scene.volumes import stated_modality
 from BSGIDetectLib.results import Recorder, clear_results, projection_node, result_of, shown_with_heatmaps, signature
@@ -124,6 +125,32 @@ class BSGIDetectLogic(Logic):
         present = [node for node in nodes if slicer.mrmlScene.IsNodePresent(node)]
         layers = [(projection_node(node, projection), heatmap_of(node, projection)) for node in present]
         show_volumes(layers, self.parameters.get("Opacity", DEFAULT_OPACITY))
+
+    def other_visits(self) -> list[Node]:
+        """One view of each breast and other study of this patient that has a view in common with the chosen study."""
+        others = [other for _own, other in self._like_views()]
+        return list({(study_key(node), view_record(node)["side"]): node for node in others}.values())
+
+    def compare(self, other: Node) -> list[Node]:
+        """Hang the chosen study beside that of `other`, for the breast that it shows. Returns the upper two views."""
+        from bsgi.segmentation import Breast
+
+        wanted = study_key(other), view_record(other)["side"]
+        pairs = [pair for pair in self._like_views() if (study_key(pair[1]), view_record(pair[1])["side"]) == wanted]
+        in_time = [sorted(pair, key=lambda node: view_record(node).get("acquired") or "") for pair in pairs[:2]]
+        hung = {node: Hung(node, Breast(view_from_node(node)).level) for pair in in_time for node in pair}
+        hang_visits([(hung[earlier], hung[later]) for earlier, later in in_time])
+        return in_time[0]
+
+    def _like_views(self) -> list[tuple[Node, Node]]:
+        """Each view of the chosen study with the same view of the patient's other studies."""
+
+        def shown(node: Node) -> list[str]:
+            return [view_record(node).get(name, "") for name in ("patient", "side", "view")]
+
+        study = self.study()
+        others = [node for node in view_nodes() if node not in study and all(shown(node))]
+        return [(own, other) for own in study for other in others if shown(own) == shown(other)]
 
     def report(self, folder: str | Path | None = None) -> Path:
         """Write all that `bsgi analyze` writes into a new folder inside `folder`, and return the report's path."""

@@ -31,6 +31,10 @@ class StudySection(Section):
         self.studies = self.add(_("Study:"), choice({}), _("The scene's studies, by patient ID and date."))
         self.studies.connect("currentIndexChanged(int)", self._on_study)
         self._firsts: list[Node] = []
+        tip = _("Hang one breast beside another visit of this patient, the earlier on the left, on one scale.")
+        self.compare = self.add(_("Compare with:"), choice({}), tip)
+        self.compare.connect("currentIndexChanged(int)", lambda index: self.attempt(lambda: self._on_compare(index)))
+        self._comparisons: list[Node] = []
 
         sides, views = {"": "?", "R": _("Right"), "L": _("Left")}, {"": "?"} | {name: name for name in VIEW_NAMES}
         self.table = ViewTable(
@@ -59,12 +63,27 @@ class StudySection(Section):
         self.box.text = _("Study: {name}").format(name=_study_name(study[0])) if study else _("Study")
         self.show_rows(len(self._firsts) > 1, self.studies)
         self._list_volumes()
+        self._list_comparisons()
         self.table.show_views(study)
         # The job has its own copy of the views, so they must not change under it.
         self.table.widget.enabled = not self.panel.run.status.busy
         self.folder_button.enabled = self.demo_button.enabled = not self.status.busy
         if not study:
             self.suggest(self.folder_button)
+
+    def _list_comparisons(self) -> None:
+        self._comparisons, sides = self.logic.other_visits(), {"L": _("left breast"), "R": _("right breast")}
+        records = map(view_record, self._comparisons)
+        names = [f"{(each.get('acquired') or '')[:10] or _('No date')}, {sides[each['side']]}" for each in records]
+        with signals_blocked(self.compare):
+            self.compare.clear()
+            self.compare.addItems([_("Choose a visit…"), *names])
+        self.show_rows(bool(names), self.compare)
+
+    def _on_compare(self, index: int) -> None:
+        if index > 0:
+            earlier, later = map(_study_name, self.logic.compare(self._comparisons[index - 1]))
+            self.status.say(_("On the left: {earlier}. On the right: {later}.").format(earlier=earlier, later=later))
 
     def _list_volumes(self) -> None:
         volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")

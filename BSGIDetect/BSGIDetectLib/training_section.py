@@ -7,6 +7,7 @@ import ctk
 import qt
 from slicer.i18n import tr as _
 
+from bsgi_slicer.panels.models import training_summary
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path
 from bsgi_slicer.panels.widgets import choice, count, file_picker, folder_picker, number, open_file, table_picker
@@ -103,17 +104,15 @@ class DetectorTraining(Section):
         if self.cases.currentPath and not self.report_button.enabled:
             self.suggest(self.train_button)
 
+    def schedule(self) -> dict[str, int | None]:
+        return {"epochs": self.epochs.value or None, "folds": self.folds.value or None, "seed": self.seed.value}
+
     def _report(self) -> Path:
         return Path(self.parameters.get("Trained")) / "report.html"
 
     def _train(self) -> None:
         cases, out = chosen_path(self.cases, _("a cases table")), chosen_path(self.out, _("a folder for the model"))
-        settings = {
-            "recipe": self.recipe.currentData,
-            "epochs": self.epochs.value or None,
-            "folds": self.folds.value or None,
-            "seed": self.seed.value,
-        }
+        settings = {"recipe": self.recipe.currentData, **self.schedule()}
         self.plot.clear()
         self.status.run(
             lambda: (
@@ -126,10 +125,4 @@ class DetectorTraining(Section):
     def _use(self, model: Path, trained: "TrainingResult") -> None:
         self.parameters.set("Trained", str(model))
         self.panel.run.chooser.choose(model)
-        figures, lines = trained.card.performance, [_("The new model is now the chosen one.")]
-        if figures.get("auroc") is not None and None not in (interval := figures.get("auroc_ci95") or [None]):
-            message = _("AUROC {auroc:.2f} (95% CI {low:.2f} to {high:.2f}) on patients that it had not seen.")
-            lines.append(message.format(auroc=figures["auroc"], low=interval[0], high=interval[1]))
-        if trained.left_out:
-            lines += [_("⚠ Rows not used: {count}.").format(count=len(trained.left_out)), *trained.left_out[:3]]
-        self.status.say("\n".join(lines))
+        self.status.say(training_summary(trained))

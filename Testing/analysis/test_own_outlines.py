@@ -83,3 +83,48 @@ def test_a_box_is_column_row_slice_and_inclusive():
     assert box_slices(box, (2, 5, 6), "exam") == (slice(1, 2), slice(2, 5), slice(3, 6))
     with pytest.raises(InputError, match="beyond exam"):
         box_slices(box, (6, 5, 2), "exam")
+
+
+TIMES = {"mask": "../masks/hot.nrrd", "dose_mbq": "300", "duration_s": "480", "date": "2026-03-01"}
+
+
+@pytest.mark.parametrize(
+    ("injected", "acquired"),
+    [
+        ("09:10", "09:40"),
+        ("12:45 pm", "1:15:00 PM"),
+        ("091000", "20260301094000.000"),
+        ("2026-03-01 09:10:00", "2026-03-01T09:40"),
+        ("01/03/2026 9:10", "01/03/2026 9:40"),
+        ("23:50", "00:20"),
+    ],
+)
+def test_a_table_supplies_what_uptake_needs(folder, injected, acquired):
+    (lesion,) = analysed(folder, TIMES | {"Injection time": injected, "acquisition_time": acquired})[1]
+    activity = 300 * 0.5 ** (34 / 60 / 6.0067)  # at the middle of the acquisition
+    assert float(lesion["uptake"]) == pytest.approx(float(lesion["mean_counts"]) / 0.25**2 / activity / 8, rel=1e-4)
+    assert lesion["not_measured"] == "depth_mm lacks a second head, `thickness_mm`"
+
+
+@pytest.mark.parametrize(
+    ("cells", "lacking"),
+    [
+        ({"acquisition_time": "09:40", "duration_s": ""}, "uptake lacks `injection_time`, `duration_s`;"),
+        ({"injection_time": "09:10"}, "uptake lacks `acquisition_time`;"),
+        ({"injection_time": "10:00", "acquisition_time": "09:40"}, "an `injection_time` in the day before"),
+    ],
+)
+def test_a_blank_measurement_says_what_it_lacked(folder, cells, lacking):
+    (lesion,) = analysed(folder, TIMES | cells)[1]
+    assert lesion["uptake"] == ""
+    assert lacking in lesion["not_measured"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [({"acquisition_time": time}, "is not a time") for time in ("25:00", "0.38", "13:10 pm")]
+    + [({"acquisition_time": "09:10", "date": ""}, "needs a day")],
+)
+def test_a_time_that_cannot_be_read_refuses_its_image(folder, cells, cause):
+    (view,), _ = analysed(folder, TIMES | cells)
+    assert cause in view["reason"]

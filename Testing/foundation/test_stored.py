@@ -9,7 +9,11 @@ import pytest
 import bsgi
 from bsgi.analysis import Settings
 from bsgi.analysis.prediction import predict
+from bsgi.analysis.publish import publish
 from bsgi.analysis.review import correct_outlines, list_views, open_view
+from bsgi.analysis.store import StudyIndex
+from bsgi.analysis.study import Analysis
+from bsgi.cohorts import Journal
 from bsgi.core.files import read_json
 from bsgi.core.flags import has_flag
 from bsgi.models.detection import Occlusion
@@ -75,6 +79,16 @@ def test_results_open_and_can_be_corrected(stored):
     assert (row["outline"], mask.sum()) == ("corrected", 20)
     correct_outlines("results", row["source"], [mask | np.roll(mask, 1, axis=0)])
     assert rows_of(stored / "results" / "lesions.csv")[0]["area_pixels"] == "25"
+
+
+def test_a_study_that_is_not_measured_again_gets_its_rows_in_the_newer_tables(stored):
+    out = stored / "results"
+    next(out.glob("studies/*/study.json")).with_name("report.html").touch()  # it was too large to keep
+    with Journal(stored / "journal", None) as journal:
+        publish(StudyIndex.load(out), Analysis.of(out, Settings.load(out / "run.json")), journal)
+    (lesion,), (response,), (case,) = (rows_of(out / f"{name}.csv") for name in ("lesions", "response", "cases"))
+    assert (response["change"], response["size_mm"]) == ("baseline", lesion["diameter_mm"])
+    assert (case["mask"], case["lesion_id"]) == (lesion["mask"], response["lesion_id"])
 
 
 def test_running_again_keeps_the_correction(stored):

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from bsgi.analysis.demo import write_demo_study as write_demo_study
     from bsgi.analysis.outside import validate as validate
     from bsgi.analysis.prediction import predict as predict
+    from bsgi.analysis.retraining import retrain as retrain
     from bsgi.analysis.review import (
         correct_outlines as correct_outlines,
         list_views as list_views,

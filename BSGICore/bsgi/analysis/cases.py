@@ -12,8 +12,9 @@ from bsgi.core.registry import MODALITIES
 from bsgi.errors import InputError
 from bsgi.reading import Entry, find_inputs
 from bsgi.reading.dce.exam import BY_USER
+from bsgi.reading.dce.finding import exam_of_case
 from bsgi.reading.dce.phases import ROLES
-from bsgi.tables import Row, Table, TableSource, name_key
+from bsgi.tables import Row, Table, TableSource, cases_of, name_key
 from bsgi.tables.cells import is_missing
 from bsgi.visits.results import identity_cells
 
@@ -55,6 +56,12 @@ def _exam_cells(entry: Entry) -> dict[str, str]:
         )
     phases = {"phases": ",".join(volume.key for volume in exam.choice.found)} if exam.choice.basis == BY_USER else {}
     return sizes | phases | {"image": os.path.commonpath(entry.paths)}
+
+
+def with_exam(entry: Entry) -> Entry:
+    """A stored entry with its exam, which is found again by the cells that name it."""
+    (case,) = cases_of(_as_table(Path(CASES_FILE), [{**entry.table_rows[0], "side": entry.side}]), target=None)
+    return replace(entry, exam=replace(exam_of_case(case), source=entry.source))
 
 
 def case_rows(record: "StudyRecord") -> Iterator[Row]:
@@ -108,6 +115,10 @@ def cases_table(source: TableSource, progress: Progress = silent, jobs: int | No
         rows += [cells] if entry.exam else [cells | {"image": str(path)} for path in entry.paths]
     if not rows:
         raise InputError(f"{folder} holds neither a {CASES_FILE} nor images.")
+    return _as_table(folder / CASES_FILE, rows)
+
+
+def _as_table(path: Path, rows: Sequence[Row]) -> Table:
     names = dict.fromkeys(name for row in rows for name, cell in row.items() if cell and name != "lesion_id")
     columns = {name: [str(row.get(name) or "") for row in rows] for name in names}
-    return Table(folder / CASES_FILE, columns, range(2, len(rows) + 2), {name: name for name in columns}, ",")
+    return Table(path, columns, range(2, len(rows) + 2), {name: name for name in columns}, ",")

@@ -49,6 +49,10 @@ class Checksums(dict[Path, str]):
     def __missing__(self, path: Path) -> str:
         return self.setdefault(path, input_checksum(path))
 
+    def of_exam(self, entry: Entry) -> str:
+        """An exam's fingerprint, which is that of its files."""
+        return value_checksum(sorted(self[path] for path in entry.paths))
+
     def of_entry(self, entry: Entry) -> str:
         files = [*entry.paths, *(path for view in entry.companions for path in view)]
         files += [mark.mask for mark in entry.marks if mark.mask]
@@ -136,7 +140,7 @@ def fingerprinted(
     found = []
     for done, entry in enumerate(entries):
         progress(Update("Checking files", done, len(entries)))
-        fingerprint = value_checksum(sorted(checksums[path] for path in entry.paths)) if entry.exam else ""
+        fingerprint = checksums.of_exam(entry) if entry.exam else ""
         # The row and the header have said all that they have to say, and need not travel to the workers.
         found.append(
             replace(entry, checksum=checksums.of_entry(entry), fingerprint=fingerprint, case=None, header=None)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bsgi.analysis.cases import cases_table
 from bsgi.analysis.inputs import Checksums
 from bsgi.cohorts import Outcome, Workers, run_file, run_tasks
 from bsgi.core.flags import Flag, flag_cells
@@ -39,7 +40,8 @@ def predict(
     """Score each row of a table with a model of any kind. Called again, it resumes.
 
     Args:
-        cases: A table or data frame of images, of images with masks, or of features, as the model needs.
+        cases: A table or data frame of images, of images with masks, or of features, as the model needs. A folder
+            stands for its `cases.csv` or, without one, for its images.
         out: The table to write: the columns of `cases`, and each row's status, flags, score and category.
         model: `default`, `thesis`, `ultrasound`, or the folder that `train` wrote.
         labels: A sheet with the site or the clinical variables that a classifier needs, if `cases` lacks them.
@@ -58,6 +60,7 @@ def predict(
     chosen = ChosenModel.find(str(model), device)
     chosen.check(runs_here=not scheduler)
     recipe = recipe_of(chosen.card)
+    cases = cases_table(cases, progress, jobs)
     table = read_table(Path(cases).resolve() if isinstance(cases, str | Path) else cases, expect=CASE_COLUMNS)
     rows = cases_of(with_sheet_columns(recipe.arrange(table), labels, chosen.card), target=None)
     settings = {"cases": table.path, "model": chosen.card.checksum, "allow_unsuitable": allow_unsuitable}

@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from bsgi.analysis.corrections import CORRECTIONS, adopt_edits
+from bsgi.analysis.corrections import CORRECTIONS, adopt_edits, copy_corrections
 from bsgi.analysis.following.edited_table import adopt_edited_ids
 from bsgi.analysis.following.pages import PATIENTS, WATERFALL_FILE
 from bsgi.analysis.inputs import (
@@ -50,6 +50,7 @@ def analyze(
     out: str | Path,
     settings: Settings | None = None,
     *,
+    corrections: str | Path | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -64,6 +65,7 @@ def analyze(
         inputs: Files, folders, cases tables (files or data frames) or views; one, or a list.
         out: The results folder. It must be new, empty, or from the same run.
         settings: The model, the steps and the rest. By default, those of `bsgi analyze`.
+        corrections: The results folder of an earlier run, whose corrected outlines and IDs are used too.
         jobs: How many processes to use. By default, as many as the work merits.
         scheduler: The address of a Dask scheduler, whose workers then do the work.
         progress: Called as the work goes on. It cancels the run by raising.
@@ -85,6 +87,8 @@ def analyze(
     entries = find_entries(given, analysis.out, analysis.settings.phases, jobs, progress, headers)
     with held_run(analysis, "analyze", names) as run:
         keep_headers(headers, run.journal)
+        if corrections:
+            copy_corrections(Path(corrections), analysis.out)
         run.checksums.update((path, checksum) for path, (checksum, _) in headers.items())
         entries = [with_modality(entry, analysis.settings.modality) for entry in entries]
         if analysis.settings.ignore_masks:

@@ -7,6 +7,7 @@ from itertools import chain, groupby
 from pathlib import Path
 from typing import Self
 
+from bsgi.analysis.doubt import doubt
 from bsgi.cohorts import input_checksum
 from bsgi.core.files import plain, read_json, write_text
 from bsgi.core.flags import Flag
@@ -105,7 +106,11 @@ def _from_format_1(fields: Row) -> Row:
 
 
 def _from_format_2(fields: Row) -> Row:
-    """Places were measured from the nipple alone, and lesions had no IDs."""
+    """Places were measured from the nipple alone, lesions had no IDs, and some rows lacked cells that all now have."""
+    for row in (*fields["views"], *fields["breasts"], *fields["lesions"]):
+        row |= {name: row.get(name, "") for name in ("visit", "date", "phase")}
+    for row in fields["breasts"]:
+        row.setdefault("band", "")
     places = {}
     for row in fields["lesions"]:
         row["lesion_id"] = ""
@@ -125,7 +130,7 @@ def finished_studies(out: Path) -> Iterator[StudyRecord]:
 
 def listed_view(row: Row) -> Row:
     """The cells of a row of `views.csv` that the cohort page and the panel's list show."""
-    return {name: row.get(name) for name in _LISTED}
+    return {name: row.get(name) for name in _LISTED} | {"doubt": doubt(row)}
 
 
 @dataclass(frozen=True)

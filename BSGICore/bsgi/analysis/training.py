@@ -4,6 +4,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from bsgi.analysis.cases import cases_table
 from bsgi.cohorts import Workers
 from bsgi.core.progress import Progress, silent
 from bsgi.core.registry import RECIPES
@@ -27,7 +28,8 @@ def train(
     """Train a model, validate it by patient, and write it with its report. Called again, it resumes.
 
     Args:
-        cases: A table or data frame with a `patient` on each row, and its image or its features.
+        cases: A table or data frame with a `patient` on each row, and its image or its features. A folder stands for
+            its `cases.csv` or, without one, for its images.
         out: A new or empty folder, which becomes the model.
         recipe: `detector`, `classifier`, `ultrasound` or `mri` for the usual recipe of that kind. The others are
             `detector/thesis`, `classifier/thesis`, `ultrasound/interlenghi` and `mri/witowski`.
@@ -50,4 +52,5 @@ def train(
     if unknown := settings.keys() - known:
         raise InputError(f"The recipe {key} has no setting {min(unknown)!r}. It has {', '.join(known)}.")
     chosen = recipe_type(recipe_type.settings_type(recipe=key.partition("/")[2], **settings))
+    cases = cases_table(cases, progress, jobs)
     return training.train(chosen, cases, out, labels=labels, workers=Workers(jobs, scheduler), progress=progress)

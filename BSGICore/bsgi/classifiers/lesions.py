@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bsgi.classifiers import exams, screening
+from bsgi.classifiers.changes import is_change
 from bsgi.classifiers.images import ImageSurvey, survey_images
 from bsgi.classifiers.provenance import NOT_MEASURED, UNDEFINED, table_settings
 from bsgi.classifiers.settings import ClassifierSettings
@@ -109,7 +110,8 @@ def _feature_columns(rows: TrainingSet, settings: ClassifierSettings) -> tuple[d
         for outcome, labels in (
             _other_labels(table, set_aside) | {name: rows.labels(name) for name in rows.targets}
         ).items():
-            set_aside |= {numeric[at]: why for at, why in screening.label_copies(x, labels, outcome).items()}
+            copies = screening.label_copies(x, labels, outcome, list(map(is_change, numeric)))
+            set_aside |= {numeric[at]: why for at, why in copies.items()}
     if not (features := {name: values for name, values in columns.items() if name not in set_aside}):
         reasons = "; ".join(f"{name}: {why}" for name, why in list(set_aside.items())[:8])
         raise InputError(

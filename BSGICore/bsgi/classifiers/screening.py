@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bsgi.features import is_feature, size_feature
 from bsgi.tables.cells import name_key
@@ -140,8 +141,11 @@ def _numbers_the_cases(values: np.ndarray, distinct: np.ndarray, patients: int) 
     return bool(in_order or np.median(np.diff(distinct)) <= 2 or one_length)
 
 
-def label_copies(x: np.ndarray, labels: np.ndarray, label_name: str) -> dict[int, str]:
-    """The columns that give `labels` away, by their values or by where they are empty, each with the reason."""
+def label_copies(x: np.ndarray, labels: np.ndarray, label_name: str, measured: ArrayLike = False) -> dict[int, str]:
+    """The columns that give `labels` away, by their values or by where they are empty, each with the reason.
+
+    The values of `measured` columns are known to come from the images, however well they agree with the labels.
+    """
     x, labels = x[labels >= 0], labels[labels >= 0]
     filled = np.isfinite(x)
     by_gaps = _explained((~filled).astype(float), labels)
@@ -151,7 +155,7 @@ def label_copies(x: np.ndarray, labels: np.ndarray, label_name: str) -> dict[int
     reasons = dict.fromkeys(
         np.flatnonzero((by_gaps > 0.1) & (by_gaps * len(x) > 20)).tolist(), f"its empty cells follow {label_name}"
     )
-    copies = np.flatnonzero((by_values > LABEL_COPY_R2) & enough).tolist()
+    copies = np.flatnonzero((by_values > LABEL_COPY_R2) & enough & np.logical_not(measured)).tolist()
     return reasons | dict.fromkeys(copies, f"all but a copy of {label_name}")
 
 

@@ -35,6 +35,7 @@ model = click.option("--model", metavar="M", help="A shipped model's name, or a 
     "--ftv", metavar="NAME=VALUE", multiple=True, help="DCE-MRI: a threshold of the functional tumour volume."
 )
 @click.option("--settings", "saved", type=common.EXISTING_FILE, help="Settings saved in a panel, or a run.json.")
+@click.option("--corrections", type=common.EXISTING, metavar="RESULTS", help="Use an earlier run's corrections too.")
 @common.modality
 @common.allow_unsuitable
 @common.device
@@ -48,8 +49,9 @@ def command(inputs: tuple[Path, ...], out: Path, jobs: int | None, scheduler: st
     from bsgi.analysis import analyze
 
     with common.progress_bar() as progress:
+        run = {"corrections": options.pop("corrections"), "jobs": jobs, "scheduler": scheduler, "progress": progress}
         settings, changes = _settings(**options)
-        summary = analyze(inputs, out, settings, jobs=jobs, scheduler=scheduler, progress=progress, **changes)
+        summary = analyze(inputs, out, settings, **run, **changes)
     finish(summary)
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from bsgi.tables import Table
 
 MOST_LINES = 10  # of one kind on the screen; the files hold the rest
+EXISTING = click.Path(exists=True, path_type=Path)  # a file or a folder
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 out_folder = click.option(
@@ -78,7 +79,9 @@ def with_modality(cases: Path, modality: str | None) -> "Path | Table":
 
     if not modality:
         return cases
-    table = read_table(cases.resolve(), expect=CASE_COLUMNS)
+    from bsgi.analysis.cases import cases_table
+
+    table = read_table(cases_table(cases.resolve()), expect=CASE_COLUMNS)
     column = table.find("modality") or "modality"
     cells = [modality if is_missing(cell) else cell for cell in table.cells.get(column, [""] * len(table))]
     return replace(table, cells={**table.cells, column: cells}, headings={column: column, **table.headings})

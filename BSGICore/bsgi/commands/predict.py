@@ -9,7 +9,7 @@ from bsgi.commands import common
 
 
 @click.command("predict")
-@click.argument("cases", type=common.EXISTING_FILE)
+@click.argument("cases", type=common.EXISTING)
 @click.option("--model", required=True, metavar="M", help="A shipped model's name, or a model's folder.")
 @click.option("--labels", type=common.EXISTING_FILE, help="A sheet with the sites or covariates that a model needs.")
 @common.modality
@@ -19,7 +19,7 @@ from bsgi.commands import common
 @common.jobs
 @common.scheduler
 def command(cases: Path, out: Path, modality: str | None, **options: Any) -> None:
-    """Score each row of a cases or feature table with any model."""
+    """Score each row of a cases or feature table, or each image of a folder, with any model."""
     from bsgi.analysis.prediction import predict
     from bsgi.analysis.summary import tally
     from bsgi.models import read_card

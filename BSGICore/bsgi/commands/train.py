@@ -13,7 +13,7 @@ from bsgi.detection.training.settings import DETECTOR_RECIPES
 _MOST_COLUMNS = 12
 _COUNT = click.IntRange(min=1)
 _SHARED = (
-    click.argument("cases", type=common.EXISTING_FILE),
+    click.argument("cases", type=common.EXISTING),
     common.out_folder,
     click.option("--labels", type=common.EXISTING_FILE, help="A sheet of labels, which is joined by patient and side."),
     click.option("--patient", default="", metavar="COL", help="The column of patient IDs, if it has an unusual name."),

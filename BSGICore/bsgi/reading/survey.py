@@ -20,6 +20,7 @@ from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
 from bsgi.reading.loading import amount_of, frame_of, modality_named_by
 from bsgi.reading.marks import Mark
 from bsgi.reading.pairing import view_of_each
+from bsgi.reading.times import on_day
 from bsgi.reading.walk import files_under
 from bsgi.tables import Table, TableSource, is_table, read_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of, read_cases
@@ -274,8 +275,7 @@ def _corrections(case: Case) -> dict[str, object]:
     given |= {"modality": modality_named_by(case)}
     for name, columns in _TIME_COLUMNS.items():
         if text := next((text for text in map(case.text, columns) if not is_missing(text)), ""):
-            needs_day = name == "acquired" and not parse_date(text) and parse_date(case.identity.date)
-            given[name] = f"{case.identity.date} {text.strip()}" if needs_day else text
+            given[name] = on_day(text, case.identity.date) if name == "acquired" else text
     return {name: value for name, value in (given | amounts).items() if value not in ("", None)}
 
 

@@ -21,12 +21,26 @@ def with_times(view: View, acquired: str | datetime | None, injected: str | date
     if acquired:
         known = view.acquired.date() if view.acquired else None
         view = replace(view, acquired=_moment(acquired, known or _day(view.date), view))
-    if injected and view.acquired:
-        moment = _moment(injected, view.acquired.date(), view)
-        if timedelta(0) < view.acquired - (moment - timedelta(days=1)) < _LONGEST_NIGHT:
+    if injected:
+        # Without the start of the acquisition its day is of no account, as no delay can be worked out.
+        moment = _moment(injected, view.acquired.date() if view.acquired else date(1900, 1, 1), view)
+        if view.acquired and timedelta(0) < view.acquired - (moment - timedelta(days=1)) < _LONGEST_NIGHT:
             moment -= timedelta(days=1)
         view = replace(view, injected=moment)
     return view
+
+
+def on_day(text: str, day: str) -> str:
+    """A cell's time on `day`, unless the cell unmistakably names its own."""
+    found = _parsed(text)
+    if not found or not _day(day) or _day(found["day"] or ""):
+        return text
+    return f"{day} {found.string[found.start('hour') :]}"
+
+
+def _parsed(text: str) -> re.Match[str] | None:
+    packed = _AS_IN_DICOM.fullmatch(text := text.strip())
+    return _CLOCK.fullmatch(f"{packed[1] or ''} {':'.join(packed.groups()[1:])}".strip() if packed else text)
 
 
 def _day(text: str) -> date | None:
@@ -38,8 +52,7 @@ def _day(text: str) -> date | None:
 def _moment(given: str | datetime, day: date | None, view: View) -> datetime:
     if isinstance(given, datetime):
         return given
-    packed = _AS_IN_DICOM.fullmatch(text := given.strip())
-    found = _CLOCK.fullmatch(f"{packed[1] or ''} {':'.join(packed.groups()[1:])}".strip() if packed else text)
+    found = _parsed(given)
     hour, minute, second = (int(found[part] or 0) for part in ("hour", "minute", "second")) if found else (99, 0, 0)
     if not found or hour > (12 if found["half"] else 23) or max(minute, second) > 59:
         raise InputError(f"{view.source}: {given!r} is not a time. Write it as 09:10, or as 2026-03-01 09:10.")

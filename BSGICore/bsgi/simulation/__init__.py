@@ -7,6 +7,7 @@ from bsgi.core.lazy import lazy_names
 if TYPE_CHECKING:
     from bsgi.simulation.cameras import CAMERAS as CAMERAS
     from bsgi.simulation.dataset import simulate as simulate
+    from bsgi.simulation.dicom import write_dicom as write_dicom
     from bsgi.simulation.patient import (
         LesionTruth as LesionTruth,
         SimulatedView as SimulatedView,

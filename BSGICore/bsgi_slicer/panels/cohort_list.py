@@ -1,4 +1,4 @@
-"""A cohort's finished cases, a page at a time: opening one, and saving its corrected outlines."""
+"""A cohort's finished cases, a page at a time: opening, accepting and correcting them."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakSet
 
 import qt
+import slicer
 from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
@@ -22,6 +23,7 @@ PAGE_ROWS = 50  # filling thousands of table cells would stall Slicer
 _PAUSE_MS = 500
 _ORDERS: dict[str, Callable[[Row], Any]] = {
     "given": lambda row: 0,
+    "doubt": lambda row: -row["doubt"],
     "score": lambda row: -(row["score"] or 0),
     "trouble": lambda row: (row["status"] == "ok", -len(row["flags"] or ())),
 }
@@ -34,34 +36,46 @@ class CaseList(Section):
     `listeners` are called with the results folder when its lesions have changed.
     """
 
+    reviewing: "CaseList | None" = None  # the list from which the open case came
+
     def __init__(self, cohort: Section, results_folder: Callable[[], Path]) -> None:
         super().__init__(cohort.panel, _("Cases"), inside=cohort)
-        self._results_folder, self._out = results_folder, Path()
+        self._results_folder, self.out = results_folder, Path()
         self._rows: dict[tuple[str, bool], Row] = {}
         self._shown: list[Row] = []
         self._chosen: Row | None = None
+        self._keys: list[widgets.Widget] = []
         self.listeners: list[Callable[[Path], None]] = []
-        orders = {"given": _("As analysed"), "score": _("Highest score first"), "trouble": _("Problems first")}
+        orders = {"given": _("As analysed"), "doubt": _("Most doubt first"), "score": _("Highest score first")}
+        orders["trouble"] = _("Problems first")
         self.order, self.page = widgets.choice(orders), widgets.number(1, 1, 1)
         self.page.prefix = _("Page ")
         self.order.connect("currentIndexChanged(int)", lambda: self._show())
         self.page.connect("valueChanged(int)", lambda: self._show())
         self.list_button = self.button(_("List"), _("List the cases that the results folder holds."), self.reload)
         self.add("", widgets.row(self.list_button, self.order, self.page), _("The order and page of the list."))
-        self.table = ResultTable(self._choose)
+        self.table = ResultTable(self._choose, most_rows=8)
         self.add("", self.table.widget, _("One row for each input."))
-        self.caveat = self.add("", widgets.Note(), _("What the scores are not."))
         self.open_button = self.button(_("Open"), _("Show the chosen view with its heatmap and outlines."), self._open)
         self.report_button = self.button(_("Report"), _("Show the chosen view's study report."), self._open_report)
-        self.add_buttons(self.open_button, self.report_button)
-        self.edit_button = self.button(_("Edit outlines"), _("Go on to BSGI Segment with the open case."), self._edit)
+        tip = _("Keep the open case's outlines as they now are, and open the next case.")
+        self.accept_button = self._keyed_button(_("Accept (A)"), tip, "A", CaseList._accept)
+        tip = _("Go on to BSGI Segment with the open case. To correct a lesion's ID, rename its segment.")
+        self.edit_button = self._keyed_button(_("Correct (C)"), tip, "C", CaseList._edit)
+        tip = _("Open the next case of the list, leaving this one unreviewed.")
+        self.next_button = self._keyed_button(_("Next (N)"), tip, "N", CaseList._next)
+        self.add_buttons(self.accept_button, self.edit_button, self.next_button)
         self.save_button = self.button(
             _("Save outlines"),
             _("Keep the open case's outlines for good, and update its rows and its report."),
             lambda: self.status.run(self._save),
         )
         self.close_button = self.button(_("Close"), _("Close the open case, dropping unsaved changes."), self._close)
-        self.add_buttons(self.edit_button, self.save_button, self.close_button)
+        self.add_buttons(self.open_button, self.report_button)
+        self.add_buttons(self.save_button, self.close_button)
+        tip = _("Open a case beside the same view of the patient's first visit, on one scale and without its heatmap.")
+        self.compare = self.add("", qt.QCheckBox(_("Open beside another visit")), tip, "CohortCompare")
+        self.caveat = self.add("", widgets.Note(), _("What the scores are not."))
         self._soon = qt.QTimer()
         self._soon.setSingleShot(True)
         self._soon.connect("timeout()", self._show)
@@ -75,11 +89,17 @@ class CaseList(Section):
         idle = not self.status.busy
         self.list_button.enabled = idle
         self.open_button.enabled = self.report_button.enabled = idle and self.can_open
-        for button in (self.edit_button, self.save_button, self.close_button):
-            button.enabled = idle and OpenCase.in_scene() is not None
+        is_open = OpenCase.in_scene() is not None
+        for button in (self.accept_button, self.edit_button, self.save_button, self.close_button):
+            button.enabled = idle and is_open
+        self.next_button.enabled = idle and (is_open or bool(self._rows))
+        for key in self._keys:
+            key.enabled = is_open
 
     def begin(self, out: Path, rows: Iterable[Row] = ()) -> None:
-        self._out, self._chosen = out, None
+        if (case := OpenCase.in_scene()) and Path(case.place["out"]) != out and not case.is_edited:
+            case.remove()  # or it would be accepted into another run than the one that is listed
+        self.out, self._chosen = out, None
         self._rows.clear()
         self.take(rows)
         self._show()
@@ -92,14 +112,31 @@ class CaseList(Section):
 
     def announce(self) -> None:
         for listener in self.listeners:
-            listener(self._out)
+            listener(self.out)
 
     def reload(self) -> None:
         out = self._results_folder()
         self.status.run(lambda: start_job("bsgi.analysis:list_views", out).on_done(lambda rows: self.begin(out, rows)))
 
+    def _keyed_button(self, text: str, tip: str, key: str, action: Callable[["CaseList"], None]) -> widgets.Widget:
+        """It acts on the list from which the open case came, which may be another panel's."""
+
+        def act() -> None:
+            cases = CaseList.reviewing if CaseList.reviewing and OpenCase.in_scene() else self
+            if not cases.status.busy:
+                cases.attempt(lambda: action(cases))
+
+        # It works while its parent is visible, so in the slice views too, and only in this module.
+        self._keys.append(shortcut := qt.QShortcut(qt.QKeySequence(key), self.panel.parent))
+        shortcut.autoRepeat = False
+        shortcut.connect("activated()", act)
+        return self.button(text, tip, act)
+
+    def _in_order(self) -> list[Row]:
+        return sorted(self._rows.values(), key=_ORDERS[self.order.currentData])
+
     def _show(self) -> None:
-        rows = sorted(self._rows.values(), key=_ORDERS[self.order.currentData])
+        rows = self._in_order()
         self.page.maximum = max(1, -(-len(rows) // PAGE_ROWS))
         self._shown = rows[(self.page.value - 1) * PAGE_ROWS :][:PAGE_ROWS]
         headings = [_("Patient"), _("View"), _("Score"), _("Lesions"), _("Notes")]
@@ -119,18 +156,58 @@ class CaseList(Section):
     def _open(self) -> None:
         if (case := OpenCase.in_scene()) and case.is_edited:
             raise InputError(_("The open case's outlines were changed. Save them, or close the case."))
-        row, out = self._chosen or {}, self._out
+        row, out = self._chosen or {}, self.out
 
         def show(found: dict[str, Any]) -> None:
             self._close()
-            meaning = found.pop("heatmap_meaning")
-            OpenCase.add(out, row, **found)
-            self.status.say(meaning and _("Heatmap: {meaning}.").format(meaning=meaning))
+            OpenCase.add(out, row, found)
+            CaseList.reviewing = self
+            self.status.say(_description(found))
 
-        self.status.run(lambda: start_job("bsgi.analysis:open_view", out, row["source"], row["report"]).on_done(show))
+        where = (out, row["source"], row["report"], self.compare.checked)
+        self.status.run(lambda: start_job("bsgi.analysis:open_view", *where).on_done(show))
+
+    def _following(self) -> Row | None:
+        """The first case after the open one that can be opened."""
+        case, rows = OpenCase.in_scene(), [row for row in self._in_order() if row["report"] and row["status"] == "ok"]
+        sources = [row["source"] for row in rows]
+        after = sources.index(case.place["source"]) + 1 if case and case.place["source"] in sources else 0
+        return next(iter(rows[after:]), None)
+
+    def _next(self) -> None:
+        self._go_to(self._following())
+
+    def _accept(self) -> None:
+        following = self._following()  # now, since a reviewed case moves to the end of the doubtful ones
+
+        def go_on() -> None:
+            if not job.error:
+                self.attempt(lambda: self._go_to(following))
+
+        self._come_back()
+        self.status.run(self._save)
+        if job := self.status.job:
+            job.on_finished(go_on)
+
+    def _go_to(self, row: Row | None) -> None:
+        self._come_back()
+        if row is None:
+            self.status.say(_("That was the last case."))
+            return
+        sources = [each["source"] for each in self._in_order()]
+        self._chosen = row
+        with widgets.signals_blocked(self.page):
+            self.page.value = sources.index(row["source"]) // PAGE_ROWS + 1
+        self._show()
+        self._open()
+
+    def _come_back(self) -> None:
+        """From BSGI Segment, if the case was being corrected there."""
+        if slicer.util.mainWindow() and slicer.util.selectedModule() != self.panel.moduleName:
+            slicer.util.selectModule(self.panel.moduleName)
 
     def _open_report(self) -> None:
-        widgets.open_file(self._out / (self._chosen or {})["report"])
+        widgets.open_file(self.out / (self._chosen or {})["report"])
 
     def _edit(self) -> None:
         if case := OpenCase.in_scene():
@@ -139,18 +216,18 @@ class CaseList(Section):
     def _save(self) -> Job:
         if (case := OpenCase.in_scene()) is None:
             raise InputError(_("No case is open."))
-        masks, place = case.masks(), case.place
+        masks, ids, place, state = case.masks(), case.corrected_ids(), case.place, case.state()
 
         def saved(rows: list[Row]) -> None:
-            case.mark_saved(masks)
+            case.mark_saved(state)
             for each in _LISTS:  # the case may have been opened from another panel's list
-                if each._out == Path(place["out"]):
+                if each.out == Path(place["out"]):
                     each.take(rows)
                     each._show()
                     each.announce()
             self.status.say(_("Saved. The case's rows and its report now use these outlines."))
 
-        job = start_job("bsgi.analysis:correct_outlines", masks=masks, outlives_scene=True, **place)
+        job = start_job("bsgi.analysis:correct_outlines", masks=masks, lesion_ids=ids, outlives_scene=True, **place)
         return job.on_done(saved)
 
     def _close(self) -> None:
@@ -159,11 +236,19 @@ class CaseList(Section):
         self.refresh()
 
 
+def _description(found: dict[str, Any]) -> str:
+    shown = sorted(filter(None, (found, found["other_visit"])), key=lambda each: each["visit"])
+    lines = [f"{each['name']}: {', '.join(each['lesion_ids']) or _('no outline')}" for each in shown]
+    if found["heatmap_meaning"] and len(shown) == 1:
+        lines.append(_("Heatmap: {meaning}.").format(meaning=found["heatmap_meaning"]))
+    return "\n".join(lines)
+
+
 def _cells(row: Row) -> list[object]:
     notes = [*(row["flags"] or ())] if row["status"] == "ok" else [f"{row['status']}: {row['reason']}"]
     return [
         row["patient"] or Path(row["source"]).name,
-        f"{row['side']} {row['view']}".strip(),
+        " ".join(filter(None, (row["side"], row["view"], row["date"]))),
         None if row["score"] is None else f"{row['score']:.2f}",
         row["lesion_count"],
         "; ".join([_("outline corrected"), *notes] if row["outline"] == "corrected" else notes),

@@ -17,6 +17,7 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels import widgets
 from bsgi_slicer.panels.cohort_list import CaseList
+from bsgi_slicer.panels.cohort_retraining import Retraining
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path
 
@@ -27,6 +28,7 @@ class CohortSection(Section):
     def __init__(self, panel: Panel, settings: Callable[[], Settings] = Settings) -> None:
         super().__init__(panel, _("Cohort"), collapsed=True)
         self.settings = settings
+        self.retraining: Retraining | None = None  # a panel that trains detectors adds it
         self._began: tuple[str, float, int] | None = None
         self.images = self.add(
             _("Images:"), widgets.folder_picker(), _("A folder of studies, which is searched in depth."), "CohortImages"
@@ -55,7 +57,7 @@ class CohortSection(Section):
         self.table = advanced.add(
             _("Cases table:"),
             widgets.table_picker(),
-            _("Used instead of the folder. Its rows name images, and can correct their patient, side and view."),
+            _("Used instead of the folder. Its rows name images, and can correct them or give their outlines."),
             "CohortTable",
         )
         self.jobs = advanced.add(
@@ -87,6 +89,7 @@ class CohortSection(Section):
             source,
             out,
             settings,
+            corrections=self.retraining and self.retraining.earlier_run(out),
             jobs=self.jobs.value or None,
             scheduler=self.scheduler.text.strip() or None,
             needs_torch=need == "yes",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import qt
 from slicer.i18n import tr as _
@@ -13,6 +13,9 @@ from bsgi.models import ModelCard, read_card, shipped_names
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import Note, ask_for_folder, choice, row, signals_blocked, tooltip
+
+if TYPE_CHECKING:
+    from bsgi.learning import TrainingResult
 
 
 class ModelChooser(Section):
@@ -82,6 +85,17 @@ class ModelChooser(Section):
     def _browse(self) -> None:
         if folder := ask_for_folder(_("Choose a model's folder")):
             self.choose(folder)
+
+
+def training_summary(trained: "TrainingResult") -> str:
+    """What a panel says once it has trained a detector and chosen it."""
+    figures, lines = trained.card.performance, [_("The new model is now the chosen one.")]
+    if figures.get("auroc") is not None and None not in (interval := figures.get("auroc_ci95") or [None]):
+        message = _("AUROC {auroc:.2f} (95% CI {low:.2f} to {high:.2f}) on patients that it had not seen.")
+        lines.append(message.format(auroc=figures["auroc"], low=interval[0], high=interval[1]))
+    if trained.left_out:
+        lines += [_("⚠ Rows not used: {count}.").format(count=len(trained.left_out)), *trained.left_out[:3]]
+    return "\n".join(lines)
 
 
 @cache

@@ -49,7 +49,8 @@ def file_under(node: Node, image: Node) -> None:
 def remove_node(node: Node) -> None:
     """Remove a node with its display and storage nodes."""
     parts = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
-    for each in (*reversed(parts), node.GetStorageNode(), node):  # a colour bar goes before what it describes
+    nodes = [*reversed(parts), node.GetStorageNode(), node]  # a colour bar goes before what it describes
+    for each in nodes[::-1] if node.IsA("vtkMRMLSegmentationNode") else nodes:  # an editor needs its display node
         if each is not None and slicer.mrmlScene.IsNodePresent(each):
             slicer.mrmlScene.RemoveNode(each)
 

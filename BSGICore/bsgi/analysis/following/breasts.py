@@ -41,6 +41,9 @@ class FollowedBreast:
     def modality(self) -> Modality:
         return MODALITIES[self.modality_name]
 
+    def id_of_mask(self) -> dict[str, str]:
+        return {outline.row["mask"]: outline.row["lesion_id"] for lesion in self.lesions for outline in lesion}
+
 
 def followed_breasts(records: Sequence[StudyRecord]) -> list[FollowedBreast]:
     """Match the outlines in one patient's studies, and write each lesion's ID into its rows."""

@@ -28,7 +28,7 @@ def adopt_edited_ids(out: Path, journal: Journal) -> None:
             for record in records:
                 apply_ids(out, record)
             for breast in followed_breasts(records):
-                written = {each.row["mask"]: each.row["lesion_id"] for lesion in breast.lesions for each in lesion}
+                written = breast.id_of_mask()
                 if (ids := {mask: edited.get(mask, name) for mask, name in written.items()}) != written:
                     for record in records:
                         pin_ids(out, record, ids)

@@ -42,6 +42,7 @@ def apply_ids(out: Path, record: StudyRecord) -> list[str]:
     for fingerprint, rows in _by_image(record):
         if not (pins := _read_pins(_path(out, fingerprint))):
             continue
+        rows = [row for row in rows if (out / row["mask"]).exists()]
         masks = [read_image(out / row["mask"]).pixels != 0 for row in rows]
         free = dict(enumerate(map(_inner_index, masks)))
         for name, index in pins:
