@@ -1,10 +1,12 @@
 """A pathologist's sheet against outlines and breasts: whose lesion a row is, and what its cells mean."""
 
+import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
+import bsgi
 from bsgi.errors import InputError
-from bsgi.tables import Table
+from bsgi.tables import Table, read_table, write_table
 from bsgi.tables.joining import join
 from bsgi.tables.markers import rule_note
 from bsgi.tables.table import DATA_FRAME
@@ -26,6 +28,7 @@ def table_of(**columns):
         ("id,side,Lesion ID,y / a,L,a-L2,1 / a,L,A-L1,0", [0, 0, 1, -1]),
         ("id,side,Size (mm),y / a,L,10,0 / a,L,34,1", [1, 1, 0, -1]),
         ("id,side,Tumour size,y / a,L,1.2,0 / a,L,2.8,1", [1, 1, 0, -1]),
+        ("id,side,size_mm,y / a,L,1.1E+01,0 / a,L,3.00e1,1", [1, 1, 0, -1]),
         ("id,side,Size,y / a,L,12 x 9 mm,0 / a,L,2.1 x 3 cm,1", [1, 1, 0, -1]),
         ("id,side,Lesion,Size (cm),y / a,L,1,1.0,0 / a,L,2,3.0,1", [1, 1, 0, -1]),
         ("id,side,Lesion,Size (cm),y / a,L,1,,0 / a,L,a-L1,,1", [1, 1, 0, -1]),
@@ -78,6 +81,17 @@ def test_outlines_without_ids_are_matched_view_by_view(joined):
 
 def test_an_outcome_of_the_patient_is_for_all_her_lesions(joined):
     assert joined(OUTLINES, "id,side,pCR / a,L,1").labels("pCR").tolist() == [1, 1, 1, -1]
+
+
+def test_no_outline_of_a_breast_without_cancer_is_one_but_any_may_be_the_er_negative_tumour(joined):
+    found = joined(OUTLINES, "id,side,label,ER / a,L,0,0")
+    assert (found.labels("label").tolist(), found.labels("ER").tolist()) == ([0, 0, 0, -1], [-1] * 4)
+
+
+def test_an_image_with_no_outline_has_its_breasts_label(joined):
+    cases = "image,mask,patient,side,lesion_id / 1,,a,L, / 2,,a,L, / 3,m,a,R,x"
+    found = joined(cases, "id,side,size_mm,y / a,L,9,0 / a,L,20,1 / a,R,9,0")
+    assert found.labels("y").tolist() == [1, 1, 0] and found.not_outlined == {0, 1}
 
 
 def test_a_size_needs_a_unit_that_is_beyond_doubt(joined):
@@ -189,3 +203,28 @@ def test_the_cut_off_is_stated():
     assert rule_note("ER", ["90%"], ()).startswith("ER is positive from 1%.")
     assert rule_note("ER", ["90%"], [">10%"]).startswith("ER is positive above 10%.")
     assert rule_note("ER", ["pos", "0"], ()) == ""
+
+
+def test_a_score_of_one_side_is_not_joined_to_a_sheet_of_both(table):
+    scores, sheet = table("patient,score_left / a,1 / b,0"), table("id,side,label / a,R,1 / b,L,0", "sheet.csv")
+    with pytest.raises(InputError, match="'score_left' is of one breast"):
+        bsgi.evaluate(scores, score="score_left", labels=sheet)
+
+
+def test_training_states_the_cut_off_and_names_the_doubts(tmp_path):
+    rng = np.random.default_rng(0)
+    outlines = [
+        {"patient": f"p{at}", "lesion_id": f"p{at}-L{size}", "diameter_mm": size, "glcm_contrast": rng.normal()}
+        for at in range(41)
+        for size in (10, 30)
+    ]
+    sheet = [
+        {"patient": f"p{at}", "Size (mm)": 28 if at else 18, "ER": ("<1%", "5%", "80%")[at % 3]} for at in range(41)
+    ]
+    write_table(tmp_path / "lesions.csv", outlines)
+    write_table(tmp_path / "sheet.csv", sheet)
+    options = {"labels": tmp_path / "sheet.csv", "positive": "10%", "repeats": 1, "permutations": 39, "jobs": 1}
+    bsgi.train(tmp_path / "lesions.csv", tmp_path / "model", "classifier", **options)
+    assert len(read_table(tmp_path / "model" / "held_out.csv")) == 40
+    page = (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
+    assert "ER is positive from 10%" in page and "2 rows of lesions.csv are left out" in page

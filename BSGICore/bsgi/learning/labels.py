@@ -67,6 +67,7 @@ def with_labels(
     for target in targets:
         decided = _decided(source, target, settings)
         is_usual = any(source.find(name, f"{name} status") == target for name in usual)
+        is_usual |= bool(rule_note(target, source.cells[target], ())) or settings.unlisted == "negative"
         may_have_classes = fewest_in_class and not (is_usual or settings.positive or settings.negative)
         # The sheet is looked at by itself first: with two classes, the results of one breast need not agree.
         if may_have_classes and classes_in(decided.cells[target], range(len(decided)), fewest_in_class)[0]:

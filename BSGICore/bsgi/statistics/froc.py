@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -34,11 +35,11 @@ class Detections:
     def by_patient(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """Each figure is one sum over another. These are each patient's parts of both."""
         size, drawn = len(self.views), np.isfinite(self.dice)
-        lesions = np.bincount(self.lesion_patients, minlength=size)
+        summed = partial(np.bincount, self.lesion_patients, minlength=size)
         return {
-            "sensitivity": (np.bincount(self.lesion_patients, self.found, size), lesions),
+            "sensitivity": (summed(self.found), summed()),
             "false_marks_per_view": (np.bincount(self.false_patients, minlength=size), self.views),
-            "dice": tuple(np.bincount(self.lesion_patients, part, size) for part in (np.nan_to_num(self.dice), drawn)),
+            "dice": (summed(np.nan_to_num(self.dice)), summed(drawn)),
         }
 
 
@@ -124,7 +125,7 @@ def _sensitivities(found: Detections, times: np.ndarray) -> np.ndarray:
     hits = np.pad(times[:, found.lesion_patients[lesions]].cumsum(axis=1), ((0, 0), (1, 0)))
     allowed = np.outer(times @ found.views, FALSE_MARK_RATES) + 1e-9
     first_too_many = np.array([np.searchsorted(*each, side="right") for each in zip(marks, allowed, strict=True)])
-    above = np.searchsorted(-found.lesion_scores[lesions], np.r_[-found.false_scores[false], np.inf])
+    above: np.ndarray = np.searchsorted(-found.lesion_scores[lesions], np.append(-found.false_scores[false], np.inf))
     with np.errstate(invalid="ignore"):
         return np.take_along_axis(hits, above[first_too_many], axis=1) / hits[:, -1:]
 
@@ -134,7 +135,7 @@ def _differences(first: Detections, second: Detections) -> Figures:
     for (name, one), other in zip(first.by_patient().items(), second.by_patient().values(), strict=True):
         difference, influences = 0.0, np.zeros(len(first.views))
         for sign, (parts, wholes) in ((1, one), (-1, other)):
-            total = wholes.sum() or math.nan
+            total = float(wholes.sum()) or math.nan
             difference += sign * parts.sum() / total
             influences += sign * (parts - wholes * parts.sum() / total) / total
         patients = np.count_nonzero(one[1] + other[1])

@@ -13,8 +13,9 @@ from bsgi.tables.dates import dates
 from bsgi.tables.identity import patient_column, side_error
 from bsgi.tables.keys import VISIT_FIELDS, Keyed
 from bsgi.tables.labels import UNLABELLED, Words, value_key
-from bsgi.tables.lesions import Doubt, listed_lesions, lists_outlines, match_lesions
-from bsgi.tables.markers import names_a_marker
+from bsgi.tables.lesions import Doubt, listed_lesions, lists_outlines, match_lesions, rows_without_outline
+from bsgi.tables.markers import names_a_marker, says_cancer_or_not
+from bsgi.tables.places import describing_columns
 from bsgi.tables.table import Table
 from bsgi.tables.wide import row_for_each_breast
 
@@ -40,6 +41,8 @@ class Join:
     all_of_several: Collection[int] = ()  # rows that show a breast with all of them
     side_unsaid: Collection[int] = ()  # breasts whose partner may be about the other breast
     unlisted: Collection[int] = ()  # breasts and outlines of which the sheet says nothing
+    not_outlined: Collection[int] = ()  # of the sheet's rows, the lesions that a table of outlines lacks
+    lists_breasts: bool = False  # the sheet says nothing that tells a breast's outlines apart
     sideless_columns: Collection[str] = ()  # of a sheet whose other columns are for left and right
 
     @property
@@ -75,17 +78,21 @@ class Join:
         read = self.sheet.take(used).labels(column, positive, negative, both_classes=False).tolist()
         label_at = dict(zip(used, read, strict=True))
         labels = np.full(len(self.table), UNLABELLED, dtype=np.int8)
+        any_decides = not (names_a_marker(column) or _OF_THE_PATIENT.search(column))
         for row, positions in enumerate(self._partners(column)):
             found = {label_at[at] for at in positions}
-            if row in self.all_of_several and not names_a_marker(column):
+            if row in self.all_of_several and any_decides:
                 labels[row] = 1 if 1 in found else min(found)
             elif row in self.side_unsaid and found != {0} and not _OF_THE_PATIENT.search(column):
                 continue
             elif (at := self._agreed(row, column, {label_at[at]: at for at in positions}, UNLABELLED)) is not None:
                 labels[row] = label_at[at]
         if unlisted == "negative":
-            negative_anyway = [row for row, doubt in self.doubts.items() if not any(map(label_at.get, doubt.positions))]
-            labels[[*self.unlisted, *(row for row in negative_anyway if not self.matches[row])]] = 0
+            labels[list(self.unlisted)] = 0
+        if unlisted == "negative" or (self.lists_breasts and says_cancer_or_not(column, set(self.sheet.cells[column]))):
+            for row, doubt in self.doubts.items():  # no outline is a cancer in a breast that has none
+                if not (self.matches[row] or any(map(label_at.get, doubt.positions))):
+                    labels[row] = 0
         return labels
 
     def column(self, name: str) -> Table:
@@ -131,7 +138,7 @@ class Join:
         )
 
     def _every_doubt(self) -> Iterator[tuple[int, Doubt]]:
-        reasons = dict.fromkeys(self.one_of_several, "the sheet has several lesions that fit")
+        reasons = dict.fromkeys((*self.one_of_several, *self.all_of_several), "the sheet has several lesions that fit")
         reasons |= dict.fromkeys(self.side_unsaid, "the sheet gives no side")
         yield from ({row: Doubt(self.matches[row], reason) for row, reason in reasons.items()} | self.doubts).items()
 
@@ -144,8 +151,10 @@ class Join:
     def _agreed(self, row: int, column: str, partners: dict[int, int] | dict[str, int], blank: object) -> int | None:
         """Of a partner for each value, the one whose value is the row's."""
         known = sorted(at for value, at in partners.items() if value != blank)
-        if row in self.one_of_several or row in self.all_of_several or row in self.doubts:
+        if row in self.one_of_several or row in self.doubts:
             return known[0] if len(known) == len(partners) == 1 else None
+        if row in self.all_of_several:
+            return known[0] if len(known) == 1 else None
         if len(known) > 1:
             problem = (
                 f"it contradicts row {self.sheet.row_numbers[known[0]]}, whose ID is repeated here. If they are "
@@ -229,7 +238,9 @@ def _by_identity(ours: Keyed, theirs: Keyed, details: Collection[str]) -> tuple[
 
 def _by_lesion(joined: Join, ours: Keyed, theirs: Keyed, used: list[str]) -> Join:
     found = match_lesions(ours, theirs, joined.matches, used)
-    matched = {at for positions in found.matches for at in positions}
+    several = {row for row, positions in enumerate(found.matches) if _are_several(positions, theirs)}
+    whole = rows_without_outline(ours)
+    matched = {at for row, positions in enumerate(found.matches) if row not in whole for at in positions}
     # An outline is no listed lesion only if all that its breast lists are found elsewhere, or are in doubt without it.
     matched |= {at for doubt in found.doubts.values() for at in doubt.positions}
     spare = {
@@ -242,8 +253,11 @@ def _by_lesion(joined: Join, ours: Keyed, theirs: Keyed, used: list[str]) -> Joi
         matches=found.matches,
         joined_on=[*joined.joined_on, *found.compared],
         doubts=found.doubts,
-        one_of_several={row for row, positions in enumerate(found.matches) if _are_several(positions, theirs)},
+        one_of_several=several - whole,
+        all_of_several=several & whole,
+        lists_breasts=not (any(theirs.keys["lesion"]) or describing_columns(theirs.table)),
         unlisted={*joined.unlisted, *spare},
+        not_outlined=set(range(len(joined.sheet))) - matched,
     )
 
 

@@ -35,6 +35,12 @@ def lists_outlines(ours: Keyed) -> bool:
     return any(ours.keys["lesion"]) or bool(ours.table.find("rank") and ours.table.find("source"))
 
 
+def rows_without_outline(ours: Keyed) -> set[int]:
+    """A run's cases table has a row for each outline, and one for each image that has none."""
+    masks = ours.table.texts("mask") if ours.table.find("mask") else ()
+    return {row for row, mask in enumerate(masks) if not (mask or ours.keys["lesion"][row])}
+
+
 def listed_lesions(sheet: Keyed) -> list[Hashable]:
     """The same for rows about one lesion, such as its biopsy and its excision."""
     columns = [sheet.table.cells[name] for name in describing_columns(sheet.table)]
@@ -46,12 +52,15 @@ def listed_lesions(sheet: Keyed) -> list[Hashable]:
 def match_lesions(ours: Keyed, theirs: Keyed, matches: list[list[int]], used: Collection[str]) -> LesionMatches:
     """Narrow each outline's partners, which are its breast's rows, to those of its own lesion."""
     matcher = _Matcher(ours, theirs, matches)
+    whole = rows_without_outline(ours)
     scope = [ours.keys[name] for name in used if name != "side"]
     if not any(ours.keys["lesion"]):  # then nothing says which outlines of two images are one lesion
         scope.append(list(ours.table.texts("source")))
     groups: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
     for row, key in enumerate(zip(*scope, strict=True)):
-        if matches[row]:
+        if row in whole:
+            matcher.found.matches[row] = matches[row]
+        elif matches[row]:
             groups[key][ours.keys["side"][row], ours.keys["lesion"][row] or row].append(row)
     for lesions in groups.values():
         matcher.match(list(lesions.values()))

@@ -10,6 +10,8 @@ from bsgi.tables.cells import FULL_WIDTH, readings
 _HORMONE = re.compile(r"(?<![a-z])(?:er|pg?r|o?estrogen|progesteron)(?:e|status|percent|pct)?(?![a-z])", re.IGNORECASE)
 _HER2 = re.compile(r"her\W?2|erb\W?b\W?2", re.IGNORECASE)
 _OTHER_MARKER = re.compile(r"ki\W?67|mib\W?1|receptor|grade|subtype|(?<![a-z])[ah]r(?![a-z])", re.IGNORECASE)
+_OF_CANCER = re.compile(r"malig|benign|cancer|carcinom|biops|histol|patholog(?!.*(?:resp|cr))|diagnos", re.IGNORECASE)
+_PLAIN_TRUTH = re.compile(r"(?:ground\W?_?)?truth|label|class|result|reference|y", re.IGNORECASE)
 _PERCENT_HEADING = re.compile(r"%|percent|pct", re.IGNORECASE)
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _PERCENTAGE = re.compile(rf"(?<![\d.,])(<=|>=|[<>≤≥])?\s*(?:({_NUMBER})\s*%?\s*(?:[-–]|to)\s*)?({_NUMBER})\s*%")
@@ -33,6 +35,12 @@ class Percentage(NamedTuple):
 def names_a_marker(heading: str) -> bool:
     """Whether a column describes a tumour, as ER does, and does not say whether there is one."""
     return any(pattern.search(heading) for pattern in (_HORMONE, _HER2, _OTHER_MARKER))
+
+
+def says_cancer_or_not(heading: str, words: Collection[str]) -> bool:
+    """Whether labels tell cancer from none, and are not of a receptor, a response or another outcome."""
+    is_about_cancer = any(map(_OF_CANCER.search, [heading, *words])) or _PLAIN_TRUTH.fullmatch(heading)
+    return bool(is_about_cancer) and not any(map(names_a_marker, [heading, *words]))
 
 
 def percentage_in(text: str) -> Percentage | None:

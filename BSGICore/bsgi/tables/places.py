@@ -10,7 +10,7 @@ from statistics import median
 from bsgi.errors import InputError
 from bsgi.tables.table import Table
 
-_LENGTH = r"\d*[.,]?\d+"
+_LENGTH = r"(?:\d++(?:[.,]\d++)?|[.,]\d++)(?:e[+-]?\d\d?)?"
 _LENGTHS = re.compile(rf"[~≈]?\s*({_LENGTH}(?:\s*(?:[mc]m)?\s*[x×*]\s*{_LENGTH})*)\s*([mc]m)?\.?", re.IGNORECASE)
 _FROM_NIPPLE = re.compile(rf"({_LENGTH}\s*[mc]m)\s*(?:fn\b|(?:from|behind) (?:the )?nipple)", re.IGNORECASE)
 _UNIT = re.compile(r"(?<![a-z])[mc]m(?![a-z0-9²³])", re.IGNORECASE)
@@ -120,7 +120,7 @@ def _length(text: str, unit: str) -> float:
     """The longest of `15`, `1,5 cm` or `15 x 10 mm`, in millimetres. NaN for other text, and for 0."""
     if not (found := _LENGTHS.fullmatch(text.strip())):
         return math.nan
-    longest = max(float(number.replace(",", ".")) for number in re.findall(_LENGTH, found[1]))
+    longest = max(float(number.replace(",", ".")) for number in re.findall(_LENGTH, found[1].lower()))
     return longest * (10 if (found[2] or unit).casefold() == "cm" else 1) or math.nan
 
 

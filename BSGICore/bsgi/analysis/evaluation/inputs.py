@@ -1,8 +1,7 @@
 """Reading the columns that the settings name."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -31,12 +30,10 @@ from bsgi.tables.identity import (
     require_no_unnamed_sides,
 )
 from bsgi.tables.joining import Join, join
-from bsgi.tables.markers import names_a_marker, rule_note
+from bsgi.tables.markers import names_a_marker, rule_note, says_cancer_or_not
 from bsgi.tables.wide import side_in_heading
 
 _MOST_NUMERIC_GROUPS = 10
-_OF_CANCER = re.compile(r"malig|benign|cancer|carcinom|biops|histol|patholog(?!.*(?:resp|cr))|diagnos", re.IGNORECASE)
-_PLAIN_TRUTH = re.compile(r"(?:ground\W?_?)?truth|label|class|result|reference|y", re.IGNORECASE)
 _SEEN_IN_FORMAT_1 = "the model was trained on this lesion"  # tables from before flags had codes
 
 
@@ -87,7 +84,7 @@ def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
         read = np.nan_to_num(rows.labels, nan=UNLABELLED).tolist() if label else [0] * len(table)
         rows.notes.append(joined.summary)
         rows.in_doubt.extend(joined.left_in_doubt(read))
-        rows.warnings.extend(filter(None, [joined.doubt_note(read), _unlisted_note(joined, settings)]))
+        rows.warnings.extend(filter(None, [joined.doubt_note(read), *_join_notes(joined, settings)]))
     if label and (rule := rule_note(label, sheet.cells[label], settings.positive)):
         rows.warnings.append(rule)
     if patient and (blank := ids.count("")):
@@ -99,19 +96,16 @@ def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
 
 def _is_about_cancer(sheet: Table, label: str, table: Table) -> bool:
     """A classifier's table names its target, or has a score for it, even where the labels are headed `label`."""
-    words = set(sheet.cells[label])
-    if any(map(names_a_marker, [label, *set(table.cells.get("target", ()))])) or any(map(names_a_marker, words)):
-        return False
-    if any(map(_OF_CANCER.search, [label, *words])):
-        return True
-    of_marker = any(name.startswith("score_") and names_a_marker(name) for name in table.columns)
-    return bool(_PLAIN_TRUTH.fullmatch(label)) and not of_marker
+    targets = [*set(table.cells.get("target", ())), *(name for name in table.columns if name.startswith("score_"))]
+    return says_cancer_or_not(label, set(sheet.cells[label])) and not any(map(names_a_marker, targets))
 
 
-def _unlisted_note(joined: Join, settings: EvaluationSettings) -> str:
-    if settings.unlisted != "negative":
-        return ""
-    return f"{len(joined.unlisted):,} rows that {joined.sheet.path.name} does not list count as negative, unverified."
+def _join_notes(joined: Join, settings: EvaluationSettings) -> Iterator[str]:
+    name = joined.sheet.path.name
+    if joined.not_outlined:
+        yield f"{len(joined.not_outlined):,} rows of {name} have no outline, so these figures count no missed lesion."
+    if settings.unlisted == "negative":
+        yield f"{len(joined.unlisted):,} rows that {name} does not list count as negative, unverified."
 
 
 def _require_no_score_of_one_side(joined: Join, scores: Sequence[str]) -> None:

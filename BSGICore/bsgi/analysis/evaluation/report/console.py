@@ -11,7 +11,7 @@ from bsgi.statistics.sample import Figures
 
 
 def summary_lines(metrics: Mapping[str, Figures]) -> list[str]:
-    lines, warnings = [], [metrics[JOIN]["summary"]] if JOIN in metrics else []
+    lines, warnings = list[str](), [metrics[JOIN]["summary"]] if JOIN in metrics else []
     for name, figures in metrics.items():
         warnings += figures.get("caveats", [])
         if name == LESIONS:

@@ -113,7 +113,8 @@ def _tests(headings: list[str], rows: list[list[str]], words: int) -> Listing:
 
 
 def _methods(panel: ReaderPanel, figures: Figures, suffix: str) -> ReportPart:
-    tests, of_readers, comparison = [], {}, figures["comparison"]
+    tests, comparison = [], figures["comparison"]
+    of_readers: dict[tuple[str, str], dict[str, str]] = {}
     for figure, found in by_figure(comparison).items():
         for design, label in DESIGNS.items():
             for test in found.get(design, {}).get("differences", []):
