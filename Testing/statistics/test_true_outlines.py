@@ -167,6 +167,15 @@ def test_one_command_takes_real_results_to_pathology_and_true_outlines(tmp_path)
     assert found["score"]["rows"] == 8 and found["_lesions"]["views"] == 16
     assert found["_lesions"]["lesions"] == len(read_table(tmp_path / "cohort" / "truth.csv"))
     assert found["_lesions"]["sensitivity"] > 0.5
+    both = [tmp_path / "results", shutil.copytree(tmp_path / "results", tmp_path / "copy")]
+    assert bsgi.evaluate(both, labels=cases)["score"]["comparisons"]["score of copy"]["difference"] == 0
+    for sources, message in (
+        ([cases, cases], "Only results folders"),
+        (both * 3, "from 1 to 5"),
+        (cases.parent, "no views"),
+    ):
+        with pytest.raises(InputError, match=message):
+            bsgi.evaluate(sources, labels=cases)
 
 
 def test_a_mask_is_read_as_itk_reads_it_and_refused_if_damaged(tmp_path):
