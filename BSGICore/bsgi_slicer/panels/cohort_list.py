@@ -211,6 +211,7 @@ class CaseList(Section):
 
     def _edit(self) -> None:
         if case := OpenCase.in_scene():
+            case.leave_comparison()
             hand_over("BSGISegment", case.volume, case.segmentation)
 
     def _save(self) -> Job:

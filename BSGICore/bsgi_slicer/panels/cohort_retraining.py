@@ -56,6 +56,9 @@ class Retraining(Section):
         )
 
     def _finish(self, out: Path, model: Path, trained: "TrainingResult") -> None:
+        if trained.card.task != "detector":
+            self.status.say(_("The new model is in {folder}.").format(folder=model))
+            return
         self._use(model)
         following = next(path for number in count(2) if not (path := out.with_name(f"{out.name}-{number}")).exists())
         self.parameters.set(_NEXT_RUN, {"out": str(following), "earlier": str(out), "model": str(model)})

@@ -31,9 +31,8 @@ def hang_visits(pairs: Sequence[tuple[Hung, Hung]]) -> None:
         return
     show_volumes([(volume, None) for volume, _unit in images])
     views = [slicer.app.layoutManager().sliceWidget(name) for name in current_views()][: len(images)]
-    for view, (volume, _unit) in zip(views, images, strict=True):
-        if not is_planar(volume):
-            _show_lesion(view, volume)
+    if not is_planar(images[0].volume):
+        _show_lesion(views, [volume for volume, _unit in images])
     if all(is_calibrated(volume) for volume, _unit in images):
         qt.QTimer.singleShot(0, lambda: _magnify_alike([view.mrmlSliceNode() for view in views]))
 
@@ -46,15 +45,22 @@ def _white(volume: Node) -> float:
     return float(max([tissue, *(np.percentile(pixels[mask], 99) for mask in masks if mask.any())]))
 
 
-def _show_lesion(view: Node, volume: Node) -> None:
-    """An axial slice through the first outline. Both exams lie in one space, so each keeps its outlines to itself."""
-    slice_node = view.mrmlSliceNode()
-    slice_node.SetOrientation("Axial")
-    view.sliceLogic().FitSliceToBackground()
-    if outlines := outlines_of(volume):
-        outlines.GetDisplayNode().SetViewNodeIDs([slice_node.GetID()])
-        for first in outlines.GetSegmentation().GetSegmentIDs()[:1]:
-            slice_node.JumpSliceByOffsetting(*outlines.GetSegmentCenterRAS(first))
+def _show_lesion(views: Sequence[Node], volumes: Sequence[Node]) -> None:
+    """Axial slices through the first lesion. An exam that lacks it is shown as far from its own middle."""
+    name, above_middle = "", 0.0
+    for view, volume in zip(views, volumes, strict=True):
+        slice_node = view.mrmlSliceNode()
+        slice_node.SetOrientation("Axial")
+        view.sliceLogic().FitSliceToBackground()
+        middle = slice_node.GetSliceOffset()
+        if outlines := outlines_of(volume):
+            outlines.GetDisplayNode().SetViewNodeIDs([slice_node.GetID()])  # both exams lie in one space
+            segments = outlines.GetSegmentation()
+            name = name or (segments.GetNthSegment(0).GetName() if segments.GetNumberOfSegments() else "")
+            if name and (segment := segments.GetSegmentIdBySegmentName(name)):
+                slice_node.JumpSliceByOffsetting(*outlines.GetSegmentCenterRAS(segment))
+                above_middle = slice_node.GetSliceOffset() - middle
+        slice_node.SetSliceOffset(middle + above_middle)
 
 
 def _magnify_alike(slice_nodes: Sequence[Node]) -> None:
