@@ -16,6 +16,7 @@ add_subdirectory(BSGICore)
 add_subdirectory(BSGIDetect)
 add_subdirectory(BSGISegment)
 add_subdirectory(BSGIReceptor)
+add_subdirectory(BSGIUltrasound)
 
 include(${Slicer_EXTENSION_GENERATE_CONFIG})
 include(${Slicer_EXTENSION_CPACK})

@@ -177,6 +177,7 @@ slicerMacroBuildScriptedModule(
     bsgi/learning/examples.py
     bsgi/learning/folds.py
     bsgi/learning/front_matter.py
+    bsgi/learning/hub.py
     bsgi/learning/labels.py
     bsgi/learning/outside.py
     bsgi/learning/outside_report.py
@@ -357,17 +358,29 @@ slicerMacroBuildScriptedModule(
     bsgi/tables/writer.py
     bsgi/ultrasound/__init__.py
     bsgi/ultrasound/categories.py
+    bsgi/ultrasound/description.py
     bsgi/ultrasound/echoes.py
+    bsgi/ultrasound/finder.py
     bsgi/ultrasound/interlenghi.py
     bsgi/ultrasound/learner.py
     bsgi/ultrasound/lexicon.py
     bsgi/ultrasound/mass.py
+    bsgi/ultrasound/measurements.py
+    bsgi/ultrasound/modality.py
     bsgi/ultrasound/model.py
-    bsgi/ultrasound/outlining.py
+    bsgi/ultrasound/outliner/__init__.py
+    bsgi/ultrasound/outliner/ensemble.py
+    bsgi/ultrasound/outliner/fitting.py
+    bsgi/ultrasound/outliner/network.py
+    bsgi/ultrasound/outliner/recipe.py
+    bsgi/ultrasound/outliner/samples.py
+    bsgi/ultrasound/outliner/trial.py
+    bsgi/ultrasound/outliner/windows.py
     bsgi/ultrasound/patch.py
     bsgi/ultrasound/phantom.py
     bsgi/ultrasound/recipes.py
     bsgi/ultrasound/report.py
+    bsgi/ultrasound/screen.py
     bsgi/ultrasound/shape.py
     bsgi/ultrasound/variations.py
     bsgi/visits/__init__.py
@@ -399,6 +412,7 @@ slicerMacroBuildScriptedModule(
     bsgi_slicer/panels/models.py
     bsgi_slicer/panels/panel.py
     bsgi_slicer/panels/picture.py
+    bsgi_slicer/panels/point_picker.py
     bsgi_slicer/panels/section.py
     bsgi_slicer/panels/settings.py
     bsgi_slicer/panels/status.py
@@ -426,6 +440,7 @@ slicerMacroBuildScriptedModule(
     bsgi/analysis/templates/study.html
     bsgi/detection/templates/gamma.html
     bsgi/models/graphs/map.onnx
+    bsgi/models/graphs/outliner.onnx
     bsgi/models/graphs/reduced-breast-evidence.onnx
     bsgi/models/graphs/reduced-breast.onnx
     bsgi/models/graphs/reduced-global-evidence.onnx
@@ -455,4 +470,5 @@ slicerMacroBuildScriptedModule(
     bsgi/reports/templates/viewer.html
     bsgi/reports/templates/viewer.js
     bsgi/reports/templates/waterfall.html
+    bsgi/ultrasound/templates/sonograms.html
   )

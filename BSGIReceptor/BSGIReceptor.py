@@ -18,10 +18,9 @@ from BSGIReceptorLib.prediction_section import PredictionSection
 from BSGIReceptorLib.self_test import BSGIReceptorTest
 from BSGIReceptorLib.training_section import ClassifierTraining
 from BSGIReceptorLib.ultrasound_section import UltrasoundSection
-from BSGIReceptorLib.ultrasound_self_test import BSGIUltrasoundTest
 from BSGIReceptorLib.validation_section import OutsideValidation
 
-__all__ = ["BSGIReceptor", "BSGIReceptorLogic", "BSGIReceptorTest", "BSGIReceptorWidget", "BSGIUltrasoundTest"]
+__all__ = ["BSGIReceptor", "BSGIReceptorLogic", "BSGIReceptorTest", "BSGIReceptorWidget"]
 
 
 class BSGIReceptor(Module):
@@ -59,6 +58,7 @@ class BSGIReceptorWidget(Panel):
     def edit_outlines(self) -> None:
         if self.modality == "ultrasound":  # a picture does not say so itself
             write_record(self.logic.volume, "Modality", "US")
+        write_record(self.logic.volume, "ReturnTo", "BSGIReceptor")
         hand_over("BSGISegment", self.logic.volume, self.logic.segmentation)
 
     def _cohort_settings(self) -> Settings:

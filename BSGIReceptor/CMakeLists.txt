@@ -11,7 +11,6 @@ slicerMacroBuildScriptedModule(
     BSGIReceptorLib/label_section.py
     BSGIReceptorLib/lesion_section.py
     BSGIReceptorLib/logic.py
-    BSGIReceptorLib/point_picker.py
     BSGIReceptorLib/prediction_section.py
     BSGIReceptorLib/radiomics_extension.py
     BSGIReceptorLib/result_nodes.py
@@ -19,7 +18,6 @@ slicerMacroBuildScriptedModule(
     BSGIReceptorLib/training_section.py
     BSGIReceptorLib/ultrasound_logic.py
     BSGIReceptorLib/ultrasound_section.py
-    BSGIReceptorLib/ultrasound_self_test.py
     BSGIReceptorLib/ultrasound_work.py
     BSGIReceptorLib/validation_section.py
     BSGIReceptorLib/work.py

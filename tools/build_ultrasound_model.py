@@ -1,4 +1,7 @@
-"""Rebuild the shipped `ultrasound` model: python tools/build_ultrasound_model.py PATH/breast_usg/cases.csv"""
+"""Rebuild the shipped `ultrasound` model: python tools/build_ultrasound_model.py PATH/breast_usg/cases.csv
+
+It takes about an hour on one core, and fetches the starting weights with huggingface_hub.
+"""
 
 import sys
 import tempfile
@@ -15,13 +18,16 @@ PROVENANCE = {
         "Trained on BrEaST, CC BY 4.0: Pawłowska A, Ćwierz-Pieńkowska A, Domalik A, et al. Curated benchmark dataset "
         "for ultrasound based breast lesion analysis. Sci Data 11:148 (2024), doi:10.1038/s41597-024-02984-z."
     ),
+    "started_from": "timm/mobilenetv3_large_100.ra_in1k, Apache-2.0, trained on ImageNet by Ross Wightman",
     "rebuild": "python tools/build_ultrasound_model.py breast_usg/cases.csv",
 }
 
 
 def main(cases: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, progress_bar() as progress:
-        card = bsgi.train(cases, scratch, "ultrasound", name="ultrasound", progress=progress).card
+        card = bsgi.train(
+            cases, scratch, "ultrasound/outliner", start="imagenet", name="ultrasound", progress=progress
+        ).card
         save_model(SHIPPED / card.name, replace(card, training=card.training | PROVENANCE), read_arrays(scratch, card))
 
 

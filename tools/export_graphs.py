@@ -19,6 +19,7 @@ from bsgi.detection.networks import MapNetwork, ThesisEnsemble
 from bsgi.models.runtime import GRAPHS
 from bsgi.mri.learning.network import BreastResNet, warped
 from bsgi.mri.learning.recipes import MALIGNANT, OUTPUTS, POOLINGS, SEARCHES
+from bsgi.ultrasound.outliner.network import OutlineNetwork
 
 OPSET = 20
 
@@ -180,6 +181,8 @@ def graphs():
     yield "map", traced(network, network.map_logits, [((2, 2, 21, 35), (0, 2, 3))])
     network = ThesisEnsemble()
     yield "thesis", traced(network, network.forward, [((2, 1, 80, 80), (0,))])
+    network = OutlineNetwork()
+    yield "outliner", traced(network, network.forward, [((2, 1, 64, 96), (0, 2, 3)), ((2, 2, 16, 24), (0, 2, 3))])
     yield "warp", traced(nn.Module(), warped, [((3, 4, 5, 6), (1, 2, 3)), *(((n, 3), (0,)) for n in (6, 5, 4))])
     for search, pooling in itertools.product(SEARCHES.values(), POOLINGS):
         design = replace(search.design, pooling=pooling)

@@ -1,65 +1,115 @@
 """What the ultrasound section does, for scripts too. It works on the image and segments that `logic` has chosen.
 
->>> propose_outline(logic, [world_point])
+>>> find_masses(logic).wait()
+>>> propose_outline(logic, [world_point]).wait()
 >>> assess(logic).wait()["Mass"].category
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import slicer
 from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
 from bsgi.models import ModelCard, read_card
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
+from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, write_record
-from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of
-from bsgi_slicer.scene.volumes import image_from_node
+from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, segment_masks
+from bsgi_slicer.scene.volumes import add_image, image_from_node, image_shape, with_trusted_spacing
 from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.result_nodes import store_rows
 
 if TYPE_CHECKING:
+    from bsgi.reading import Image
     from bsgi.ultrasound import Assessment
+    from BSGIReceptorLib.ultrasound_work import Proposed
 
 ASSESSMENTS = "BSGIAssessments"
 
 
-def assess(logic: BSGIReceptorLogic, model: str | Path = "ultrasound") -> Job:
-    """An `Assessment`, or the reason for none, by segment name. The answers also go into a table node."""
-    card, outlined, segmentation = read_card(model), logic.outlined("US"), logic.segmentation
-    if card.task != "ultrasound":
-        raise InputError(_("{model} is not an ultrasound model.").format(model=model))
-    job = start_job("BSGIReceptorLib.ultrasound_work:assess", outlined, str(model))
-    return job.on_done(lambda found: _store(segmentation, found, card))
+def open_sonogram(logic: BSGIReceptorLogic, path: str | Path) -> Job:
+    """Read a file as the command does, and choose it. Of a clip, the frame that shows a mass best is opened."""
+
+    def show(image: "Image") -> None:
+        logic.choose(volume := add_image(image, Path(path).stem))
+        show_volume(volume)
+
+    return start_job("BSGIReceptorLib.ultrasound_work:read", str(path)).on_done(show)
 
 
-def propose_outline(logic: BSGIReceptorLogic, points: Sequence[Sequence[float]]) -> str:
-    """Add a segment from one world point in a mass, or two opposite corners around it. Returns the segment's ID."""
-    from bsgi.ultrasound import outline_at_point, outline_in_box
+def find_masses(logic: BSGIReceptorLogic, model: str | Path = "ultrasound") -> Job:
+    """Add a segment for each mass that has none yet. The result is a `Proposed`."""
+    volume = _volume(logic)
+    job = _start("find", _image(volume), model)
+    return job.on_done(lambda proposed: _add(logic, volume, proposed, only_new=True))
+
+
+def propose_outline(
+    logic: BSGIReceptorLogic, points: Sequence[Sequence[float]], model: str | Path = "ultrasound"
+) -> Job:
+    """Add a segment from one world point in a mass, or two opposite corners around it. The result is a `Proposed`."""
+    from bsgi.ultrasound import frame_of
     from BSGISegmentLib.plane import Plane
 
-    if (volume := logic.volume) is None:
-        raise InputError(_("Choose an image."))
-    image = image_from_node(volume)
-    mask = frame = np.zeros(image.pixels.shape, bool)
-    if mask.ndim == 2:
+    volume = _volume(logic)
+    if (image := _image(volume)).pixels.ndim == 2:
         plane = Plane.of(volume)
     else:  # a clip: the frame is the one that was clicked
         plane = Plane.of(volume, (2, round(Plane.of(volume, (2, 0)).point_at(np.array(points[0]))[2])))
-        colour = None if image.colour is None else image.colour[plane.index]
-        image, frame = replace(image, pixels=image.pixels[plane.index], colour=colour), mask[plane.index]
+        image = frame_of(image, plane.index)
     places = [plane.point_at(np.array(point))[:2].tolist() for point in points]
-    frame[:] = outline_at_point(image, *places) if len(places) == 1 else outline_in_box(image, *places)
+    job = _start("outline", image, model, places, plane.index)
+    return job.on_done(lambda proposed: _add(logic, volume, proposed, only_new=False))
+
+
+def assess(logic: BSGIReceptorLogic, model: str | Path = "ultrasound") -> Job:
+    """An `Assessment`, or the reason for none, by segment name. The answers also go into a table node."""
+    card, segmentation = read_card(model), logic.segmentation
+    return _start("assess", logic.outlined("US"), model).on_done(lambda found: _store(segmentation, found, card))
+
+
+def _start(work: str, given: object, model: str | Path, *more: object) -> Job:
+    if read_card(model).task != "ultrasound":
+        raise InputError(_("{model} is not an ultrasound model.").format(model=model))
+    return start_job(f"BSGIReceptorLib.ultrasound_work:{work}", given, str(model), *more)
+
+
+def _volume(logic: BSGIReceptorLogic) -> Node:
+    if logic.volume is None:
+        raise InputError(_("Choose an image."))
+    return logic.volume
+
+
+def _image(volume: Node) -> "Image":
+    return with_trusted_spacing(image_from_node(volume), volume, "US")
+
+
+def _add(logic: BSGIReceptorLogic, volume: Node, proposed: "Proposed", only_new: bool) -> None:
+    if not proposed.masks or volume.GetScene() is None:
+        return
     # A segmentation that was chosen for another image must not receive this one's outline.
     segmentation = outlines_of(volume) or add_segmentation(volume, _("{name} outlines").format(name=volume.GetName()))
-    segment_id = add_segment(segmentation, volume, mask, _("Mass"))
+    drawn = dict(segment_masks(segmentation, volume))
+    for plane in proposed.masks:
+        mask = np.zeros(image_shape(volume), bool)
+        mask.reshape(-1, *plane.shape)[proposed.frame] = plane
+        if not (only_new and any(2 * (mask & other).sum() > mask.sum() for other in drawn.values())):
+            names = (_("Mass") if n == 1 else _("Mass {number}").format(number=n) for n in count(1))
+            drawn[name := next(name for name in names if name not in drawn)] = mask
+            display, segment_id = segmentation.GetDisplayNode(), add_segment(segmentation, volume, mask, name)
+            display.SetSegmentOpacity2DFill(segment_id, 0)  # the echoes inside are what a reader judges
+            if mask.ndim == 3:
+                slicer.modules.markups.logic().JumpSlicesToLocation(
+                    *segmentation.GetSegmentCenterRAS(segment_id), False
+                )
     write_record(volume, "Modality", "US")  # a picture does not say so itself
-    logic.choose(volume, segmentation, segment_id)
-    return segment_id
+    logic.choose(volume, segmentation)
 
 
 def _store(segmentation: Node, found: "dict[str, Assessment | str]", card: ModelCard) -> None:

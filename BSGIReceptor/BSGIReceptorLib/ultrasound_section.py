@@ -1,21 +1,49 @@
-"""A BI-RADS category for an outlined mass, its reasons, and help with the outline."""
+"""From a sonogram to its masses, each with a BI-RADS category and the reasons."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import qt
+import slicer
 from slicer.i18n import tr as _
 
+from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.panels.models import ModelChooser
+from bsgi_slicer.panels.point_picker import PointPicker
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import Note, row
+from bsgi_slicer.panels.widgets import Note, node_selector, row
+from bsgi_slicer.scene.display import show_volume
+from bsgi_slicer.scene.records import Node, scene_is_changing
 from BSGIReceptorLib import ultrasound_logic
-from BSGIReceptorLib.point_picker import PointPicker
 
 if TYPE_CHECKING:
     from bsgi.ultrasound import Assessment
 
 _SLIGHT, _STRONG = 0.15, 0.7  # log-odds
+
+
+class SonogramSection(Section):
+    def __init__(self, panel: Any) -> None:
+        super().__init__(panel, _("Sonogram"))
+        volumes = node_selector("vtkMRMLScalarVolumeNode")
+        volumes.connect("currentNodeChanged(vtkMRMLNode*)", self._on_volume)  # before the choice is stored
+        self.volume = self.add(_("Image:"), volumes, _("A B-mode picture or clip, with the skin at the top."), "Volume")
+        self.open_button = self.button(_("Open…"), _("Open a picture or a DICOM file."), self._ask)
+        self.add_buttons(self.open_button)
+
+    def refresh(self) -> None:
+        self.suggest(self.open_button)
+
+    def _ask(self) -> None:
+        if path := qt.QFileDialog.getOpenFileName(slicer.util.mainWindow(), _("Open a sonogram")):
+            self.status.run(lambda: ultrasound_logic.open_sonogram(self.logic, path))
+
+    def _on_volume(self, volume: Node | None) -> None:
+        if volume not in (None, self.logic.volume) and volume.GetImageData() and not scene_is_changing():
+            self.logic.choose(volume)
+            show_volume(volume)
 
 
 class UltrasoundSection(Section):
@@ -27,6 +55,7 @@ class UltrasoundSection(Section):
         self._assessed_for: tuple[Any, ...] = ()
         self.picker = PointPicker(lambda points: self.attempt(lambda: self._propose(points)))
         self.chooser = ModelChooser(self, ["ultrasound"], "UltrasoundModel")
+        self.find_button = self.button(_("Find masses"), _("Outline and assess every mass."), self._find)
         self.click_button = self.button(
             _("Click a mass"), _("Propose an outline around a click."), lambda: self._pick(1)
         )
@@ -37,8 +66,9 @@ class UltrasoundSection(Section):
             _("Correct…"), _("Edit the outline with the Segment Editor's tools."), panel.edit_outlines
         )
         self.assess_button = self.button(_("Assess"), _("Score the chosen segments."), self._assess)
-        self.add("", row(self.click_button, self.box_button, self.edit_button), "")
-        self.add_buttons(self.assess_button)
+        self.add("", self.find_button, _("Outline and assess every mass."))
+        self.add("", row(self.box_button, self.click_button), "")
+        self.add_buttons(self.edit_button, self.assess_button)
         self.table = ResultTable(self._show_reasons)
         self.add("", self.table.widget, _("Choose a row to see its reasons."))
         self.steadiness = self.add("", Note(), _("The outline is moved by about a tenth of the mass's radius."))
@@ -49,22 +79,44 @@ class UltrasoundSection(Section):
         if self.assessments and self._assessed_for != self._state():
             self._show({})
         has_image, has_outline = bool(self.logic.volume), bool(self.logic.volume and self.logic.segmentation)
-        self.click_button.enabled = self.box_button.enabled = has_image and not self.status.busy
+        for button in (self.find_button, self.box_button, self.click_button):
+            button.enabled = has_image and not self.status.busy
         self.edit_button.enabled = has_outline
         self.assess_button.enabled = has_outline and not self.status.busy
         self.steadiness.setVisible(bool(self.assessments))
-        self.suggest(self.assess_button if self.logic.segment_names() else self.box_button)
+        if has_image:
+            self.suggest(self.assess_button if self.logic.segment_names() else self.find_button)
 
     def _state(self) -> tuple[Any, ...]:
         return self.logic.inputs_state(), self.chooser.model
 
     def _pick(self, count: int) -> None:
         self.picker.start(count)
-        self.status.say(_("Click inside the mass.") if count == 1 else _("Click two opposite corners of a tight box."))
+        self.status.say(
+            _("Click inside the mass.") if count == 1 else _("Click two opposite corners of a box round the mass.")
+        )
+
+    def _find(self) -> None:
+        self._outline_and_assess(lambda: ultrasound_logic.find_masses(self.logic, self.chooser.model))
 
     def _propose(self, points: list[list[float]]) -> None:
-        ultrasound_logic.propose_outline(self.logic, points)
-        self.status.say(_("Correct the outline first: a proposal misses spikes and corners, which lowers the score."))
+        self._outline_and_assess(lambda: ultrasound_logic.propose_outline(self.logic, points, self.chooser.model))
+
+    def _outline_and_assess(self, start: Callable[[], Job]) -> None:
+        def go_on() -> None:
+            if not job or job.error:
+                return
+            if (proposed := job.wait()).masks:
+                self.attempt(self._assess)
+            else:
+                self.status.say(
+                    "\n".join([*(f"⚠ {flag}" for flag in proposed.flags), _("Box or click any that you see.")])
+                )
+
+        self.picker.stop()
+        self.status.run(start)
+        if job := self.status.job:
+            job.on_finished(go_on)
 
     def _assess(self) -> None:
         def show(found: "dict[str, Assessment | str]") -> None:

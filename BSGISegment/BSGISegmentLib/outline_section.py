@@ -126,7 +126,9 @@ class OutlineSection(Section):
         self._given = (None, None)
 
     def _hand_over(self) -> None:
-        hand_over("BSGIReceptor", self.logic.volume, self.logic.segmentation)
+        hand_over(
+            read_record(self.logic.volume, "ReturnTo", "BSGIReceptor"), self.logic.volume, self.logic.segmentation
+        )
 
     def _on_new_effect(self) -> None:
         self.editor.updateEffectList()

@@ -21,6 +21,7 @@ from bsgi.mri.learning.network import BreastResNet, warped
 from bsgi.mri.learning.recipes import POOLINGS, SEARCHES, Jitter
 from bsgi.mri.learning.scoring import Ensemble, random_terms
 from bsgi.simulation import simulate_patient
+from bsgi.ultrasound.outliner.network import OutlineNetwork
 
 DESIGNS = [replace(search.design, pooling=pooling) for search in SEARCHES.values() for pooling in POOLINGS]
 close = partial(np.testing.assert_allclose, atol=1e-5, rtol=0)
@@ -41,7 +42,13 @@ def noise(*shape):
 
 
 def test_every_shipped_graph_is_tested_here():
-    tested = {"map", "thesis", "warp", *(design.graph + end for design in DESIGNS for end in ("", "-evidence"))}
+    tested = {
+        "map",
+        "thesis",
+        "warp",
+        "outliner",
+        *(design.graph + end for design in DESIGNS for end in ("", "-evidence")),
+    }
     assert {path.stem for path in GRAPHS.glob("*.onnx")} == tested
 
 
@@ -64,6 +71,13 @@ def test_the_mri_networks_and_their_evidence(design):
     close(graph_runner(design.graph, arrays)(exam), torch_runner(network, "cpu")(exam))
     expected = torch_runner(network.evidence, "cpu")(exam)
     close(graph_runner(f"{design.graph}-evidence", arrays)(exam) / expected.max(), expected / expected.max())
+
+
+@pytest.mark.parametrize("shape", [(64, 64), (96, 160)])
+def test_the_outliner(shape):
+    network, inputs = drawn(OutlineNetwork), (noise(2, 1, *shape), noise(2, 2, shape[0] // 4, shape[1] // 4))
+    expected = torch_runner(network, "cpu")(*inputs)
+    close(graph_runner("outliner", network_arrays(network))(*inputs) / expected.max(), expected / expected.max())
 
 
 def test_the_warp():

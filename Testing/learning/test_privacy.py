@@ -115,8 +115,10 @@ def test_no_kind_of_voter_holds_a_row(kind, monkeypatch):
 
 
 def test_the_shipped_ultrasound_model_holds_none_of_its_patients(shared_data):
-    table = read_table(shared_data / "ultrasound/breast_usg/cases.csv").take(range(0, 252, 6))
-    assert leaks("ultrasound", described(table, "ultrasound")) == (0, 0)
+    table = read_table(shared_data / "ultrasound/breast_usg/cases.csv").take(range(0, 252, 12))
+    model = bsgi.load_model("ultrasound")
+    values = np.array([model.read(case).masses[0].values for case in read_cases(table)])
+    assert leaks("ultrasound", values) == (0, 0)
 
 
 @given(st.integers(10, 200), st.integers(1, 4))

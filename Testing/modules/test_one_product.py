@@ -7,7 +7,9 @@ import pytest
 
 from slicer_host.host import MODULE_FOLDERS
 
-MODULES = pytest.mark.parametrize("module", ["BSGIDetect", "BSGISegment", "BSGIReceptor"], ids=str.lower)
+MODULES = pytest.mark.parametrize(
+    "module", ["BSGIDetect", "BSGISegment", "BSGIReceptor", "BSGIUltrasound"], ids=str.lower
+)
 CONTROLS = {"QPushButton", "QCheckBox", "QComboBox", "QLineEdit", "QSpinBox", "QDoubleSpinBox"}
 COMPOUND = {"ctkPathLineEdit", "ctkSliderWidget", "qMRMLNodeComboBox"}
 
@@ -63,6 +65,7 @@ def test_only_fixed_text_is_marked_for_translation():
         ("BSGISegment", "", "Load a study…"),
         ("BSGISegment", "cohort", "Analyse cohort"),
         ("BSGIReceptor", "", "Simulated cohort"),
+        ("BSGIUltrasound", "", "Open…"),
     ],
 )
 def test_the_default_button_of_an_empty_scene_can_be_pressed_and_follows_what_is_unfolded(

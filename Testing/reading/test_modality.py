@@ -69,8 +69,8 @@ def test_analyze_scores_a_picture_only_if_something_says_that_it_is_gamma(tmp_pa
     counts = simulate_patient(2, 61, camera="dilon")[2].view.projection()
     for name, pixels in (("a.png", counts), ("b.png", ndimage.gaussian_filter(counts, 0.6)), ("c.png", SPECKLE)):
         PIL.Image.fromarray(np.rint(pixels * (255 / pixels.max())).astype(np.uint8)).save(tmp_path / name)
-    assert statuses(bsgi_command, tmp_path, "") == ["ok", "refused", "unsuitable"]
-    assert statuses(bsgi_command, tmp_path, "", "--model", "default") == ["ok", "ok", "unsuitable"]
+    assert statuses(bsgi_command, tmp_path, "") == ["ok", "refused", "ok"]  # the last as a sonogram
+    assert statuses(bsgi_command, tmp_path, "", "--model", "default") == ["ok", "ok", "ok"]
     assert statuses(bsgi_command, tmp_path, "b.png", "--modality", "gamma") == ["ok"]
     (tmp_path / "t.csv").write_text("image,modality\nb.png,BSGI\na.png,x-ray\n")
     assert statuses(bsgi_command, tmp_path, "t.csv", "--modality", "ultrasound") == ["refused", "ok"]

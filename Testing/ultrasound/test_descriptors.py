@@ -6,10 +6,8 @@ from scipy import ndimage
 from bsgi.errors import InputError, UnsuitableError
 from bsgi.reading import Geometry, Image, Segment, grey_and_colour
 from bsgi.reading.overlays import CALIPERS, DOPPLER, _swept
-from bsgi.statistics import dice
 from bsgi.ultrasound import lexicon
 from bsgi.ultrasound.mass import Mass, masses_of, radiomics
-from bsgi.ultrasound.outlining import outline_at_point, outline_in_box
 from bsgi.ultrasound.phantom import sonogram
 from builders.sonograms import with_calipers, with_doppler
 
@@ -159,28 +157,6 @@ def test_any_scribble_gives_descriptors_or_a_refusal(seed):
         return
     assert not np.isinf(list(mass.descriptors.values())).any()
     assert np.isfinite(mass.descriptors["shape_hollowness"])
-
-
-@pytest.mark.parametrize("malignant", [False, True])
-def test_a_box_or_a_click_outlines_the_mass(malignant):
-    grey, mask = sonogram(1, malignant)
-    marked, shown = np.argwhere(mask), image(with_calipers(grey, mask))
-    for found in (outline_in_box(shown, marked.max(axis=0), marked.min(axis=0)), outline_at_point(shown, (85, 112))):
-        assert dice(found, mask) > 0.88
-
-
-@pytest.mark.parametrize(
-    ("attempt", "cause"),
-    [
-        (lambda: outline_at_point(image(), (-3, 10)), "outside the image"),
-        (lambda: outline_in_box(image(), (10, 10), (12, 90)), "at least 6 pixels"),
-        (lambda: outline_at_point(image(GREY * 0), (9, 9)), "blank"),
-        (lambda: outline_at_point(image(np.stack([GREY, GREY])), (9, 9)), "one frame"),
-    ],
-)
-def test_outlining_says_why_it_cannot(attempt, cause):
-    with pytest.raises(InputError, match=cause):
-        attempt()
 
 
 @given(st.integers(0, 1000), st.integers(1, 12))

@@ -4,6 +4,7 @@ import numpy as np
 import PIL.Image
 import pytest
 from scipy import ndimage
+from scipy.special import expit, logit
 from sklearn.linear_model import Ridge
 
 from bsgi import load_model
@@ -147,10 +148,15 @@ def test_a_radiologists_category_softens_the_label():
     assert soft_labels(replace(data, examples=examples)).tolist() == [0, 0.925, 0, 1]
 
 
-def test_thresholds_allow_two_percent_of_each_class():
-    scores, labels = np.r_[np.arange(100) + 0.5, np.arange(100) + 40.0] / 200, np.arange(200) // 100
-    fourth, fifth = birads_thresholds(scores, labels, np.ones(200)).edges
-    assert np.sum(scores[labels == 1] < fourth) == np.sum(scores[labels == 0] >= fifth) == 2
+@pytest.mark.parametrize("cancers", [40, 1000, 20_000])
+def test_the_categories_mean_what_the_acr_means_even_after_a_drift(cancers):
+    rng, labels = np.random.default_rng(0), np.repeat([0, 1], [2000, cancers])
+    log_odds = rng.normal(3.5 * labels - 2, 1.2)
+    fourth, fifth = logit(birads_thresholds(expit(log_odds), labels, np.ones(len(labels))).edges)
+    for drift in (-0.6, 0, 0.6):
+        in_3, in_5 = labels[log_odds + drift < fourth], labels[log_odds + drift >= fifth]
+        assert in_3.mean() <= 0.021 and in_3.sum() <= 0.02 * cancers + 1
+        assert in_5.sum() >= 0.95 * len(in_5) - 0.5
 
 
 @pytest.mark.parametrize(

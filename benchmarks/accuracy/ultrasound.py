@@ -1,11 +1,12 @@
-"""The figures in docs/ultrasound.md. Name the parts to run: lexicon, stability, outlining, elsewhere.
+"""The figures in docs/ultrasound.md. Name the parts to run: lexicon, stability, elsewhere.
 
-`elsewhere` scores busi_curated, a test set. Give it a model's folder after it to test another than the shipped one.
+`elsewhere` scores the test sets. Give it a model's folder after it to test another than the shipped one.
 """
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +16,17 @@ from sklearn.metrics import cohen_kappa_score
 
 sys.path.extend([str(Path(__file__).parents[1]), str(Path(__file__).parents[2] / "Testing")])
 
+
 from bsgi import load_model
+from bsgi.models import Prediction
 from bsgi.reading import Image, Segment, grey_and_colour
-from bsgi.statistics import auroc, dice, operating_point
+from bsgi.statistics import auroc, dice, dice_summary
 from bsgi.tables import read_table
 from bsgi.tables.cases import read_cases
 from bsgi.ultrasound import lexicon
+from bsgi.ultrasound.categories import CATEGORIES
 from bsgi.ultrasound.mass import Mass, masses_of, read_masses
-from bsgi.ultrasound.outlining import outline_at_point, outline_in_box
+from bsgi.ultrasound.outliner.trial import SAME_MASS, loose_box, some_click
 from builders.sonograms import with_calipers, with_doppler
 from harness import DATA
 
@@ -64,50 +68,53 @@ def changed(mass: Mass) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
 
 def stability() -> None:
     model, moved, flagged = load_model("ultrasound"), defaultdict(list), defaultdict(list)
-    for mass in breast_masses():
-        before = model.answer(model.most_suspicious([mass]))
+    for mass in islice(breast_masses(), 0, None, 4):
+        before = model.examine_parts([mass]).masses[0]
         flagged["unchanged"].append(bool(mass.cleaned.flags))
         for name, pixels, mask in changed(mass):
             grey, colour = grey_and_colour(pixels) if pixels.ndim == 3 else (pixels, None)
-            part = model.most_suspicious(masses_of(Image(grey, colour=colour), [Segment("", mask)], name))
-            moved[name].append(model.answer(part).category != before.category)
+            part = model.examine_parts(masses_of(Image(grey, colour=colour), [Segment("", mask)], name)).masses[0]
+            moved[name].append(part.category != before.category)
             flagged[name].append(bool(part.mass.cleaned.flags))
     for name, flags in flagged.items():
         print(f"{name}: category changed in {sum(moved[name])} of {len(flags)}; overlays flagged in {sum(flags)}")
 
 
-def outlining() -> None:
-    """The weights were chosen on the odd rows, so the even rows are reported. Boxes are off by up to 6% a side."""
-    rng, overlaps = np.random.default_rng(0), defaultdict(list)
-    for mass in list(breast_masses())[1::2]:
-        marked, depth = np.argwhere(mass.mask), ndimage.distance_transform_edt(mass.mask)
-        low, high = marked.min(axis=0), marked.max(axis=0)
-        slack = (high - low) * rng.uniform(-0.03, 0.06, (2, 2))
-        proposals = {
-            "box": outline_in_box(mass.image, low - slack[0], high + slack[1]),
-            "click": outline_at_point(mass.image, rng.choice(np.argwhere(depth > 0.6 * depth.max()))),
-        }
-        for name, mask in proposals.items():
-            overlaps[name].append(dice(mask, mass.mask))
-    for name, values in overlaps.items():
-        print(f"{name}: Dice mean {np.mean(values):.2f}, median {np.median(values):.2f}, n = {len(values)}")
-
-
 def elsewhere() -> None:
+    """Whatever gets no category counts as a negative call, and an image that is refused as a miss."""
     model = load_model(sys.argv[-1] if Path(sys.argv[-1]).is_dir() else "ultrasound")
-    cases = read_cases(DATA / "ultrasound" / "busi_curated" / "cases.csv")
-    answers = [model.predict(case, allow_unsuitable=True) for case in cases]
-    labels, patients = np.array([case.label for case in cases]), [case.patient for case in cases]
-    area = auroc(labels, [answer.score for answer in answers], patients)
-    point = operating_point(labels, np.array([answer.category != "3" for answer in answers]), patients)
-    print(f"AUROC {area.value:.3f} {np.round(area.ci95, 3)}")
-    for name in ("sensitivity", "specificity"):
-        print(f"{name} {point[name]:.3f} {np.round(point[f'{name}_ci95'], 3)}")
-    for word in ("calipers", "Doppler", "unsuitable"):
-        print(f"flagged for {word}: {sum(word in ' '.join(answer.flags) for answer in answers)} of {len(answers)}")
+    for name in ("busi_curated", "bus_bra_sample"):
+        cases, rng = read_cases(DATA / "ultrasound" / name / "cases.csv"), np.random.default_rng(0)
+        labels, patients = np.array([case.label for case in cases]), [case.patient for case in cases]
+        overlaps, answers, flags = defaultdict(list), defaultdict(list), Counter()
+        for case in cases:
+            parts = read_masses(case)
+            image, truth = parts[0].image, np.any([part.mask for part in parts], axis=0)
+            searched, boxed = model.search(image), model.finder.in_box(image, loose_box(parts[0].mask, rng))
+            found = [] if model.objection(searched) else [each.mass.mask for each in searched.masses]
+            overlaps["unprompted"].append(dice(np.any([*found, truth & False], axis=0), truth))
+            overlaps["box"].append(dice(boxed, parts[0].mask))
+            overlaps["click"].append(dice(model.finder.at_point(image, some_click(parts[0].mask, rng)), parts[0].mask))
+            for way, given in {"radiologist's mask": model.examine_parts(parts), "no mask": searched}.items():
+                answers[way].append(Prediction(0) if model.objection(given) else model.answer(given))
+            flags.update(flag.code for flag in searched.flags)
+        print(name, dict(flags))
+        for prompt, values in overlaps.items():
+            print(f"  Dice, {prompt}: {np.mean(values):.3f} {np.round(dice_summary(values, patients)['dice_ci95'], 3)}")
+        print(
+            f"  cancers found: {np.sum(np.array(overlaps['unprompted'])[labels == 1] >= SAME_MASS)} of {labels.sum()}"
+        )
+        for way, given in answers.items():
+            area, categories = auroc(labels, [each.score for each in given], patients), [e.category for e in given]
+            counts = {each: np.bincount(labels[np.equal(categories, each)], minlength=2) for each in ("", *CATEGORIES)}
+            print(
+                f"  {way}: AUROC {area.value:.3f} {np.round(area.ci95, 3)}; benign and malignant by category {counts}"
+            )
+    normals = read_cases(DATA / "ultrasound" / "busi_normal" / "cases.csv")
+    print(f"busi_normal: {sum(bool(model.read(case).masses) for case in normals)} of {len(normals)} marked")
 
 
-PARTS = {"lexicon": against_the_radiologist, "stability": stability, "outlining": outlining, "elsewhere": elsewhere}
+PARTS = {"lexicon": against_the_radiologist, "stability": stability, "elsewhere": elsewhere}
 
 if __name__ == "__main__":
     for part in [name for name in sys.argv[1:] if name in PARTS] or PARTS:

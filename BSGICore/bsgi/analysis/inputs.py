@@ -19,6 +19,7 @@ from bsgi.errors import InputError
 from bsgi.reading import Entry, View, find_duplicates
 from bsgi.reading.entry import Header
 from bsgi.reading.modality import UNSTATED, known_modality
+from bsgi.reading.pictures import NoFrameError, proposed_frame
 from bsgi.reading.survey import KnownHeaders, find_inputs, with_visits
 from bsgi.tables import Table
 from bsgi.visits.modality import Modality
@@ -146,9 +147,9 @@ def fingerprinted(
             replace(entry, checksum=checksums.of_entry(entry), fingerprint=fingerprint, case=None, header=None)
         )
     unread = {index: entry for index, entry in enumerate(found) if not (entry.problem or entry.fingerprint)}
-    keys = [[entry.checksum, "with modality"] for entry in unread.values()]
+    keys = [[entry.checksum, "with modality and frame"] for entry in unread.values()]
     outcomes = run_tasks(
-        partial(_fingerprint, spool),
+        partial(_fingerprint, spool, implied),
         list(unread.values()),
         workers,
         stage="Reading",
@@ -157,7 +158,9 @@ def fingerprinted(
         keys=keys,
     )
     for (index, entry), outcome in zip(unread.items(), outcomes, strict=True):
-        fingerprint, modality = outcome.value or ("", entry.modality)
+        fingerprint, modality, frame = outcome.value or ("", entry.modality, 0)
+        if frame:
+            entry = replace(entry.at_frame(frame), flags=(*entry.flags, proposed_frame(frame)))
         modality = modality or ("NM" if entry.held else implied)
         entry = replace(
             entry, fingerprint=fingerprint, modality=modality, status=outcome.status, problem=outcome.reason
@@ -170,19 +173,30 @@ def fingerprinted(
     return found
 
 
-def _fingerprint(spool: Spool, entry: Entry) -> tuple[str, str]:
-    """With the modality, if anything tells it."""
-    spool.keep(entry, view := entry.read())
-    return view.fingerprint, known_modality(view)
+def _fingerprint(spool: Spool, implied: str, entry: Entry) -> tuple[str, str, int]:
+    """With the modality, if anything tells it, and the frame that it proposes for a clip."""
+    try:
+        view, frame = entry.read(), 0
+    except NoFrameError as clip:
+        typed = replace(entry, modality=known_modality(entry.at_frame(1).read()) or implied)
+        # A mask or a box was drawn on one frame, which only the user knows.
+        if entry.marks or not (frame := MODALITIES[_owner(typed)].best_frame(typed, clip.frames)):
+            raise
+        view = typed.at_frame(frame).read()
+    spool.keep(entry, view)
+    return view.fingerprint, known_modality(view), frame
+
+
+def _owner(entry: Entry) -> str:
+    return next(name for name in reversed(list(MODALITIES)) if MODALITIES[name].owns(entry))
 
 
 def group_tasks(entries: Sequence[Entry]) -> tuple[list[StudyTask], list[Entry]]:
     """The studies, with a patient's next to each other, and the inputs that belong to none that can be read."""
-    modalities = {name: MODALITIES[name] for name in reversed(list(MODALITIES))}
     groups: dict[tuple[str, Hashable], list[Entry]] = defaultdict(list)
     for entry in entries:
-        name = next(name for name, modality in modalities.items() if modality.owns(entry))
-        stands_alone = modalities[name].is_large or not entry.identity.is_known
+        name = _owner(entry)
+        stands_alone = MODALITIES[name].is_large or not entry.identity.is_known
         groups[name, entry if stands_alone else (entry.patient, entry.study)].append(entry)
     tasks, unassigned = [], []
     for (name, key), group in groups.items():
@@ -193,7 +207,7 @@ def group_tasks(entries: Sequence[Entry]) -> tuple[list[StudyTask], list[Entry]]
         # The folder's name is readable, the same in every run, and safe whatever the patient's ID.
         own = first.fingerprint if key is first else "" if name == next(iter(MODALITIES)) else name
         digest = value_checksum([first.patient, first.study, own])
-        tasks.append(StudyTask(f"{slug(first.patient) or 'study'}-{digest[:12]}", name, modalities[name], tuple(group)))
+        tasks.append(StudyTask(f"{slug(first.patient) or 'study'}-{digest[:12]}", name, MODALITIES[name], tuple(group)))
     if len(tasks) == 1:  # its report is the only one, so it must tell of everything
         return [replace(tasks[0], entries=(*tasks[0].entries, *unassigned))], []
     order = {patient: place for place, patient in enumerate(dict.fromkeys(task.entries[0].patient for task in tasks))}

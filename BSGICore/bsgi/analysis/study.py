@@ -19,7 +19,7 @@ from bsgi.models.chosen import ChosenModel
 from bsgi.reports.page import write_page
 from bsgi.runs import versions
 from bsgi.tables import Row
-from bsgi.visits.modality import Visit
+from bsgi.visits.modality import Modality, Visit
 from bsgi.visits.results import ViewResult
 
 NO_MODEL_CAVEAT = "For research use."
@@ -53,6 +53,11 @@ class Analysis:
     def card(self) -> ModelCard | None:
         return self.model.card if self.model else None
 
+    def model_for(self, modality: Modality) -> ChosenModel | None:
+        if self.model and self.model.card.task != modality.task and modality.shipped_model:
+            return ChosenModel.find(modality.shipped_model, self.settings.device)
+        return self.model
+
     def record(self) -> Row:
         """All that decides the results, apart from the inputs."""
         preset = Path(self.settings.preset)
@@ -80,11 +85,12 @@ class Analysis:
         read = [entry for entry in task.entries if not entry.problem]
         unread = [entry for entry in task.entries if entry.problem]
         corrected, folder = partial(read_correction, self.out), f"{STUDIES}/{task.folder}"
-        visit = Visit(read, unread, self.settings, self.model, self.out, folder, corrected, progress)
+        model = self.model_for(task.modality)
+        visit = Visit(read, unread, self.settings, model, self.out, folder, corrected, progress)
         result = task.modality.analyze(visit)
         done = dict(zip(read, result.views, strict=True))
         views = [done.get(entry) or ViewResult.not_done(entry) for entry in task.entries]
-        card = self.card if self.card and self.card.task == task.modality.task else None
+        card = model.card if model and model.card.task == task.modality.task else None
         report, patient = visit.file(REPORT_FILE), read[0].patient
         write_page(
             self.out / report,

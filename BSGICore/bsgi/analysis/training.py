@@ -32,7 +32,7 @@ def train(
             its `cases.csv` or, without one, for its images.
         out: A new or empty folder, which becomes the model.
         recipe: `detector`, `classifier`, `ultrasound` or `mri` for the usual recipe of that kind. The others are
-            `detector/thesis`, `classifier/thesis`, `ultrasound/interlenghi` and `mri/witowski`.
+            `detector/thesis`, `classifier/thesis`, `ultrasound/outliner`, `ultrasound/interlenghi` and `mri/witowski`.
         labels: A sheet or data frame of labels, if `cases` has none.
         jobs: Processes to use on this machine. By default, as many as the work merits.
         scheduler: The address of a Dask scheduler, whose workers are used instead.

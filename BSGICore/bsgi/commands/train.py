@@ -121,6 +121,17 @@ def mri(recipe: str, **options: Any) -> None:
     _run(f"mri/{recipe}", **options)
 
 
+@command.command("outliner")
+@_shared_options
+@_TARGET
+@click.option("--start", default="ultrasound", metavar="MODEL", show_default=True, help="To adapt, or 'imagenet'.")
+@click.option("--epochs", type=_COUNT, help="For each of the four networks.  [default: 10; 60 from imagenet]")
+@common.device
+def outliner(**options: Any) -> None:
+    """Train a model that finds, outlines and scores masses in sonograms. Run it again to resume."""
+    _run("ultrasound/outliner", **options)
+
+
 def _run(recipe: str, out: Path, **options: Any) -> None:
     """Train, say how the model did, and exit with status 1 if a row or a target was left out."""
     from bsgi.analysis.training import train

@@ -40,8 +40,9 @@ class Fitter(ABC):
         return self.state
 
     def take_step(self, rate: float) -> None:
+        """A group of parameters may have its own `share` of the rate."""
         for group in self.optimizer.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group.get("share", 1)
         self.optimizer.step()
         self.optimizer.zero_grad()
 

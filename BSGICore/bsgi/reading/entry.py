@@ -103,6 +103,10 @@ class Entry:
         described = self.held or self.header
         return described.acquired if described else None
 
+    def at_frame(self, frame: int) -> Self:
+        """One frame of a clip, counted from 1."""
+        return replace(self, corrections={**self.corrections, "frame": frame})
+
     def refused(self, problem: str, status: str = InputError.status) -> Self:
         return replace(self, status=status, problem=problem)
 

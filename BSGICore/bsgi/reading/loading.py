@@ -69,7 +69,8 @@ def read_view(
     if side not in ("", "L", "R"):
         raise InputError(f"The side {side!r} is neither L nor R.")
     if len(files) == 1 and (file_format := format_of(files[0])) != DICOM:
-        found = as_view(_read_file(files[0], file_format, frame), may_be_counts=file_format in VOLUME_FORMATS)
+        image = with_named_modality(_read_file(files[0], file_format, frame), modality)
+        found = as_view(image, may_be_counts=file_format in VOLUME_FORMATS)
     elif 1 <= len(files) <= 2 and all(len(files) == 1 or format_of(file) == DICOM for file in files):
         found = _dicom_view(files, frame, companions)
     else:

@@ -25,6 +25,18 @@ _SAMPLING = 17  # the tint is found from one pixel in so many
 _COLOURED = 36  # levels of 255 away from the tint: above JPEG's fringes, below the dullest Doppler
 
 
+class NoFrameError(InputError):
+    """A clip was read without a choice among its `frames`."""
+
+    def __init__(self, message: str, frames: int = 0) -> None:
+        super().__init__(message)
+        self.frames = frames
+
+
+def proposed_frame(frame: int) -> Flag:
+    return Flag("frame_proposed", f"frame {frame} of the clip was proposed; a `frame` column chooses another")
+
+
 def read_picture(path: Path, file_format: str, frame: int | None = None) -> Image:
     with _opened(path, file_format, frame) as picture:
         tallness = _pixel_tallness(picture)
@@ -112,7 +124,7 @@ def frame_index(path: Path, count: int, frame: int | None) -> int:
     """The index of the user's `frame`, which counts from 1."""
     require_within(path, count, MAX_FRAMES, "frames")
     if frame is None and count > 1:
-        raise InputError(f"{path} has {count} frames. Choose one, from 1 to {count}, in a `frame` column.")
+        raise NoFrameError(f"{path} has {count} frames. Choose one, from 1 to {count}, in a `frame` column.", count)
     if frame is not None and not 1 <= frame <= count:
         raise InputError(f"{path} has no frame {frame}: its frames are numbered 1 to {count}.")
     return (frame or 1) - 1

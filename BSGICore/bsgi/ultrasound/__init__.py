@@ -1,13 +1,14 @@
-"""Breast ultrasound: descriptors in the BI-RADS lexicon, a category for an outlined mass, and help with outlining."""
+"""Breast ultrasound: find and outline masses, describe them in the BI-RADS lexicon, and give each a category."""
 
 from typing import TYPE_CHECKING
 
 from bsgi.core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from bsgi.ultrasound.finder import Finder as Finder
     from bsgi.ultrasound.lexicon import HEADINGS as HEADINGS
+    from bsgi.ultrasound.mass import frame_of as frame_of
     from bsgi.ultrasound.model import Assessment as Assessment, UltrasoundModel as UltrasoundModel
-    from bsgi.ultrasound.outlining import outline_at_point as outline_at_point, outline_in_box as outline_in_box
     from bsgi.ultrasound.phantom import sonogram as sonogram
 
 __getattr__ = lazy_names(__name__, __file__)

@@ -3,11 +3,14 @@
 import math
 
 import numpy as np
+from scipy.special import expit, logit
 
 from bsgi.learning.thresholds import Thresholds
 
 SENSITIVITY = 0.98  # BI-RADS 3 may take at most 2% of the cancers
 SPECIFICITY = 0.98  # and BI-RADS 5 at most 2% of the benign masses
+MOST_MALIGNANT_IN_3, LEAST_MALIGNANT_IN_5 = 0.02, 0.95  # as the ACR defines the categories
+MARGIN = math.log(2)  # log-odds by which both cuts move outwards, since scores drift at another hospital
 QUALIFIED_MAJORITY = 0.8  # of benign votes, which BI-RADS 3 must exceed
 CATEGORIES = {"3": "probably benign", "4": "suspicious", "5": "highly suggestive of malignancy"}
 _ROUNDING = 1e-9
@@ -15,8 +18,17 @@ _ROUNDING = 1e-9
 
 def birads_thresholds(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Thresholds:
     """Where the classes do not overlap, category 4 is the gap between them: no training case vouches for it."""
-    edges = sorted((sensitive_threshold(scores[labels == 1]), _specific_threshold(scores[labels == 0])))
+    fourth = min(sensitive_threshold(scores[labels == 1]), _edge(scores, labels, MOST_MALIGNANT_IN_3))
+    fifth = max(_specific_threshold(scores[labels == 0]), 1 - _edge(1 - scores, 1 - labels, 1 - LEAST_MALIGNANT_IN_5))
+    edges = expit(np.add(logit(np.clip(sorted((fourth, fifth)), 0, 1)), (-MARGIN, MARGIN))).tolist()
     return Thresholds(edges[0], tuple(edges))
+
+
+def _edge(scores: np.ndarray, labels: np.ndarray, share: float) -> float:
+    """The highest score under which at most this share of the masses is positive, to the nearest mass."""
+    order = np.lexsort((-labels, scores))
+    is_pure = np.cumsum(labels[order]) < share * np.arange(1, len(order) + 1) + 0.5
+    return float(np.append(scores[order], 1)[np.flatnonzero(is_pure).max(initial=-1) + 1])
 
 
 def vote_thresholds(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Thresholds:
@@ -27,10 +39,7 @@ def vote_thresholds(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray)
 
 
 def sensitive_threshold(cancer_scores: np.ndarray) -> float:
-    """Halfway between the lowest cancer that must be kept and the one below it (zero, if there is none)."""
-    cancers = np.sort(np.append(cancer_scores, 0))
-    missed = _allowed(len(cancers) - 1, SENSITIVITY)
-    return float(cancers[missed : missed + 2].mean())
+    return float(np.quantile(cancer_scores, 1 - SENSITIVITY))
 
 
 def _specific_threshold(benign_scores: np.ndarray) -> float:

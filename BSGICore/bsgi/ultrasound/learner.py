@@ -11,24 +11,28 @@ from scipy import linalg
 
 from bsgi.learning.folds import patient_weights
 from bsgi.learning.scaling import CLIP_AT_SD, fit_standardiser, stand_ins
-from bsgi.models.estimators import Affine, Chain, Mean, Radial, SoftClip, Step
+from bsgi.models.estimators import Affine, Chain, Columns, Mean, Radial, SoftClip, Step
 from bsgi.ultrasound.lexicon import heading_of
 
 _RIDGE, _INVARIANCE, _KERNEL = 500.0, 12.0, 6.0
 _OUTLINE_WEIGHT = 1.7  # the outline has 16 descriptors, against over a hundred of grey values
+_NETWORK_WEIGHT = 0.55  # its spread, against that of the descriptors' score
 _CENTRES = 400
 
 
-def fit(x: np.ndarray, names: Sequence[str], soft_labels: np.ndarray, patients: np.ndarray) -> tuple[Step, np.ndarray]:
+def fit(
+    x: np.ndarray, names: Sequence[str], soft_labels: np.ndarray, patients: np.ndarray, outlines: int = 1
+) -> tuple[Step, np.ndarray]:
     """From descriptors to a score, and each mass's score from a fit without its patient.
 
-    `x` is (masses, versions, descriptors), the given version first.
+    `x` is (masses, versions, descriptors), the given version first. With several `outlines`, all masses are listed once
+    for each.
     """
     weights = patient_weights(patients)
     embed = _embedding(x, names, weights)
     points = embed(x[:, 0])
     variance = float((points**2).sum(axis=1).mean()) or 1.0
-    centres = stand_ins(points, _CENTRES)
+    centres = stand_ins(points[: len(points) // outlines], _CENTRES)
     radial = Radial(centres, 0.5 / variance)
     values, vectors = np.linalg.eigh(radial(centres))
     to_kernel = vectors * np.sqrt(_KERNEL * variance / values.clip(min=1e-6))
@@ -38,6 +42,14 @@ def fit(x: np.ndarray, names: Sequence[str], soft_labels: np.ndarray, patients: 
     # Doubled, because the two parts are joined by their mean.
     parts = Mean((Affine(2 * linear, 2 * offset), Chain((radial, Affine(2 * to_kernel @ curved)))))
     return Chain((embed, parts)), inner
+
+
+def with_network(step: Step, inner_scores: np.ndarray, log_odds: np.ndarray, count: int) -> tuple[Step, np.ndarray]:
+    """Add the networks' log-odds, which follow the `count` descriptors. A fixed weight leaves nothing to overfit."""
+    weight = _NETWORK_WEIGHT * inner_scores.std() / (log_odds.std() or 1)
+    described = Chain((Columns(np.arange(count)), step))
+    seen = Chain((Columns(np.array([count])), Affine(np.array([weight]))))
+    return Mean((described, seen)), (inner_scores + weight * log_odds) / 2
 
 
 def _embedding(x: np.ndarray, names: Sequence[str], weights: np.ndarray) -> Step:

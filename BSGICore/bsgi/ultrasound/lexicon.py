@@ -14,6 +14,7 @@ HEADINGS = {
     "echo": "Echo pattern",
     "posterior": "Posterior features",
     "tissue": "Surrounding tissue",
+    "network": "The networks' impression",
 }
 # For each heading, the first word whose index is positive; the last word otherwise. An index is a constant plus
 # weighted descriptors.
@@ -42,6 +43,12 @@ _RULES: dict[str, tuple[dict[str, tuple[float, dict[str, float]]], str]] = {
     ),
 }
 
+NETWORK = "network_malignancy"
+# A network's outline is smoother than a radiologist's, so its impression of the mass is added with the first number as
+# its weight. Under the second number the heading's first word does not apply, and above the third it does.
+_ON_PROPOSALS = {"shape": (0.28, -0.7, -0.2), "margin": (0.55, -0.9, -0.2)}
+UNSUPPORTED = "indeterminate"
+
 
 def heading_of(descriptor: str) -> str:
     return descriptor.partition("_")[0]
@@ -58,6 +65,24 @@ def indices(descriptors: Mapping[str, float], heading: str) -> dict[str, float]:
 def findings(descriptors: Mapping[str, float]) -> dict[str, str]:
     """A word for each heading that has words, or `not seen`."""
     return {heading: _word(indices(descriptors, heading), usual) for heading, (_, usual) in _RULES.items()}
+
+
+def supported_findings(given: Mapping[str, float], proposed: Mapping[str, float], are_alike: bool) -> dict[str, str]:
+    """As `findings`, without a word for shape or margin that may only be the smoothness of whoever drew the outline.
+
+    `proposed` describes the network's outline of the same mass, and `are_alike` says that the given one is no other.
+    """
+    words = findings(given)
+    for heading, (weight, low, high) in _ON_PROPOSALS.items():
+        suspicious, index = next(iter(indices(proposed, heading).items()))
+        index += weight * proposed[NETWORK]
+        if words[heading] == suspicious:
+            continue
+        if index > high:
+            words[heading] = suspicious if are_alike else UNSUPPORTED
+        elif index > low and are_alike:
+            words[heading] = UNSUPPORTED
+    return words
 
 
 def _word(strengths: dict[str, float], usual: str) -> str:

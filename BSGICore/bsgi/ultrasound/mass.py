@@ -8,27 +8,22 @@ from typing import Any
 import numpy as np
 from scipy import ndimage
 
-from bsgi.core.boxes import bounds
+from bsgi.core.boxes import Box, bounds
 from bsgi.core.flags import Flag
 from bsgi.errors import BSGIError, InputError, UnsuitableError
-from bsgi.models.model import digest
 from bsgi.reading import Image, Segment, read_case_image, read_segments
 from bsgi.reading.limits import shape_text
-from bsgi.reading.modality import modality_from_pixels
 from bsgi.reading.overlays import Cleaned, clean
 from bsgi.tables.cases import Case
 from bsgi.ultrasound.echoes import echo_descriptors
 from bsgi.ultrasound.patch import Patch, cut_patch
 from bsgi.ultrasound.shape import shape_descriptors
 
-DESCRIPTORS_VERSION = 1  # a model states it: a changed definition needs a new number
+DESCRIPTORS_VERSION = 2  # a model states it: a changed definition needs a new number
 FEWEST_PIXELS, NARROWEST = 30, 4
 MOST_PARTS = 20
 _SPECK = 0.02  # of the largest part: a slip of the brush
 _LARGEST_SHARE = 0.9
-_FEWEST_GREYS = 16
-_MAY_BE_ULTRASOUND = ("US", "", "OT", "SC")
-_COARSEST_MM = 0.8  # exactly 1 mm is what converters write when they know no size
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +32,13 @@ class Mass:
 
     image: Image
     mask: np.ndarray
+    scan: Box = (slice(None), slice(None))  # beyond it lie margins and banners, which are not measured
+
+    def redrawn(self, mask: np.ndarray) -> "Mass":
+        """With another outline in the same place, so that what was painted out stays so."""
+        other = replace(self, mask=mask)
+        vars(other)["cleaned"] = self.cleaned
+        return other
 
     @cached_property
     def cleaned(self) -> Cleaned:
@@ -45,35 +47,18 @@ class Mass:
     @cached_property
     def patch(self) -> Patch:
         height, width = self.image.geometry.spacing_mm or (1, 1)
-        return cut_patch(self.cleaned.grey, self.mask, height / width, self.cleaned.hidden)
+        hidden = None if self.cleaned.hidden is None else self.cleaned.hidden[self.scan]
+        return cut_patch(self.cleaned.grey[self.scan], self.mask[self.scan], height / width, hidden)
 
     @cached_property
     def descriptors(self) -> dict[str, float]:
         return describe(self.patch)
 
     @property
-    def image_digest(self) -> int:
-        """Tells the image from any other, whatever the outline. Greys made from colours are whole thousandths."""
-        return digest(np.rint(1000.0 * self.image.pixels[::2, ::2]).astype("<i8").tobytes())
-
-    @property
     def flags(self) -> tuple[Flag, ...]:
-        cut_off = self.mask[[0, -1]].any() or self.mask[:, [0, -1]].any()
+        cut_off = self.mask[self.scan][[0, -1]].any() or self.mask[self.scan][:, [0, -1]].any()
         at_edge = Flag("lesion_at_edge", "the lesion reaches the edge of the image")
         return (*self.cleaned.flags, at_edge) if cut_off else self.cleaned.flags
-
-    @cached_property
-    def objection(self) -> str:
-        """Why no ultrasound model can judge it, or blank."""
-        if self.image.modality not in _MAY_BE_ULTRASOUND:
-            return f"its modality is {self.image.modality}, not ultrasound"
-        if max(self.image.geometry.spacing_mm or (0,)) > _COARSEST_MM and self.image.geometry.spacing_mm != (1, 1):
-            return f"its pixels are over {_COARSEST_MM} mm wide, which is too coarse for a sonogram"
-        if (levels := len(np.unique(self.image.pixels[::4, ::4]))) < _FEWEST_GREYS:
-            return f"it has only {levels} grey values, like a mask or a drawing"
-        if modality_from_pixels(self.image) == "NM":
-            return "it has the counting noise of a gamma image, and no speckle"
-        return ""
 
 
 def describe(patch: Patch) -> dict[str, float]:
@@ -142,14 +127,23 @@ def _one_frame(image: Image, masks: list[np.ndarray], source: str) -> tuple[Imag
     frames = np.flatnonzero(np.any(masks, axis=(0, 2, 3)))
     if len(frames) > 1:
         raise InputError(f"{source}: the outline spans {len(frames)} frames. Outline the mass on one.")
-    frame, spacing = int(frames.sum()), image.geometry.spacing_mm
-    plane = replace(
+    frame = int(frames.sum())
+    return frame_of(image, frame), [mask[frame] for mask in masks]
+
+
+def frame_of(image: Image, frame: int) -> Image:
+    """One frame of a clip that is held as a volume, counted from 0."""
+    spacing = image.geometry.spacing_mm
+    return replace(
         image,
         pixels=image.pixels[frame],
         geometry=replace(image.geometry, spacing_mm=spacing and spacing[1:]),
         colour=None if image.colour is None else image.colour[frame],
     )
-    return plane, [mask[frame] for mask in masks]
+
+
+def is_large_enough(mask: np.ndarray) -> bool:
+    return bool(np.count_nonzero(mask) >= FEWEST_PIXELS and min(mask[bounds(mask)].shape) >= NARROWEST)
 
 
 def _parts(mask: np.ndarray, source: str) -> list[np.ndarray]:

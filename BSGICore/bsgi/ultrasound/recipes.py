@@ -5,23 +5,27 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
 from bsgi import statistics
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.stability import perturb_outline
 from bsgi.classifiers.training_range import TrainingRange
 from bsgi.cohorts import Workers
+from bsgi.core.boxes import bounds
 from bsgi.errors import InputError
 from bsgi.learning.examples import Dataset, Example, TrainingSet
 from bsgi.learning.folds import Plan, patient_codes
-from bsgi.learning.recipe import Fit, Recipe, Rows, TrainingRun
+from bsgi.learning.recipe import Fit, OwnSettings, Recipe, Rows, TrainingRun
 from bsgi.learning.validation import Validated
 from bsgi.models.card import ModelCard
 from bsgi.models.model import Arrays
 from bsgi.tables.labels import value_key
 from bsgi.ultrasound import learner
-from bsgi.ultrasound.categories import CATEGORIES, birads_thresholds, sensitive_threshold, vote_thresholds
+from bsgi.ultrasound.categories import CATEGORIES, MARGIN, birads_thresholds, sensitive_threshold, vote_thresholds
+from bsgi.ultrasound.finder import shipped_finder
 from bsgi.ultrasound.mass import DESCRIPTORS_VERSION, Mass, describe, radiomics, read_masses
+from bsgi.ultrasound.screen import Screen
 from bsgi.ultrasound.variations import variations
 
 if TYPE_CHECKING:
@@ -36,11 +40,11 @@ _RESAMPLES = 2000
 _SUSPICION = {"1": 0, "2": 0, "3": 0.15, "4a": 0.35, "4": 0.6, "4b": 0.6, "4c": 0.85, "5": 1}
 
 
-class UltrasoundRecipe(Recipe[ClassifierSettings]):
-    """An example's `data` is (versions, descriptors): its mass as given, and then with another outline or look."""
+class SonogramRecipe(Recipe[OwnSettings]):
+    """What the recipes share: one target, and the categories of BI-RADS."""
 
     task, unit, categories = "ultrasound", "masses", tuple(CATEGORIES)
-    model_type, settings_type = "bsgi.ultrasound.model:UltrasoundModel", ClassifierSettings
+    model_type = "bsgi.ultrasound.model:UltrasoundModel"
     score_meaning = "The probability of malignancy, among masses like those it learnt from."
     fewest_patients, seconds_to_load = 10, 0.1
     thresholds = staticmethod(birads_thresholds)
@@ -55,36 +59,18 @@ class UltrasoundRecipe(Recipe[ClassifierSettings]):
             raise InputError("BI-RADS categories rise with malignancy, so benign cannot be --positive.")
         if len(rows.targets) > 1:
             raise InputError(f"The recipe {name} has one target, malignancy, not {', '.join(rows.targets)}.")
-        self.settings.say_unused()
         return self
 
-    def load(self, example: Example) -> Example:
-        """The largest part of the row's mask."""
+    @staticmethod
+    def largest_mass(example: Example) -> tuple[Screen, Mass]:
         mass = read_masses(example.case)[0]
-        if objection := mass.objection:
+        if objection := (screen := Screen(mass.image)).objection:
             raise InputError(f"{example.case.image}: {objection}.")
-        # Seeded by the mass, so that the order of the rows changes nothing.
-        versions = self.versions(mass, example, np.random.default_rng([self.settings.seed, int(mass.mask.sum())]))
-        data = {name: [version.get(name, np.nan) for version in versions] for name in versions[0]}
-        values = np.array(list(versions[0].values()))
-        return replace(example, data=data, values=values, image=mass.image_digest, simulated=mass.image.simulated)
+        return screen, replace(mass, scan=screen.pane_round(bounds(mass.mask)).box)
 
-    def versions(self, mass: Mass, example: Example, rng: np.random.Generator) -> list[dict[str, float]]:
-        return [mass.descriptors, *map(describe, variations(mass.patch, rng))]
-
-    def load_all(self, rows: TrainingSet, run: TrainingRun) -> TrainingSet:
-        rows = super().load_all(rows, run)
-        names = list(rows.examples[0].data) if rows.examples else []
-        examples = [replace(each, data=np.array(list(each.data.values())).T) for each in rows.examples]
-        return replace(rows, examples=examples, feature_names=names)
-
-    def plan(self, data: Dataset) -> Plan:
-        return Plan(self.settings.count("folds"), self.settings.count("repeats"))
-
-    def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
-        versions = np.array([example.data for example in train.examples])
-        estimator, inner_scores = learner.fit(versions, train.feature_names, soft_labels(train), train.groups)
-        return Fit(None if len(test) else estimator, estimator(test.x), inner_scores)
+    def random_for(self, mass: Mass) -> np.random.Generator:
+        """Seeded by the mass, so that the order of the rows changes nothing."""
+        return np.random.default_rng([self.settings.seed, int(mass.mask.sum())])
 
     def figures(self, result: Validated, rows: TrainingSet, run: TrainingRun) -> dict[str, Any]:
         """`biopsied` is there when a `verification` column tells biopsies from follow-up."""
@@ -136,7 +122,44 @@ class UltrasoundRecipe(Recipe[ClassifierSettings]):
         count = patients.max() + 1
         draws = np.random.default_rng(self.settings.seed).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
         thresholds = [sensitive_threshold(scores.repeat(times[patients])) for times in draws]
-        return np.quantile(thresholds, [0.025, 0.975]).tolist()
+        return expit(logit(np.quantile(thresholds, [0.025, 0.975])) - MARGIN).tolist()
+
+
+class UltrasoundRecipe(SonogramRecipe[ClassifierSettings]):
+    """An example's `data` is (versions, descriptors): its mass as given, and then with another outline or look."""
+
+    settings_type = ClassifierSettings
+
+    def suited_to(self, rows: TrainingSet, workers: Workers) -> Self:
+        super().suited_to(rows, workers).settings.say_unused()
+        return self
+
+    def load(self, example: Example) -> Example:
+        """The largest part of the row's mask."""
+        screen, mass = self.largest_mass(example)
+        versions = self.versions(mass, example, self.random_for(mass))
+        data = {name: [version.get(name, np.nan) for version in versions] for name in versions[0]}
+        values = np.array(list(versions[0].values()))
+        return replace(example, data=data, values=values, image=screen.digest, simulated=mass.image.simulated)
+
+    def versions(self, mass: Mass, example: Example, rng: np.random.Generator) -> list[dict[str, float]]:
+        """The last has the shipped networks' outline, which is what the model will get where no mask is given."""
+        proposed, _ = shipped_finder().redrawn(Screen(mass.image), mass)
+        return [mass.descriptors, *map(describe, variations(mass.patch, rng)), proposed.descriptors]
+
+    def load_all(self, rows: TrainingSet, run: TrainingRun) -> TrainingSet:
+        rows = super().load_all(rows, run)
+        names = list(rows.examples[0].data) if rows.examples else []
+        examples = [replace(each, data=np.array(list(each.data.values())).T) for each in rows.examples]
+        return replace(rows, examples=examples, feature_names=names)
+
+    def plan(self, data: Dataset) -> Plan:
+        return Plan(self.settings.count("folds"), self.settings.count("repeats"))
+
+    def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
+        versions = np.array([example.data for example in train.examples])
+        estimator, inner_scores = learner.fit(versions, train.feature_names, soft_labels(train), train.groups)
+        return Fit(None if len(test) else estimator, estimator(test.x), inner_scores)
 
 
 class InterlenghiRecipe(UltrasoundRecipe):

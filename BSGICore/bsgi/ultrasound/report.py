@@ -16,12 +16,16 @@ from bsgi.statistics import compare_features
 from bsgi.statistics.validation import FOCI
 from bsgi.ultrasound.categories import CATEGORIES, SENSITIVITY
 
+_CALLS = ("Cancers in 4 or 5", "Benign masses in 3")
+
 
 def sections(result: Validated) -> Iterator[Markup]:
     metrics, data = result.metrics, result.data
     words = ("BI-RADS 4 and 5 count as positive.", _threshold_text(metrics))
     tables = [_category_table(metrics), _population_table(metrics)]
     yield section("BI-RADS categories", *words, tables=tables, charts=[_threshold_chart(result)])
+    if "outlining" in metrics:
+        yield _outlining_section(metrics["outlining"])
     columns = dict(zip(data.feature_names, data.x.T, strict=True))
     rows = compare_features(data.labels, columns, data.groups)  # Holm's correction is over all, not only those shown
     if "top_predictors" in metrics:
@@ -31,13 +35,14 @@ def sections(result: Validated) -> Iterator[Markup]:
 
 
 def _threshold_text(metrics: Mapping[str, Any]) -> str:
-    fifth = f"BI-RADS 5 starts at {number(metrics['category_5_threshold'], 2)}, chosen for 98% specificity"
+    fifth = f"BI-RADS 5 starts at {number(metrics['category_5_threshold'], 2)}"
     if (spread := metrics["category_4_threshold_ci95"]) is None:
-        return f"BI-RADS 3 needs more than 80% of the votes to be benign. {fifth} or else at a unanimous vote."
+        return f"BI-RADS 3 needs more than 80% of the votes to be benign. {fifth}: at 98% specificity, or unanimity."
     return (
-        f"BI-RADS 3 is a score under {number(metrics['category_4_threshold'], 3)}, chosen for {SENSITIVITY:.0%} "
-        f"sensitivity. It rests on the few lowest-scoring cancers: with other patients like these it would lie at "
-        f"{interval(spread)} (95% bootstrap interval). {fifth}."
+        f"BI-RADS 3 is a score under {number(metrics['category_4_threshold'], 3)}, chosen to keep {SENSITIVITY:.0%} of "
+        "the cancers out and to be at most 2% malignant. It rests on the few lowest-scoring cancers: with other "
+        f"patients like these it would lie at {interval(spread)} (95% bootstrap interval). {fifth}, chosen to be at "
+        "least 95% malignant. Both have a margin for a change of hospital."
     )
 
 
@@ -57,7 +62,7 @@ def _population_table(metrics: Mapping[str, Any]) -> Listing:
         for name, each in populations.items()
         if each
     ]
-    return Listing(["Population", "Masses", "AUROC (95% CI)", "Cancers in 4 or 5", "Benign masses in 3"], rows)
+    return Listing(["Population", "Masses", "AUROC (95% CI)", *_CALLS], rows)
 
 
 def _threshold_chart(result: Validated) -> Chart:
@@ -73,6 +78,27 @@ def _threshold_chart(result: Validated) -> Chart:
             drawn.axes.axvspan(*spread, color=GREY, alpha=0.15, linewidth=0)
         drawn.axes.legend(loc="lower center")
     return drawn
+
+
+def _outlining_section(figures: Mapping[str, Any]) -> Markup:
+    prompts = {
+        "unprompted": "None; a miss counts as 0",
+        "box": "A box, up to 15% loose on each side",
+        "click": "A click",
+    }
+    overlaps = [[name, estimate(figures[key], "dice")] for key, name in prompts.items()]
+    alone = figures["without_masks"]
+    rows = [
+        ["Cancers that were found", percent(figures["cancers_found"])],
+        ["Normal images that were marked", percent(figures["normals_marked"])],
+        ["AUROC", estimate(alone, "auroc")],
+        *([name, estimate(alone, key, 1, as_percent=True)] for name, key in zip(_CALLS, FOCI, strict=True)),
+    ]
+    return section(
+        "Outlining",
+        "Each image was given to the one network that had not seen its patient. The saved model averages all four.",
+        tables=[Listing(["Prompt", "Mean Dice (95% CI)"], overlaps), Listing(["With no mask", ""], rows)],
+    )
 
 
 def _ensemble_section(metrics: Mapping[str, Any], features: int) -> Markup:

@@ -52,6 +52,7 @@ class Modality(ABC):
 
     title: ClassVar[str]  # of a visit's report
     task: ClassVar[str]  # on the cards of the models that score it
+    shipped_model: ClassVar[str] = ""  # scores it when the run's model is for another modality
     is_large: ClassVar[bool] = False  # an entry is then a whole visit, and one is analysed at a time
     # The columns of `lesions.csv` that `response.csv` compares. The first is the size that decides `change`.
     followed_measures: ClassVar[tuple[str, ...]] = ()
@@ -66,6 +67,10 @@ class Modality(ABC):
     @abstractmethod
     def analyze(self, visit: Visit) -> VisitResult:
         """Write the visit's maps and masks, and return its results and its sections of the report."""
+
+    def best_frame(self, entry: Entry, frames: int) -> int:
+        """The frame to analyse, from 1, of a clip for which the user chose none; 0 if the user must choose."""
+        return 0
 
     def check(self, options: Options) -> None:  # noqa: B027 - most have nothing to check
         """Raise now whatever would fail every visit."""

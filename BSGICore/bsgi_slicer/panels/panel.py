@@ -1,4 +1,4 @@
-"""The bases of the three modules: their description, their panel and their logic."""
+"""The bases of the modules: their description, their panel and their logic."""
 
 from collections.abc import Callable
 from typing import Any

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from bsgi.errors import InputError
+from bsgi.learning.hub import downloaded
 from bsgi.mri.learning.network import BreastResNet
 
 _SAFE_TORCH = "2.10"  # the first whose `weights_only` has no known way round it
@@ -29,15 +30,7 @@ def checkpoint_path(start: str) -> Path:
         if not Path(start).is_file():
             raise InputError(f"{start} is not a file. Give a checkpoint, or `imagenet`.")
         return Path(start).absolute()
-    try:
-        from huggingface_hub import hf_hub_download
-
-        return Path(hf_hub_download(IMAGENET, "model.safetensors"))
-    except Exception as error:  # no package, no network or no space: the remedy is the same
-        raise InputError(
-            f"{IMAGENET} could not be fetched ({error}). Install huggingface_hub, or download "
-            f"https://huggingface.co/{IMAGENET}/resolve/main/model.safetensors and give its path."
-        ) from error
+    return downloaded(IMAGENET)
 
 
 def load_start(network: BreastResNet, path: Path) -> None:

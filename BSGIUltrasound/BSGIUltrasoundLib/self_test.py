@@ -1,11 +1,11 @@
-"""The ultrasound section's self-tests. They drive the real panel, in desktop Slicer or on the test host."""
+"""The module's self-tests. They drive the real panel, in desktop Slicer or on the test host."""
 
 import numpy as np
 import slicer
 
 from bsgi_slicer.scene.segments import add_segment, segment_mask
 from bsgi_slicer.self_test import SelfTest
-from BSGIReceptorLib.ultrasound_logic import ASSESSMENTS
+from BSGIReceptorLib.ultrasound_logic import ASSESSMENTS, open_sonogram
 
 
 class BSGIUltrasoundTest(SelfTest):
@@ -17,21 +17,49 @@ class BSGIUltrasoundTest(SelfTest):
         from bsgi_slicer.scene.volumes import add_image
 
         super().setUp()
-        self.panel = self.open("BSGIReceptor")
+        self.panel = self.open("BSGIUltrasound")
         self.section = self.panel.ultrasound
         grey, self.truth = sonogram(0, malignant=False)
         PIL.Image.fromarray(grey).save(self.folder / "mass.png")
         self.volume = add_image(read_image(self.folder / "mass.png"), "Synthetic sonogram")
         self.panel.logic.choose(self.volume)
-        self.panel.tabs.currentIndex = 1
+
+    def test_one_button_gives_the_commands_answer_and_adds_no_mass_twice(self) -> None:
+        from bsgi.tables import read_table
+
+        open_sonogram(self.panel.logic, self.folder / "mass.png").wait()
+        for _press in range(2):
+            self.press(self.section, self.section.find_button)
+            self._wait()
+        self.assertEqual(self.command("analyze", self.folder / "mass.png", "--out", self.folder / "out"), 0)
+        [row] = read_table(self.folder / "out" / "views.csv").rows()
+        self.assertEqual(list(self.section.assessments), ["Mass"])
+        self.assertAlmostEqual(self.section.assessments["Mass"].score, float(row["score"]), places=5)
+        self.assert_laid_out(self.panel)
+
+    def test_a_clip_is_searched_in_its_best_frame_and_plain_tissue_gets_no_category(self) -> None:
+        from bsgi.reading import Image
+        from bsgi.ultrasound import sonogram
+        from bsgi_slicer.scene.volumes import add_image
+
+        logic, plain = self.panel.logic, sonogram(0, has_mass=False)[0]
+        logic.choose(add_image(Image(plain), "Plain"))
+        self.press(self.section, self.section.find_button)
+        self.assertIn("not a BI-RADS 1", self.section.status.text)
+        self.assertEqual((logic.segmentation, self.section.table.rows), (None, []))
+        logic.choose(clip := add_image(Image(np.stack([plain, sonogram(0)[0], plain])), "Clip"))
+        self.press(self.section, self.section.find_button)
+        self._wait()
+        mask = segment_mask(logic.segmentation, logic.chosen_ids()[0], clip)
+        self.assertEqual(mask.any(axis=(1, 2)).tolist(), [False, True, False])
+        self.assertEqual(list(self.section.assessments), ["Mass"])
 
     def test_from_a_box_to_the_commands_category(self) -> None:
         from bsgi.reading import Geometry, write_nrrd
         from bsgi.tables import read_table, write_table
 
         marked = np.argwhere(self.truth)
-        mask = self._outline(self.section.box_button, marked.min(axis=0), marked.max(axis=0))
-        self.press(self.section, self.section.assess_button)
+        mask = self._outline(self.section.box_button, marked.max(axis=0) + 3, marked.min(axis=0) - 3)
         write_nrrd(self.folder / "mask.nrrd", mask, Geometry())
         write_table(self.folder / "cases.csv", [{"image": "mass.png", "mask": "mask.nrrd"}])
         scored = self.folder / "scored.csv"
@@ -58,7 +86,6 @@ class BSGIUltrasoundTest(SelfTest):
 
     def test_correcting_an_outline_offers_no_gamma_tool_or_measurement(self) -> None:
         self._outline(self.section.click_button, np.argwhere(self.truth).mean(axis=0))
-        self.assertFalse(self.panel.prediction.is_shown)
         self.press(self.section, self.section.edit_button)
         segment = slicer.util.getModuleWidget("BSGISegment")
         slicer.app.processEvents()
@@ -66,14 +93,23 @@ class BSGIUltrasoundTest(SelfTest):
         if slicer.util.mainWindow():
             self.assertEqual(segment.outline.editor.activeEffect().name, "Paint")
         self.press(segment.outline, segment.outline.onward)
+        if slicer.util.mainWindow():
+            self.assertEqual(slicer.util.selectedModule(), "BSGIUltrasound")
         self.press(self.section, self.section.assess_button)
         self.assertEqual(list(self.section.assessments), ["Mass"])
+
+    def _wait(self) -> None:
+        """For the outline, and then for its assessment."""
+        while self.section.status.busy:
+            self.section.status.job.wait()
+        self.assertFalse(self.section.status.failed, self.section.status.text)
 
     def _outline(self, button: object, *pixels: np.ndarray) -> np.ndarray:
         self.press(self.section, button)
         for row, column in pixels:
             self.section.picker.node.AddControlPointWorld([-float(column), -float(row), 0.0])
         slicer.app.processEvents()
+        self._wait()
         self.assertFalse(slicer.util.getNodesByClass("vtkMRMLMarkupsFiducialNode"))
         logic = self.panel.logic
         mask = segment_mask(logic.segmentation, logic.chosen_ids()[0], self.volume)
