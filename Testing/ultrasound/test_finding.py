@@ -163,6 +163,14 @@ def test_analyze_gives_a_folder_outlines_categories_and_a_report_without_the_ban
     assert bsgi.analyze(folder, out, jobs=1).counts["ok"] == 3
 
 
+def test_a_cohort_of_sonograms_speaks_of_the_ultrasound_model(tmp_path, model):
+    images = [saved(tmp_path / "a.png", BENIGN[0]), saved(tmp_path / "b.png", PLAIN)]
+    summary = bsgi.analyze(images, tmp_path / "out", steps="detect", jobs=1)
+    page = summary.report.read_text("utf-8")
+    assert summary.caveat == model.card.caveat and "simulated" not in page and "1 BI-RADS" in page
+    assert model.card.checksum in page and model.card.checksum in (summary.out / "run.json").read_text("utf-8")
+
+
 def test_analyze_measures_given_outlines_and_goes_on_after_a_bad_one(tmp_path):
     for name, pixels in {"a": BENIGN[0], "b": MALIGNANT[0], "c": PLAIN, "mask": BENIGN[1]}.items():
         saved(tmp_path / f"{name}.png", pixels)

@@ -19,10 +19,12 @@ from bsgi.analysis.following.pages import WATERFALL_FILE, PatientPages
 from bsgi.analysis.following.response import RESPONSE_COLUMNS, response_rows
 from bsgi.analysis.following.sites import Sites
 from bsgi.analysis.store import REPORT_FILE, STUDIES, TABLES, StudyIndex, StudyRecord, listed_view
-from bsgi.analysis.study import Analysis, model_cells
+from bsgi.analysis.study import NO_MODEL_CAVEAT, Analysis, model_cells
 from bsgi.analysis.summary import Summary
 from bsgi.cohorts import Journal
 from bsgi.core.files import file_checksum, whole_file, write_text
+from bsgi.core.registry import MODALITIES
+from bsgi.models import ModelCard
 from bsgi.reports.page import write_page
 from bsgi.tables import Row, stream_table
 
@@ -46,12 +48,16 @@ class Overview:
     breasts: list[Row] = field(default_factory=list)
     versions: list[dict[str, str]] = field(default_factory=list)
     corrections: set[str] = field(default_factory=set)
+    scored: dict[str, None] = field(default_factory=dict)  # the modalities that have a score
 
-    @property
-    def has_scores(self) -> bool:
-        return any(row["score"] is not None for row in self.views)
+    def cards(self, analysis: Analysis) -> list[ModelCard]:
+        """Of the models whose scores are in the tables."""
+        models = (analysis.model_for(MODALITIES[name]) for name in self.scored)
+        return list({model.card.checksum: model.card for model in models if model}.values())
 
     def add(self, record: StudyRecord, out: Path) -> None:
+        if any(row.get("score") is not None for row in record.views):
+            self.scored[record.modality] = None
         breast_scores = {(row.get("phase"), row["side"]): row.get("score") for row in record.breasts}
         for row in record.views:
             breast = breast_scores.get((row.get("phase"), row["side"])) if row["status"] == "ok" else None
@@ -125,7 +131,8 @@ def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Su
     notes += _replace(out / REPORT_FILE, write, journal)
     counts = dict(Counter(row["status"] for row in overview.views))
     problems = [_cells(row, ("source", "status", "reason")) for row in overview.views if row["status"] != "ok"]
-    caveat = model_cells(analysis.card if overview.has_scores else None)["caveat"]
+    cards = overview.cards(analysis)
+    caveat = " ".join(f"{card.name}: " * (len(cards) > 1) + card.caveat for card in cards) or NO_MODEL_CAVEAT
     return Summary(out, counts, overview.breasts, problems, caveat, notes), overview.versions
 
 
@@ -143,7 +150,7 @@ def _write_cohort_page(path: Path, overview: Overview, pages: PatientPages, anal
         statuses=Counter(row["status"] for row in views),
         bands=Counter(row["band"] for row in views if row["band"]),
         flagged=sum(bool(row["flags"]) for row in views),
-        card=analysis.card if overview.has_scores else None,
+        cards=overview.cards(analysis),
         settings=analysis.settings,
         page_rows=PAGE_ROWS,
     )

@@ -114,7 +114,7 @@ class Analysis:
             places=result.places(),
             heatmap_top=result.heatmap_top,
             files={name: file_checksum(self.out / name) for name in visit.files},
-            versions=versions(),
+            versions=versions() | ({f"model {card.name}": card.checksum} if card and card != self.card else {}),
         )
         record.save(self.out)
         checksum = file_checksum(self._study_file(record))
