@@ -20,7 +20,7 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, write_record
-from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, segment_masks
+from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, segment_masks, segmentations_of
 from bsgi_slicer.scene.volumes import add_image, image_from_node, image_shape, with_trusted_spacing
 from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.result_nodes import store_rows
@@ -35,12 +35,17 @@ ASSESSMENTS = "BSGIAssessments"
 
 def open_sonogram(logic: BSGIReceptorLogic, path: str | Path) -> Job:
     """Read a file as the command does, and choose it. Of a clip, the frame that shows a mass best is opened."""
+    job = start_job("BSGIReceptorLib.ultrasound_work:read", str(path))
+    return job.on_done(lambda image: show_sonogram(logic, add_image(image, Path(path).stem)))
 
-    def show(image: "Image") -> None:
-        logic.choose(volume := add_image(image, Path(path).stem))
-        show_volume(volume)
 
-    return start_job("BSGIReceptorLib.ultrasound_work:read", str(path)).on_done(show)
+def show_sonogram(logic: BSGIReceptorLogic, volume: Node) -> None:
+    """Choose and show it. All pictures lie in the same place, so the last one's outlines are hidden."""
+    for each, is_shown in ((logic.volume, False), (volume, True)):
+        for segmentation in segmentations_of(each) if each else ():
+            segmentation.SetDisplayVisibility(is_shown)
+    logic.choose(volume)
+    show_volume(volume)
 
 
 def find_masses(logic: BSGIReceptorLogic, model: str | Path = "ultrasound") -> Job:

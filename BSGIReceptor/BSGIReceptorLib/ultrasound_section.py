@@ -14,7 +14,6 @@ from bsgi_slicer.panels.point_picker import PointPicker
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import Note, node_selector, row
-from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, scene_is_changing
 from BSGIReceptorLib import ultrasound_logic
 
@@ -42,8 +41,7 @@ class SonogramSection(Section):
 
     def _on_volume(self, volume: Node | None) -> None:
         if volume not in (None, self.logic.volume) and volume.GetImageData() and not scene_is_changing():
-            self.logic.choose(volume)
-            show_volume(volume)
+            ultrasound_logic.show_sonogram(self.logic, volume)
 
 
 class UltrasoundSection(Section):
@@ -164,8 +162,8 @@ def _contribution_text(contribution: float | None) -> str:
     if abs(contribution) < _SLIGHT:
         return _("little")
     if contribution > 0:
-        return _("▲▲ strongly suspicious") if contribution > _STRONG else _("▲ suspicious")
-    return _("▼▼ strongly benign") if contribution < -_STRONG else _("▼ benign")
+        return _("▲▲ suspicious") if contribution > _STRONG else _("▲ suspicious")
+    return _("▼▼ benign") if contribution < -_STRONG else _("▼ benign")
 
 
 def _steadiness_text(found: "Assessment") -> str:

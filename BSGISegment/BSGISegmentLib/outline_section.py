@@ -67,6 +67,8 @@ class OutlineSection(Section):
         count = segmentation.GetSegmentation().GetNumberOfSegments() if segmentation else 0
         self._segment_list.setFixedHeight((1 + min(max(count, 2), 6)) * (self.editor.fontMetrics().height() + 9))
         self.onward.enabled = bool(results and results.lesions if self.panel.modality == "gamma" else count)
+        is_sonogram = self._next_module() == "BSGIUltrasound"
+        self.onward.text = _("Back to BSGI Ultrasound") if is_sonogram else _("Go on to BSGI Receptor")
         if self.onward.enabled or self.logic.volume is None:
             self.suggest(self.onward if self.onward.enabled else self.load)
         else:
@@ -125,10 +127,11 @@ class OutlineSection(Section):
             self.editor.setMRMLSegmentEditorNode(None)
         self._given = (None, None)
 
+    def _next_module(self) -> str:
+        return read_record(self.logic.volume, "ReturnTo", "BSGIReceptor") if self.logic.volume else "BSGIReceptor"
+
     def _hand_over(self) -> None:
-        hand_over(
-            read_record(self.logic.volume, "ReturnTo", "BSGIReceptor"), self.logic.volume, self.logic.segmentation
-        )
+        hand_over(self._next_module(), self.logic.volume, self.logic.segmentation)
 
     def _on_new_effect(self) -> None:
         self.editor.updateEffectList()

@@ -36,6 +36,9 @@ class BSGIUltrasoundTest(SelfTest):
         self.assertEqual(list(self.section.assessments), ["Mass"])
         self.assertAlmostEqual(self.section.assessments["Mass"].score, float(row["score"]), places=5)
         self.assert_laid_out(self.panel)
+        outlines = self.panel.logic.segmentation
+        self.panel.sonogram.volume.setCurrentNode(self.volume)
+        self.assertEqual((outlines.GetDisplayVisibility(), self.section.table.rows), (0, []))
 
     def test_a_clip_is_searched_in_its_best_frame_and_plain_tissue_gets_no_category(self) -> None:
         from bsgi.reading import Image
@@ -92,6 +95,7 @@ class BSGIUltrasoundTest(SelfTest):
         self.assertEqual((segment.measure.is_shown, segment.lexicon.is_shown), (False, False))
         if slicer.util.mainWindow():
             self.assertEqual(segment.outline.editor.activeEffect().name, "Paint")
+        self.assertEqual(segment.outline.onward.text, "Back to BSGI Ultrasound")
         self.press(segment.outline, segment.outline.onward)
         if slicer.util.mainWindow():
             self.assertEqual(slicer.util.selectedModule(), "BSGIUltrasound")

@@ -14,7 +14,7 @@ HEADINGS = {
     "echo": "Echo pattern",
     "posterior": "Posterior features",
     "tissue": "Surrounding tissue",
-    "network": "The networks' impression",
+    "network": "Overall look",
 }
 # For each heading, the first word whose index is positive; the last word otherwise. An index is a constant plus
 # weighted descriptors.

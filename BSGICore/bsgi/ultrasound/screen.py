@@ -24,7 +24,7 @@ _COARSEST_MM = 0.8  # exactly 1 mm is what converters write when they know no si
 _COARSE_SIDE = 150  # pixels that are enough to find margins
 _SMALLEST_PANE = 0.25  # of the largest
 _SHALLOWEST = 0.6  # of the width: deep tissue may be as black as the margin
-_LEAST_LAYERING = 1.15
+_LEAST_LAYERING, _PLAIN_LAYERING = 1.15, 1.5  # that of BrEaST is above both
 _SEAM = 2.5  # times the usual step from one column to the next
 _LEAST_FLOW, _LEAST_ELASTOGRAM, _MOST_FLOW = 0.0005, 0.04, 0.25  # shares of a pane
 
@@ -63,11 +63,11 @@ class Pane:
     def objection(self) -> str:
         return "it is an elastogram, whose colour hides the tissue" if self.overlay == ELASTOGRAPHY else ""
 
-    @property
+    @cached_property
     def layering(self) -> float:
         """How much more the echoes change with depth than along the skin. It is 1 in most other kinds of picture."""
         step = max(round(math.sqrt(self.grey.size) / _COARSE_SIDE), 1)
-        down, across = (np.abs(np.diff(self.grey[::step, ::step], 2, axis)).mean() for axis in (0, 1))
+        down, across = (np.abs(np.diff(self.grey[::step, ::step], 2, axis)).sum() for axis in (0, 1))
         return float(down / max(across, 1e-9))
 
     @property
@@ -122,7 +122,8 @@ class Screen:
             return f"its pixels are over {_COARSEST_MM} mm wide, which is too coarse for a sonogram"
         if (levels := len(np.unique(self.image.pixels[::4, ::4]))) < _FEWEST_GREYS:
             return f"it has only {levels} grey values, like a mask or a drawing"
-        if modality_from_pixels(self.image) == "NM":
+        is_plainly_speckle = any(pane.layering > _PLAIN_LAYERING for pane in self.panes)  # and quick to see
+        if not is_plainly_speckle and modality_from_pixels(self.image) == "NM":
             return "it has the counting noise of a gamma image, and no speckle"
         return ""
 
