@@ -120,6 +120,7 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/detector.py
     bsgi/detection/hanging.py
     bsgi/detection/map_detector.py
+    bsgi/detection/map_input.py
     bsgi/detection/modality.py
     bsgi/detection/networks.py
     bsgi/detection/occlusion/__init__.py
@@ -130,7 +131,9 @@ slicerMacroBuildScriptedModule(
     bsgi/detection/quality.py
     bsgi/detection/report.py
     bsgi/detection/scoring.py
+    bsgi/detection/second_opinion.py
     bsgi/detection/steps.py
+    bsgi/detection/study.py
     bsgi/detection/suitability.py
     bsgi/detection/thesis_detector.py
     bsgi/detection/training/__init__.py
@@ -165,10 +168,16 @@ slicerMacroBuildScriptedModule(
     bsgi/features/texture/tone_difference.py
     bsgi/features/uptake/__init__.py
     bsgi/features/uptake/breast.py
-    bsgi/features/uptake/defects.py
     bsgi/features/uptake/estimates.py
+    bsgi/features/uptake/faulty_lines.py
+    bsgi/features/uptake/faulty_modules.py
+    bsgi/features/uptake/faulty_pixels.py
     bsgi/features/uptake/grid.py
+    bsgi/features/uptake/levels.py
     bsgi/features/uptake/ratios.py
+    bsgi/features/uptake/repair.py
+    bsgi/features/uptake/runs.py
+    bsgi/features/uptake/symmetry.py
     bsgi/learning/__init__.py
     bsgi/learning/card.py
     bsgi/learning/classes.py
@@ -295,6 +304,7 @@ slicerMacroBuildScriptedModule(
     bsgi/runs.py
     bsgi/segmentation/__init__.py
     bsgi/segmentation/boxed.py
+    bsgi/segmentation/broad.py
     bsgi/segmentation/candidates.py
     bsgi/segmentation/columns.py
     bsgi/segmentation/conjugate.py

@@ -178,7 +178,7 @@ def mri_graph(design, evidence):
 
 def graphs():
     network = MapNetwork()
-    yield "map", traced(network, network.map_logits, [((2, 2, 21, 35), (0, 2, 3))])
+    yield "map", traced(network, network.map_logits, [((2, 4, 21, 35), (0, 2, 3)), ((2, 2), (0, 1))])
     network = ThesisEnsemble()
     yield "thesis", traced(network, network.forward, [((2, 1, 80, 80), (0,))])
     network = OutlineNetwork()

@@ -7,6 +7,7 @@ from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
 import bsgi
+from bsgi.core.flags import has_flag
 from bsgi.core.image import Geometry, View
 from bsgi.detection.networks import MapNetwork, ThesisEnsemble, load_network
 from bsgi.detection.preparation import resize
@@ -72,9 +73,9 @@ def test_a_mirrored_view_gets_the_same_score(model, obvious):
     assert list(plain.projection_scores) == ["top", "bottom", "mean", "geometric_mean"]
 
 
-def test_a_score_does_not_depend_on_the_other_views(model, simulated):
+def test_a_score_depends_neither_on_other_patients_nor_on_the_order_of_the_views(model, simulated):
     views = [view.view for view in simulated[:6]]
-    assert model.detect(views)[3].score == model.detect(views[3:4])[0].score
+    assert model.detect(views)[3].score == pytest.approx(model.detect(views[3::-1])[0].score, abs=1e-6)
 
 
 def test_the_thesis_score_is_the_network_on_the_image_and_its_mirror_whatever_the_counts(models, simulated):
@@ -148,12 +149,12 @@ def test_heads_that_tell_different_stories_are_flagged(model, obvious):
     level = np.median(bottom[ndimage.binary_dilation(around, iterations=2) & ~around])
     erased = np.where(around, np.random.default_rng(0).poisson(level, top.shape), bottom).astype(np.float32)
     (detection,) = model.detect([replace(obvious.view, heads=(top, erased))])
-    assert "projections disagree" in detection.flags
+    assert has_flag(detection.flags, "projections_disagree")
 
 
 def test_a_score_that_hangs_on_the_mirroring_is_flagged(models, obvious, monkeypatch):
     monkeypatch.setattr(models["thesis"], "_run", lambda x: (x[..., :40].sum((1, 2, 3)) > x.sum((1, 2, 3)) / 2) * 1.0)
-    assert "score changes when the image is mirrored" in models["thesis"].detect([obvious.view])[0].flags
+    assert has_flag(models["thesis"].detect([obvious.view])[0].flags, "mirror_disagrees")
 
 
 def test_the_thesis_averages_a_breast_over_projections_and_has_the_published_bands(models):

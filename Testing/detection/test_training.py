@@ -74,7 +74,8 @@ def test_the_command_adapts_the_shipped_model_and_validates_by_patient(cases, tm
 
     assert bsgi_command("predict", cases, "--model", out, "--out", tmp_path / "scores.csv").exit_code == 0
     first = read_table(tmp_path / "scores.csv").rows()[0]
-    assert float(first["score"]) == model.detect([read_view(cases.parent / first["image"])])[0].score
+    study = [read_view(cases.parent / row["image"]) for row in read_table(cases).rows()[:4]]
+    assert float(first["score"]) == model.detect(study)[0].score
     assert "seen_in_training" in first["flag_codes"]
     views = [read_view(cases.parent / first["image"]), simulate_patient(42)[0].view]
     assert [has_flag(found.flags, "seen_in_training") for found in model.detect(views)] == [True, False]

@@ -52,10 +52,14 @@ def test_every_shipped_graph_is_tested_here():
     assert {path.stem for path in GRAPHS.glob("*.onnx")} == tested
 
 
-@pytest.mark.parametrize("shape", [(1, 2, 8, 8), (3, 2, 37, 50), (5, 2, 96, 81)])
+@pytest.mark.parametrize("shape", [(1, 4, 8, 8), (3, 4, 37, 50), (5, 4, 96, 81)])
 def test_the_map_network(shape):
     network, images = drawn(MapNetwork), 50 * noise(*shape) - 5
-    close(graph_runner("map", network_arrays(network))(images), torch_runner(network.map_logits, "cpu")(images))
+    for weights in network.study.parameters():  # or the branches would be silent
+        weights.data += 0.03 * torch.from_numpy(noise(*weights.shape) - 0.5)
+    images[:, 2], images[:, 3] = np.abs(images[:, 2]), 1
+    inputs = images, np.eye(len(images), k=1, dtype=np.float32)
+    close(graph_runner("map", network_arrays(network))(*inputs), torch_runner(network.map_logits, "cpu")(*inputs))
 
 
 def test_the_thesis_networks():
@@ -109,7 +113,7 @@ def test_arrays_that_do_not_fit_are_refused_and_no_file_stands_in(tmp_path, monk
     (tmp_path / "given-by-the-model").write_bytes(arrays.pop("head.weight").tobytes())
     save_model(tmp_path, card, arrays | change)
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(InputError, match=r"needs an array 'head\.weight' of 1x8x1x1"):
+    with pytest.raises(InputError, match=r"needs an array 'head\.weight' of \(1, 8, 1, 1\)"):
         bsgi.load_model(tmp_path)
 
 

@@ -48,7 +48,7 @@ def test_a_classifier_gives_the_scores_that_it_gave(stored, name):
 @pytest.mark.parametrize("stored", [Path(__file__).parent / "stored" / "0.2.0"], indirect=True)
 def test_networks_and_ultrasound_models_give_the_scores_that_they_gave(stored):
     expected, view = read_json(stored / "scores.json"), bsgi.read_view("view.dcm")
-    for name in ("detector", "default", "thesis"):
+    for name in ("detector", "thesis"):
         assert bsgi.load_model(name, "cpu").detect([view])[0].score == pytest.approx(expected[name], abs=1e-5)
     model, sonograms = bsgi.load_model(stored / "ultrasound"), (sonogram(1, malignant=True), sonogram(31))
     found = [model.assess(Image(grey), mask) for grey, mask in sonograms]

@@ -100,7 +100,7 @@ def test_distances_to_nipple_and_chest_wall():
     assert (cut_off["nipple_distance_mm"], cut_off["conners_location"]) == (None, None)
 
 
-def test_hot_and_dead_pixels_are_flagged_and_left_out():
+def test_hot_and_dead_pixels_are_flagged_and_repaired():
     view = breast_view([SPOT], heads=2)
     sound = row_of(view)
     view.heads[0][54, 24], view.heads[1][53, 23], view.heads[1][20, 10:26] = 4000, 0, 0

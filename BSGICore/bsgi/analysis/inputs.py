@@ -59,6 +59,7 @@ class Checksums(dict[Path, str]):
         files += [mark.mask for mark in entry.marks if mark.mask]
         told = entry.case.columns if entry.exam and entry.case else None
         described = [getattr(entry, name) for name in _DESCRIBING]
+        described += map(self.of_entry, entry.read_with)
         return value_checksum([described, [self[path] for path in files], entry.held and name_of(entry.held), told])
 
 

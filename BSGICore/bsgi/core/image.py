@@ -49,6 +49,7 @@ class Image:
     colour: np.ndarray | None = field(default=None, repr=False)  # which pixels were coloured; None if none was
     simulated: bool = False
     stored_type: str = ""  # such as int16, where the pixels are a file's integers unchanged
+    view: "View | None" = field(default=None, repr=False)  # of which a gamma image is the main projection
     scanner: str = ""  # its maker and model, where the header says
 
 

@@ -1,25 +1,30 @@
 """What every detector offers, whichever network is inside."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from bsgi.core.flags import Flag
+from bsgi.cohorts import attempt
+from bsgi.core.flags import Flag, has_flag
+from bsgi.core.identity import Identity
 from bsgi.core.image import Geometry, View
 from bsgi.detection import suitability
 from bsgi.detection.occlusion import plain_occlusion
 from bsgi.detection.preparation import Framing, view_digest
 from bsgi.detection.quality import quality_flags
+from bsgi.detection.second_opinion import NEVER_LOW, second_opinion
+from bsgi.detection.study import StudyView, in_studies
 from bsgi.errors import InputError
+from bsgi.features.uptake.repair import repaired
 from bsgi.models.card import ModelCard
 from bsgi.models.detection import BANDS, Detection, Occlusion
 from bsgi.models.model import Arrays, Model, Prediction
 from bsgi.models.runtime import Runner, graph_runner, require_torch, scoring_device, thread_count
-from bsgi.reading import Entry, entries_of_rows
+from bsgi.reading import Entry, entries_of_rows, group_studies
 from bsgi.tables.cases import Case
 
 if TYPE_CHECKING:
@@ -39,8 +44,9 @@ class Detector(Model[View]):
         """Starting a card takes longer than scoring on the CPU, so `auto` takes one only for `network`."""
         super().__init__(card, arrays)
         self._arrays, self._device = arrays, device
+        self._last_study: tuple[tuple[Entry, ...], dict[tuple[str, Identity], Prediction]] = (), {}
         self._on_cpu = device == "auto" or scoring_device(device) == "cpu"
-        self._run = graph_runner(self.graph, arrays) if self._on_cpu else self._torch_runner()
+        self._run = graph_runner(self.graph, self._weights()) if self._on_cpu else self._torch_runner()
 
     @cached_property
     def network(self) -> "nn.Module":
@@ -68,16 +74,34 @@ class Detector(Model[View]):
         return view_digest(given)
 
     def objection(self, given: View) -> str:
-        reason = suitability.objection(given, self.card.input["ranges"])
+        reason = suitability.basic_objection(given) or suitability.objection(repaired(given), self.card.input["ranges"])
         return reason and f"Unlike the images that the model {self.card.name!r} learnt from: {reason}."
 
     def answer(self, given: View) -> Prediction:
-        (detection,) = self.detect([given])
-        return Prediction(detection.score, self.band(detection.score), (*given.flags, *detection.flags))
+        return self._prediction(given, *self.detect([given]))
+
+    def predict(self, case: Case | Entry, *, allow_unsuitable: bool = False) -> Prediction:
+        """An `Entry` that names its study is read with those views of it that the model can judge, as in `analyze`."""
+        found = None
+        if isinstance(case, Entry) and case.read_with:
+            if self._last_study[0] is not case.read_with:
+                views = [read.value for each in case.read_with if (read := attempt(each.read)).ok]
+                views = [view for view in views if not self.objection(view)]
+                pairs = zip(views, self.detect(views), strict=True)
+                self._last_study = case.read_with, {(v.source, v.identity): self._prediction(v, d) for v, d in pairs}
+            found = self._last_study[1].get((case.source, case.identity))
+        return found if found and np.isfinite(found.score) else super().predict(case, allow_unsuitable=allow_unsuitable)  # type: ignore[arg-type]
+
+    def cuts_in_card(self, cut_off: float, edges: Sequence[float], target: str = "") -> dict[str, Any]:
+        return {"cut_off": cut_off, "bands": list(edges)}
 
     def detect(self, views: Sequence[View]) -> list[Detection]:
-        """Score each view, without asking for objections. A view's result never depends on the others."""
-        return [self._flagged(view) for view in views]
+        """Score each view, without asking for objections. The views of one study are read together."""
+        found: dict[View, Detection] = {}
+        for study in group_studies(dict.fromkeys(views)):
+            read = in_studies(study.items)
+            found |= {each.given: self._flagged(each, one) for each, one in zip(read, self._detect(read), strict=True)}
+        return [found[view] for view in views]
 
     def heatmaps(self, view: View, detection: Detection, occlusion: Occlusion | None = None) -> dict[str, np.ndarray]:
         """Each projection's map on the source grid: by occlusion if asked, or if the model has no lesion map."""
@@ -95,21 +119,39 @@ class Detector(Model[View]):
     def breast_score(self, detections: Sequence[Detection]) -> float:
         return float(np.mean([detection.score for detection in detections]))
 
-    def band(self, score: float) -> str:
-        return BANDS[int(np.searchsorted(self.card.thresholds["bands"], score))]
+    def band(self, score: float, flags: Iterable[Flag] = ()) -> str:
+        """Never `low` where a flag says that the counts contradict that."""
+        return BANDS[max(int(np.searchsorted(self.card.thresholds["bands"], score)), has_flag(flags, *NEVER_LOW))]
 
-    def _flagged(self, view: View) -> Detection:
-        detection = self._detect(view)
-        flags = [*self.training_flags(view), *(() if suitability.basic_objection(view) else quality_flags(view))]
+    def _prediction(self, view: View, detection: Detection) -> Prediction:
+        flags = tuple(dict.fromkeys((*view.flags, *detection.flags)))
+        return Prediction(detection.score, self.band(detection.score, flags), flags)
+
+    def _weights(self) -> Arrays:
+        return self._arrays
+
+    def _flagged(self, read: StudyView, detection: Detection) -> Detection:
+        view, lesion_map = read.view, detection.lesion_maps.get(read.view.main_projection)
+        flags = [*self.training_flags(read.given), *(flag for flag in view.flags if flag not in read.given.flags)]
+        if not suitability.basic_objection(view):
+            flags += [*quality_flags(view), *second_opinion(read, lesion_map)]
         if view.geometry.spacing_mm is None and "pixel_mm" in self.card.input["ranges"]:
             flags.append(
                 Flag("size_assumed", "pixel size unknown: scored as if the image spanned a breast camera's field")
             )
         if detection.projection_spread > DISAGREEMENT:
-            flags.append(Flag("projections_disagree", "projections disagree"))
+            flags.append(Flag("projections_disagree", "the two heads give different scores"))
         if detection.flip_spread > DISAGREEMENT:
-            flags.append(Flag("mirror_disagrees", "score changes when the image is mirrored"))
-        return replace(detection, flags=tuple(flags))
+            flags.append(Flag("mirror_disagrees", "the score is unsteady: it changes when the image is flipped"))
+        return replace(
+            detection,
+            score=float(self.recalibrated(detection.score)),
+            projection_scores={
+                name: float(self.recalibrated(one)) for name, one in detection.projection_scores.items()
+            },
+            marks=tuple(replace(mark, score=float(self.recalibrated(mark.score))) for mark in detection.marks),
+            flags=tuple(flags),
+        )
 
     def _occluded(self, image: np.ndarray, settings: Occlusion) -> np.ndarray:
         return plain_occlusion(self._scores, image, settings, self._on_cpu, thread_count() if self._on_cpu else 1)
@@ -131,4 +173,4 @@ class Detector(Model[View]):
         """One projection as the network's (H, W) input, and the way back to the source grid."""
 
     @abstractmethod
-    def _detect(self, view: View) -> Detection: ...
+    def _detect(self, study: Sequence[StudyView]) -> list[Detection]: ...

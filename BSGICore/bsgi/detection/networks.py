@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
-from bsgi.detection.map_detector import TOP_PIXELS
+from bsgi.detection.map_detector import STUDY_BRANCHES, TOP_PIXELS
+from bsgi.detection.map_input import CHANNELS
 from bsgi.models.devices import choose_device
 from bsgi.models.model import Arrays
 
@@ -28,7 +29,11 @@ _LAYOUTS = (
 def load_network(network_type: type[Network], arrays: Arrays, device: str) -> Network:
     with torch.random.fork_rng(devices=[]):  # building draws starting weights, which must not move the user's seed
         network = network_type()
-    network.load_state_dict({name: torch.from_numpy(arrays[name]) for name in network.state_dict()})
+    # A model that is older than the study branches gets them new, and so silent.
+    blank = {name: tensor for name, tensor in network.state_dict().items() if name.startswith(STUDY_BRANCHES)}
+    network.load_state_dict(
+        blank | {name: torch.from_numpy(arrays[name]) for name in network.state_dict() if name in arrays}
+    )
     return network.to(choose_device(device), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
@@ -36,16 +41,45 @@ def network_arrays(network: nn.Module) -> dict[str, np.ndarray]:
     return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
 
 
-def _block(before: int, after: int) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(before, after, 3, padding=1, bias=False), nn.BatchNorm2d(after), nn.ReLU(inplace=True)
-    )
+def _block(before: int, after: int, reach: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(before, after, 3, padding=reach, dilation=reach, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(after), nn.ReLU(inplace=True))
+
+
+def _silent(convolution: nn.Conv2d) -> nn.Conv2d:
+    """A branch that ends in this adds nothing until it has learnt something."""
+    for weights in convolution.parameters():
+        nn.init.zeros_(weights)
+    return convolution
+
+
+class _Study(nn.Module):
+    """The three branches by which the U-Net looks beyond one place of one view."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.other_breast = _silent(nn.Conv2d(2, _WIDTHS[0], 3, padding=1, bias=False))
+        self.near, self.overall, self.far = _block(_WIDTHS[-1], 32, 2), nn.Conv2d(32, 32, 1), _block(32, 32, 3)
+        self.whole_breast = _silent(nn.Conv2d(32, _WIDTHS[-1], 1))
+        self.findings = nn.Conv2d(_WIDTHS[1], 8, 1)
+        self.at_this_depth = nn.Conv2d(8, 24, (1, 9), padding=(0, 4))  # 20 mm either way
+        self.other_view = _silent(nn.Conv2d(24, _WIDTHS[0], 1))
+
+    def of_whole_breast(self, features: Tensor) -> Tensor:
+        near = self.near(features)
+        return self.whole_breast(self.far(near + self.overall(near.amax(dim=(2, 3), keepdim=True))))
+
+    def of_other_view(self, features: Tensor, partners: Tensor) -> Tensor:
+        """(N, C, 1, W): what each view's partner has found in each column, which is a depth behind the nipple."""
+        by_depth = functional.softplus(self.findings(features).amax(dim=2, keepdim=True))
+        exchanged = (partners @ by_depth.flatten(1)).reshape(by_depth.shape)
+        return self.other_view(self.at_this_depth(exchanged).relu())
 
 
 class MapNetwork(nn.Module):
     """(N, C, H, W) prepared images to (N,) scores.
 
-    Channel 0 holds the counts of all heads. Channel 1, head 1 minus head 2, is left out for a single head.
+    The channels are those of `map_input.planes`. All but the first may be left out.
     """
 
     calibration: Tensor
@@ -56,6 +90,7 @@ class MapNetwork(nn.Module):
         self.down = nn.ModuleList(nn.Sequential(_block(a, b), _block(b, b)) for a, b in pairwise(_WIDTHS))
         self.narrow = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(_WIDTHS))
         self.up = nn.ModuleList(_block(width, width if level else 8) for level, width in enumerate(_WIDTHS[:-1]))
+        self.study = _Study()
         self.head = nn.Conv2d(8, 1, 1)
         nn.init.constant_(self.head.bias, -4.0)  # type: ignore[arg-type]  # most pixels are not lesion
         self.register_buffer("calibration", torch.tensor([1.0, 0.0]))  # slope and intercept on the logit
@@ -66,17 +101,22 @@ class MapNetwork(nn.Module):
     def calibrate(self, logits: Tensor) -> Tensor:
         return torch.sigmoid(self.calibration[0] * logits + self.calibration[1])
 
-    def map_logits(self, images: Tensor) -> Tensor:
-        """(N, H, W): the log odds that each pixel lies in a lesion."""
-        rows, columns = images.shape[2:]
-        padded = functional.pad(images, (0, -columns % STRIDE, 0, -rows % STRIDE))
-        levels = [self.stem(_evidence(padded).contiguous(memory_format=torch.channels_last))]
+    def map_logits(self, images: Tensor, partners: Tensor | None = None) -> Tensor:
+        """(N, H, W): the log odds that each pixel lies in a lesion. Row n of `partners` is 1 at n's other view."""
+        count, channels, rows, columns = images.shape
+        padded = functional.pad(images, (0, -columns % STRIDE, 0, -rows % STRIDE, 0, CHANNELS - channels))
+        own, other_breast = _evidence(padded)
+        levels = [self.stem(own.contiguous(memory_format=torch.channels_last))]
         for down in self.down:
-            levels.append(down(functional.max_pool2d(levels[-1], 2)))
-        features = levels.pop()
-        for level in reversed(range(len(levels))):
-            coarse = functional.interpolate(self.narrow[level](features), scale_factor=2)
-            features = self.up[level](coarse + levels[level])
+            pooled = functional.max_pool2d(levels[-1], 2)
+            levels.append(down(pooled + self.study.other_breast(other_breast) if len(levels) == 1 else pooled))
+        features = levels[-1] + self.study.of_whole_breast(levels[-1])
+        for level in reversed(range(len(self.up))):
+            coarse = self.narrow[level](features)
+            if level == 0:
+                alone = images.new_zeros(count, count) if partners is None else partners
+                coarse = coarse + self.study.of_other_view(features, alone)
+            features = self.up[level](functional.interpolate(coarse, scale_factor=2) + levels[level])
         return self.head(features)[:, 0, :rows, :columns]
 
 
@@ -93,16 +133,21 @@ def strongest(logits: Tensor) -> Tensor:
     return logits.flatten(1).topk(TOP_PIXELS).values.mean(dim=1)
 
 
-def _evidence(images: Tensor) -> Tensor:
-    """Contrast on a log scale, the heads' relative difference, and the counting noise that both must beat."""
+def _evidence(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Contrast on a log scale, the heads' relative difference, and the counting noise that both must beat.
+
+    Then, at half the size, the contrast with the other breast, and how far that can be trusted.
+    """
     counts = images[:, :1].clamp(min=0)
     blocks = functional.avg_pool2d(counts, 4)
     # Weighting by the square root finds the tissue's level: neither air nor a hot spot has much say.
     level = (blocks.sum(dim=(2, 3), keepdim=True) / blocks.sqrt().sum(dim=(2, 3), keepdim=True).clamp(min=1e-6)) ** 2
     floor = 0.25 * level + 1e-6
-    difference = images[:, 1:] / (counts + floor) if images.shape[1] > 1 else torch.zeros_like(counts)
+    difference = images[:, 1:2] / (counts + floor)
     noise = (5 * (level + 1).rsqrt()).expand_as(counts)
-    return torch.cat([torch.log1p(counts / floor) - 1, 2 * difference, noise], dim=1)
+    own, other, trust = (functional.avg_pool2d(each, 2) for each in (counts, images[:, 2:3], images[:, 3:]))
+    excess = 3 * torch.log((own + floor) / (other + floor)) * trust.abs()
+    return torch.cat([torch.log1p(counts / floor) - 1, 2 * difference, noise], dim=1), torch.cat([excess, trust], dim=1)
 
 
 class PooledNetwork(nn.Module):

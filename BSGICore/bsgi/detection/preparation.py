@@ -1,10 +1,9 @@
 """Turning counts into what each recipe's network sees, and its answers back onto the source image's grid."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from bsgi.core.boxes import Box, bounds
@@ -13,13 +12,21 @@ from bsgi.core.image import View
 Shape = tuple[int, int]
 THESIS_SHAPE = (80, 80)
 _BRIGHTEST = 6.0  # times the tissue's level; keeps a faulty pixel from swamping the network
-_SIDE_RANGE = (8, 384)  # bounds the work for any input that a user insists on scoring
 
 
 def resize(image: np.ndarray, shape: Shape) -> np.ndarray:
     """Bilinear, with outer edges aligned. When shrinking, every source pixel contributes, so no counts are wasted."""
-    picture = Image.fromarray(np.ascontiguousarray(image, dtype=np.float32))
-    return np.array(picture.resize(shape[::-1], Image.Resampling.BILINEAR))
+    down, across = (_resampling(*lengths) for lengths in zip(image.shape, shape, strict=True))
+    return down @ np.ascontiguousarray(image, dtype=np.float32) @ across.T
+
+
+@lru_cache(maxsize=256)
+def _resampling(before: int, after: int) -> np.ndarray:
+    """(after, before) weights of Pillow's bilinear filter. For small images, a product is quicker than Pillow."""
+    scale = before / after
+    distance = np.abs((np.arange(after)[:, None] + 0.5) * scale - np.arange(before) - 0.5)
+    weights = (1 - distance / max(scale, 1)).clip(min=0)
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
 
 
 def field_of(image: np.ndarray) -> Box:
@@ -33,14 +40,15 @@ def whole(shape: tuple[int, ...]) -> Box:
 
 @dataclass(frozen=True)
 class Framing:
-    """The part of a source image that a network sees, and the size that it is given."""
+    """The part of a source image that a network sees, the size that it is given, and how it is then turned."""
 
     source: tuple[int, ...]
     box: Box
     shape: Shape
+    turns: int = 0
 
     def forward(self, image: np.ndarray) -> np.ndarray:
-        return resize(image[self.box], self.shape)
+        return np.rot90(resize(image[self.box], self.shape), self.turns)
 
     def forward_counts(self, counts: np.ndarray) -> np.ndarray:
         """Like `forward`, but keeps the total."""
@@ -48,14 +56,15 @@ class Framing:
 
     def back(self, prepared: np.ndarray) -> np.ndarray:
         restored = np.zeros(self.source, np.float32)
-        restored[self.box] = resize(prepared, restored[self.box].shape)
+        restored[self.box] = resize(np.rot90(prepared, -self.turns), restored[self.box].shape)
         return restored
 
     def source_pixel(self, row: int, column: int) -> tuple[int, int]:
         """The source pixel under the centre of a prepared one."""
         starts = np.array([part.start for part in self.box])
         stops = np.array([part.stop for part in self.box])
-        found = starts + (np.array([row, column]) + 0.5) * (stops - starts) / self.shape
+        unturned = np.rot90(np.arange(self.shape[0] * self.shape[1]).reshape(self.shape), self.turns)[row, column]
+        found = starts + (np.array(divmod(unturned, self.shape[1])) + 0.5) * (stops - starts) / self.shape
         return int(found[0]), int(found[1])
 
 
@@ -114,24 +123,6 @@ def thesis_input(counts: np.ndarray) -> np.ndarray:
     return (small / (Tissue(small).level or 1)).clip(max=_BRIGHTEST)
 
 
-@dataclass(frozen=True)
-class MapGrid:
-    """The map network's grid: square pixels of one size. Without a pixel size, the longer side gets a fixed length."""
-
-    pixel_mm: float | None = 2.5  # None for a model that learnt without pixel sizes
-    uncalibrated_side: int = 96
-
-    def framing(self, counts: np.ndarray, spacing: tuple[float, ...] | None, zoom: float = 1) -> Framing:
-        box = field_of(counts)
-        scale = (
-            np.divide(spacing, self.pixel_mm)
-            if spacing and self.pixel_mm
-            else self.uncalibrated_side / max(counts.shape)
-        )
-        rows, columns = np.rint(np.multiply(counts[box].shape, scale * zoom)).clip(*_SIDE_RANGE)
-        return Framing(counts.shape, box, (int(rows), int(columns)))
-
-
 def view_digest(view: View) -> int:
     return int(view.fingerprint[:14], 16)
 
@@ -140,9 +131,3 @@ def head_counts(view: View) -> np.ndarray:
     """(heads, rows, columns), scaled where need be so that the noise is that of counts."""
     heads = np.stack(view.heads).clip(min=0)
     return heads if view.are_counts else heads * np.float32(Tissue(heads[0]).counts_per_unit)
-
-
-def map_input(heads: np.ndarray, framing: Framing) -> np.ndarray:
-    """(2, H, W): the heads' sum and their difference, which is zero for a single head."""
-    prepared = [framing.forward_counts(head) for head in heads]
-    return np.stack([np.sum(prepared, axis=0), prepared[0] - prepared[-1]])

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bsgi.cohorts import attempt
+from bsgi.cohorts import Outcome, attempt
 from bsgi.core.flags import Flag, has_flag
 from bsgi.core.identity import Identity
 from bsgi.core.progress import Progress, Update, silent
+from bsgi.detection.second_opinion import NEVER_LOW
 from bsgi.errors import UnsuitableError
 from bsgi.models import ModelCard
 from bsgi.models.chosen import ChosenModel
@@ -79,10 +80,13 @@ def score_views(views: Sequence[View], model: ChosenModel, settings: Options) ->
     if model.card.task != "detector":
         raise UnsuitableError(f"The model {model.card.name!r} is for {model.card.task}, not for planar gamma views.")
     detector = model.load()
-    outcomes = [attempt(score_view, view, detector, settings.allow_unsuitable) for view in views]
+    outcomes = {view: attempt(detector.admit, view, settings.allow_unsuitable) for view in views}
+    outcomes |= _scored({view: each.value for view, each in outcomes.items() if each.ok}, detector)
     scored = [
-        outcome.value if outcome.ok else ScoredView(outcome.status, outcome.reason, view.flags)
-        for view, outcome in zip(views, outcomes, strict=True)
+        outcomes[view].value
+        if outcomes[view].ok
+        else ScoredView(outcomes[view].status, outcomes[view].reason, view.flags)
+        for view in views
     ]
     by_view = dict(zip(views, scored, strict=True))
     breasts = [
@@ -104,14 +108,21 @@ def heatmap_top(detection: Detection, occlusion: Occlusion | None, maps: Iterabl
     return max([_LEAST_DROP, *(float(each.max()) for each in maps)])
 
 
-def score_view(view: View, detector: Any, allow_unsuitable: bool) -> ScoredView:
-    admitted = detector.admit(view, allow_unsuitable)
-    (detection,) = detector.detect([view])
+def _scored(admitted: dict[View, tuple[Flag, ...]], detector: Any) -> dict[View, Outcome]:
+    """Read together. A view that the model cannot judge, or that makes it fail, has no say in the others' scores."""
+    sound = [view for view, flags in admitted.items() if not has_flag(flags, "unsuitable")]
+    together = attempt(detector.detect, sound)
+    found = dict(zip(sound, together.value, strict=True)) if together.ok else {}
+    return {view: attempt(_score_view, view, flags, found.get(view), detector) for view, flags in admitted.items()}
+
+
+def _score_view(view: View, admitted: tuple[Flag, ...], detection: Detection | None, detector: Any) -> ScoredView:
+    detection = detection or detector.detect([view])[0]
     if not np.isfinite(detection.score):
         raise UnsuitableError("The network gives no number for this image.")
     flags = tuple(dict.fromkeys((*admitted, *view.flags, *detection.flags)))
     reason = f"Scored on request, though {admitted[0]}" if has_flag(admitted, "unsuitable") else ""
-    return ScoredView("ok", reason, flags, detection, detector.band(detection.score))
+    return ScoredView("ok", reason, flags, detection, detector.band(detection.score, flags))
 
 
 def _breast(identity: Identity, views: dict[View, ScoredView], detector: Any) -> BreastResult:
@@ -129,5 +140,7 @@ def _breast(identity: Identity, views: dict[View, ScoredView], detector: Any) ->
         flags.append(Flag("views_not_scored", f"{unscored} of {len(views)} views not scored"))
     if {"low", "high"} <= {each.band for each in views.values()}:
         flags.append(Flag("views_disagree", "views disagree"))
-    band = "" if score is None else detector.band(score)
+    doubts = {flag.code: flag for each in views.values() for flag in each.flags if flag.code in NEVER_LOW}
+    flags += doubts.values()
+    band = "" if score is None else detector.band(score, flags)
     return BreastResult(identity, score, band, tuple(flags), {"views": len(detections)})

@@ -120,5 +120,5 @@ def _measured_together(findings: list[Findings], visit: Visit) -> list[Findings]
 def _lesions(found: Findings) -> list[Lesion]:
     if not (found.masks and found.measured):
         return []
-    pixels = found.view.projection(found.projection)
+    pixels = found.measured.uptake.breast.counts.astype(np.float32)
     return lesions_of(pixels, found.masks, found.view.geometry.spacing_mm, uptake=found.measured.lesions)

@@ -32,6 +32,8 @@ class _Trait:
 
 
 _OF_THE_CAMERA = ("pixel_mm", "field_mm", "matrix_mm", "elongation")  # the others are a patient's own
+# These tell a breast from a phantom, so among many images the oddest few do not set their limits.
+_OF_THE_OUTLINE, _MANY = ("flatness", "outline", "straight_side"), 2000
 _TRAITS = {
     "pixel_mm": _Trait("its pixels are {} mm wide", 1.6, 1.35),
     "field_mm": _Trait("its field of view is {} mm across", 1.5, 1.35),
@@ -95,6 +97,8 @@ def learn_ranges(
             continue
         if name in _OF_THE_CAMERA:
             low, high = np.nanpercentile(values, (0.1, 99.9))
+        elif name in _OF_THE_OUTLINE and len(values) >= _MANY:
+            low, high = np.percentile(values, (1, 99))
         else:
             low, high = np.exp(likely_range(np.log(values)[:, None], patients)).ravel()
         ranges[name] = [trait.below and float(low / trait.below), trait.above and float(high * trait.above)]

@@ -9,6 +9,8 @@ from bsgi.core.image import View
 from bsgi.detection.detector import Detector
 from bsgi.detection.occlusion import occlusion_map
 from bsgi.detection.preparation import Framing, thesis_framing, thesis_input
+from bsgi.detection.study import StudyView
+from bsgi.features.uptake.repair import repaired
 from bsgi.models.detection import Detection, Occlusion
 from bsgi.models.runtime import has_torch
 
@@ -34,10 +36,13 @@ class ThesisDetector(Detector):
         return occlusion_map(self.network, image, settings.window, settings.stride, settings.fill)
 
     def _prepare(self, view: View, projection: str) -> tuple[np.ndarray, Framing]:
-        counts = view.projection(projection)
+        counts = repaired(view).projection(projection)
         return thesis_input(counts), thesis_framing(counts.shape)
 
-    def _detect(self, view: View) -> Detection:
+    def _detect(self, study: Sequence[StudyView]) -> list[Detection]:
+        return [self._detect_alone(read.view) for read in study]
+
+    def _detect_alone(self, view: View) -> Detection:
         projections = view.projections()
         images = np.stack([thesis_input(counts) for counts in projections.values()])[:, None]
         plain, mirrored = self._run(np.concatenate([images, images[..., ::-1]])).reshape(2, -1)

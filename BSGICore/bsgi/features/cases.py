@@ -7,15 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bsgi.cohorts.workers import SECONDS_TO_START_WITHOUT_TORCH, Workers
 from bsgi.core.flags import flag_cells
+from bsgi.core.image import SCREENSHOT
 from bsgi.core.progress import Progress, silent
 from bsgi.errors import BSGIError, InputError, UnsuitableError
 from bsgi.features.extraction import Features, extract_many, lesions_of
 from bsgi.features.lesion import Lesion
 from bsgi.features.presets import Preset, modality_of, preset_settings
 from bsgi.features.settings import SETTINGS_COLUMN, FeatureSettings, settings_cell
-from bsgi.reading import Image, Segment, read_case_image, read_segments
+from bsgi.features.uptake.repair import repaired
+from bsgi.reading import Image, Segment, as_view, read_case_image, read_segments
 from bsgi.tables import Table, TableSource, kept_apart, name_key, read_table, write_table
 from bsgi.tables.cases import CASE_COLUMNS, Case, cases_of
 from bsgi.tables.table import DATA_FRAME
@@ -42,11 +46,19 @@ def case_lesions(case: Case, modality: str = "") -> list[Lesion]:
 
 
 def image_lesions(image: Image, segments: list[Segment]) -> list[Lesion]:
+    if image.modality == "NM" and image.pixels.ndim == 2 and image.colour is None and SCREENSHOT not in image.flags:
+        image = _repaired(image)
     names, masks = [segment.name for segment in segments], [segment.mask for segment in segments]
     # PyRadiomics resamples and bins in the file's own type, and its values depend on that.
     pixels = image.pixels.astype(image.stored_type) if image.stored_type else image.pixels
     lesions = lesions_of(pixels, masks, image.geometry.spacing_mm, names)
     return [replace(lesion, colour=image.colour, flags=image.flags, scanner=image.scanner) for lesion in lesions]
+
+
+def _repaired(image: Image) -> Image:
+    given = replace(image.view or as_view(image, may_be_counts=True), geometry=image.geometry, flags=image.flags)
+    view = repaired(given) if np.isfinite(image.pixels).all() else given
+    return image if view is given else replace(image, pixels=view.projection(), flags=view.flags, stored_type="")
 
 
 def lesion_rows(lesions: list[Lesion], preset: Preset) -> list[LesionRow]:

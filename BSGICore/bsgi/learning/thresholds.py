@@ -8,7 +8,7 @@ from bsgi.models.estimators import Sigmoid
 
 MIN_SLOPE = 0.01
 _SLOPE_PRECISION = 0.25
-_BAND_SHARE = 0.95
+_LOW_POSITIVES, _HIGH_NEGATIVES = 0.05, 0.01
 
 
 class Thresholds(NamedTuple):
@@ -45,7 +45,11 @@ def at_youden(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Th
 
 
 def three_bands(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Thresholds:
-    """95% of positives lie above the low band, 95% of negatives below the high one, and Youden's cut-off between."""
+    """95% of positives lie above the low band, 99% of negatives below the high one, and Youden's cut-off between."""
     cut_off = at_youden(scores, labels, weights).cut_off
-    edges = (np.quantile(scores[labels == 1], 1 - _BAND_SHARE), np.quantile(scores[labels == 0], _BAND_SHARE), cut_off)
+    edges = (
+        np.quantile(scores[labels == 1], _LOW_POSITIVES),
+        np.quantile(scores[labels == 0], 1 - _HIGH_NEGATIVES),
+        cut_off,
+    )
     return Thresholds(cut_off, (float(min(edges)), float(max(edges))))

@@ -8,6 +8,7 @@ from bsgi.core.flags import Flag
 from bsgi.errors import InputError
 
 BANDS = ("low", "intermediate", "high")
+EXPLAINED = 0.3  # the mean of a lesion map over uptake that it has noticed
 
 
 @dataclass(frozen=True)

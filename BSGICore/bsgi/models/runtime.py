@@ -27,8 +27,8 @@ def graph_runner(name: str, arrays: Mapping[str, np.ndarray], *, large: bool = F
     onnxruntime = _imported("onnxruntime")
     onnxruntime.disable_telemetry_events()
     weights = {}
-    for key, shape in read_json(GRAPHS / "weights.json")[name].items():
-        if key not in arrays or "x".join(map(str, arrays[key].shape)) != shape:
+    for key, shape in graph_weights(name).items():
+        if key not in arrays or arrays[key].shape != shape:
             raise InputError(f"The model does not fit the network {name!r}: it needs an array {key!r} of {shape}.")
         weights[key] = onnxruntime.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(arrays[key], np.float32))
     options = onnxruntime.SessionOptions()
@@ -39,6 +39,12 @@ def graph_runner(name: str, arrays: Mapping[str, np.ndarray], *, large: bool = F
     session = onnxruntime.InferenceSession((GRAPHS / f"{name}.onnx").read_bytes(), options, ["CPUExecutionProvider"])
     names = [each.name for each in session.get_inputs()]
     return lambda *inputs: session.run(None, dict(zip(names, inputs, strict=True)))[0]
+
+
+def graph_weights(name: str) -> dict[str, tuple[int, ...]]:
+    """The name and shape of each array that a graph needs."""
+    shapes = read_json(GRAPHS / "weights.json")[name]
+    return {key: tuple(int(side) for side in shape.split("x") if side) for key, shape in shapes.items()}
 
 
 def thread_count() -> int:

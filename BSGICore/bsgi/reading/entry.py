@@ -69,6 +69,7 @@ class Entry:
     flags: tuple[Flag, ...] = ()
     corrections: Mapping[str, Any] = field(default_factory=dict)  # the table's arguments for `read_view`
     companions: tuple[tuple[Path, ...], ...] = ()  # the files of other two-head views of the study
+    read_with: "tuple[Entry, ...]" = ()  # the views of its study, where each row is scored as a task of its own
     marks: tuple[Mark, ...] = ()  # the masks and boxes of all the rows that name it
     table_rows: tuple[Mapping[str, str], ...] = ()  # the cells of those rows, with `lesion_id` and `side` spelt our way
     checksum: str = ""  # of its files and of all that was said about them, once a run has worked it out

@@ -181,7 +181,7 @@ def _dicom_image(path: Path, frame: int | None) -> tuple[Image, bool]:
     if isinstance(found, Image):
         return replace(found, simulated=header.simulated, scanner=header.camera), header.modality in ("MR", "CT")
     image = Image(found.projection(), found.geometry, str(path), "NM", found.flags, simulated=header.simulated)
-    return replace(image, scanner=header.camera), _is_from_scanner(replace(found, camera=header.camera))
+    return replace(image, scanner=header.camera, view=found), _is_from_scanner(replace(found, camera=header.camera))
 
 
 def _dicom_view(paths: list[Path], frame: int | None, companions: Sequence[Sequence[Path]]) -> View:

@@ -56,6 +56,7 @@ class Spot:
     score: float = np.nan  # by which the method ranks
     sphericity: float = np.nan
     is_lesion: bool = False
+    is_broad: bool = False  # a large mass, or non-mass uptake
 
 
 class OutlineMethod(Protocol):

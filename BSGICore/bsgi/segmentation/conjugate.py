@@ -57,8 +57,8 @@ def _net_counts(breast: Breast, mask: np.ndarray, others: np.ndarray) -> list[Es
     plane = np.stack([np.ones(ring.shape), *np.indices(ring.shape)], axis=-1)
     weights = plane[inside].sum(axis=0) @ np.linalg.pinv(plane[ring])
     nets = []
-    for head in breast.defects:
-        gross, around = head.repaired[window][inside].sum(), head.repaired[window][ring]
+    for head in breast.heads:
+        gross, around = head.counts[window][inside].sum(), head.counts[window][ring]
         net = float(gross - weights @ around)
         nets.append(Estimate(net, sqrt(gross + weights**2 @ around) / net) if net > 0 else Estimate())
     return nets

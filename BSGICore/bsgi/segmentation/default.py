@@ -1,16 +1,18 @@
 """The default outlining method in its three forms: from the counts, from a network's lesion map, and in air."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
 from bsgi.core.boxes import bounds
+from bsgi.core.flags import has_flag
 from bsgi.features.contours import ContourShape, mask_contour
 from bsgi.features.uptake.breast import Breast
 from bsgi.features.uptake.grid import brightest, overlap
-from bsgi.models.detection import Mark
+from bsgi.models.detection import EXPLAINED, Detection
+from bsgi.segmentation.broad import broad_uptake
 from bsgi.segmentation.candidates import MAX_CANDIDATES, HeightMap, Spot
 from bsgi.segmentation.settings import OutlineSettings
 from bsgi.segmentation.spots import Flattened, SpotSearch
@@ -26,6 +28,9 @@ MIN_GROWING = 0.1  # the contrast below which a click is on plain tissue, whose 
 MIN_CANDIDATE = 0.05
 MAP_EXCESS = 0.08  # the map's best contour lies this much higher than the counts' best
 MIN_SIGNIFICANCE = 8.0
+BROAD_SCORE = 27.0  # puts the usual `min_score` between most large masses and most dense glands
+MAP_ALONE_MM2 = 380.0  # a lesion that is larger, or long, does not fit the spot search's idea of its surroundings
+MAP_ALONE_SPHERICITY = 0.85
 
 
 class DefaultMethod:
@@ -50,7 +55,12 @@ class DefaultMethod:
                 sphericity = self.search.sphericity(peak)
                 score = float(strength * np.sqrt(sphericity))
                 spots.append(Spot(pixel, score, sphericity, score >= self.settings.min_score))
+        spots += self._broad
         return sorted((spot for spot in spots if spot.score >= least), key=lambda spot: -spot.score)[:MAX_CANDIDATES]
+
+    @cached_property
+    def _broad(self) -> dict[Spot, HeightMap]:
+        return broad_spots(self.breast, self.settings)
 
     def spot_near(self, pixel: tuple[int, int]) -> Spot:
         near = self.breast.grid.disc(pixel, SNAP_MM) & self.breast.region
@@ -62,6 +72,8 @@ class DefaultMethod:
 
     def height_map(self, spot: Spot) -> HeightMap:
         """Heights run from 0 at the local background to 1 at the peak."""
+        if spot.is_broad:
+            return self._broad[spot]
         grid, peak = self.breast.grid, tuple(spot.pixel - self.corner)
         which = self.search.best_size(peak)
         size, z = self.search.sizes[which], max(self.search.z[which][peak], 4)
@@ -90,6 +102,18 @@ class DefaultMethod:
         return HeightMap.peaking_at(peak, heights, window, grid.shape)
 
 
+def broad_spots(breast: Breast, settings: OutlineSettings) -> dict[Spot, HeightMap]:
+    """Scored like small spots, by how steeply they rise at their border."""
+    spots = {}
+    for found in broad_uptake(breast):
+        score = BROAD_SCORE * found.sharpness * (found.ratio - 1)
+        sphericity = ContourShape(mask_contour(found.mask) * breast.grid.mm).sphericity
+        spots[Spot(found.height_map.seed, score, sphericity, score >= settings.min_score, is_broad=True)] = (
+            found.height_map
+        )
+    return spots
+
+
 def _place_weight(breast: Breast, pixel: tuple[int, int]) -> float:
     """1, and less where normal anatomy makes spots: the nipple, the skin, the field's edge and the muscle's corner."""
     from_skin = breast.from_skin[pixel]
@@ -112,19 +136,28 @@ def heatmap_prior(breast: Breast, heatmap: np.ndarray, score: float) -> np.ndarr
 class LesionMapMethod:
     name = "lesion map"
 
-    def __init__(
-        self, breast: Breast, settings: OutlineSettings, lesion_map: np.ndarray, marks: Sequence[Mark]
-    ) -> None:
+    def __init__(self, breast: Breast, settings: OutlineSettings, detection: Detection) -> None:
+        lesion_map, marks = detection.lesion_maps[breast.projection], detection.marks
+        is_contradicted = has_flag(detection.flags, "gross_uptake", "asymmetry")
         self.breast, self.settings, self.map = breast, settings, lesion_map.astype(float)
         self.above = (self.map > MIN_CANDIDATE) & breast.region
         # Judged by the map itself: a mark's score is calibrated, and so moves with how common lesions are at a site.
-        pixels = [(mark.row, mark.column) for mark in marks if self.above[mark.row, mark.column]]
-        self.spots = [self._spot(pixel) for pixel in sorted(pixels, key=lambda at: -self.map[at])[:MAX_CANDIDATES]]
+        spots = [self._spot((mark.row, mark.column)) for mark in marks if self.above[mark.row, mark.column]]
+        # What the counts plainly show is outlined even if the network has missed it.
+        self._missed = {
+            replace(spot, score=settings.min_mark): height_map
+            for spot, height_map in (broad_spots(breast, settings).items() if is_contradicted else ())
+            if spot.is_lesion and self.map[height_map.mask(0.3)].mean() < EXPLAINED
+        }
+        # The map is 1 all over a clear lesion, so of two clear ones the broad one comes first.
+        self.spots = [*self._missed, *sorted(spots, key=lambda spot: -spot.score - 0.1 * spot.is_broad)]
 
     def _spot(self, pixel: tuple[int, int]) -> Spot:
-        score = float(self.map[pixel])
-        sphericity = ContourShape(self._map_height_map(pixel).contour(0.5) * self.breast.grid.mm).sphericity
-        return Spot(pixel, score, sphericity, is_lesion=score >= self.settings.min_mark)
+        score, mapped = float(self.map[pixel]), self._map_height_map(pixel)
+        sphericity = ContourShape(mapped.contour(0.5) * self.breast.grid.mm).sphericity
+        area = int(mapped.part(0.5).sum()) * self.breast.grid.pixel_area
+        is_broad = area > MAP_ALONE_MM2 or (area > MAP_ALONE_MM2 / 3 and sphericity < MAP_ALONE_SPHERICITY)
+        return Spot(pixel, score, sphericity, score >= self.settings.min_mark, is_broad)
 
     @cached_property
     def _from_counts(self) -> DefaultMethod:
@@ -137,6 +170,8 @@ class LesionMapMethod:
         """The mean of the map and the counts, which is truer than either, above all on a camera new to the network."""
         if spot not in self.spots:
             return self._from_counts.height_map(spot)
+        if spot.is_broad:
+            return self._missed.get(spot) or self._map_height_map(spot.pixel)
         counted = self._from_counts.height_map(self._from_counts.spot_near(spot.pixel))
         mapped, heights = self._map_height_map(spot.pixel), np.zeros(counted.shape)
         heights[counted.window] = counted.heights
@@ -148,7 +183,9 @@ class LesionMapMethod:
 
     def _map_height_map(self, pixel: tuple[int, int]) -> HeightMap:
         window = bounds(self.breast.region)
-        return HeightMap(self.map[window] / self.map[pixel], window, pixel, self.breast.grid.shape)
+        return HeightMap(
+            (self.map * self.breast.region)[window] / self.map[pixel], window, pixel, self.breast.grid.shape
+        )
 
 
 class SourceMethod:
@@ -156,13 +193,13 @@ class SourceMethod:
 
     def __init__(self, breast: Breast) -> None:
         self.breast, self.above, grid = breast, breast.region, breast.grid
-        self.smooth = grid.blur(breast.repaired, 0.5 * max(grid.mm))
+        self.smooth = grid.blur(breast.counts, 0.5 * max(grid.mm))
         self.labels, _ = ndimage.label(self.above)
-        totals = np.bincount(self.labels.ravel(), breast.repaired.ravel())[1:]
+        totals = np.bincount(self.labels.ravel(), breast.counts.ravel())[1:]
         self.spots = [self._spot(self.labels == label + 1) for label in np.argsort(-totals)[:MAX_CANDIDATES]]
 
     def _spot(self, part: np.ndarray) -> Spot:
-        significance = float(np.sqrt(self.breast.repaired[part].sum() / self.breast.gain))
+        significance = float(np.sqrt(self.breast.counts[part].sum() / self.breast.gain))
         sphericity = ContourShape(mask_contour(part) * self.breast.grid.mm).sphericity
         return Spot(brightest(self.smooth, part), significance, sphericity, significance >= MIN_SIGNIFICANCE)
 

@@ -53,7 +53,8 @@ class Segmentation:
             raise InputError("That point is outside the breast. Click on the lesion.")
         for candidate in self.candidates:
             distance = grid.between(candidate.spot.pixel, (row, column))
-            if distance <= PICK_MM or (distance < 10 * PICK_MM and candidate.height_map.mask(level)[row, column]):
+            may_hold = distance < 10 * PICK_MM or candidate.spot.is_broad
+            if distance <= PICK_MM or (may_hold and candidate.height_map.mask(level)[row, column]):
                 return candidate
         return Candidate(self.method.spot_near((row, column)), self.method)
 
@@ -109,7 +110,7 @@ def segment(
     elif breast.is_source_in_air:
         method = SourceMethod(breast)
     elif detection and lesion_map is not None:
-        method = LesionMapMethod(breast, settings, lesion_map, detection.marks)
+        method = LesionMapMethod(breast, settings, detection)
     else:
         prior = None if heatmap is None else heatmap_prior(breast, heatmap, detection.score if detection else 1)
         method = DefaultMethod(breast, settings, prior)

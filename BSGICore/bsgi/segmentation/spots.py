@@ -33,7 +33,7 @@ class Flattened:
         uptake_share = self._uptake_share()
         self.weight = uptake_share * (self.from_skin > min(SKIN_MM, self.from_skin.max() / 2))
         self.inside = self.weight > 0
-        even = breast.repaired[self.window] / uptake_share
+        even = breast.counts[self.window] / uptake_share
         # Beyond the skin the tissue is carried on, or every bend of the skin would stand out as a spot.
         beyond = grid.average(even, self.weight, self.stretched(7, 2), empty=breast.level)
         self.even = np.where(self.inside, even, beyond)
@@ -62,7 +62,7 @@ class Flattened:
         sizes = np.bincount(bands)
         depth, uptake = (
             np.bincount(bands, values)[sizes > 0] / sizes[sizes > 0]
-            for values in (depths, breast.repaired[self.window][sample])
+            for values in (depths, breast.counts[self.window][sample])
         )
         rising = np.maximum.accumulate(uptake) + 1e-12
         return np.interp(self.from_skin, depth, rising / rising[-1]).clip(min=0.2)

@@ -46,12 +46,12 @@ def _patchy(rng: np.random.Generator) -> Parts:
 
 # For each: its share of diseased breasts, its parts, and the range of its diameter in millimetres.
 _SHAPES: dict[str, tuple[float, Callable[[np.random.Generator], Parts], tuple[float, float]]] = {
-    "large mass": (0.17, _lobed, (22, _LARGEST_MASS_MM)),
+    "large mass": (0.2, _lobed, (22, _LARGEST_MASS_MM)),
     "focal": (0.03, _patchy, (12, 32)),
     "linear": (0.035, _linear, (25, 70)),
     "segmental": (0.04, _segmental, (35, 95)),
     "regional": (0.04, _patchy, (40, 100)),
-    "diffuse": (0.1, _patchy, (0, 0)),
+    "diffuse": (0.12, _patchy, (0, 0)),
 }
 _OTHERS = {"many foci": 0.03, "node": 0.02}  # the rest are small masses
 
@@ -108,7 +108,7 @@ def _cluster(rng: np.random.Generator, parts: Parts, diameter: float, position: 
     turn = Rotation.from_quat(rng.standard_normal(4)).as_matrix()
     shape = turn @ np.diag(np.exp(rng.normal(0, 0.25, 3))) @ turn.T
     offsets, radii = (each * diameter for each in parts)
-    taper = float(rng.choice((0.05, 0.25, 0.5, 0.8), p=(0.25, 0.15, 0.45, 0.15)))
+    taper = float(rng.choice((0.05, 0.25, 0.5, 0.9), p=(0.2, 0.15, 0.42, 0.23)))
     return SimulatedLesion(
         "malignant", "mass", diameter, 0, position, offsets, radii[:, None, None] ** 2 * shape, taper
     )
@@ -122,7 +122,7 @@ def _extensive(rng: np.random.Generator, name: str, body: Body) -> SimulatedLesi
         parts = _lobed(rng) if rng.random() < 0.7 else draw_parts(rng)
         position, contrast = np.array([0, rng.uniform(0.4, 0.6), 0]), 0.4 + log_normal(rng, 0.55, 0.7)
     else:
-        diameter = min(least + (most - least) * rng.random() ** 1.4, 1.15 * length, 1.6 * body.half_width_mm)
+        diameter = min(least + (most - least) * rng.random() ** 1.2, 1.15 * length, 1.6 * body.half_width_mm)
         parts, margin = draw_parts(rng), min(0.4 * diameter / length, 0.45)
         lateral, down = rng.uniform(-0.65, 0.65, 2) * (1 - diameter / (2.2 * body.half_width_mm))
         position = np.array([lateral, rng.uniform(0.6 * margin, 0.95 - margin), down])

@@ -15,7 +15,9 @@ from bsgi.cohorts import Workers
 from bsgi.cohorts.workers import SECONDS_TO_START
 from bsgi.core.image import View
 from bsgi.core.progress import Progress, Update, silent
-from bsgi.detection.preparation import THESIS_SHAPE, MapGrid, view_digest
+from bsgi.detection.map_input import MapGrid
+from bsgi.detection.preparation import THESIS_SHAPE, view_digest
+from bsgi.detection.study import StudyView
 from bsgi.detection.suitability import basic_objection, learn_ranges
 from bsgi.detection.training.samples import LabelledView, is_plenty
 from bsgi.detection.training.settings import TrainingSettings
@@ -30,7 +32,7 @@ from bsgi.models.card import ModelCard, read_arrays, read_card
 from bsgi.models.detection import BANDS
 from bsgi.models.model import Arrays, training_digests
 from bsgi.models.runtime import require_torch
-from bsgi.reading import Entry, entries_of_rows, read_mask
+from bsgi.reading import Entry, entries_of_rows, group_studies, read_mask
 from bsgi.reading.alignment import FLIP_NAMES
 from bsgi.tables.cases import Case
 from bsgi.tables.reader import TableSource
@@ -39,8 +41,10 @@ if TYPE_CHECKING:
     from markupsafe import Markup
 
     from bsgi.learning.epochs import Fitter
+    from bsgi.models.chosen import ChosenModel
 
 MOST_PIXELS = 2_000_000_000  # in all images together; they are held in memory, at 4 bytes each
+_MOST_IN_STUDY = 64  # more views than this are not one visit
 _UNCALIBRATED_SIDES = (64, 128)  # a gamma camera resolves no more along its field, and more pixels cost time
 
 
@@ -73,6 +77,15 @@ class DetectorRecipe(Recipe[TrainingSettings]):
     ignored_traits: tuple[str, ...] = ()
     start: ModelCard | None = None
     start_arrays: Arrays | None = None
+
+    @staticmethod
+    def adapted(inputs: Sequence[Entry], model: "ChosenModel") -> Sequence[Entry]:
+        """Each with its study."""
+        studies: dict[Entry, tuple[Entry, ...]] = {}
+        for study in group_studies(each for each in inputs if each.side and each.view and not each.problem):
+            distinct = tuple({(each.source, each.identity): each for each in study.items}.values())
+            studies |= dict.fromkeys(study.items, distinct if 1 < len(distinct) <= _MOST_IN_STUDY else ())
+        return [replace(each, read_with=studies.get(each, ())) for each in inputs]
 
     @abstractmethod
     def fitter(self, train: Dataset) -> "tuple[Fitter, dict[str, Any]]":
@@ -134,13 +147,14 @@ class DetectorRecipe(Recipe[TrainingSettings]):
             arrays = network_arrays(fitter.fit([self.settings.seed], checkpoint, run.stage, run.progress))
         draft = ModelCard("", self.task, self.settings.recipe, "", {"ranges": {}}, {}, {}, False, {}, parameters)
         detector = pkgutil.resolve_name(self.model_type)(draft, arrays, self.settings.device)
-        scores, marks = [], []
-        for done, example in enumerate(test.examples, start=1):
-            (detection,) = detector.detect([example.data.view])
-            scores.append(detection.score)
-            marks.append(next(iter(detection.marks), None))
-            run.progress(Update(f"{run.stage}: validating", done, len(test)))
-        return Fit((parameters, arrays), np.array(scores), notes=marks)
+        views, scores, marks = [example.data.view for example in test.examples], {}, {}
+        for study in group_studies(views):
+            for view, detection in zip(study.items, detector.detect(study.items), strict=True):
+                scores[view], marks[view] = detection.score, next(iter(detection.marks), None)
+            run.progress(Update(f"{run.stage}: validating", len(scores), len(test)))
+        return Fit(
+            (parameters, arrays), np.array([scores[view] for view in views]), notes=[marks[view] for view in views]
+        )
 
     def figures(self, result: Validated, rows: TrainingSet, run: TrainingRun) -> dict[str, Any]:
         """The AUROC for each camera, and for malignant against benign lesions where the table has a `pathology`."""
@@ -207,6 +221,7 @@ class MapRecipe(DetectorRecipe):
         if not any(sample.view.geometry.spacing_mm for sample in samples):
             side = np.clip(np.median([max(sample.view.heads[0].shape) for sample in samples]), *_UNCALIBRATED_SIDES)
             grid = MapGrid(pixel_mm=None, uncalibrated_side=int(side))
+        grid = replace(grid, reads_studies=_are_breasts([sample.view for sample in samples]))
         arrays = {**(self.start_arrays or network_arrays(MapNetwork())), "calibration": np.array([1, 0], np.float32)}
         network = load_network(MapNetwork, arrays, self.settings.device)
         return MapFitter(network, samples, grid, self.settings.epoch_count, not self.start), {"grid": asdict(grid)}
@@ -242,6 +257,12 @@ class ThesisDetectorRecipe(DetectorRecipe):
         arrays = self.start_arrays or network_arrays(new_ensemble(fitted, rng))
         network = load_network(ThesisEnsemble, arrays, self.settings.device)
         return ThesisFitter(network, fitted, chosen_on, self.settings.epoch_count), {"input_shape": THESIS_SHAPE}
+
+
+def _are_breasts(views: Sequence[View]) -> bool:
+    """Whether most hang from a chest wall and end in air. The recipe also learns from other gamma images."""
+    breasts = [StudyView(view).breast for view in views[:: max(len(views) // 100, 1)]]
+    return bool(np.mean([bool(breast and breast.nipple) for breast in breasts]) > 0.65)
 
 
 def _read(example: Example) -> Example:

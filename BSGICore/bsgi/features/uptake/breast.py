@@ -7,14 +7,14 @@ import numpy as np
 
 from bsgi.core.boxes import Box, bounds
 from bsgi.errors import InputError, UnsuitableError
-from bsgi.features.uptake.defects import find_defects
-from bsgi.features.uptake.grid import PixelGrid, Point, difference_variance, fill_holes, largest_part
+from bsgi.features.uptake.grid import PixelGrid, Point, fill_holes, largest_part
+from bsgi.features.uptake.levels import SKIN_LEVEL, air_and_tissue
+from bsgi.features.uptake.repair import repair
 from bsgi.reading import Geometry, Image, View, as_view
 from bsgi.reading.limits import shape_text
 
 MIN_SIDE, MAX_SIDE = 8, 2048
 MIN_COUNTS_AVERAGED = 30  # so that noise alone does not fray the skin
-SKIN_LEVEL = 0.3  # of the usual uptake in tissue
 MIN_WALL_MM = 40.0  # along which a breast meets the edge of the field
 MAX_SOURCE_SHARE = 0.12  # of the matrix, for something that lies in air to count as a source and not as a breast
 MIN_BREAST_MM2 = 2000.0
@@ -37,30 +37,28 @@ def given_view(image: View | np.ndarray, spacing: tuple[float, ...] | None = Non
 
 
 class Breast:
-    """One projection of a view, ready for outlining and measuring. Arrays are on the view's grid."""
+    """One projection of a view, ready for outlining and measuring. Arrays are on the view's grid, and repaired."""
 
     def __init__(self, view: View, projection: str | None = None) -> None:
         self.view, self.projection = view, projection or view.main_projection
-        self.counts = _checked_projection(view, self.projection)
-        self.grid = PixelGrid.of(self.counts.shape, view.geometry.spacing_mm)
-        heads = [np.maximum(head, 0, dtype=float) for head in view.heads]
-        gains = [1.0 if view.are_counts else _noise_gain(head, self.grid) for head in heads]
-        self.defects = [find_defects(head, gain) for head, gain in zip(heads, gains, strict=True)]
-        used = {"top": [0], "bottom": [1]}.get(self.projection, list(range(len(heads))))
-        self.gain = sum(gains[head] for head in used) / len(used) ** 2  # a pixel's variance over its value
-        first, last = self.defects[used[0]], self.defects[used[-1]]
-        self.hot, self.dead = first.hot | last.hot, first.dead | last.dead
-        self.repaired = View(tuple(head.repaired for head in self.defects)).projection(self.projection)
-        self.field: Box = bounds(self.repaired > 0)
-        in_field = self.repaired[self.field]
+        _check_projection(view, self.projection)
+        self.grid = PixelGrid.of(view.heads[0].shape, view.geometry.spacing_mm)
+        self.heads = repair(view)
+        used = {"top": self.heads[:1], "bottom": self.heads[1:]}.get(self.projection, self.heads)
+        self.gain = sum(head.gain for head in used) / len(used) ** 2  # a pixel's variance over its value
+        self.hot, self.dead = used[0].hot | used[-1].hot, used[0].dead | used[-1].dead
+        self.counts = View(tuple(head.counts for head in self.heads)).projection(self.projection).astype(float)
+        self.field: Box = bounds(self.counts > 0)
+        in_field = self.counts[self.field]
         if not in_field.size:
             raise UnsuitableError(f"{view.source} is blank but for faulty pixels, so there is nothing to outline.")
         counts_per_mm2 = in_field.sum() / in_field.size / self.gain / self.grid.pixel_area
         sigma = min(max(math.sqrt(MIN_COUNTS_AVERAGED / (4 * math.pi * counts_per_mm2)), 3.5), 15)
         self.smooth = np.zeros(self.grid.shape)
         self.smooth[self.field] = smooth = self.grid.average(in_field, None, sigma)
-        air, self.level = _air_and_tissue(smooth)
-        lit = self.smooth > air + SKIN_LEVEL * (self.level - air)
+        self.air, self.level = air_and_tissue(smooth)
+        self.skin_level = self.air + SKIN_LEVEL * (self.level - self.air)
+        lit = self.smooth > self.skin_level
         self.region = fill_holes(largest_part(lit))
         self.wall = self._wall_edge()
         # Small objects that hang on no chest wall, such as a dish or point sources.
@@ -121,7 +119,7 @@ def _require_plane(shape: tuple[int, ...], source: str) -> None:
         raise InputError(f"{source} is {shape_text(shape)} pixels. Each side must have {MIN_SIDE} to {MAX_SIDE}.")
 
 
-def _checked_projection(view: View, projection: str) -> np.ndarray:
+def _check_projection(view: View, projection: str) -> None:
     try:
         counts = view.projection(projection)
     except KeyError:
@@ -135,34 +133,3 @@ def _checked_projection(view: View, projection: str) -> np.ndarray:
         raise InputError(f"{view.source} has the pixel size {spacing}. It needs a positive size for rows and columns.")
     if counts.max() <= max(counts.min(), 0):
         raise UnsuitableError(f"{view.source} is blank, so there is nothing to outline.")
-    return counts.astype(float)
-
-
-def _noise_gain(image: np.ndarray, grid: PixelGrid) -> float:
-    """Variance over value, for an image whose values are not counts.
-
-    It is read from the detail between two blurs, not from single pixels, which enlarging or JPEG would have smoothed.
-    """
-    sigma = max(0.7 * max(grid.mm), 1.7)
-    fine, coarse = grid.blur(image, sigma), grid.blur(image, 1.6 * sigma)
-    if not image.any():
-        return 1.0
-    _, level = _air_and_tissue(coarse)
-    tissue = coarse > 0.5 * level
-    spread = 1.4826 * np.median(np.abs(fine - coarse)[tissue] / np.sqrt(coarse[tissue]))
-    return max(float(spread**2 * grid.pixels_averaged(sigma) / difference_variance(1.6)), level / 2500)
-
-
-def _air_and_tissue(smooth: np.ndarray) -> tuple[float, float]:
-    """The usual values beside the breast, which scatter raises, and in it. Air is 0 if the breast fills the field."""
-    values = np.sort(smooth, axis=None)
-    low, high = values[int(0.12 * values.size)], values[int(0.97 * values.size)]
-    air = low if low < 0.25 * high else 0.0
-    # Start from a level that air has too few counts to sway, and settle on the median of what is not air.
-    above_air = values[values.searchsorted(air) :]
-    weights = above_air - air
-    weights.cumsum(out=weights)
-    level = above_air[weights.searchsorted(0.35 * weights[-1])]
-    for _ in range(6):
-        level = values[(values.searchsorted(air + SKIN_LEVEL * (level - air)) + values.size) // 2]
-    return float(air), float(level)

@@ -111,6 +111,11 @@ def difference_variance(ratio: float) -> float:
     return 1 + 1 / ratio**2 - 4 / (1 + ratio**2)
 
 
+def quantile(values: np.ndarray, share: float) -> float:
+    """Of one or more values, without interpolating. NumPy's own takes several times as long."""
+    return float(np.sort(values)[int(share * (len(values) - 1))])
+
+
 def centre(mask: np.ndarray) -> Point:
     window = bounds(mask)
     rows, columns = np.nonzero(mask[window])

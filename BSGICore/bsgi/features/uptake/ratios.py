@@ -1,4 +1,4 @@
-"""A lesion's uptake against normal tissue and for the injected dose, and where that tissue is. All is in raw counts."""
+"""A lesion's uptake against normal tissue and for the injected dose, and where that tissue is. All is in counts."""
 
 from functools import cached_property
 from math import ceil, expm1, log, nan
@@ -24,25 +24,24 @@ MIN_PIXELS = 12
 
 
 class Uptake:
-    """Uptake in one projection against one background region. Hot and dead pixels are left out of everything."""
+    """Uptake in one projection against one background region."""
 
     def __init__(self, breast: Breast, background: np.ndarray) -> None:
         self.breast = breast
-        self.working = ~(breast.hot | breast.dead)
-        self.region = background & self.working
+        self.region = background
         self.has_background = np.count_nonzero(self.region) >= MIN_PIXELS
         self.gain = breast.gain if breast.view.are_counts else nan
         self.background = self.mean(self.region) if self.has_background else Estimate()
 
     def mean(self, mask: np.ndarray) -> Estimate:
-        return Estimate.mean_of(self.breast.counts[mask & self.working], self.gain)
+        return Estimate.mean_of(self.breast.counts[mask], self.gain)
 
     def maximum(self, mask: np.ndarray) -> Estimate:
-        return Estimate.mean_of(np.sort(self.breast.counts[mask & self.working])[-1:], self.gain)
+        return Estimate.mean_of(np.sort(self.breast.counts[mask])[-1:], self.gain)
 
     def ratios(self, mask: np.ndarray) -> dict[str, Estimate]:
         """The errors of the maximum and of the top 30% are those of the pixels chosen, which is an upper bound."""
-        pixels = np.sort(self.breast.counts[mask & self.working])
+        pixels = np.sort(self.breast.counts[mask])
         high = Estimate.mean_of(pixels[pixels.size - ceil(round(HIGH_SHARE * pixels.size, 6)) :], self.gain)
         maximum = self.maximum(mask)
         return {

@@ -1,11 +1,7 @@
 """Hot and dead pixels: faults of one detector element, which are sharper than anything the collimator lets through."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import special
-
-from bsgi.core.boxes import bounds
 
 CHANCE = 1e-6  # that counting noise alone makes a pixel so extreme
 SUSPECT = 1.3  # in square roots of counts; no faulty pixel is nearer than this to the mean round it
@@ -13,46 +9,32 @@ MAX_SPILL = 0.12  # a true spot, however small, raises its neighbours by more th
 _RING = np.array([(row, column) for row in (-1, 0, 1) for column in (-1, 0, 1) if row or column]).T[:, None]
 
 
-@dataclass(frozen=True, eq=False)
-class Defects:
-    hot: np.ndarray
-    dead: np.ndarray
-    repaired: np.ndarray  # the image with each of them replaced by the median of its neighbours
-
-
-def find_defects(image: np.ndarray, gain: float) -> Defects:
-    """`image` is one head's; divided by `gain` it has the noise of counts."""
-    hot, dead = np.zeros(image.shape, bool), np.zeros(image.shape, bool)
-    field = bounds(image > 0)
-    if min(image[field].shape) < 5:  # too little to be a field, so the zeros are not padding
-        field = bounds(image >= 0)
-    pixels = image[field]
-    places = _suspects(pixels, gain)
-    value, inner = pixels[*places] / gain, _ring(pixels, places, 1) / gain
+def repair_pixels(pixels: np.ndarray) -> None:
+    """Replace each, in place, from its neighbours. `pixels` have the noise of counts."""
+    places = _suspects(pixels)
+    value, inner = pixels[*places], _ring(pixels, places, 1)
     usual = (inner[:, 3] + inner[:, 4]) / 2
     # Judging by the second brightest neighbour lets a pair of hot pixels pass, but not a line source or an edge.
     is_hot = (value > 2 * inner[:, 6]) & (special.gammainc(value, inner[:, 5] + 1) < CHANCE)
     is_dead = (value < 0.2 * usual) & (special.gammaincc(value + 1, usual) < CHANCE)
     if not (is_hot | is_dead).any():
-        return Defects(hot, dead, image)
+        return
 
-    outer = _ring(pixels, places, 2) / gain
+    outer = _ring(pixels, places, 2)
     beyond = (outer[:, 3] + outer[:, 4]) / 2
     spill = inner[:, 6] - np.minimum(beyond, inner[:, 2]) - 3 * np.sqrt(beyond)
     is_hot &= spill < MAX_SPILL * (value - beyond)
     is_dead &= outer[:, 2] > 0.5 * inner[:, 6]  # lit on all sides, unlike the dark side of an edge
     # The field's outermost pixels are often only partly sensitive.
     is_dead &= ((places > 0) & (places < np.array(pixels.shape)[:, None] - 1)).all(axis=0)
-    hot[field][*places], dead[field][*places], repaired = is_hot, is_dead, image.copy()
-    repaired[field][*places] = np.where(is_hot, usual, np.where(is_dead, inner[:, 5], value)) * gain
-    return Defects(hot, dead, repaired)
+    pixels[*places] = np.where(is_hot, usual, np.where(is_dead, inner[:, 5], value))
 
 
-def _suspects(pixels: np.ndarray, gain: float) -> np.ndarray:
+def _suspects(pixels: np.ndarray) -> np.ndarray:
     """(2, n) rows and columns of the few pixels that differ much from the mean of the 3 x 3 round them."""
     height, width = pixels.shape[0] + 2, pixels.shape[1] + 2
     padded = np.empty((height, width), np.float32)
-    padded[1:-1, 1:-1] = pixels if gain == 1 else pixels / gain
+    padded[1:-1, 1:-1] = pixels
     padded[0, 1:-1], padded[-1, 1:-1] = padded[1, 1:-1], padded[-2, 1:-1]
     padded[:, 0], padded[:, -1] = padded[:, 1], padded[:, -2]
     root = padded.ravel()  # in which each neighbour is a fixed step away

@@ -1,0 +1,144 @@
+"""Large and diffuse disease, both views and both breasts, and the second opinion that guards every model."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import bsgi
+from bsgi.core.flags import has_flag
+from bsgi.core.image import Geometry, View
+from bsgi.detection.scoring import score_study
+from bsgi.detection.study import in_studies
+from bsgi.features.uptake.breast import Breast
+from bsgi.features.uptake.symmetry import counterpart, exposure_ratio
+from bsgi.segmentation import measure, segment
+from bsgi.statistics import dice
+from bsgi.tables import read_table
+from bsgi.visits.options import Options
+from builders.breasts import disc, expected_counts, positions
+
+OLD_MODEL = str(Path(__file__).parents[1] / "foundation/stored/0.2.0/detector")
+PLAIN = expected_counts(wall=0.5)
+ALONG, AWAY = positions()
+GLAND = PLAIN * (1 + 1.3 * np.exp(-(((ALONG / 45) ** 2 + ((AWAY - 70) / 30) ** 2) ** 2)))
+
+
+def with_mass(diameter, ratio, along=0, away=62, tissue=PLAIN):
+    return tissue * (1 + (ratio - 1) * ndimage.gaussian_filter(1.0 * disc(along, away, diameter), 0.9))
+
+
+def view_of(expected, side="L", view="CC", seconds=480, seed=0):
+    counts = np.random.default_rng([seed, ord(side), len(view)]).poisson(expected * seconds / 480).astype(np.float32)
+    facts = {"patient": "P1", "study": "S1", "side": side, "view": view, "duration_s": seconds}
+    return View((counts[:, ::-1].copy() if side == "R" else counts,), Geometry((2.5, 2.5)), f"{side}{view}", **facts)
+
+
+def study_of(left, right=None, **facts):
+    views = [view_of(left, "L", name, **facts) for name in ("CC", "MLO")]
+    return views + [view_of(right, "R", name) for name in ("CC", "MLO") if right is not None]
+
+
+def left_breast(views, model="default"):
+    return next(row for row in score_study(views, Options(model)).breasts if row["side"] == "L")
+
+
+@pytest.mark.parametrize("model", ["thesis", OLD_MODEL])
+@pytest.mark.parametrize("views", [study_of(with_mass(70, 2.2)), study_of(1.7 * PLAIN, PLAIN)], ids=["mass", "diffuse"])
+def test_gross_disease_is_never_low_whatever_the_model(model, views):
+    breast = left_breast(views, model)
+    assert breast["band"] != "low"
+    assert {"gross_uptake", "asymmetry"} & set(breast["flag_codes"])
+
+
+@pytest.mark.parametrize(
+    "views", [study_of(GLAND, GLAND), study_of(PLAIN, PLAIN, seconds=900)], ids=["gland", "longer"]
+)
+def test_uptake_that_the_other_breast_matches_by_rate_is_background(views):
+    assert not left_breast(views, "thesis")["flag_codes"]
+    assert left_breast(views)["band"] != "high"
+
+
+def test_a_mass_is_not_excused_by_diffuse_disease_in_the_other_breast():
+    assert "gross_uptake" in left_breast(study_of(with_mass(60, 2), 2 * PLAIN), "thesis")["flag_codes"]
+
+
+def test_a_breast_that_a_dead_module_hides_is_not_called_low():
+    hidden = PLAIN.copy()
+    hidden[38:54, 16:32] = 0
+    breast = left_breast(study_of(hidden, PLAIN))
+    assert (breast["band"], breast["flag_codes"]) == ("intermediate", ["blind_area"])
+
+
+def test_a_dead_row_is_flagged_and_is_no_lesion():
+    spoilt = PLAIN.copy()
+    spoilt[50, 20:36] = 0
+    (scored,) = score_study([view := view_of(spoilt)]).views
+    assert (scored.band, has_flag(scored.flags, "pixels_repaired")) == ("low", True)
+    assert segment(view, detection=scored.detection).masks == []
+
+
+@pytest.mark.parametrize("model", [None, "default", "thesis", OLD_MODEL])
+@pytest.mark.parametrize(("diameter", "ratio"), [(45, 2), (70, 2.2), (105, 6)])
+def test_a_large_mass_is_outlined_whole_and_left_out_of_the_background(model, diameter, ratio):
+    view = view_of(with_mass(diameter, ratio))
+    found = segment(view, detection=model and bsgi.load_model(model).detect([view])[0])
+    assert dice(found.masks[0], disc(0, 62, diameter)) > 0.85
+    assert measure(found.breast, found.masks).lesions[0]["tbr_mean"] == pytest.approx(ratio, rel=0.2)
+
+
+def test_a_click_far_from_the_peak_of_a_large_mass_picks_all_of_it():
+    found = segment(view_of(with_mass(100, 2.5)))
+    for row in (29, 62):
+        assert dice(found.candidate_at(row, 24).height_map.mask(0.4), disc(0, 62, 100)) > 0.85
+
+
+def test_the_pectoral_muscle_is_no_large_mass():
+    assert segment(view_of(PLAIN * (1 + (AWAY < -0.7 * ALONG)))).masks == []
+
+
+@pytest.mark.parametrize("turn", [np.fliplr, np.rot90, lambda image: np.rot90(image, 2)])
+def test_the_other_breast_is_laid_over_this_one_however_it_is_stored_and_whatever_its_size(turn):
+    expected = with_mass(40, 2, along=35)
+    larger = View((turn(view_of(expected).heads[0]),), Geometry((2.5, 2.5)), duration_s=480)
+    own = Breast(view_of(ndimage.zoom(expected, 0.9), seconds=240))
+    other, inside = counterpart(own, Breast(larger)), own.from_skin > 12
+    assert np.corrcoef(other.smooth[inside], own.smooth[inside])[0, 1] > 0.9
+    assert other.smooth[inside].mean() == pytest.approx(own.smooth[inside].mean(), rel=0.05)
+
+
+def test_counts_are_compared_only_where_their_rates_can_be():
+    first = replace(view_of(PLAIN), acquired=datetime(2026, 1, 1, 9))
+    assert exposure_ratio(replace(first, acquired=first.acquired + timedelta(hours=1)), first) == pytest.approx(
+        0.891, 1e-3
+    )
+    assert exposure_ratio(*[replace(first, duration_s=None)] * 2) == 1
+    for change in ({"duration_s": None}, {"are_counts": False}, {"camera": "x"}, {"acquired": datetime(2026, 1, 2)}):
+        assert exposure_ratio(replace(first, **change), first) is None
+
+
+def test_views_are_read_together_only_if_they_are_surely_of_one_visit():
+    views = study_of(PLAIN, PLAIN)
+    read = in_studies(views)[0]
+    assert (read.other_view.given, read.other_breast.given) == (views[1], views[2])
+    undated = [replace(view, study="") for view in (*views, view_of(PLAIN, seed=1))]
+    for apart in (undated, [replace(view, patient=view.source, study="") for view in views]):
+        assert not any(each.other_view or each.other_breast for each in in_studies(apart))
+    assert in_studies([views[0], replace(views[0], side="R")])[0].counterpart is None
+
+
+def test_predict_reads_a_study_as_analyze_does(tmp_path):
+    cases = bsgi.simulate(tmp_path / "cohort", 2, seed=6, population="clinic")
+    bsgi.predict(cases, tmp_path / "scores.csv")
+    bsgi.analyze(cases.parent / "images", tmp_path / "results", steps="detect")
+    predicted, analysed = (
+        sorted(zip(map(float, table.texts("score")), table.texts(column), strict=True))
+        for table, column in (
+            (read_table(tmp_path / "scores.csv"), "category"),
+            (read_table(tmp_path / "results/views.csv"), "band"),
+        )
+    )
+    assert predicted == analysed
