@@ -26,13 +26,14 @@ from bsgi.reading.volume_headers import MOST_SKEW, VolumeHeader, nifti_header, n
 UNCALIBRATED = "BSGI_uncalibrated"  # a NRRD must state a spacing, so this key says that it is not in millimetres
 WRITTEN_BY_BSGI = "BSGI_written"
 _PLANE_TYPES = {"bool": "unsigned char", "uint8": "unsigned char", "float32": "float", "float64": "double"}
-_OWN_MASK = re.compile(
-    rb"NRRD0004\ntype: unsigned char\ndimension: 3\nspace: left-posterior-superior\nsizes: (\d{1,3}) (\d{1,3}) 1\n"
+_OWN_PLANE = re.compile(
+    rb"NRRD0004\ntype: (?:unsigned char|float)\ndimension: 3\nspace: left-posterior-superior\n"
+    rb"sizes: (\d{1,3}) (\d{1,3}) 1\n"
     rb"space directions: \(([\d.]+),0\.0,0\.0\) \(0\.0,([\d.]+),0\.0\) \(0\.0,0\.0,1\.0\)\n"
-    rb"kinds: domain domain domain\nendian: little\nencoding: gzip\n"
+    rb"kinds: domain domain domain\nendian: little\nencoding: (?:gzip|raw)\n"
     rb"space origin: \(([-\d.]+),([-\d.]+),([-\d.]+)\)\n((?:\w+:=[^\\\n]*\n)+)\n"
 )
-_SMALL_FILE = 2**16
+_SMALL_FILE = 2**19
 _IMAGE_IO = {NRRD: "NrrdImageIO", NIFTI: "NiftiImageIO", DICOM: "GDCMImageIO"}
 
 
@@ -95,7 +96,7 @@ def _in_millimetres(path: Path, geometry: Geometry, factors: tuple[float, ...]) 
 
 def read_volume(path: Path, file_format: str) -> StoredVolume:
     """A file with no time axis, such as a mask."""
-    if own := _own_mask(path, file_format):
+    if own := _own_plane(path, file_format):
         return own
     layout = volume_layout(path, file_format)
     if layout.times > 1:
@@ -105,7 +106,7 @@ def read_volume(path: Path, file_format: str) -> StoredVolume:
 
 def read_volume_image(path: Path, file_format: str, frame: int | None = None) -> Image:
     """`frame` counts from 1, and chooses among the volumes of a file that has several."""
-    if own := _own_mask(path, file_format):
+    if own := _own_plane(path, file_format):
         plane, geometry = _as_plane(own.voxels[..., 0], own.geometry)
         return grey_image(plane, 2, geometry, path)
     layout = volume_layout(path, file_format)
@@ -118,21 +119,23 @@ def read_volume_image(path: Path, file_format: str, frame: int | None = None) ->
     return grey_image(voxels, 2 if 1 in layout.shape else 3, geometry, path)
 
 
-def _own_mask(path: Path, file_format: str) -> StoredVolume | None:
-    """An upright planar mask as `write_nrrd` writes it, ten times as fast as ITK reads it. None for any other file."""
+def _own_plane(path: Path, file_format: str) -> StoredVolume | None:
+    """An upright plane as `write_nrrd` writes it, ten times as fast as ITK reads it. None for any other file."""
     if file_format != NRRD or path.stat().st_size > _SMALL_FILE:
         return None
-    if not (found := _OWN_MASK.match(stored := path.read_bytes())):
+    if not (found := _OWN_PLANE.match(stored := path.read_bytes())):
         return None
     size = (columns := int(found[1])) * (rows := int(found[2]))
     with suppress(ValueError, zlib.error):
         width, height, *origin = map(float, found.groups()[2:7])
         keys = dict(line.split(":=", 1) for line in found[8].decode().splitlines())
-        unpacker = zlib.decompressobj(wbits=31)
-        values = unpacker.decompress(stored[found.end() :], size + 1)
-        if unpacker.eof and WRITTEN_BY_BSGI in keys and width > 0 < height:
+        kind, values = np.dtype("<f4" if b"\ntype: float\n" in found[0] else "u1"), stored[found.end() :]
+        if b"\nencoding: gzip\n" in found[0]:
+            values = (unpacker := zlib.decompressobj(wbits=31)).decompress(values, size * kind.itemsize + 1)
+            values = values if unpacker.eof else b""
+        if WRITTEN_BY_BSGI in keys and width > 0 < height:
             geometry = Geometry(None if UNCALIBRATED in keys else (1.0, height, width), tuple(origin))
-            return StoredVolume(np.frombuffer(bytearray(values), np.uint8).reshape(1, rows, columns, 1), geometry, keys)
+            return StoredVolume(np.frombuffer(bytearray(values), kind).reshape(1, rows, columns, 1), geometry, keys)
     return None
 
 

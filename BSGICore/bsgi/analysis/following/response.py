@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import exp, hypot, isnan, log, nan
 from statistics import fmean
 
@@ -72,7 +73,7 @@ class LesionCourse:
             outlines.sort(key=lambda each: each.size_mm)
         return dict(sorted({outline.scan.view: outline for outline in outlines}.items()))
 
-    @property
+    @cached_property
     def _baseline(self) -> dict[str, Outline]:
         return self._seen(self.outlines[0].scan.visit)
 
@@ -123,7 +124,7 @@ class LesionCourse:
             cells["size_exceeds_noise"] = size == 0 or abs(size - before) > self._noise_mm
         return cells
 
-    @property
+    @cached_property
     def _noise_mm(self) -> float:
         frames = [scan.frame for scan in self.breast.scans if scan.frame]
         return max([_NOISE_MM, *(_NOISE_PIXELS * frame.pixel_mm for frame in frames)])
@@ -175,14 +176,14 @@ class LesionCourse:
         return [(scan, outline, site) for scan, outline, site in looks if site]
 
     def _has_uptake(self, looks: Sequence[tuple[StoredScan, Outline, Site]]) -> bool:
-        pairs = [(site, seen) for _, outline, site in looks if (seen := self._site(outline))]
+        pairs = [(site, seen) for _, outline, site in looks if (seen := self._site(outline, True))]
         return bool(pairs) and _mean_site([site for site, _ in pairs]).keeps_uptake_of(
             _mean_site([s for _, s in pairs])
         )
 
-    def _site(self, outline: Outline) -> Site | None:
+    def _site(self, outline: Outline, with_contrast: bool = False) -> Site | None:
         assert isinstance(outline.scan, StoredScan)
-        return self.sites.at(outline, outline.scan)
+        return self.sites.at(outline, outline.scan, with_contrast)
 
     def _uptake(self, sites: Sequence[Site | None], then: Sequence[Outline] | None) -> Row:
         now, before = ([site.value for site in each if site] for each in (sites, map(self._site, then or ())))

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from bsgi.analysis.following.breasts import StoredScan
 from bsgi.cohorts import Journal
@@ -15,7 +17,7 @@ from bsgi.reading import read_image
 from bsgi.visits.frame import BreastFrame
 from bsgi.visits.matching import Outline, is_turned
 
-_NUDGES_MM = (-6, -3, 0, 3, 6)  # the place is known no better
+_NUDGES_MM = (0, -3, 3, -6, 6)  # the place is known no better
 _SURROUND_MM = 8.0  # beyond the outline's own width
 _MOST_POINTS = 400
 _AIR = 0.25  # of normal tissue
@@ -40,29 +42,32 @@ class Sites:
     def __init__(self, out: Path, journal: Journal) -> None:
         self._journal = journal
         self._pixels: Callable[[str], np.ndarray] = lru_cache(2)(lambda name: read_image(out / name).pixels)
-        self._indices = lru_cache(8)(lambda name: _sample(read_image(out / name).pixels))
+        self._indices = lru_cache(16)(lambda name: _sample(read_image(out / name).pixels))
+        self.at = lru_cache(64)(self._at)
 
-    def at(self, outline: Outline, scan: StoredScan) -> Site | None:
+    def _at(self, outline: Outline, scan: StoredScan, with_contrast: bool = True) -> Site | None:
         """`outline`, laid on its place in `scan`. None if the scan does not show that place."""
         own = outline.scan
         assert isinstance(own, StoredScan)
-        if not scan.image or not (scan is own or (outline.place and scan.frame and scan.view == own.view)):
+        if not scan.image or not (
+            scan is own or (outline.place and own.frame and scan.frame and scan.view == own.view)
+        ):
             return None
-        key = ["site", own.record.files[outline.row["mask"]], own.image, scan.record.files[scan.image["file"]]]
-        key += [scan.image, is_turned(own, scan)]
+        files = own.record.files[outline.row["mask"]], scan.record.files[scan.image["file"]]
+        key = repr(("site", files, own.image, scan.image, is_turned(own, scan), with_contrast))
         if (kept := self._journal.get(key)) is None:
             try:
-                kept = self._journal.put(key, self._measure(outline, own, scan) or [])
+                kept = self._journal.put(key, self._measure(outline, own, scan, with_contrast) or [])
             except InputError:  # someone has removed a file, and the next run writes it again
                 return None
         return Site(*kept) if kept else None
 
-    def _measure(self, outline: Outline, own: StoredScan, scan: StoredScan) -> Site | None:
+    def _measure(self, outline: Outline, own: StoredScan, scan: StoredScan, with_contrast: bool) -> Site | None:
         indices, pixels = self._indices(outline.row["mask"]), self._pixels(scan.image["file"])
         unit, normal = scan.image["unit"], scan.image["normal"]
-        if not (own.frame and scan.frame):
+        if not (with_contrast and own.frame and scan.frame):
             value = float(pixels[tuple(indices.T)].mean()) / unit
-            return Site(value, value - normal, 0, indices.mean(axis=0).tolist()) if scan is own else None
+            return Site(value, value - normal, 0, indices.mean(axis=0).tolist())
         places = own.frame.place_of(indices)
         sides = [places, places * (1, -1)] if is_turned(own, scan) else [places]
         sites = [_site(pixels, unit, normal, scan.frame, each) for each in sides]
@@ -77,19 +82,17 @@ def _sample(mask: np.ndarray) -> np.ndarray:
 
 
 def _site(pixels: np.ndarray, unit: float, normal: float, frame: BreastFrame, places: np.ndarray) -> Site | None:
-    def means(shifts: np.ndarray) -> np.ndarray:
-        """Of the outline, moved by each shift. Those that lie mostly outside the image or in air are left out."""
-        indices = np.rint(frame.index_of(places + shifts[:, None])).astype(int)
-        inside = ((indices >= 0) & (indices < pixels.shape)).all(axis=-1)
-        values = pixels[tuple(np.moveaxis(indices.clip(0, np.subtract(pixels.shape, 1)), -1, 0))] / unit
-        found = np.where(inside, values, 0).sum(axis=1) / inside.sum(axis=1).clip(min=1)
-        return found[(inside.mean(axis=1) > 0.5) & ((found > _AIR * normal) | (normal == 0))]
-
-    axes = places.shape[1]
-    if not len(here := means(np.zeros((1, axes)))):
-        return None
+    """From the outline's mean where it lies, when nudged, and when moved aside."""
     aside = np.diag(np.ptp(places, axis=0) + _SURROUND_MM)
-    around = means(np.vstack([aside, -aside]))
-    brightest = means(np.array(list(product(_NUDGES_MM, repeat=axes)))).max()
-    contrast = brightest - (np.median(around) if len(around) else normal)
-    return Site(float(here[0]), float(here[0]) - normal, float(contrast), frame.index_of(places.mean(axis=0)).tolist())
+    nudges = np.array(list(product(_NUDGES_MM, repeat=pixels.ndim)))
+    moved = frame.index_of(places) + (frame.index_of(np.vstack([nudges, aside, -aside])) - frame.landmark)[:, None]
+    values = ndimage.map_coordinates(pixels, np.moveaxis(moved, -1, 0), float, order=0, cval=np.nan) / unit
+    inside = np.isfinite(values)
+    means = np.where(inside, values, 0).sum(axis=1) / inside.sum(axis=1).clip(min=1)
+    is_tissue = (inside.mean(axis=1) > 0.5) & ((means > _AIR * normal) | (normal == 0))
+    if not is_tissue[0]:
+        return None
+    near, around = (means[part][is_tissue[part]] for part in (slice(len(nudges)), slice(len(nudges), None)))
+    contrast = near.max() - (median(around) if len(around) else normal)
+    value = float(means[0])
+    return Site(value, value - normal, float(contrast), moved[0].mean(axis=0).tolist())
