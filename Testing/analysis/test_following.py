@@ -6,10 +6,12 @@ from math import exp
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import bsgi
 from bsgi.features.uptake.ratios import DECAY_PER_S
 from bsgi.reading import Geometry
+from bsgi.ultrasound.phantom import sonogram
 from builders.cohort_studies import rows_of, write_rows
 from builders.therapy import FIRST, visit, write_series
 
@@ -136,6 +138,20 @@ def test_ids_in_the_cases_table_overrule_the_places(tmp_path):
         ("index", "baseline"),
         ("index", "gone"),
         ("index", "stable"),
+    ]
+
+
+def test_a_sonogram_follows_a_lone_mass_in_doubt_and_never_calls_it_gone(tmp_path):
+    rows = []
+    for number, pixel_mm in enumerate((0.2, 0.1, 0.1)):
+        for name, pixels in zip(("image", "mask"), sonogram(3, has_mass=number < 2), strict=True):
+            Image.fromarray(np.roll(pixels, number, axis=1)).save(tmp_path / f"{name}{number}.png")
+        cells = {"image": f"image{number}.png", "mask": f"mask{number}.png", "pixel_mm": pixel_mm}
+        rows.append(cells | {"patient": "P", "side": "R", "visit": f"T{number}", "modality": "ultrasound"})
+    assert response(write_rows(tmp_path / "cases.csv", rows), tmp_path, "lesion_id", "change", "flag_codes") == [
+        ("P-R1", "baseline", ""),
+        ("P-R1", "smaller", "match_in_doubt"),
+        ("P-R1", "not imaged", "no_place"),
     ]
 
 

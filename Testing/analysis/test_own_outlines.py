@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bsgi
-from bsgi.errors import InputError
+from bsgi.errors import InputError, UnsuitableError
 from bsgi.reading import box_slices, read_mask, write_nrrd
 from bsgi.segmentation import Breast, measure
 from bsgi.tables.cases import Case
@@ -26,7 +26,7 @@ def folder(tmp_path):
 def analysed(folder, *rows, given="in/cases.csv", **settings):
     common = {"image": "image.nrrd", "patient": "P", "side": "L", "view": "CC", "modality": "gamma"}
     write_rows(folder / "in/cases.csv", [common | {"mask": "", "box": "", "lesion_id": ""} | row for row in rows])
-    out = bsgi.analyze(folder / given, folder / "out", steps="segment", **settings).out
+    out = bsgi.analyze(folder / given, folder / "out", **{"steps": "segment"} | settings).out
     return rows_of(out / "views.csv"), rows_of(out / "lesions.csv")
 
 
@@ -128,3 +128,18 @@ def test_a_blank_measurement_says_what_it_lacked(folder, cells, lacking):
 def test_a_time_that_cannot_be_read_refuses_its_image(folder, cells, cause):
     (view,), _ = analysed(folder, TIMES | cells)
     assert cause in view["reason"]
+
+
+def test_a_given_mask_is_measured_even_if_the_model_cannot_judge_the_image(folder, monkeypatch):
+    def object_(*_arguments):
+        raise UnsuitableError("another camera")
+
+    monkeypatch.setattr("bsgi.detection.modality.score_views", object_)
+    (view,), (lesion,) = analysed(folder, {"mask": "../masks/hot.nrrd"}, steps="detect,features")
+    assert (view["status"], view["score"], lesion["score"]) == ("unsuitable", "", "")
+    assert float(lesion["tbr_mean"]) > 2
+    assert lesion["glcm_contrast"]
+
+
+def test_an_id_without_an_outline_names_a_lone_lesion(folder):
+    assert analysed(folder, {"lesion_id": "index"})[1][0]["lesion_id"] == "index"

@@ -65,6 +65,13 @@ def test_a_repeated_view_pairs_by_time_and_an_ambiguous_one_not_at_all(tmp_path)
     assert len(find_inputs([tmp_path / "untimed"])) == 4
 
 
+def test_a_box_on_head_2_alone_is_refused_and_not_dropped(tmp_path):
+    head(tmp_path / "a", 0, "LCC H1"), head(tmp_path / "b", 1, "LCC H2")
+    (tmp_path / "boxes.csv").write_text("image,box\na,\nb,1 2 3 4\n")
+    (entry,) = find_inputs([tmp_path / "boxes.csv"])
+    assert "Give the mask or box on head 1" in entry.problem
+
+
 def test_two_files_of_different_sizes_are_not_a_view(tmp_path):
     with pytest.raises(InputError, match="not two heads of one view"):
         read_view(head(tmp_path / "a", 0, "H1"), write_nm(tmp_path / "b", breast(size=32)))

@@ -79,7 +79,9 @@ def correct_outlines(
     out = Path(out)
     record = _record_of(out, source, report)
     entry, image = _read(out, record, source)
-    if not entry.exam and any(row["source"] == source and row["status"] == "unsuitable" for row in record.views):
+    if any(
+        row["source"] == source and row["status"] == "unsuitable" and not row.get("outline") for row in record.views
+    ):
         raise InputError(f"{source} is unsuitable for the model, so it has no outlines to correct.")
     if lesion_ids is not None and len(lesion_ids) != len(masks):
         raise InputError(f"{source} has {len(masks)} outlines and {len(lesion_ids)} lesion IDs. Give one for each.")

@@ -1,6 +1,8 @@
 """Analyse one study, and write its folder of results. This is what a worker does."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
@@ -20,7 +22,7 @@ from bsgi.reports.page import write_page
 from bsgi.runs import versions
 from bsgi.tables import Row
 from bsgi.visits.modality import Modality, Visit
-from bsgi.visits.results import ViewResult
+from bsgi.visits.results import OutlineResult, ViewResult
 
 NO_MODEL_CAVEAT = "For research use."
 
@@ -109,7 +111,7 @@ class Analysis:
             views=[each.row() | {"report": report} | about for each in views],
             projections=[each.row() | about for each in result.projections],
             breasts=[each.row() | {"report": report} | about for each in result.breasts],
-            lesions=[each.row() | about for each in result.outlines],
+            lesions=[each.row() | about for each in _with_row_ids(result.outlines)],
             images=[each.row() for each in result.images],
             places=result.places(),
             heatmap_top=result.heatmap_top,
@@ -134,6 +136,17 @@ class Analysis:
                     (self.out / name).unlink(missing_ok=True)
         for left_by_a_kill in (self.out / STUDIES / folder).glob(".part-*"):
             left_by_a_kill.unlink()
+
+
+def _with_row_ids(outlines: Sequence[OutlineResult]) -> list[OutlineResult]:
+    """A row that gives a lesion's ID and not its outline can only mean an image's lone lesion."""
+    counts = Counter(each.entry.source for each in outlines)
+    return [
+        replace(each, lesion_id=each.entry.identity.lesion)
+        if counts[each.entry.source] == 1 and not each.entry.marks
+        else each
+        for each in outlines
+    ]
 
 
 def model_cells(card: ModelCard | None) -> Row:

@@ -39,7 +39,7 @@ class Findings:
     @cached_property
     def shown(self) -> View | None:
         """The pixels that outputs may hold. None for an image that was not analysed, which could be anything."""
-        return without_margins(self.view, self.masks) if self.scored.status == "ok" else None
+        return without_margins(self.view, self.masks) if self.scored.status == "ok" or self.measured else None
 
 
 def outline_settings(options: Options) -> OutlineSettings:
@@ -52,7 +52,9 @@ def outline_settings(options: Options) -> OutlineSettings:
 def find(entry: Entry, view: View, scored: ScoredView, visit: Visit) -> Findings:
     """An error in a step is this view's alone, and the steps before it keep their results."""
     found = Findings(entry, view, scored, visit.options.projection if len(view.heads) > 1 else view.main_projection)
-    for step in (_with_heatmaps, _with_outlines) if scored.status == "ok" else ():
+    # The user's own outlines need no model, so they are measured even on a gamma image that the model cannot judge.
+    is_marked = scored.status == UnsuitableError.status and view.modality == "NM" and entry.marks
+    for step in (_with_heatmaps, _with_outlines) if scored.status == "ok" or is_marked else ():
         if not (outcome := attempt(step, found, visit)).ok:
             return _failed(found, outcome)
         found = outcome.value

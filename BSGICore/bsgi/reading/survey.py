@@ -215,8 +215,12 @@ class _Survey:
         files = [file for file in files if not is_in_exam(file)]
         images = [file for file in files if file.case or file.modality not in ("SEG", "RTSTRUCT")]
         files = with_visits(images if images or exams else files)
-        views = zip(files, view_of_each(files), strict=True)
-        return [view for file, view in views if view.paths[:1] == file.paths[:1]] + with_visits(exams)
+        pairs = list(zip(files, view_of_each(files), strict=True))
+        views = {view: view for file, view in pairs if view.paths[:1] == file.paths[:1]}
+        for file, view in pairs:
+            if file.marks and not view.marks:  # head 2 may be stored mirrored
+                views[view] = view.refused(f"{file.source} is head 2. Give the mask or box on head 1, {view.source}.")
+        return [*views.values(), *with_visits(exams)]
 
     def _look_at(self, item: Path | Case, header: Header | None) -> Entry | None:
         case, path = (item, item.image) if isinstance(item, Case) else (None, item)

@@ -64,9 +64,10 @@ class OutlineResult:
     centre: tuple[float, ...] = ()  # its centroid, as an index of the mask's array
 
     def row(self) -> Row:
-        cells = {"source": self.entry.source, "rank": self.rank, "mask": self.mask, "lesion_id": self.lesion_id}
-        cells |= {"score": self.score, "outline": self.origin} | self.measures
-        return cells | flag_cells(self.flags) | identity_cells(self.entry.identity) | {"view": self.entry.view}
+        cells = {"source": self.entry.source, "rank": self.rank, "mask": self.mask, "score": self.score}
+        cells |= {"outline": self.origin} | self.measures
+        cells |= flag_cells(self.flags) | identity_cells(self.entry.identity)
+        return cells | {"view": self.entry.view, "lesion_id": self.lesion_id}
 
 
 @dataclass(frozen=True)
