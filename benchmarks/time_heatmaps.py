@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -75,8 +76,10 @@ def run() -> Iterator[Timing]:
     yield (captum := heatmap_against_captum(views, threads=2))
 
     thesis, default = bsgi.load_model("thesis", "cpu"), bsgi.load_model("default", "cpu")
-    yield Timing("Scores, thesis", "Python", "warm", study, warm(lambda: thesis.detect(views)))
-    yield Timing("Scores and 16 maps, default", "Python", "warm", study, warm(lambda: default.detect(views)))
+    # A new study each time, since the last one's repaired pixels are kept.
+    studies = cycle([[each.view for each in simulate_patient(SEED, index, camera="ge")] for index in range(16)])
+    for name, model in (("Scores, thesis", thesis), ("Scores and 16 maps, default", default)):
+        yield Timing(name, "Python", "warm", study, warm(lambda model=model: model.detect(next(studies)), 15))
     with tempfile.TemporaryDirectory() as folder:
         images = simulate(Path(folder, "study"), 1, SEED, camera="ge").parent / "images"
         steps = ("--steps", "detect,heatmap", "--out", Path(folder, "out"))

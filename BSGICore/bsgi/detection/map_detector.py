@@ -129,6 +129,8 @@ class MapDetector(Detector):
 
     def _marks(self, logits: np.ndarray, framing: Framing) -> tuple[Mark, ...]:
         """A mark is scored as a view is, from its strongest pixels, so the model's thresholds apply to it too."""
+        if logits.max() <= special.logit(_FAINTEST_MARK):
+            return ()
         smooth = ndimage.gaussian_filter(logits, 0.7)
         peaks = (smooth == ndimage.maximum_filter(smooth, 7)) & (logits > special.logit(_FAINTEST_MARK))
         lesions, _ = ndimage.label(logits > 0)

@@ -11,7 +11,7 @@ from bsgi.features.uptake.repair import COARSEST_MM
 from bsgi.segmentation.candidates import HeightMap
 
 LEAST_MM2 = 480.0  # a disc of 25 mm
-LEAST_RATIO = 1.3
+LEAST_RATIO = 1.35
 _SKIN_MM, _WALL_MM = 7.0, 40.0
 _REACH_MM = 6.0
 _FOOT = 0.4  # of the way from the surroundings to the plateau
@@ -26,7 +26,7 @@ class BroadUptake:
     sharpness: float  # the share of that rise which takes place at its border: high for a mass, low for gland
 
 
-def broad_uptake(breast: Breast) -> list[BroadUptake]:
+def broad_uptake(breast: Breast, least_ratio: float = LEAST_RATIO) -> list[BroadUptake]:
     """The brightest first. The chest wall and the pectoral muscle are left out."""
     window, grid = bounds(breast.region), breast.grid
     from_skin, region = breast.from_skin[window], breast.region[window]
@@ -39,7 +39,7 @@ def broad_uptake(breast: Breast) -> list[BroadUptake]:
     fat = quantile(image[inner], 0.2)
     coarse, free = grid.average(image, inner, 5.0), inner.copy()
     for _ in range(_MOST_TRIES):
-        if np.count_nonzero(free & (coarse > LEAST_RATIO * fat)) * grid.pixel_area < LEAST_MM2 / 2:
+        if np.count_nonzero(free & (coarse > least_ratio * fat)) * grid.pixel_area < LEAST_MM2 / 4:
             break
         seed = brightest(coarse, free)
         around, top = fat, coarse[seed]
@@ -53,7 +53,7 @@ def broad_uptake(breast: Breast) -> list[BroadUptake]:
                 break
             around, top = quantile(image[ring], 0.5), quantile(image[part], 0.8)
         free &= ~part & (nearness < 0.2)
-        is_broad = np.count_nonzero(part) * grid.pixel_area >= LEAST_MM2 and top > LEAST_RATIO * around > 0
+        is_broad = np.count_nonzero(part) * grid.pixel_area >= LEAST_MM2 and top > least_ratio * around > 0
         is_new = not any(each.mask[window][part].any() for each in found)
         is_broad = is_broad and image[seed] > around + _FOOT * (top - around)
         if is_broad and is_new and ring.any() and not _is_muscle(breast, window, part):

@@ -14,6 +14,7 @@ from bsgi.features.uptake.ratios import DECAY_PER_S
 
 _CLEAR_OF_WALL = 0.15  # of a breast's length; nearer than this, the wall's band blurs its shape
 _SAME_SITTING_S = 3 * 3600
+_NEAREST = Image.Resampling.NEAREST
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,10 +33,10 @@ def counterpart(breast: Breast, other: Breast) -> Counterpart:
     scale = scale * pixel_share if scale else _fat_level(breast) / _fat_level(other)
     own, theirs = _own_axes(breast), np.linalg.inv(_own_axes(other))
     ways = [theirs @ np.diag([1, sense, 1]) @ own for sense in (1, -1)]
-    seen = [_moved(other.smooth, way, breast.grid.shape) for way in ways]
-    fit = [np.vdot(each, breast.smooth) / (np.linalg.norm(each) + 1e-9) for each in seen]
-    best = int(np.argmax(fit))
-    return Counterpart(seen[best] * scale, _moved(other.from_skin.clip(max=99), ways[best], breast.grid.shape), by_rate)
+    seen = [_moved(other.smooth, way, breast.grid.shape, _NEAREST) for way in ways]
+    way = ways[np.argmax([np.vdot(each, breast.smooth) / (np.linalg.norm(each) + 1e-9) for each in seen])]
+    smooth = _moved(other.smooth, way, breast.grid.shape, Image.Resampling.BILINEAR)
+    return Counterpart(smooth * scale, _moved(other.from_skin, way, breast.grid.shape, _NEAREST), by_rate)
 
 
 def exposure_ratio(view: View, other: View) -> float | None:
@@ -82,11 +83,9 @@ def _own_axes(breast: Breast) -> np.ndarray:
     return axes
 
 
-def _moved(image: np.ndarray, to_source: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def _moved(image: np.ndarray, to_source: np.ndarray, shape: tuple[int, int], resample: Image.Resampling) -> np.ndarray:
     """Pillow counts columns first, and from the corner of a pixel."""
     matrix = to_source[1::-1, [1, 0, 2]]
     matrix[:, 2] += 0.5 - 0.5 * matrix[:, :2].sum(axis=1)
     picture = Image.fromarray(image.astype(np.float32))
-    return np.array(
-        picture.transform(shape[::-1], Image.Transform.AFFINE, tuple(matrix.flat), Image.Resampling.BILINEAR)
-    )
+    return np.asarray(picture.transform(shape[::-1], Image.Transform.AFFINE, tuple(matrix.flat), resample))
