@@ -62,6 +62,16 @@ def test_uptake_that_the_other_breast_matches_by_rate_is_background(views):
     assert left_breast(views)["band"] != "high"
 
 
+def test_an_asymmetry_that_rests_on_unknown_durations_says_so():
+    views = [replace(view, duration_s=None) for view in study_of(2 * PLAIN, PLAIN)]
+    assert [has_flag(each.flags, "durations_assumed") for each in score_study(views).views] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+
+
 def test_a_mass_is_not_excused_by_diffuse_disease_in_the_other_breast():
     assert "gross_uptake" in left_breast(study_of(with_mass(60, 2), 2 * PLAIN), "thesis")["flag_codes"]
 
@@ -115,7 +125,8 @@ def test_counts_are_compared_only_where_their_rates_can_be():
     assert exposure_ratio(replace(first, acquired=first.acquired + timedelta(hours=1)), first) == pytest.approx(
         0.891, 1e-3
     )
-    assert exposure_ratio(*[replace(first, duration_s=None)] * 2) == 1
+    untimed = [replace(view_of(factor * PLAIN, seed=seed), duration_s=None) for seed, factor in enumerate((1, 1, 2))]
+    assert (exposure_ratio(*untimed[1:]), exposure_ratio(*untimed[:2])) == (1, None)
     for change in ({"duration_s": None}, {"are_counts": False}, {"camera": "x"}, {"acquired": datetime(2026, 1, 2)}):
         assert exposure_ratio(replace(first, **change), first) is None
 

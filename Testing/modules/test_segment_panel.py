@@ -175,12 +175,18 @@ def test_other_views_give_pairing_asymmetry_and_change_once_they_are_outlined(pa
 
 
 def test_the_effect_uses_bsgidetects_lesion_map_unless_told_not_to(panel):
+    from bsgi.core import Flag
     from bsgi_slicer.scene.display import add_heatmap
     from bsgi_slicer.scene.views import set_detection, set_heatmap
 
     volume, marked, tool = panel.logic.volume, disc(-40, 50, 14), panel.outline.tool
     set_heatmap(volume, "mean", add_heatmap(0.9 * marked, volume, "map", "", 1))
-    set_detection(volume, Detection(0.9, {}, 0, 0, lesion_maps={"mean": marked}, marks=(Mark(30, 20, 0.9),)))
+    set_detection(
+        volume,
+        Detection(
+            0.9, {}, 0, 0, (Flag("motion", "it moved"),), lesion_maps={"mean": marked}, marks=(Mark(30, 20, 0.9),)
+        ),
+    )
     tool.apply()
     assert lesions(panel)[1]["centre_row"] == pytest.approx(29.5, abs=0.6)
     tool.options.use_detection.checked = False

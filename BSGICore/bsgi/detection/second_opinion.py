@@ -18,7 +18,7 @@ LOCAL_RATIO, LOCAL_MM2 = 1.65, 700.0
 GROSS_RATIO = 1.5
 BLIND_MM2 = 100.0  # could hide a lesion of 11 mm
 _SKIN_MM, _WALL_MM = 8.0, 20.0
-_NOTICEABLE, _NOTICEABLE_MM2 = 1.25, 300.0
+_NOTICEABLE = 1.25, 300.0  # a ratio and its square millimetres
 _MISMATCH = 0.22  # standard deviation of the log ratio
 
 
@@ -37,19 +37,17 @@ def second_opinion(read: StudyView, lesion_map: np.ndarray | None) -> Iterator[F
     if np.count_nonzero(blind) * breast.grid.pixel_area >= BLIND_MM2:
         yield Flag("blind_area", f"a dead camera module hides the breast{size(blind)}: look for a lesion there")
     other = read.counterpart
-    if other and (mask := _asymmetry(breast, other)).any() and is_unexplained(mask):
-        ratio = breast.smooth[mask].mean() / other.smooth[mask].mean()
-        yield Flag("asymmetry", f"uptake is {ratio:.1f} times that of the other breast{size(mask)}")
-        return
-    if (
-        other
-        and _is_matched(breast, other, breast.region)
-        and not _outshines(breast, other, _NOTICEABLE, _NOTICEABLE_MM2).any()
-    ):  # as in most, which saves the search
-        return
-    for found in broad_uptake(breast):
-        around = breast.grid.grow(found.mask, 2 * _SKIN_MM)
-        if found.ratio >= GROSS_RATIO and is_unexplained(found.mask) and not _is_matched(breast, other, around):
+    if other and (mask := _asymmetry(breast, other)).any():
+        if other.by_rate and not breast.view.duration_s:
+            yield Flag("durations_assumed", "no duration is given: both breasts are taken as imaged for equally long")
+        if is_unexplained(mask):
+            ratio = breast.smooth[mask].mean() / other.smooth[mask].mean()
+            yield Flag("asymmetry", f"uptake is {ratio:.1f} times that of the other breast{size(mask)}")
+            return
+    if other and _is_matched(breast, other, breast.region) and not _outshines(breast, other, *_NOTICEABLE).any():
+        return  # as for most breasts, which saves the search
+    for found in broad_uptake(breast, GROSS_RATIO):
+        if is_unexplained(found.mask) and not _is_matched(breast, other, breast.grid.grow(found.mask, 2 * _SKIN_MM)):
             yield Flag("gross_uptake", f"uptake is {found.ratio:.1f} times that of its surroundings{size(found.mask)}")
             return
 

@@ -166,7 +166,7 @@ def set_detection(node: Node, detection: Detection | None) -> None:
         return
     record = {each.name: getattr(detection, each.name) for each in fields(detection)}
     record |= {"lesion_maps": list(detection.lesion_maps), "marks": [vars(mark) for mark in detection.marks]}
-    write_record(node, "Detection", plain(record))
+    write_record(node, "Detection", plain(record | flag_cells(detection.flags)))
 
 
 def detection_of(node: Node) -> Detection | None:
@@ -174,10 +174,12 @@ def detection_of(node: Node) -> Detection | None:
     if (record := read_record(node, "Detection")) is None:
         return None
     maps = {name: heatmap_of(node, name) for name in record["lesion_maps"]}
+    flags = stored_flags(record)
+    record.pop("flag_codes", None)
     return Detection(
         **record
         | {
-            "flags": tuple(record["flags"]),
+            "flags": flags,
             "marks": tuple(Mark(**mark) for mark in record["marks"]),
             "lesion_maps": {name: image_from_node(each).pixels for name, each in maps.items() if each},
         }

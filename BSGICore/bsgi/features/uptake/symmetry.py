@@ -1,7 +1,7 @@
 """What the other breast shows at each place of this one, in the same view."""
 
 from dataclasses import dataclass
-from math import exp
+from math import exp, isclose
 
 import numpy as np
 from PIL import Image
@@ -40,11 +40,15 @@ def counterpart(breast: Breast, other: Breast) -> Counterpart:
 
 
 def exposure_ratio(view: View, other: View) -> float | None:
-    """How many more counts `view` would have of the same uptake. Two views without a duration are taken as equal."""
+    """How many more counts `view` would have of the same uptake; None if that cannot be known.
+
+    Two views without a duration took equally long, unless both ran until they had the same counts.
+    """
     if not (view.are_counts and other.are_counts) or view.camera != other.camera:
         return None
     if not (view.duration_s and other.duration_s):
-        return None if view.duration_s or other.duration_s else 1.0
+        ran_to_counts = isclose(sum(view.counts_per_detector), sum(other.counts_per_detector), rel_tol=0.01)
+        return None if view.duration_s or other.duration_s or ran_to_counts else 1.0
     later_s = (view.acquired - other.acquired).total_seconds() if view.acquired and other.acquired else 0
     if abs(later_s) > _SAME_SITTING_S:
         return None
