@@ -67,3 +67,10 @@ def test_the_report_opens_with_the_cohort_and_speaks_of_biopsies_only_for_cancer
     assert ("biops" in words.casefold()) == is_cancer
     for text in (f"{label} positive", "53 (47.5 to 58.5)", "1 with no label", "1 refused", "23 rows of 23 patients"):
         assert text in words
+
+
+def test_a_folders_breasts_are_known_to_the_model_if_their_views_are(tmp_path):
+    rows = [{"patient": at + 1, "score": score, "label": at % 2} for at, score in enumerate(SCORES)]
+    write_table(tmp_path / "breasts.csv", rows)
+    write_table(tmp_path / "views.csv", [rows[0] | {"flag_codes": "seen_in_training"}, *rows[1:]])
+    assert bsgi.evaluate(tmp_path, resamples=100)["score"]["trained_on"]["rows"] == 1

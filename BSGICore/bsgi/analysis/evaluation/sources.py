@@ -38,8 +38,7 @@ def table_of_scores(sources: Sequence[TableSource], settings: EvaluationSettings
     for name, folder in list(folders.items())[1:]:
         other = join(table, read_table(folder / table.path.name), details=DETAILS[:-1]).column(scores[0])
         scores.append(column := f"{scores[0]} of {name}")
-        cells, headings = {**table.cells, column: other.texts(scores[0])}, {**table.headings, column: column}
-        table = replace(table, cells=cells, headings=headings)
+        table = _with_column(table, column, other.texts(scores[0]))
     return table, replace(settings, score=scores) if len(folders) > 1 else settings
 
 
@@ -56,4 +55,13 @@ def _scored_table(folder: Path) -> Table:
         {patient for patient, score in zip(each.texts("patient"), each.texts("score"), strict=True) if score}
         for each in (breasts, views)
     )
-    return breasts if in_breasts and 10 * len(in_views - in_breasts) <= len(in_views) else views
+    if not in_breasts or 10 * len(in_views - in_breasts) > len(in_views):
+        return views
+    flagged = zip(views.texts("patient"), views.cells.get("flag_codes", ()), strict=False)
+    seen = {patient for patient, codes in flagged if "seen_in_training" in codes}  # only her views say so
+    codes = ["seen_in_training" if patient in seen else "" for patient in breasts.texts("patient")]
+    return _with_column(breasts, "flag_codes", codes)
+
+
+def _with_column(table: Table, name: str, cells: Sequence[str]) -> Table:
+    return replace(table, cells={**table.cells, name: cells}, headings={**table.headings, name: name})
