@@ -138,6 +138,6 @@ def _differences(first: Detections, second: Detections) -> Figures:
             total = float(wholes.sum()) or math.nan
             difference += sign * parts.sum() / total
             influences += sign * (parts - wholes * parts.sum() / total) / total
-        patients = np.count_nonzero(one[1] + other[1])
-        figures[name] = z_test(difference, influences @ influences * patients / max(patients - 1, 1))
+        patients = int(np.count_nonzero(one[1] + other[1]))
+        figures[name] = z_test(difference, float(influences @ influences) * patients / max(patients - 1, 1))
     return figures
