@@ -28,17 +28,17 @@ def cells(path, *columns):
 
 def test_cases_hold_the_current_outlines_and_labels_but_nothing_personal(tmp_path):
     views = [view for patient in "PQRS" for view in visit(0, [A], patient=patient)]
-    columns = {"Label": ["", "", "", "benign"], "ER status": ["90%", "", "", ""], "Name": ["Jane Doe"] * 4}
+    columns = {"Label": ["", "", "", "benign"], "ER status": ["90%", "", "5%", ""], "Name": ["Jane Doe"] * 4}
     columns |= {"Diagnosis date": ["1970-03-04"] * 4, "dose_mbq": [300] * 4}
     out = analysed(write_series(tmp_path / "in", views, **columns), tmp_path / "out")
     sources = [row["source"] for row in list_views(out)]
     correct_outlines(out, sources[0], [disc(*A), disc(*B)])
     correct_outlines(out, sources[1], [])
     assert cells(out / "cases.csv", "patient", "label", "lesion_id", "outline", "ER status", "dose_mbq") == [
-        ("P", "1", "P-L1", "corrected", "90%", "300.0"),
-        ("P", "1", "P-L2", "corrected", "90%", "300.0"),
+        ("P", "1", "P-L1", "corrected", "", "300.0"),
+        ("P", "1", "P-L2", "corrected", "", "300.0"),  # the ER status may be either lesion's
         ("Q", "0", "", "corrected", "", "300.0"),
-        ("R", "", "R-L1", "automatic", "", "300.0"),
+        ("R", "", "R-L1", "automatic", "5%", "300.0"),
         ("S", "benign", "S-L1", "automatic", "", "300.0"),
     ]
     assert (read_mask(out / rows_of(out / "cases.csv")[1]["mask"], views[0]) == disc(*B)).all()

@@ -27,7 +27,9 @@ def write_visits(folder):
         for role, volume in zip(("pre", "post1", "post2"), exam.phases.volumes, strict=True):
             voxels = np.where(cured, pre, volume) if number else volume
             write_nrrd(folder / f"{number}/{role}.nrrd", np.roll(voxels, 2 * number, axis=2), geometry)
-        rows.append({"image": number, "patient": "P", "date": f"2026-0{number + 1}-01"})
+        rows.append(
+            {"image": number, "patient": "P", "date": f"2026-0{number + 1}-01", "label": 1, "left_malignant": 1}
+        )
     return write_rows(folder / "cases.csv", rows)
 
 
@@ -37,6 +39,8 @@ def test_a_mass_reads_baseline_smaller_gone_and_its_outline_can_be_corrected(tmp
     assert [row["change"] for row in rows] == ["baseline", "smaller", "gone"]
     assert float(rows[2]["volume_ml_change_percent"]) == -100
     assert float(rows[2]["uptake_at_site"]) < 0.2 * float(rows[0]["uptake_at_site"])
+    labels = {(row["side"], row["label"], row["left_malignant"]) for row in rows_of(out / "cases.csv")}
+    assert labels == {("L", "", "1"), ("R", "", "1")}, "a label that names no side is neither breast's"
 
     source = list_views(out)[1]["source"]
     opened = open_view(out, source, compare=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from bsgi.classifiers.screening import is_personal, names_a_label
 from bsgi.core.progress import Progress, silent
 from bsgi.core.registry import MODALITIES
+from bsgi.core.wording import sides_in
 from bsgi.errors import InputError
 from bsgi.reading import Entry, find_inputs
 from bsgi.reading.dce.exam import BY_USER
@@ -66,20 +67,21 @@ def with_exam(entry: Entry) -> Entry:
 
 def case_rows(record: "StudyRecord") -> Iterator[Row]:
     """A row for each outline, and one for each breast of an input that has none."""
+    modality = MODALITIES[record.modality]
     for entry, view in zip(record.entries(), record.views, strict=True):
         if entry.problem or not entry.paths or view["status"] == "refused":
             continue
         own = _image_cells(entry) | {"modality": record.modality, "outline": view.get("outline")}
         lesions = [row for row in record.lesions if row["source"] == entry.source]
         # Only a detector's label follows from the outlines. The others need pathology.
-        is_told = view.get("outline") in _USERS_OWN and MODALITIES[record.modality].task == "detector"
+        is_told = view.get("outline") in _USERS_OWN and modality.task == "detector"
         reviewed = int(bool(lesions)) if is_told else None
-        sides = [row["side"] for row in record.breasts] if MODALITIES[record.modality].is_large else []
+        sides = [row["side"] for row in record.breasts] if modality.is_large else []
         bare = [{"side": side} for side in sides or [entry.side] if all(row["side"] != side for row in lesions)]
         for each in (*lesions, *bare):
-            cells = own | _labels(entry.table_rows, each, lesions)
+            cells = own | _labels(entry.table_rows, each, lesions, len(sides), modality.task)
             cells |= {name: each[name] for name in ("mask", "lesion_id", "side", "outline") if name in each}
-            cells["label"] = reviewed if is_missing(cells.get("label", "")) else cells["label"]
+            cells["label"] = reviewed if is_missing(cells.get("label") or "") else cells["label"]
             yield cells
         if len(entry.paths) == 2 and cells["image"] == str(entry.paths[0]):
             yield cells | {"image": str(entry.paths[1]), "mask": None, "lesion_id": None}  # the second head
@@ -89,18 +91,23 @@ def _image_cells(entry: Entry) -> Row:
     return {"image": str(entry.paths[0]), **entry.corrections, **identity_cells(entry.identity), "view": entry.view}
 
 
-def _labels(rows: Sequence[Mapping[str, str]], outline: Row, lesions: Sequence[Row]) -> Row:
-    """The cells of the outline's own row of the user's table or, failing that, those on which its breast's agree."""
+def _labels(rows: Sequence[Mapping[str, str]], outline: Row, lesions: Sequence[Row], sides: int, task: str) -> Row:
+    """The cells of the user's table that are about this outline or breast. What may be another's is left blank."""
     own = [row for row in rows if row.get("lesion_id") and row["lesion_id"] == outline.get("lesion_id")]
-    if not own and len(rows) == len(lesions) and outline.get("outline") in ("given", "box"):
-        own = [rows[outline["rank"] - 1]]
-    if not own:
-        own = [row for row in rows if row.get("side", "") in ("", outline["side"]) or not outline["side"]]
-    cells = {name: "" for row in rows for name in row}
-    for name in cells:
-        texts = {row.get(name, "") for row in (rows if name in _LOCATING else own)}
-        cells[name] = texts.pop() if len(texts) == 1 else ""
-    return {"label" if name_key(name) == "label" else name: text for name, text in cells.items() if name not in _KEYS}
+    if not own and outline.get("outline") in ("given", "box"):
+        own = [rows[outline["rank"] - 1]] if len(rows) == len(lesions) else list(rows)
+    of_breast = own or [row for row in rows if sides < 2 or row.get("side") == outline["side"]]
+    is_alone = sum(each["side"] == outline["side"] for each in lesions) < 2
+    cells: Row = {}
+    for name in dict.fromkeys(name for row in rows for name in row if name not in _KEYS):
+        is_label = name_key(name) == "label"
+        if name in _LOCATING or name_key(name) in _ALSO_PASSED_ON or sides_in(name):
+            about = rows
+        else:  # a sonogram's label is a mass's, and the others' is the whole image's or breast's
+            about = of_breast if is_alone or (is_label and task != "ultrasound") else own
+        texts = {row.get(name, "") for row in about}
+        cells["label" if is_label else name] = texts.pop() if len(texts) == 1 else ""
+    return cells
 
 
 def cases_table(source: TableSource, progress: Progress = silent, jobs: int | None = 1) -> TableSource:
@@ -111,7 +118,7 @@ def cases_table(source: TableSource, progress: Progress = silent, jobs: int | No
         return folder / CASES_FILE
     rows = []
     for entry in map(for_cases_table, find_inputs([folder], progress=progress, jobs=jobs)):
-        cells = entry.table_rows[0] | _image_cells(entry) | _exam_cells(entry) if entry.paths else {}
+        cells = dict(entry.table_rows[0]) | _image_cells(entry) | _exam_cells(entry) if entry.paths else {}
         rows += [cells] if entry.exam else [cells | {"image": str(path)} for path in entry.paths]
     if not rows:
         raise InputError(f"{folder} holds neither a {CASES_FILE} nor images.")

@@ -139,10 +139,10 @@ def _view_result(found: Findings, visit: Visit) -> ViewResult:
 def _breast_image(found: Findings, visit: Visit) -> BreastImage | None:
     if not (found.measured and found.shown):
         return None
-    path, frame = _file(found, "-counts.nrrd", visit), found.measured.frame or ((), ())
+    path, (landmark, steps_mm) = _file(found, "-counts.nrrd", visit), found.measured.frame or ((), ())
     write_nrrd(visit.out / path, found.shown.projection(found.projection), found.view.geometry)
     tissue = found.measured.view.background_mean.value or found.measured.uptake.breast.level
-    return BreastImage(found.entry, path, tissue, *frame, normal=1.0)
+    return BreastImage(found.entry, path, tissue, landmark, steps_mm, normal=1.0)
 
 
 def _add_washout(findings: Sequence[Findings], related: Related) -> None:

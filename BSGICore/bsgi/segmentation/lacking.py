@@ -1,5 +1,6 @@
 """Why a lesion's measurement is blank. Names in backticks are columns with which a cases table can supply the fact."""
 
+from collections.abc import Mapping
 from math import isnan
 
 from bsgi.features.uptake.ratios import Uptake, mbq_minutes
@@ -16,7 +17,7 @@ def not_measured(uptake: Uptake, has_nipple: bool, has_depth: bool) -> str | Non
     conjugate = {"a second head": len(view.heads) == 2, "`thickness_mm`": view.thickness_mm} | pixel_size | counts
     if all(conjugate.values()):
         conjugate = {"a lesion that both heads see": has_depth}
-    needs = {
+    needs: dict[str, Mapping[str, object]] = {
         "a size in mm": pixel_size,
         "a ratio to background": {"normal tissue beside the outlines": uptake.has_background},
         "an interval": counts,

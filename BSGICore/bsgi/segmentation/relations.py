@@ -47,7 +47,8 @@ def relate(views: Iterable[Row], lesions: Iterable[Row]) -> Related:
     for row in rows:
         rows_of[row["source"]].append(row)
     breasts: dict[BreastKey, list[Scan]] = defaultdict(list)
-    tracks, gone = [], {}
+    tracks: list[Track] = []
+    gone: dict[Scan, int] = {}
     for visits in timelines(row for row in views if row.get("lesion_count") is not None):
         for side in "RL":
             scans = [
@@ -74,8 +75,8 @@ def breast_key(row: Row) -> BreastKey:
 def _scan(view: Row, visit: int, lesions: list[Row]) -> Scan:
     scan = Scan(view, visit)
     for row in lesions:
-        place = (row.get("behind_nipple_mm"), row.get("beside_midline_mm"))
-        scan.add(row, None if None in place else place, row["diameter_mm"])
+        depth = row.get("behind_nipple_mm")
+        scan.add(row, None if depth is None else (depth, row["beside_midline_mm"]), row["diameter_mm"])
     return scan
 
 

@@ -181,7 +181,7 @@ class CaseList(Section):
         following = self._following()  # now, since a reviewed case moves to the end of the doubtful ones
 
         def go_on() -> None:
-            if not job.error:
+            if job and not job.error:
                 self.attempt(lambda: self._go_to(following))
 
         self._come_back()
