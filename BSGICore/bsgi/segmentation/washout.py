@@ -34,7 +34,8 @@ def washout(early: Measurements, delayed: Measurements, mask: np.ndarray, centre
     (before, noise_before), (after, noise_after) = _net_rate(then, mask), _net_rate(now, moved)
     start, end = then.breast.view.acquired, now.breast.view.acquired
     if start and end and before > Z95 * noise_before:
-        decayed = exp(-DECAY_PER_S * (end - start).total_seconds()) * before
+        longer_s = (now.breast.view.duration_s or 0) - (then.breast.view.duration_s or 0)
+        decayed = exp(-DECAY_PER_S * ((end - start).total_seconds() + longer_s / 2)) * before  # from middle to middle
         percent = 100 * (1 - after / decayed)
         margin = 100 * Z95 * hypot(noise_after, after / before * noise_before) / decayed
     estimate = WithInterval(*map(known, (percent, percent - margin, percent + margin)))

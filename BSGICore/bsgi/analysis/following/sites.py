@@ -8,7 +8,6 @@ from statistics import median
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from bsgi.analysis.following.breasts import StoredScan
 from bsgi.cohorts import Journal
@@ -83,6 +82,8 @@ def _sample(mask: np.ndarray) -> np.ndarray:
 
 def _site(pixels: np.ndarray, unit: float, normal: float, frame: BreastFrame, places: np.ndarray) -> Site | None:
     """From the outline's mean where it lies, when nudged, and when moved aside."""
+    from scipy import ndimage  # checking a finished run needs no SciPy
+
     aside = np.diag(np.ptp(places, axis=0) + _SURROUND_MM)
     nudges = np.array(list(product(_NUDGES_MM, repeat=pixels.ndim)))
     moved = frame.index_of(places) + (frame.index_of(np.vstack([nudges, aside, -aside])) - frame.landmark)[:, None]
