@@ -101,7 +101,7 @@ class BSGIReceptorTest(SelfTest):
         training.cases.currentPath, training.targets.text = str(self.folder / "cases.csv"), "ER, subtype"
         training.covariates.text = "menopause"
         self.press(training, training.train_button)
-        self.assertEqual(training.results.rows[1][::2], ["   within sites", "Better than chance"])
+        self.assertEqual(training.results.rows[1][::2], ["  within sites", "Better than chance"])
 
         validation.cases.currentPath = str(self.folder / "outside.csv")
         self.assertFalse(validation.recalibrate_button.enabled)

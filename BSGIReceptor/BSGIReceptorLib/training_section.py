@@ -18,6 +18,8 @@ from bsgi_slicer.panels.section import Section, chosen_path, optional_path
 from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import Widget, choice, count, folder_picker, number, open_file, table_picker
 
+MOST_ROWS = 30
+
 
 class ClassifierTraining(Section):
     def __init__(self, panel: Panel) -> None:
@@ -44,7 +46,7 @@ class ClassifierTraining(Section):
         self.simulate_button = self.button(_("Simulated cohort"), tip, self._simulate)
         self.add("", self.simulate_button, tip)
         self.add_buttons(self.train_button, self.report_button)
-        self.results = ResultTable()
+        self.results = ResultTable(most_rows=MOST_ROWS)
         self.add("", self.results.widget, _("How each target did on patients that its model had not seen."))
 
     def _add_settings(self, more: Section) -> None:
@@ -167,7 +169,7 @@ def result_rows(metrics: dict[str, dict[str, Any]]) -> list[list[str]]:
             answer = _("Miscalibrated") if figures["miscalibrated"] else ""
             details += [(_("slope"), _estimate(figures, "calibration_slope"), answer)]
             details += [(_("intercept"), _estimate(figures, "calibration_intercept"), "")]
-        rows += [[f"   {name}", *cells] for name, *cells in details]
+        rows += [[f"  {name}", *cells] for name, *cells in details]
     return rows
 
 
@@ -175,4 +177,5 @@ def _estimate(figures: dict[str, Any], name: str = "auroc") -> str:
     if figures[name] is None:
         return ""
     low, high = figures[f"{name}_ci95"]
-    return f"{figures[name]:.2f}" + ("" if low is None else f" ({low:.2f} to {high:.2f})")
+    bounds = "" if low is None else f" ({low:.2f}{' to ' if low < 0 else '–'}{high:.2f})"
+    return f"{figures[name]:.2f}{bounds}"

@@ -12,7 +12,7 @@ from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path
 from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import open_file, table_picker
-from BSGIReceptorLib.training_section import listed, new_folder, result_rows
+from BSGIReceptorLib.training_section import MOST_ROWS, listed, new_folder, result_rows
 
 
 class OutsideValidation(Section):
@@ -38,7 +38,7 @@ class OutsideValidation(Section):
         self.recalibrate_button = self.button(_("Recalibrate"), tip, partial(self._validate, True))
         self.report_button = self.button(_("Validation report"), _("Open it in the browser."), self._open_report)
         self.add_buttons(self.validate_button, self.recalibrate_button, self.report_button)
-        self.results = ResultTable()
+        self.results = ResultTable(most_rows=MOST_ROWS)
         self.add("", self.results.widget, _("How each target did on these cases."))
 
     @property

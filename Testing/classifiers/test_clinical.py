@@ -8,6 +8,9 @@ import bsgi
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.training import ClassifierRecipe
 from bsgi.errors import InputError
+from bsgi.learning.folds import Split
+from bsgi.learning.validation import HeldOut
+from bsgi.learning.verdict import OWN, areas_in_folds, judge
 from bsgi.tables import read_table
 from builders.feature_tables import feature_columns, write_columns
 from builders.training import dataset_of, loaded, validated
@@ -50,6 +53,15 @@ def test_the_images_add_only_where_they_hold_a_signal(trained):
     assert subtype["clinical_only"]["outdone"] and subtype["clinical_only"]["auroc"] < 0.62
     assert er["clinical_only"]["auroc"] > 0.8 > 0.65 > er["imaging_only"]["auroc"]
     assert er["auroc"] > 0.8 and "For ER, the images were not shown to add" in trained[1].card.caveat
+
+
+def test_a_rival_that_falls_below_chance_is_not_outdone_by_noise():
+    data = dataset_of(feature_columns(200))
+    splits, noise = [Split(np.empty(0, int), np.arange(200))], data.x[:, :1]
+    scores = {OWN: noise[:, 0], "clinical_only": noise[:, 0] - data.labels}
+    in_folds = {name: areas_in_folds(data, splits, [own]) for name, own in scores.items()}
+    figures, _ = judge([HeldOut(data, None, noise, noise[:, 0], None, None, [], in_folds)])
+    assert figures["clinical_only"]["gain_ci95"][0] > 0 and not figures["clinical_only"]["outdone"]
 
 
 def test_tied_clinical_scores_are_not_held_against_the_clinical_model():

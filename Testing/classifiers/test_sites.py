@@ -112,7 +112,7 @@ def test_no_other_test_row_reaches_the_harmonisation_of_a_known_site():
     ("own", "in_sheet", "named", "expected"),
     [
         ({"Centre ID": [1, 2.0, "2"]}, {}, "", {"1", "2.0"}),
-        ({}, {"Manufacturer": ["GE", "ge", "Siemens"]}, "", {"GE", "Siemens"}),
+        ({}, {"MRI vendor": ["GE", "ge", "Siemens"]}, "", {"GE", "Siemens"}),
         (
             {"scanner": ["GE", "Dilon"]},
             {"hospital": ["a", "a", "b"]},

@@ -35,7 +35,7 @@ MODEL_FOLDER = "model"
 _WORDS = ("positive", "negative", "unlabelled")
 _SITE_NOTES = {
     "new_site": "are of a new site, which was harmonised from its own rows without their labels",
-    "site_unknown": "name no site, or a new one that could not be harmonised",
+    "site_unknown": "were not harmonised, which needs a table of features with 20 patients of a named site",
     "unsuitable": "were scored though the model cannot judge them",
 }
 

@@ -63,6 +63,9 @@ def judge_outside(
 
     as_scored = train_outcome(_AsScored(settings, own_cuts, False), rows, groups, name, run)
     as_scored.metrics["validation"] = "an outside cohort"
+    for part in as_scored.parts:
+        for figures in (part.metrics, part.figures.metrics):
+            figures.update(threshold=part.calibration.thresholds.cut_off, threshold_rule="fixed")
     fewest = min(min(part.metrics["positive_patients"], part.metrics["negative_patients"]) for part in as_scored.parts)
     obstacle, recalibrated = "", None
     if fewest < (needed := max(FEWEST_TO_RECALIBRATE, recipe_type.fewest_patients)):

@@ -12,11 +12,12 @@ from bsgi.tables.labels import value_key
 
 MAX_SITES = 200
 FROM_HEADERS = "scanner"  # the column that measuring the images adds
-_CENTRES = ("site", "centre", "center", "hospital", "institution", "institute", "clinic", "study_site", "clinical_site")
-_SCANNERS = ("scanner", "camera", "manufacturer", "vendor", "device", "machine", "scanner_manufacturer", "mri_scanner")
-_MODELS = ("manufacturer_model_name", "scanner_model", "camera_model", "station_name")
+_CENTRES = ("site", "centre", "center", "hospital", "institution", "institute", "clinic", "facility")
+_SCANNERS = ("scanner", "camera", "manufacturer", "vendor", "device", "machine", "batch")
+_MODELS = ("manufacturer_model", "scanner_model", "camera_model", "station")
 _IN_THE_BREAST = re.compile(r"\b(?:[ul][oi]q|quadrant|o.?clock|(?:upper|lower).(?:inner|outer)|\w*areolar|axilla\w*)\b")
-_ENDINGS = ("", "id", "name", "code", "no", "number", "type")
+_STARTS = "study|trial|clinical|medical|imaging|scan|acquisition|mri?|us|ultrasound|gamma|scanner|camera|equipment"
+_ENDINGS = "id|name|code|no|number|type|label"
 
 
 def with_sites(rows: TrainingSet, named: str) -> TrainingSet:
@@ -59,8 +60,8 @@ def site_headings(headings: list[str]) -> list[list[str]]:
     """Those with the usual names of a centre, and those of a scanner."""
 
     def named(*names: str) -> list[str]:
-        keys = {name_key(name) + ending for name in names for ending in _ENDINGS}
-        return [heading for heading in headings if name_key(heading) in keys]
+        pattern = f"({_STARTS})?({'|'.join(map(name_key, names))})({_ENDINGS})?"
+        return [heading for heading in headings if re.fullmatch(pattern, name_key(heading))]
 
     return [named(*_CENTRES), named(*_SCANNERS) or named(*_MODELS)]
 

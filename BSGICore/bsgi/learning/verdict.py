@@ -50,6 +50,7 @@ def judge(held: Sequence["HeldOut"]) -> tuple[Figures, np.ndarray]:
         )
         if name not in (OWN, SITE_ONLY):
             figures[name] |= _gain(in_folds[OWN].within_sites, theirs.within_sites, widening)
+            figures[name]["outdone"] &= figures["better_than_chance"]  # a rival may fall below 0.5 by bad luck
     if data.has_sites:
         figures["sites"] = [_site(held, name, widening) for name in sorted(set(data.sites), key=natural_order)]
     if held[0].site_left_out is not None:
