@@ -73,6 +73,7 @@ slicerMacroBuildScriptedModule(
     bsgi/classifiers/learner.py
     bsgi/classifiers/lesions.py
     bsgi/classifiers/model.py
+    bsgi/classifiers/model_sites.py
     bsgi/classifiers/provenance.py
     bsgi/classifiers/report.py
     bsgi/classifiers/screening.py

@@ -69,6 +69,9 @@ class ClassifierTraining(Section):
                 ("drop", _("Drop columns:"), _("Columns that must not become features.")),
             )
         }
+        unlisted = choice({"unknown": _("Have no label"), "negative": _("Are negative")})
+        tip = _("What to make of a breast that the label sheet does not list.")
+        self.unlisted = more.add(_("Unlisted breasts:"), unlisted, tip, "Unlisted")
         tip = _("The column of patient IDs, if it has an unusual name.")
         self.patient = more.add(_("Patient column:"), qt.QLineEdit(), tip, "PatientColumn")
         tip = _("The same, in the label sheet.")
@@ -121,6 +124,7 @@ class ClassifierTraining(Section):
             settings["preset"] = self.logic.preset
         chosen = {"recipe": self.recipe.currentData, "patient": self.patient.text.strip(), "seed": self.seed.value}
         chosen |= {"site": self.site.text.strip(), "labels_patient": self.sheet_patient.text.strip()}
+        chosen["unlisted"] = self.unlisted.currentData
         covariates = listed(self.covariates) if self.covariates.enabled else ()
         return settings | chosen | {"targets": listed(self.targets), "covariates": covariates}
 

@@ -1,22 +1,12 @@
-"""What one row that is to be scored says: its numbers and its site."""
+"""The numbers of one row that is to be scored, however they are written."""
 
-from collections.abc import Sequence
 
 import numpy as np
 
 from bsgi.classifiers.provenance import UNDEFINED
 from bsgi.errors import InputError
-from bsgi.learning.sites import FROM_HEADERS, site_headings, site_name
 from bsgi.tables.cases import Case
 from bsgi.tables.cells import decimal_marks, is_missing, name_key, readings
-
-
-def row_site(case: Case, columns: Sequence[str], scanner: str = "") -> str:
-    """From the columns that training used, or else from those with usual names. `scanner` is the header's."""
-    if scanner and not case.text(FROM_HEADERS):
-        case = Case(columns={**case.columns, FROM_HEADERS: scanner})
-    named = site_name([case.text(column) for column in columns])
-    return named or site_name([case.text(kind[0]) for kind in site_headings(list(case.columns)) if kind])
 
 
 def row_numbers(case: Case, names: list[str]) -> dict[str, float]:

@@ -1,18 +1,17 @@
 """A trained classifier of lesion features, with a probability for each of its targets."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bsgi.classifiers.cells import row_numbers, row_site
+from bsgi.classifiers.cells import row_numbers
 from bsgi.classifiers.covariates import Covariate
 from bsgi.classifiers.exams import exam_features, is_exam, needs_exam
-from bsgi.classifiers.harmony import Harmony, SiteCorrection
+from bsgi.classifiers.model_sites import NO_SITE, ModelSites, Site
 from bsgi.classifiers.provenance import NOT_MEASURED, row_settings
 from bsgi.classifiers.training_range import TrainingRange
 from bsgi.core.flags import Flag
@@ -20,10 +19,9 @@ from bsgi.errors import InputError
 from bsgi.features import FeatureSettings, require_same_settings
 from bsgi.features.settings import SETTINGS_COLUMN
 from bsgi.learning.examples import values_digest
-from bsgi.learning.sites import site_key
 from bsgi.models.card import ModelCard, chance_warning, outcomes_of
 from bsgi.models.estimators import Logit, Sigmoid, from_data
-from bsgi.models.model import Arrays, Model, Prediction, digest
+from bsgi.models.model import Arrays, Model, Prediction
 from bsgi.reading.modality import known_modality
 from bsgi.tables.cases import Case
 from bsgi.tables.cells import name_key
@@ -51,23 +49,6 @@ class Answer:
     better_than_chance: bool
 
 
-class Site(NamedTuple):
-    """Where a lesion was imaged. A site that training did not have may bring its own correction for each target."""
-
-    name: str = ""
-    corrections: Mapping[str, SiteCorrection] = {}
-
-
-NO_SITE = Site()
-
-
-@dataclass(frozen=True)
-class NewSiteCase(Case):
-    """A row from a site that was harmonised by the other rows of its table."""
-
-    site: Site = NO_SITE
-
-
 @dataclass(frozen=True, eq=False)
 class LesionValues:
     """A lesion's features and then its clinical variables, in the model's order, with what measuring them showed."""
@@ -90,11 +71,7 @@ class Classifier(Model[LesionValues]):
         self.estimators = {each["target"]: from_data(each["estimator"], arrays) for each in targets}
         self.classes: dict[str, list[str]] = card.parameters.get("classes", {})
         self.outcomes = outcomes_of(list(self.estimators), self.classes)
-        self.harmonies = {
-            each["target"]: Harmony.saved_in(arrays, f"sites{number}", each["sites"])
-            for number, each in enumerate(targets)
-            if "sites" in each
-        }
+        self.sites = ModelSites(card, arrays)
         self.range = TrainingRange.saved_in(arrays)
         record = card.input["feature_settings"]
         self.settings = FeatureSettings.from_record(record) if record else None
@@ -121,48 +98,21 @@ class Classifier(Model[LesionValues]):
                 flags.append(Flag("rare_category", f"few or no training patients had this {name}"))
             elif not covariate.knows(case.text(name)):
                 objections.append(f"no training patient had the {name} {case.text(name)!r}")
-        site = case.site if isinstance(case, NewSiteCase) else Site(self._site_of(case, scanner))
-        values = np.concatenate([measured.values, clinical])
-        return LesionValues(values, (*flags, *self._site_flags(site)), tuple(objections), site)
+        site, values = self.sites.site_of(case, scanner), np.concatenate([measured.values, clinical])
+        return LesionValues(values, (*flags, *self.sites.flags(site)), tuple(objections), site)
 
     def with_new_sites(self, cases: Sequence[Case]) -> list[Case]:
-        """The rows of one table. Those of a site that training did not have are harmonised from each other."""
-        members, sites = defaultdict(list), {}
-        names = [site_key(self._site_of(case)) for case in cases]
-        for name, case in zip(names, cases, strict=True):
-            if name and self._lacking(Site(name)) and not (self.settings and self._needs_measuring(case)):
-                with suppress(InputError):  # scoring the row will say why
-                    members[name].append((self.read(case).values, case.patient or case.row))
-        for name, rows in members.items():
-            x, patients = np.array([values for values, _ in rows]), [patient for _, patient in rows]
-            found = {target: self.harmonies[target].for_new_site(x, patients) for target in self._lacking(Site(name))}
-            if corrections := {target: own for target, own in found.items() if own}:
-                # A resumed run knows a row by its cells, so they must change when the other rows do.
-                sites[name] = (
-                    Site(self._site_of(cases[names.index(name)]), corrections),
-                    {"_site_rows": str(digest(x.tobytes()))},
-                )
-        return [
-            NewSiteCase(**vars(case) | {"columns": {**case.columns, **sites[name][1]}, "site": sites[name][0]})
-            if name in sites
-            else case
-            for name, case in zip(names, cases, strict=True)
-        ]
+        """Only rows that hold their features can help to harmonise a site. Scoring says why a row cannot be read."""
+
+        def values_of(case: Case) -> np.ndarray | None:
+            with suppress(InputError):
+                return None if self.settings and self._needs_measuring(case) else self.read(case).values
+            return None
+
+        return self.sites.adapted(cases, values_of)
 
     def at_sites_of(self, cases: Sequence[Case], arrays: Arrays) -> tuple[ModelCard, Arrays]:
-        sites = {case.site.name: case.site for case in self.with_new_sites(cases) if isinstance(case, NewSiteCase)}
-        targets = [dict(each) for each in self.card.parameters["targets"]]
-        for number, each in enumerate(targets):
-            if harmony := self.harmonies.get(target := each["target"]):
-                new = {
-                    site_key(name): site.corrections[target]
-                    for name, site in sites.items()
-                    if target in site.corrections
-                }
-                harmony = replace(harmony, sites={**harmony.sites, **new})
-                each["sites"], arrays = list(harmony.sites), {**arrays, **harmony.to_arrays(f"sites{number}")}
-        known = self.card.input | {"sites": [*self.card.input.get("sites", ()), *sorted(sites)]}
-        return replace(self.card, input=known, parameters=self.card.parameters | {"targets": targets}), arrays
+        return self.sites.with_sites_of(self.with_new_sites(cases), arrays)
 
     def digest(self, given: LesionValues) -> int:
         return values_digest(given.values)
@@ -244,33 +194,14 @@ class Classifier(Model[LesionValues]):
 
     def _probability(self, values: np.ndarray, site: Site, target: str) -> float:
         probability = self.estimators[target](self._harmonised(values, site, target)[None])
-        if (correction := self._correction(site, target)) and correction.offset:
+        if (correction := self.sites.correction(site, target)) and correction.offset:
             probability = Sigmoid(offset=correction.offset)(Logit()(probability))
         return float(probability[0])
 
     def _harmonised(self, values: np.ndarray, site: Site, target: str = "") -> np.ndarray:
         """The training range is on the first target's scale."""
-        correction = self._correction(site, target or next(iter(self.estimators)))
+        correction = self.sites.correction(site, target or next(iter(self.estimators)))
         return correction(values) if correction else values
-
-    def _correction(self, site: Site, target: str) -> SiteCorrection | None:
-        harmony = self.harmonies.get(target)
-        return (harmony.sites.get(site_key(site.name)) or site.corrections.get(target)) if harmony else None
-
-    def _lacking(self, site: Site) -> list[str]:
-        """The targets that were learnt from named sites, and have no correction for this one."""
-        return [target for target in self.harmonies if not self._correction(site, target)]
-
-    def _site_of(self, case: Case, scanner: str = "") -> str:
-        return row_site(case, self.card.input["site_columns"], scanner) if self.harmonies else ""
-
-    def _site_flags(self, site: Site) -> Iterator[Flag]:
-        if site.corrections:
-            yield Flag("new_site", "its site is new, and was harmonised as if its patients were like those in training")
-        elif site.name and self._lacking(site):
-            yield Flag("site_unknown", f"the site {site.name!r} is new, and its features were not harmonised")
-        elif not site.name and any(len(harmony.sites) > 1 for harmony in self.harmonies.values()):
-            yield Flag("site_unknown", "its site is not given, and the model allows for each site")
 
     def _needs_measuring(self, case: Case) -> bool:
         has_features = SETTINGS_COLUMN in case.columns or all(name in case.columns for name in self.features)

@@ -148,7 +148,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
     def rivals(self, data: Dataset) -> dict[str, Rival]:
         """The default learner on some of the columns. Many radiomic signatures turn out to be size."""
         everything = range(len(data.feature_names))
-        measured, columns = everything[: len(everything) - data.clinical_count], {}
+        measured, columns = everything[: len(everything) - data.clinical_count], dict[str, Sequence[int]]()
         if data.clinical_count:
             columns = {"clinical_only": everything[len(measured) :], "imaging_only": measured}
         if size := _size_column(data):
@@ -174,7 +174,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         }
 
     def export(self, card: ModelCard, results: Sequence[Validated], rows: TrainingSet) -> tuple[ModelCard, Arrays]:
-        arrays, targets, warnings = {}, [], list(card.warnings)
+        arrays, targets, warnings = dict[str, np.ndarray](), [], list(card.warnings)
         for number, result in enumerate(results):
             description, own_arrays = to_data(result.calibrated_step(), f"target{number}")
             targets.append({"target": (target := result.data.target), "estimator": description})

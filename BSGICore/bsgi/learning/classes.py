@@ -19,7 +19,7 @@ def classes_in(texts: Sequence[str], patients: Sequence[Hashable], fewest: int) 
     """
     from bsgi.statistics.delong import natural_order
 
-    members, spelt = defaultdict(set), {}
+    members, spelt = defaultdict(set), dict[str, str]()
     keys = {text: value_key(text) for text in dict.fromkeys(texts) if not is_missing(text)}
     for text, patient in zip(texts, patients, strict=True):
         if text in keys:

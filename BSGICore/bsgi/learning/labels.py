@@ -63,7 +63,7 @@ def with_labels(
     source = joined.sheet if joined else rows.table
     targets = targets or _targets(source, settings, usual)
     words = label_words(source, targets, settings.positive, settings.negative)
-    classes, notes, parsed = dict(rows.classes), [], {}
+    classes, notes, parsed = dict(rows.classes), [], dict[str, np.ndarray]()
     for target in targets:
         decided = _decided(source, target, settings)
         is_usual = any(source.find(name, f"{name} status") == target for name in usual)

@@ -123,7 +123,7 @@ def _key(card: ModelCard, target: str) -> str:
 def _is_miscalibrated(figures: Mapping[str, Any]) -> bool:
     """Whether the interval of the slope or of the intercept leaves out its ideal value."""
     ideals = {"calibration_slope_ci95": 1, "calibration_intercept_ci95": 0}
-    bounds = {ideal: figures.get(name) or (None,) for name, ideal in ideals.items()}
+    bounds: dict[int, list[Any]] = {ideal: figures.get(name) or [None] for name, ideal in ideals.items()}
     return any(None not in each and not each[0] <= ideal <= each[1] for ideal, each in bounds.items())
 
 

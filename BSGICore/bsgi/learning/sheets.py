@@ -18,7 +18,7 @@ def with_sheet_columns(
     needed = [*card.input["site_columns"], *(each["column"] for each in card.input["covariates"])]
     sheet = read_table(labels, expect=(*CASE_COLUMNS, *needed))
     if not any(table.find(name) or sheet.find(name) for name in card.input["site_columns"]):
-        needed += [kind[0] for kind in site_headings(sheet.columns) if kind]
+        needed += [kind[0] for kind in site_headings(tuple(sheet.columns)) if kind]
     if not (lacking := [name for name in needed if not table.find(name) and sheet.find(name)]):
         return table
     as_trained = (card.training["settings"][key] for key in ("patient", "labels_patient"))

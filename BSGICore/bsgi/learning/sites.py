@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 
 from bsgi.errors import InputError
 from bsgi.learning.examples import TrainingSet
@@ -56,7 +57,8 @@ def site_key(name: str) -> str:
     return " / ".join(value_key(" ".join(part.split())) for part in name.split(" / "))
 
 
-def site_headings(headings: list[str]) -> list[list[str]]:
+@lru_cache(maxsize=8)  # scoring asks for each row
+def site_headings(headings: tuple[str, ...]) -> list[list[str]]:
     """Those with the usual names of a centre, and those of a scanner."""
 
     def named(*names: str) -> list[str]:
@@ -71,7 +73,7 @@ def _usual_columns(rows: TrainingSet) -> list[Table]:
     headings = [*rows.table.columns, *(rows.joined.sheet.columns if rows.joined else ())]
     headings = [name for name in dict.fromkeys(headings) if name not in rows.outcomes]
     chosen, patients = [], len(set(rows.patients))
-    for kind in site_headings(headings):
+    for kind in site_headings(tuple(headings)):
         counted = [(_site_count(column, patients), column) for column in map(rows.column, kind)]
         count, column = max(counted, key=lambda pair: pair[0], default=(0, rows.table))
         chosen += [column] if count else []

@@ -137,7 +137,7 @@ def _permutation_test(held: Sequence["HeldOut"]) -> tuple[np.ndarray, float, flo
     AUROC varies more than they allow. How much more is seen under the permutations: with and without fitting again.
     """
 
-    def areas(each: "HeldOut") -> list[np.ndarray]:
+    def areas(each: "HeldOut") -> Sequence[np.ndarray]:
         permuted, strata = np.asarray(each.data.permuted), each.data.strata
         fixed = aurocs_within(permuted, each.raw[:, :1], strata)
         refitted = aurocs_within(permuted, each.raw[:, 1:], strata) if each.raw.shape[1] > 1 else fixed
