@@ -1,6 +1,5 @@
 """The numbers of one row that is to be scored, however they are written."""
 
-
 import numpy as np
 
 from bsgi.classifiers.provenance import UNDEFINED
