@@ -8,9 +8,12 @@ slicerMacroBuildScriptedModule(
     BSGIDetectLib/logic.py
     BSGIDetectLib/loss_plot.py
     BSGIDetectLib/mri_jobs.py
+    BSGIDetectLib/mri_lesion_section.py
+    BSGIDetectLib/mri_lesions.py
     BSGIDetectLib/mri_logic.py
     BSGIDetectLib/mri_results.py
     BSGIDetectLib/mri_section.py
+    BSGIDetectLib/mri_segments.py
     BSGIDetectLib/mri_self_test.py
     BSGIDetectLib/mri_training.py
     BSGIDetectLib/results.py

@@ -1,25 +1,26 @@
 """The MRI section's work in the job process. Imports nothing of Slicer."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bsgi.core import Progress, Update, silent
+from bsgi.core import Progress, Update, has_flag, silent
 from bsgi.models import ChosenModel, ModelCard
-from bsgi.mri import compact, examine, find_exam, load_phases
+from bsgi.mri import EnhancingRegion, FTVThresholds, compact, examine, find_exam, load_phases
 from bsgi.reading import Exam, Geometry
 
 
 @dataclass(frozen=True, eq=False)
 class MappedExam:
-    """Arrays by name, the regions as (box, mask within it), and what the panel shows of them."""
+    """Arrays by name, the regions, and what the panel shows of them."""
 
     geometry: Geometry
     volumes: dict[str, np.ndarray]
     projection: np.ndarray
-    regions: list[tuple[tuple[slice, ...], np.ndarray]]
+    regions: list[EnhancingRegion]
+    unexplained: list[EnhancingRegion]
     record: dict[str, Any]
 
 
@@ -29,30 +30,43 @@ def find(folder: Path, progress: Progress = silent) -> Exam:
 
 
 def map_and_score(
-    exam: Exam, model: str, correct_motion: bool, allow_unsuitable: bool, progress: Progress = silent
+    exam: Exam,
+    model: str,
+    correct_motion: bool,
+    allow_unsuitable: bool,
+    ftv: dict[str, float],
+    progress: Progress = silent,
 ) -> MappedExam:
     chosen = ChosenModel.find(model).load() if model else None
     progress(Update("Reading the exam", 0, 0))
     found = examine(
-        load_phases(exam), chosen, correct_motion=correct_motion, allow_unsuitable=allow_unsuitable, progress=progress
+        load_phases(exam),
+        chosen,
+        thresholds=FTVThresholds(**ftv),
+        correct_motion=correct_motion,
+        allow_unsuitable=allow_unsuitable,
+        progress=progress,
     )
-    phases = found.mapped.phases
-    volumes = {"pre": phases.pre, "post1": phases.post1, "post2": phases.post2, **found.volumes()}
+    mapped, phases = found.mapped, found.mapped.phases
+    acquired = {"pre": phases.pre} | {f"post{number}": post for number, post in enumerate(phases.posts, 1)}
+    notes = [
+        *found.flags,
+        *(f"{breast.side}: {note}".lstrip(": ") for breast in mapped.breasts for note in breast.notes),
+    ]
     record = {
         "breasts": found.breast_rows(),
-        "regions": [dict(region) for region in found.mapped.measurements],
-        "notes": [found.objection, *found.flags] if found.objection else found.flags,
+        "regions": mapped.measurements,
+        "notes": [found.objection, *notes] if found.objection else notes,
         "caveat": chosen.card.caveat if chosen and found.scores else "",
         "model_checksum": chosen.card.checksum if chosen else "",
+        "phases": list(acquired),
+        "seconds": phases.seconds,
+        "sides": asdict(mapped.anatomy.sides(phases)),
+        "ftv": asdict(mapped.thresholds),
+        "is_resampled": has_flag(phases.flags, "phase_resampled"),
     }
-    regions = [(region.box, region.inside) for region in found.mapped.regions]
-    return MappedExam(
-        phases.geometry,
-        {name: compact(volume) for name, volume in volumes.items()},
-        found.projection(),
-        regions,
-        record,
-    )
+    volumes = {name: compact(volume) for name, volume in (acquired | found.volumes()).items()}
+    return MappedExam(phases.geometry, volumes, found.projection(), mapped.regions, mapped.unexplained, record)
 
 
 def train(*arguments: Any, progress: Progress = silent, **keywords: Any) -> tuple[ModelCard, list[str]]:

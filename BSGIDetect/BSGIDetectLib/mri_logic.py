@@ -15,8 +15,9 @@ from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene import display
 from bsgi_slicer.scene.hierarchy import file_in_study, file_under, remove_node
 from bsgi_slicer.scene.records import Node, Parameters, read_record, write_record
-from bsgi_slicer.scene.segments import add_segment, add_segmentation
+from bsgi_slicer.scene.segments import add_segmentation
 from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, image_from_node, with_trusted_spacing
+from BSGIDetectLib.mri_segments import write_region
 
 if TYPE_CHECKING:
     from bsgi.reading import Exam
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 # The colour bar's title and top, for the maps that are laid over the first post-contrast phase.
 _OVERLAYS = {"percent_enhancement": ("%", 250), "signal_enhancement_ratio": ("SER", 2), "heatmap": ("Score", 1)}
+_MASKS = ("breasts", "gland", "searched")
+_UNEXPLAINED_COLOUR = (1.0, 0.57, 0.0)
 _ROLE = "BSGI.MRI."
 
 
@@ -42,8 +45,19 @@ class MRILogic:
         return read_record(self.volume, "MRI", {}) if self.volume else {}
 
     def node(self, name: str) -> Node | None:
-        """A map by its name, such as `kinetics`, or the segmentation, `regions`."""
-        return self.volume.GetNodeReference(_ROLE + name) if self.volume else None
+        """A phase or map by its name, such as `kinetics`; the segmentation, `regions`; or the `box` in use."""
+        return self.volume if name == "post1" or not self.volume else self.volume.GetNodeReference(_ROLE + name)
+
+    def use_regions(self, segmentation: Node | None) -> None:
+        """Take this segmentation's segments as the result's lesions."""
+        self._refer("regions", segmentation)
+
+    def use_box(self, box: Node | None) -> None:
+        self._refer("box", box)
+
+    def _refer(self, name: str, node: Node | None) -> None:
+        assert self.volume
+        self.volume.SetNodeReferenceID(_ROLE + name, node.GetID() if node else None)
 
     def start_finding(self, folder: Path) -> Job:
         """The job's result is the folder's `Exam`."""
@@ -56,14 +70,15 @@ class MRILogic:
         side: str = "",
         correct_motion: bool = False,
         allow_unsuitable: bool = False,
+        ftv: dict[str, float] | None = None,
     ) -> Job:
         """Map an exam, or three volumes in the scene. The job's result is the first post-contrast volume."""
-        exam, given = (_exam_of_nodes(source), source[1]) if isinstance(source, Sequence) else (source, None)
+        exam, given = (_exam_of_nodes(source), list(source)) if isinstance(source, Sequence) else (source, [])
         if exam.problem:
             raise InputError(exam.problem)
-        arguments = (replace(exam, given_side=side), model, correct_motion, allow_unsuitable)
+        arguments = (replace(exam, given_side=side), model, correct_motion, allow_unsuitable, ftv or {})
         job = start_job("BSGIDetectLib.mri_jobs:map_and_score", *arguments)
-        return job.then(lambda mapped: self._add(mapped, exam, given, has_phases=bool(given) and not correct_motion))
+        return job.then(lambda mapped: self._add(mapped, exam, given, correct_motion))
 
     def start_training(
         self, cases: Path, out: Path, labels: Path | None = None, start: str = "", **settings: Any
@@ -77,8 +92,8 @@ class MRILogic:
         )
 
     def show(self, name: str = "kinetics") -> None:
-        """Colour maps lie over the first post-contrast phase, and the others are shown alone."""
-        if (node := self.node(name)) and name != "kinetics" and name not in _OVERLAYS:
+        """Colour maps and masks lie over the first post-contrast phase, and the others are shown alone."""
+        if (node := self.node(name)) and name not in ("kinetics", *_OVERLAYS, *_MASKS):
             display.show_volume(node)
         elif self.volume:
             display.show_volume(self.volume, node)
@@ -91,9 +106,12 @@ class MRILogic:
         for view in slicer.util.getNodesByClass("vtkMRMLSliceNode"):
             view.JumpSliceByOffsetting(*to_world)
 
-    def _add(self, mapped: "MappedExam", exam: "Exam", given: Node | None, has_phases: bool) -> Node:
+    def _add(self, mapped: "MappedExam", exam: "Exam", chosen: list[Node], correct_motion: bool) -> Node:
         from bsgi.reading import Image
 
+        given = chosen[1] if chosen else None
+        is_as_given = bool(chosen) and not correct_motion and not mapped.record["is_resampled"]
+        own = {"post1": given} | ({"pre": chosen[0], "post2": chosen[2]} if is_as_given else {})
         identity = [exam.source, exam.study, *(phase.key for phase in exam.choice.found)]
         name = given.GetName() if given else exam.patient or Path(exam.source).name
         if given and not slicer.mrmlScene.IsNodePresent(given):
@@ -106,12 +124,13 @@ class MRILogic:
         for key in read_record(volume, "MRI", {}).get("maps", []):  # outlines stay: the user may have edited them
             if earlier := volume.GetNodeReference(_ROLE + key):
                 remove_node(earlier)
-        skipped = ("post1", "pre", "post2") if has_phases else ("post1",)
-        nodes = {key: _add_map(key, array, volume, name) for key, array in mapped.volumes.items() if key not in skipped}
+        nodes = {key: _add_map(key, array, volume, name) for key, array in mapped.volumes.items() if key not in own}
         nodes["projection"] = add_volume(mapped.projection, mapped.geometry, f"{name} projection")
         file_under(nodes["projection"], volume)
-        for key, node in (nodes | {"regions": _add_regions(mapped, volume, name)}).items():
-            volume.SetNodeReferenceID(_ROLE + key, node.GetID())
+        if mapped.unexplained:
+            nodes["unexplained"] = _add_unexplained(mapped, volume, name)
+        for key, node in (own | nodes | {"regions": _add_regions(mapped, volume, name), "box": None}).items():
+            volume.SetNodeReferenceID(_ROLE + key, node.GetID() if node and key != "post1" else None)
         write_record(volume, "MRI", mapped.record | {"identity": identity, "maps": list(nodes)})
         self._parameters.set("Modality", "mri")
         self._parameters.set_reference("MRIResult", volume)
@@ -134,7 +153,7 @@ def _add_map(key: str, values: np.ndarray, volume: Node, exam_name: str) -> Node
         return display.add_heatmap(values, volume, name, *_OVERLAYS[key])
     node = add_volume_like(values, volume, name)
     file_under(node, volume)
-    if key == "kinetics":
+    if key in ("kinetics", *_MASKS):
         shown = node.GetDisplayNode()
         shown.SetAndObserveColorNodeID(_kinetic_colours().GetID())
         shown.SetInterpolate(False)  # between two classes there is no third
@@ -164,8 +183,18 @@ def _kinetic_colours() -> Node:
 def _add_regions(mapped: "MappedExam", volume: Node, name: str) -> Node:
     segmentation = add_segmentation(volume, f"{name} regions")
     segmentation.GetDisplayNode().SetVisibility2DFill(False)
-    for (box, inside), row in zip(mapped.regions, mapped.record["regions"], strict=True):
-        mask = np.zeros(mapped.volumes["post1"].shape, bool)
-        mask[box] = inside
-        add_segment(segmentation, volume, mask, _("Region {rank} {side}").format(**row).strip())
+    outlines = {}  # by these, an outline that the user has not touched is known again
+    for region, row in zip(mapped.regions, mapped.record["regions"], strict=True):
+        segment = segmentation.GetSegmentation().AddEmptySegment("", _("Region {rank} {side}").format(**row).strip())
+        write_region(segmentation, segment, volume, region)
+        outlines[segment] = region.checksum
+    write_record(segmentation, "MRIAutomatic", outlines)
+    return segmentation
+
+
+def _add_unexplained(mapped: "MappedExam", volume: Node, name: str) -> Node:
+    segmentation = add_segmentation(volume, f"{name} unexplained")
+    for region in mapped.unexplained:
+        segment = segmentation.GetSegmentation().AddEmptySegment("", _("Unexplained enhancement"), _UNEXPLAINED_COLOUR)
+        write_region(segmentation, segment, volume, region)
     return segmentation

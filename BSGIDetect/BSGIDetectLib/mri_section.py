@@ -10,6 +10,7 @@ from bsgi_slicer.panels.models import ModelChooser
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path
 from bsgi_slicer.panels.widgets import Note, choice, folder_picker, node_selector
+from BSGIDetectLib.mri_lesion_section import MRILesionControls
 from BSGIDetectLib.mri_logic import MRILogic
 from BSGIDetectLib.mri_results import MRIResults
 from BSGIDetectLib.mri_training import MRITraining
@@ -45,6 +46,8 @@ class MRISection(Section):
         self.map_button = self.button(_("Map"), _("Make the maps and rank the enhancing regions."), self._map)
         self.add_buttons(self.find_button, self.map_button)
         self.results = MRIResults(self, self.mri)
+        self.given = MRILesionControls(self, self.mri, self.results)
+        self.results.add_plot()
         self.training = MRITraining(self)
 
     def _add_settings(self, more: Section) -> None:
@@ -67,6 +70,7 @@ class MRISection(Section):
         self.find_button.enabled = not self.status.busy
         self.map_button.enabled = not self.status.busy and (self.exam is not None or not from_folder)
         self.results.refresh()
+        self.given.refresh()
         if self.mri.record.get("regions") and (self.exam is None or self.exam is self._mapped):
             self.suggest(self.results.measure_button)
         else:
@@ -107,7 +111,7 @@ class MRISection(Section):
         if self.scoring.checked:
             self.chooser.card()  # says what is wrong with the model before the work starts
         model = self.chooser.model if self.scoring.checked else ""
-        settings = (model, self.side.currentData, self.motion.checked, self.allow.checked)
+        settings = (model, self.side.currentData, self.motion.checked, self.allow.checked, self.given.thresholds)
         self._mapped = self.exam
         self.status.run(
             lambda: self.mri.start_mapping(source, *settings).on_done(lambda _volume: self.results.show_first())

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 import slicer
 
+from bsgi.errors import InputError
 from bsgi_slicer.scene.segments import segment_masks
 from bsgi_slicer.scene.volumes import add_volume
 from bsgi_slicer.self_test import SelfTest
+from BSGIDetectLib.mri_segments import world_at
 
 
 class BSGIDetectMRITest(SelfTest):
@@ -82,6 +84,40 @@ class BSGIDetectMRITest(SelfTest):
         self.assertIs(section.mri.volume, nodes[1])
         self.press(section, section.results.measure_button)
         self.assertIs(slicer.util.getModuleWidget("BSGIReceptor").logic.segmentation, section.mri.node("regions"))
+
+    def test_a_click_a_box_and_an_edit_give_the_lesion(self) -> None:
+        exam, section = self._save_exam("pre", "post1", "post2"), self._find()
+        self.press(section, section.map_button)
+        mri, given, voxels = section.mri, section.given, np.argwhere(exam.lesions["R"])
+        found, count = mri.record["regions"][0]["ftv_ml"], len(mri.record["regions"])
+        given.use_points([world_at(mri.volume, voxels.mean(axis=0))])
+        self.assertEqual(segment_masks(mri.node("regions"), mri.volume)[0][0], "Lesion 1")
+        self.assertEqual(len(mri.record["regions"]), count)
+        self.assertAlmostEqual(mri.record["regions"][0]["ftv_ml"], found, delta=0.1 * found)
+
+        first, last = voxels.min(axis=0) - 2, voxels.max(axis=0) + 2
+        given.use_points([world_at(mri.volume, corner) for corner in (first, last)])
+        corners = " ".join(map(str, [*first[::-1], *last[::-1]]))
+        (self.folder / "box.csv").write_text(f"image,box\nexam,{corners}\n", "utf-8")
+        self.assertEqual(self.command("analyze", self.folder / "box.csv", "--out", self.folder / "out"), 0)
+        whole = float(self.rows(self.folder / "out/lesions.csv")[0]["ftv_ml"])
+        self.save_and_reload()
+        self.assertAlmostEqual(mri.record["regions"][0]["ftv_ml"], whole, places=4)
+
+        regions = mri.node("regions")
+        half = segment_masks(regions, mri.volume)[0][1]
+        half[round(voxels[:, 0].mean()) :] = False
+        segment = regions.GetSegmentation().GetNthSegmentID(0)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(half.astype(np.uint8), regions, segment, mri.volume)
+        slicer.app.processEvents()
+        edited = mri.record["regions"][0]["ftv_ml"]
+        self.assertLess(edited, 0.7 * whole)
+        self.assertIn(f"Right: FTV {edited:.1f} ml", section.results.summary.text)
+        section.parameters.set("MRIFTVEnhancement", 900)
+        slicer.app.processEvents()
+        self.assertEqual(mri.record["regions"][0]["ftv_ml"], 0)
+        with self.assertRaisesRegex(InputError, "outside the exam"):
+            given.use_points([[1e4, 0, 0]])
 
     def _save_exam(self, *names: str) -> Any:
         from bsgi.reading import write_nrrd

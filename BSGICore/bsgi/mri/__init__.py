@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from bsgi.core.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from bsgi.mri.anatomy.breasts import Sides as Sides
     from bsgi.mri.examination import examine as examine
     from bsgi.mri.finding import find_exam as find_exam
     from bsgi.mri.learning.recipes import MRISettings as MRISettings

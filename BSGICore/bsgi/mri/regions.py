@@ -1,5 +1,6 @@
 """Enhancing regions, and how one is outlined: by the search, in the user's box, or round the user's click."""
 
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -47,6 +48,21 @@ class EnhancingRegion:
         mask[shifted(self.box, [-part.start for part in window])] = self.inside
         return mask
 
+    def moved(self, offsets: Sequence[int]) -> "EnhancingRegion":
+        return replace(self, box=shifted(self.box, offsets))
+
+    def overlap(self, other: "EnhancingRegion") -> float:
+        """The share of the smaller of the two that lies in both."""
+        both = tuple(
+            slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(self.box, other.box, strict=True)
+        )
+        return float(np.sum(self.within(both) & other.within(both)) / min(self.inside.sum(), other.inside.sum()))
+
+    @property
+    def checksum(self) -> int:
+        """Of its voxels, whatever its box."""
+        return zlib.crc32((np.argwhere(self.inside) + [part.start for part in self.box]).astype("<i4").tobytes())
+
     def values(self, volume: np.ndarray) -> np.ndarray:
         return volume[self.box][self.inside]
 
@@ -69,7 +85,7 @@ def cores(piece: EnhancingRegion, rise: Enhancement, background: float) -> Itera
     """The parts of a piece that stand out from the `background` rise, each with the level of its edge."""
     level = _edge_level(float(np.quantile(piece.values(rise.amount), 0.99)), background)
     for core in thick_pieces(piece.inside & (rise.amount[piece.box] >= level), rise.spacing) or [None]:
-        yield (replace(core, box=shifted(core.box, [part.start for part in piece.box])) if core else piece), level
+        yield (core.moved([part.start for part in piece.box]) if core else piece), level
 
 
 def _edge_level(peak: float, background: float = 0) -> float:

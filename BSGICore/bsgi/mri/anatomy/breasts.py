@@ -1,5 +1,6 @@
 """Put the outline, the chest and the tissues together into a mask of each breast, and judge whether it is plausible."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,20 @@ UNKNOWN_SIDE = Flag("side_unknown", "one breast is imaged and its side is unknow
 WALL_SEARCHED_MM = 12  # a tumour may grow into the muscle
 _FARTHEST_FROM_MOUND_MM = 60
 _FARTHEST_BEHIND_STERNUM_MM = 60
+
+
+@dataclass(frozen=True)
+class Sides:
+    """Tells which breast a point in LPS lies in: the `only` one imaged, or by the plane between the two."""
+
+    only: str
+    midline: Sequence[float] = ()  # a point of the plane
+    leftward: Sequence[float] = ()  # its normal
+
+    def of(self, point: Sequence[float] | np.ndarray) -> str:
+        if not self.midline:
+            return self.only
+        return "L" if np.subtract(point, self.midline) @ self.leftward > 0 else "R"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +72,15 @@ class Anatomy:
             else {"L": columns > self.midline, "R": columns <= self.midline}
         )
 
+    def sides(self, phases: Phases) -> Sides:
+        if self.midline is None:
+            return Sides(phases.side)
+        geometry = phases.coarse.geometry
+        return Sides("", point_mm((0, 0, self.midline), geometry).tolist(), steps_mm(geometry)[2].tolist())
+
     def side_at(self, index: np.ndarray, phases: Phases) -> str:
         """Of a place on the exam's grid."""
-        if self.midline is None:
-            return phases.side
-        midline = point_mm((0, 0, self.midline), phases.coarse.geometry)
-        return "L" if (point_mm(index, phases.geometry) - midline) @ steps_mm(phases.coarse.geometry)[2] > 0 else "R"
+        return self.sides(phases).of(point_mm(index, phases.geometry))
 
 
 def find_anatomy(phases: Phases) -> Anatomy:
