@@ -19,6 +19,7 @@ from BSGIDetectLib.mri_segments import read_region, voxel_at, world_at, write_re
 if TYPE_CHECKING:
     from bsgi.mri import EnhancingRegion, Phases
 
+_COLOUR = (0.0, 0.9, 1.0)
 _SAME_LESION = 0.5  # the share of the smaller of two outlines that lies in the other
 
 
@@ -128,21 +129,22 @@ class MRILesions:
         return read_record(segmentation, "MRIBoxes", {}) if (segmentation := self._mri.node("regions")) else {}
 
     def _put(self, region: "EnhancingRegion", segment: str = "") -> str:
-        """As the first segment, in place of BSGI's own outline of the same lesion."""
+        """As the first segment, in place of any outline of the same lesion that the user has not edited."""
         volume, segmentation = self._mri.volume, self._mri.node("regions")
         assert volume
         if not segmentation or segmentation.GetTransformNodeID() != volume.GetTransformNodeID():
             self._mri.use_regions(segmentation := add_segmentation(volume, unused_name(_("Lesions"))))
         segments, own = segmentation.GetSegmentation(), read_record(segmentation, "MRIAutomatic", {})
         for other, outline in self._regions().items():
-            if own.get(other) == outline.checksum and region.overlap(outline) > _SAME_LESION:
+            if other != segment and own.get(other) == outline.checksum and region.overlap(outline) > _SAME_LESION:
                 segments.RemoveSegment(other)
         if not segments.GetSegment(segment):
             taken = {segments.GetSegment(each).GetName() for each in segments.GetSegmentIDs()}
             names = (_("Lesion {number}").format(number=number) for number in itertools.count(1))
-            segment = segments.AddEmptySegment("", next(name for name in names if name not in taken))
+            segment = segments.AddEmptySegment("", next(name for name in names if name not in taken), _COLOUR)
             segments.SetSegmentIndex(segment, 0)
         write_region(segmentation, segment, volume, region)
+        write_record(segmentation, "MRIAutomatic", own | {segment: region.checksum})
         box = region.given_box and {"box": [[p.start, p.stop] for p in region.given_box], "outline": region.checksum}
         write_record(segmentation, "MRIBoxes", self._boxes() | {segment: box})
         return segment

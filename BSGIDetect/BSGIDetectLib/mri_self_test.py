@@ -97,6 +97,7 @@ class BSGIDetectMRITest(SelfTest):
 
         first, last = voxels.min(axis=0) - 2, voxels.max(axis=0) + 2
         given.use_points([world_at(mri.volume, corner) for corner in (first, last)])
+        self.assertEqual(len(mri.record["regions"]), count)
         corners = " ".join(map(str, [*first[::-1], *last[::-1]]))
         (self.folder / "box.csv").write_text(f"image,box\nexam,{corners}\n", "utf-8")
         self.assertEqual(self.command("analyze", self.folder / "box.csv", "--out", self.folder / "out"), 0)

@@ -44,6 +44,8 @@ def tissue_shares(path):
 def map_exam_of(shares, seed, lesions=3):
     """Contrast, shading and noise are drawn by lot. One exam in four lacks fat suppression, and one a chest."""
     rng = np.random.default_rng(seed)
+    if not (has_chest := seed % 4 != 2):  # the map as it is, with air all round it
+        shares = {name: np.pad(share, ((12, 12), (0, 20), (4, 4))) for name, share in shares.items()}
     shape = shares["fat"].shape
     points = np.ix_(*(VOXEL_MM * np.arange(length, dtype=np.float32) for length in shape))
     is_suppressed, bpe = seed % 4 != 1, rng.uniform(0.08, 0.45)
@@ -52,7 +54,7 @@ def map_exam_of(shares, seed, lesions=3):
     curves = {"fat": fat, "gland": gland, "transition": (fat + gland) / 2}
     curves |= {"skin": _curve(rng.uniform(70, 110), 0.2, 0.1), "muscle": _curve(rng.uniform(75, 105), 0.12, 0.05)}
     signal = sum(shares[name] * curve[:, None, None, None] for name, curve in curves.items())
-    if seed % 4 != 2:
+    if has_chest:
         _add_chest(signal, shares, points, curves["muscle"], rng)
     breast = sum(share for name, share in shares.items() if name != "muscle") >= 0.5
     masks = _add_lesions(signal, breast, points, lesions, rng)
@@ -94,3 +96,7 @@ def _add_lesions(signal, breast, points, count, rng):
 
 def _ball(points, centre, radii):
     return sum(((axis - float(c)) / float(r)) ** 2 for axis, c, r in zip(points, centre, radii, strict=True)) < 1
+
+
+def dice(found, truth):
+    return 2 * np.count_nonzero(found & truth) / (np.count_nonzero(found) + np.count_nonzero(truth))

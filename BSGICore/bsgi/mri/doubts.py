@@ -11,13 +11,16 @@ CANNOT_TELL = "cannot tell"
 UNEXPLAINED = Flag(
     "unexplained_enhancement", "strong enhancement lies where no lesion was looked for, and is not the heart or liver"
 )
+SCATTERED = Flag(
+    "scattered_enhancement", "no mass was found, but strong, thin enhancement may be a rim or non-mass lesion"
+)
 IMPLAUSIBLE = Flag("implausible_anatomy", "the outline that was found is not that of a breast")
 CUT_OFF = Flag("breast_cut_off", "much of the breast lies outside the image")
 TOO_NOISY = Flag("too_noisy", "noise or movement could hide a lesion")
 _HIDE_A_LESION = (LITTLE_ENHANCEMENT.code, "thin_slab", "gap_between_slabs", "phases_in_doubt")
 _LARGEST_BREAST_ML = 6000
 _ROUGHEST_SKIN_MM = 6  # the usual step in its slope from one coarse voxel to the next
-_WIDEST_CUT = 0.6  # of the breast's widest section in that direction
+_WIDEST_CONTRAST = 25  # between gland and fat
 _MOST_NOISE = 0.25  # of the gland's signal, in the smoothed rise
 
 
@@ -29,13 +32,8 @@ def anatomy_doubts(phases: Phases, anatomy: Anatomy, columns: np.ndarray) -> lis
     over_mound = anatomy.mounds.any(axis=1) & columns
     bends = np.abs(np.gradient(np.gradient(anatomy.outline.skin, axis=0), axis=0))[over_mound]
     is_rough = over_mound.any() and np.median(bends) > _ROUGHEST_SKIN_MM
-    return [IMPLAUSIBLE] if volume_ml > _LARGEST_BREAST_ML or is_rough else []
-
-
-def is_cut_off(anatomy: Anatomy, columns: np.ndarray) -> bool:
-    mound = anatomy.mounds & columns
-    sections = [mound.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
-    return any(max(areas[0], areas[-1]) > _WIDEST_CUT * areas.max() for areas in sections)
+    holds_air = not 1 / _WIDEST_CONTRAST < anatomy.contrast.ratio < _WIDEST_CONTRAST
+    return [IMPLAUSIBLE] if volume_ml > _LARGEST_BREAST_ML or is_rough or holds_air else []
 
 
 def absence_doubts(phases: Phases, anatomy: Anatomy, rise: Enhancement, breast: np.ndarray) -> list[Flag]:

@@ -9,7 +9,7 @@ import numpy as np
 from bsgi.core.boxes import widened
 from bsgi.core.flags import Flag, has_flag
 from bsgi.mri import doubts
-from bsgi.mri.anatomy.breasts import Anatomy, find_anatomy
+from bsgi.mri.anatomy.breasts import Anatomy, cut_faces, find_anatomy
 from bsgi.mri.anatomy.fields import grown, opened
 from bsgi.mri.anatomy.mound import Mound, find_mound
 from bsgi.mri.anatomy.tissues import Tissues, find_tissues
@@ -18,12 +18,13 @@ from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps
 from bsgi.mri.measurements import ISPY, FTVThresholds, measure_region
 from bsgi.mri.regions import EnhancingRegion
-from bsgi.mri.search import Search, region_score, search
+from bsgi.mri.search import Search, region_score, scattered_enhancement, search
 from bsgi.reading.dce.grids import enlarged, point_mm
 from bsgi.tables import Row
 
 NO_MOUND = Flag("no_breast_mound", "this side is flat, as after a mastectomy; its wall was searched")
 IMPLANT = Flag("implant", "an implant is left out of the breast's volumes")
+NO_CONTRAST = Flag("gland_not_seen", "no gland can be told from the fat: there is very little, or suppression is poor")
 NOT_GIVEN = Flag("no_lesion_given", "you outlined no lesion in this breast, and none of BSGI's own is listed")
 _NOISE_FLOOR = 0.5  # of the level that parts air from tissue
 _LEAST_GLAND_ML = 1
@@ -41,6 +42,7 @@ class Breast:
     bpe_percent: float | None
     doubts: tuple[Flag, ...]  # why the answer is "cannot tell"
     notes: tuple[Flag, ...]
+    unexplained: tuple[EnhancingRegion, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,8 @@ class Mapped:
 
     @property
     def unexplained(self) -> list[EnhancingRegion]:
-        return self.search.unexplained if self.given is None else []
+        """The enhancement because of which the answer is "cannot tell"."""
+        return [region for breast in self.breasts for region in breast.unexplained]
 
     @property
     def flags(self) -> tuple[Flag, ...]:
@@ -152,31 +155,38 @@ class Mapped:
         volumes = (None, None, None) if reasons or is_flat else self._volumes(mask)
         conditions = {
             NO_MOUND: is_flat,
-            doubts.CUT_OFF: not is_flat and doubts.is_cut_off(anatomy, columns),
+            doubts.CUT_OFF: not is_flat and any(cut_faces(anatomy.mounds & columns)),
+            NO_CONTRAST: not (reasons or is_flat or anatomy.contrast.is_clear),
             IMPLANT: (anatomy.implants & columns).any(),
             NOT_GIVEN: self.given is not None and not rows,
         }
         notes = [flag for flag, holds in conditions.items() if holds]
         if self.given is not None:  # the user's lesions do not rest on the search
             return Breast(side, len(rows), rows[0]["ftv_ml"] if rows else None, *volumes, (), (*reasons, *notes))
-        if any(anatomy.side_at(region.centre, phases) == side for region in self.unexplained):
+        if unexplained := [each for each in self.search.unexplained if anatomy.side_at(each.centre, phases) == side]:
             reasons.append(doubts.UNEXPLAINED)
         if not rows:
+            if scattered := scattered_enhancement(phases, anatomy, self.rise, mask):
+                reasons.append(doubts.SCATTERED)
+                unexplained += scattered
             reasons += doubts.absence_doubts(phases, anatomy, self.rise, mask)
             reasons += [flag for flag in notes if flag is doubts.CUT_OFF]
         ftv = rows[0]["ftv_ml"] if rows else None if reasons else 0.0
-        return Breast(side, len(rows), ftv, *volumes, tuple(reasons), tuple(notes))
+        return Breast(side, len(rows), ftv, *volumes, tuple(reasons), tuple(notes), tuple(unexplained))
 
-    def _volumes(self, breast: np.ndarray) -> tuple[float, float, float | None]:
+    def _volumes(self, breast: np.ndarray) -> tuple[float, float | None, float | None]:
         """The breast and its gland in millilitres, and the gland's early rise in percent."""
         gland, voxel_ml = self.gland & breast, self.rise.voxel_ml
+        breast_ml = int(np.count_nonzero(breast)) * voxel_ml
+        if not self.anatomy.contrast.is_clear:
+            return breast_ml, None, None
         # Thin strands are part fat, and the least movement takes them out of their mask.
         thick = opened(gland, np.minimum(2, gland.shape))
         measured = thick if np.count_nonzero(thick) * voxel_ml >= _LEAST_GLAND_ML else gland
         pre, post = (volume[measured].sum(dtype=float) for volume in (self.rise.pre, self.rise.post1))
         gland_ml = int(np.count_nonzero(gland)) * voxel_ml
         rise = float(100 * (post / pre - 1)) if gland_ml >= _LEAST_GLAND_ML and pre > 0 else None
-        return int(np.count_nonzero(breast)) * voxel_ml, gland_ml, rise
+        return breast_ml, gland_ml, rise
 
 
 def map_exam(

@@ -82,6 +82,7 @@ class DynamicMRI(Modality):
         )
         section = render(
             "mri/templates/exam.html",
+            card=model.card if model and found.scores else None,
             view=result.views[0],
             breasts=result.breasts,
             lesions=[each.row() for each in lesions],

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from bsgi.core.boxes import widened
+from bsgi.core.boxes import bounds, widened
 from bsgi.mri.anatomy.breasts import Anatomy
-from bsgi.mri.anatomy.fields import grown
+from bsgi.mri.anatomy.fields import grown, voxels_in
 from bsgi.mri.enhancement import Enhancement
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import LEAST_ENHANCEMENT
@@ -19,12 +19,16 @@ _LEAST_RISE = 0.3  # of the gland's signal
 _LEAST_RISE_IN_WALL = 0.7
 _EDGE_RISE = 0.4  # of a voxel's own signal
 _MOST_BACKGROUND = 0.7  # of the gland's signal; gland that rises more may be all tumour
+_AMPLE_GLAND_ML = 50
+_LEAST_IN_MOUND = 0.05  # a mass that starts in the breast is a lesion, however deep it goes
 _NEARBY = 2  # working voxels
 _SMALLEST_ML = 0.05
 _SMALLEST_UNEXPLAINED_ML = 0.5
 _DEEPEST_UNEXPLAINED_MM = 60  # behind the wall, where the heart shows that the wall is right
 _SMALLEST_HEART_ML = 5
 _DEEPEST_NODE_MM = 20  # small masses by the wall are listed, although they lie behind it
+_SKIN_RIM_MM = 4.5  # that movement leaves
+_CROWD_MM, _CROWDED = 14, 0.18  # a cube, and the share of it that enhances; a vessel fills under a tenth
 _HIGHEST_RISE = 1.5  # beyond it lie vessels and nodes as much as tumours
 _OUTSIDE_MOUND = 0.5
 
@@ -53,13 +57,16 @@ def region_score(region: EnhancingRegion, phases: Phases, anatomy: Anatomy | Non
 def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarray) -> Search:
     """The outline of the body plays no part, so a fault in it cannot hide a lesion."""
     level = anatomy.tissue_level
-    background = _background(rise, gland, level)
+    background = _background(phases, anatomy, rise, gland)
     enhancing = rise.amount > max(_LEAST_RISE * level, 1.3 * background)
     enhancing &= rise.amount > _EDGE_RISE * np.minimum(rise.pre, 2 * level)
-    chest, organs = (phases.refined(mask, rise.factors) for mask in (anatomy.chest, grown(anatomy.organs)))
+    chest, mounds, organs = (
+        phases.refined(mask, rise.factors) for mask in (anatomy.chest, anatomy.mounds, grown(anatomy.organs))
+    )
     found, unexplained = [], []
     for piece in thick_pieces(enhancing & ~organs, rise.spacing):
-        is_left_out = piece.values(chest).mean() > 0.5 or _is_mostly_behind_image(piece, phases, rise)
+        is_in_chest = piece.values(chest).mean() > 0.5 and piece.values(mounds).mean() < _LEAST_IN_MOUND
+        is_left_out = is_in_chest or _is_mostly_behind_image(piece, phases, rise)
         if is_left_out:
             depth_mm = _unexplained_depth_mm(piece, phases, anatomy, rise)
             if depth_mm is None:
@@ -71,11 +78,35 @@ def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarra
     return Search(*(_outlined(each, phases, anatomy, rise) for each in (found, unexplained)), enhancing)
 
 
-def _background(rise: Enhancement, gland: np.ndarray, level: float) -> float:
-    """The usual rise of normal gland."""
+def scattered_enhancement(
+    phases: Phases, anatomy: Anatomy, rise: Enhancement, breast: np.ndarray
+) -> list[EnhancingRegion]:
+    """Strong enhancement that is too thin for a region and too crowded for a vessel: a rim, or a non-mass lesion."""
+    box = bounds(breast)
+    strong = (rise.amount[box] > _LEAST_RISE_IN_WALL * anatomy.tissue_level) & (2 * rise.amount[box] > rise.pre[box])
+    strong &= ~grown(~breast[box], voxels_in(_SKIN_RIM_MM, rise.spacing, strong.shape))
+    if not strong.any():
+        return []
+    crowd = ndimage.uniform_filter(strong, voxels_in(_CROWD_MM, rise.spacing, strong.shape), output=np.float32)
+    if crowd.max() < _CROWDED:
+        return []
+    core = EnhancingRegion.of_mask(strong & (crowd > _CROWDED / 2)).moved([part.start for part in box])
+    region = on_full_grid(core, _LEAST_RISE_IN_WALL * anatomy.tissue_level, rise.factors, phases)
+    return [region] if region.inside.any() else []
+
+
+def _background(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarray) -> float:
+    """The usual rise of normal gland. Gland that rises strongly is normal only if it does so in both breasts."""
+    sides = [
+        phases.refined(np.broadcast_to(each, anatomy.mounds.shape), rise.factors)
+        for each in anatomy.columns(phases).values()
+    ]
+    amounts = [rise.amount[gland & side] for side in sides]
+    if len(amounts) > 1 and min(map(len, amounts)) * rise.voxel_ml > _AMPLE_GLAND_ML:
+        return max(min(float(np.quantile(each, 0.4)) for each in amounts), 0.0)
     amount = rise.amount[gland]
     normal = amount[amount < _MOST_BACKGROUND * rise.pre[gland]]
-    return float(np.clip(np.quantile(normal, 0.4), 0, _MOST_BACKGROUND * level)) if normal.size else 0.0
+    return float(np.clip(np.quantile(normal, 0.4), 0, _MOST_BACKGROUND * anatomy.tissue_level)) if normal.size else 0.0
 
 
 def _outlined(

@@ -18,6 +18,8 @@ from bsgi.reading.dce.grids import point_mm, steps_mm
 NO_OUTLINE = Flag("no_breast_outline", "no breast outline was found, so the chest could not be left out")
 UNKNOWN_SIDE = Flag("side_unknown", "one breast is imaged and its side is unknown: give it in a `side` column")
 WALL_SEARCHED_MM = 12  # a tumour may grow into the muscle
+_WIDEST_CUT = 0.6  # of the mound's widest section in that direction
+_MOST_CUT_FACES = 4  # of the image's six; it then lies inside the breast
 _FARTHEST_FROM_MOUND_MM = 60
 _FARTHEST_BEHIND_STERNUM_MM = 60
 
@@ -92,12 +94,13 @@ def find_anatomy(phases: Phases) -> Anatomy:
         inner, shell = layers(outline.body, coarse.spacing)
     flags = (UNKNOWN_SIDE,) if outline.midline is None and not phases.side else ()
     mounds, stands_out = outline.mounds, outline.mounds.any(axis=1)
-    if stands_out.mean() < 0.02 or not (shell & mounds).any():
+    if stands_out.mean() < 0.02 or not (shell & mounds).any() or sum(cut_faces(mounds)) >= _MOST_CUT_FACES:
         return _without_outline(coarse, outline, (NO_OUTLINE, *flags))
     implants = find_implants(coarse, inner & mounds, shell & mounds)
     contrast = fit_contrast(coarse, inner & mounds & ~implants, shell & mounds, fat_is_bright)
     # Where gland cannot be told from fat, it may well be the darker.
-    level = float(np.median(contrast.gland[mounds] if contrast.is_clear else contrast.fat[mounds]))
+    level = float(np.median(contrast.gland[mounds] if contrast.is_clear or fat_is_bright else contrast.fat[mounds]))
+    level = min(level, float(np.quantile(coarse.pre[mounds], 0.99)))
     organs = find_organs(coarse, outline, level)
     wall = find_wall(coarse, outline, organs, contrast)
     behind_wall = (depths - wall[:, None]).astype(np.float32)
@@ -105,6 +108,12 @@ def find_anatomy(phases: Phases) -> Anatomy:
     breasts = outline.body & (behind_wall < 0) & near[:, None]
     breasts &= depths < np.quantile(wall, 0.2) + _FARTHEST_BEHIND_STERNUM_MM
     return Anatomy(outline, behind_wall, organs, mounds, breasts, implants, contrast, level, flags)
+
+
+def cut_faces(mound: np.ndarray) -> list[bool]:
+    """For each face of the image, whether it cuts off much of the mound."""
+    sections = [mound.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
+    return [bool(areas[end] > _WIDEST_CUT * areas.max()) for areas in sections for end in (0, -1)]
 
 
 def _without_outline(coarse: Phases, outline: Outline, flags: tuple[Flag, ...]) -> Anatomy:

@@ -15,6 +15,8 @@ _CLEAR_EDGE = 0.5  # as the logarithm of a ratio of signals
 _COST_OF_A_STEP = 0.18  # a millimetre of depth between neighbours, against 1 for a clear edge
 _COST_OF_DEPTH = 0.005  # a millimetre, so that the first of the wall's layers wins
 _SHALLOWEST_ORGAN_MM = 10  # under the skin of the chest
+_NEAREST_ORGAN_MM = 35  # behind the nipple
+_THINNEST_WALL_MM = 12  # of muscle and rib
 _DEEP_MM = 45
 _ORGAN_THICKNESS_MM = 6
 _ORGAN_RISE = 0.35
@@ -42,7 +44,8 @@ def find_organs(coarse: Phases, outline: Outline, tissue_level: float) -> np.nda
     is_whole = (voxels_of(labels[under_torso > _DEEP_MM]) > 0) & (
         sizes * coarse.spacing.prod() > 1000 * _WHOLE_ORGAN_ML
     )
-    is_organ = (is_cut | is_whole) & (voxels_of(labels[inside]) > 0.5 * sizes)
+    is_near_nipple = voxels_of(labels[:, : round((outline.skin.min() + _NEAREST_ORGAN_MM) / coarse.spacing[1])]) > 0
+    is_organ = ~is_near_nipple & (is_cut | is_whole) & (voxels_of(labels[inside]) > 0.5 * sizes)
     is_organ[0] = False
     return is_organ[labels] & inside
 
@@ -56,7 +59,8 @@ def find_wall(coarse: Phases, outline: Outline, organs: np.ndarray, contrast: Co
     last = coarse.pre.shape[1] - 1
     edges = np.take_along_axis(_edges(coarse, outline.air_level, contrast), rows.clip(0, last), axis=1)
     too_shallow = rows * step < outline.skin[:, None] + _THINNEST_COVER_MM
-    too_deep = np.take_along_axis(np.logical_or.accumulate(grown(organs), axis=1), rows.clip(0, last), axis=1)
+    behind_organs = np.logical_or.accumulate(grown(organs, (1, round(_THINNEST_WALL_MM / step), 1)), axis=1)
+    too_deep = np.take_along_axis(behind_organs, rows.clip(0, last), axis=1)
     costs = (
         _COST_OF_DEPTH * step * np.abs(offsets - _USUAL_DEPTH_MM / step)
         - np.where(too_shallow, -1, edges)

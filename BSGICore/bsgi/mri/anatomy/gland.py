@@ -11,6 +11,7 @@ from bsgi.mri.loading import Phases
 _SHELL_MM = (5, 11)  # under the skin, where every breast is mostly fat
 _FIELD_MM = (30, 22, 16, 16)  # a round each
 _LEAST_CONTRAST = 1.5  # between gland and fat, as a ratio
+_CLEAR_CONTRAST = 1.3
 _LESION_RISE = 0.25  # of the sum of the signals before and after
 _IMPLANT_THICKNESS_MM = 15
 _IMPLANT_RISE = 0.03
@@ -22,14 +23,11 @@ class Contrast:
 
     fat: np.ndarray
     ratio: float  # gland over fat
+    is_clear: bool = False  # whether anything differs enough from fat to be gland
 
     @property
     def gland(self) -> np.ndarray:
         return self.fat * np.float32(self.ratio)
-
-    @property
-    def is_clear(self) -> bool:
-        return abs(np.log(self.ratio)) > 1.01 * np.log(_LEAST_CONTRAST)
 
 
 def layers(body: np.ndarray, spacing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -78,11 +76,11 @@ def fit_contrast(coarse: Phases, inner: np.ndarray, shell: np.ndarray, fat_is_br
     fat = smooth_field(level, shell, coarse.spacing, _FIELD_MM[0])
     fat = smooth_field(level, shell & (level <= fat), coarse.spacing, _FIELD_MM[0])
     least = float(np.log(_LEAST_CONTRAST))
-    gap = max(float(np.quantile((level - fat)[inner], 0.97)), least)
+    gap = max(widest := float(np.quantile((level - fat)[inner], 0.97)), least)
     for sigma in _FIELD_MM:
         above = level - fat
         is_fat, is_gland = inner & (np.abs(above) < 0.3 * gap), inner & (above > 0.6 * gap)
         gap = max(float(np.median(above[is_gland])), least) if is_gland.any() else least
         if is_fat.any():
             fat = smooth_field(level, is_fat, coarse.spacing, sigma)
-    return Contrast(np.exp(sign * fat), float(np.exp(sign * gap)))
+    return Contrast(np.exp(sign * fat), float(np.exp(sign * gap)), widest > np.log(_CLEAR_CONTRAST))

@@ -32,10 +32,13 @@ class Outline:
 def find_outline(coarse: Phases, fat_is_bright: bool = False) -> Outline:
     spacing, depths = coarse.spacing, row_depths(coarse)
     tissue, air_level = find_tissue(coarse, fat_is_bright)
+    back = (tissue.shape[1] - first_rows(tissue[:, ::-1])) * spacing[1]  # where the tissue ends
     skin = ndimage.median_filter(first_rows(tissue), size=3, mode="nearest") * spacing[1]
-    torso = torso_depths(_without_faded_sides(skin, tissue), spacing)
+    torso = torso_depths(_without_faded_sides(_beyond_silhouette(skin, back), tissue), spacing)
     body, before_torso = depths >= skin[:, None], depths < torso[:, None]
     body &= ~_air_under_folds(tissue, ~body, before_torso)
+    if _signal_under_skin(coarse.pre, tissue, spacing) > 1.3 * air_level:  # else dark fat would be taken for air
+        body &= depths < ndimage.maximum_filter(back, 3)[:, None]
     mounds = body & before_torso & (torso - skin >= LEAST_BREAST_MM)[:, None]
     return Outline(tissue, body, skin, torso, mounds, air_level, midline_column(skin, torso, tissue, spacing[2]))
 
@@ -54,7 +57,7 @@ def find_tissue(coarse: Phases, fat_is_bright: bool = False) -> tuple[np.ndarray
     high = float(np.quantile(signal[::2, ::2, ::2], 0.97))
     front = signal[:, : max(signal.shape[1] // 3, 1)]
     low = float(np.quantile(front[front > 0], 0.1)) if (front > 0).any() else 0.0
-    fat = _signal_under_skin(signal, spacing, low + 0.3 * (high - low))
+    fat = _signal_under_skin(signal, signal > low + 0.3 * (high - low), spacing)
     if low > 0.6 * high or not fat:  # there is no air, or it was set to zero
         return signal > 0.3 * low, 0.3 * low
     # A bright edge blurs into the air, so the skin lies part of the way up it. Unsuppressed fat outshines the skin.
@@ -74,9 +77,9 @@ def find_tissue(coarse: Phases, fat_is_bright: bool = False) -> tuple[np.ndarray
     return without_specks(tissue), float(np.median(level[::4, ::4, ::4]))
 
 
-def _signal_under_skin(signal: np.ndarray, spacing: np.ndarray, bright: float) -> float:
+def _signal_under_skin(signal: np.ndarray, bright: np.ndarray, spacing: np.ndarray) -> float:
     """Of the darker tissue just behind the first voxels that are surely not air. It is 0 if there are none."""
-    depths = np.cumsum(_behind(signal > bright), axis=1, dtype=np.float32) * spacing[1]
+    depths = np.cumsum(_behind(bright), axis=1, dtype=np.float32) * spacing[1]
     values = signal[(depths > 6) & (depths < 25)]
     return float(np.quantile(values, 0.3)) if values.size else 0.0
 
@@ -95,6 +98,15 @@ def without_specks(mask: np.ndarray) -> np.ndarray:
 def first_rows(tissue: np.ndarray) -> np.ndarray:
     """For each slice and column, the first row with tissue, or one past the last."""
     return np.where(tissue.any(axis=1), tissue.argmax(axis=1), tissue.shape[1])
+
+
+def _beyond_silhouette(skin: np.ndarray, back: np.ndarray) -> np.ndarray:
+    """Beside the body there is no skin. The chest may lie there as deep as the nearest tissue reaches."""
+    is_beside = skin >= back
+    if is_beside.all():
+        return skin
+    nearest = ndimage.distance_transform_edt(is_beside, return_distances=False, return_indices=True)
+    return np.where(is_beside, ndimage.maximum_filter(back, 3)[tuple(nearest)], skin)
 
 
 def _without_faded_sides(skin: np.ndarray, tissue: np.ndarray) -> np.ndarray:
