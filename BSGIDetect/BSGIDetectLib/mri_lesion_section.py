@@ -2,6 +2,7 @@
 
 import qt
 import slicer
+from BSGIReceptorLib.point_picker import PointPicker
 from slicer.i18n import tr as _
 
 from bsgi_slicer.panels.section import Section
@@ -10,7 +11,6 @@ from bsgi_slicer.scene.records import Node, scene_is_changing
 from BSGIDetectLib.mri_lesions import MRILesions
 from BSGIDetectLib.mri_logic import MRILogic
 from BSGIDetectLib.mri_results import MRIResults
-from BSGIReceptorLib.point_picker import PointPicker
 
 _SEGMENT_EVENTS = ("SourceRepresentationModified", "SegmentAdded", "SegmentRemoved", "SegmentsOrderModified")
 

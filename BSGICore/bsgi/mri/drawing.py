@@ -71,17 +71,20 @@ def label_places(
 ) -> list[tuple[float, float]]:
     """For each box, the centre of a label: the nearest place that covers no other label, and if possible no box."""
     half = np.divide(_LABEL_SIZE, 2)
-    axes = (np.arange(margin, max(length - margin, margin + 1), 4) for margin, length in zip(half, size, strict=True))
-    places, texts, chosen = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2), list(taken), []
+    xs, ys = np.ix_(*(np.arange(edge, max(end - edge, edge + 1), 4) for edge, end in zip(half, size, strict=True)))
+    chosen = []
 
     def covered(rectangles: Sequence[Rectangle]) -> np.ndarray:
-        ends = np.reshape(rectangles, (-1, 1, 4))
-        return ((places + half > ends[..., :2]) & (places - half < ends[..., 2:])).all(axis=-1).any(axis=0)
+        hit = np.zeros((xs.size, ys.size), bool)
+        for left, top, right, bottom in rectangles:
+            hit |= ((xs + half[0] > left) & (xs - half[0] < right)) & ((ys + half[1] > top) & (ys - half[1] < bottom))
+        return hit
 
-    on_a_box = covered(boxes)
+    on_a_box, on_a_text = covered(boxes), covered(taken)
     for box in boxes:
-        distances = np.linalg.norm(places - np.add(box[:2], box[2:]) / 2, axis=1)
-        x, y = places[np.argmin(distances + 100 * on_a_box + 1e6 * covered(texts))]
+        costs = np.hypot(xs - (box[0] + box[2]) / 2, ys - (box[1] + box[3]) / 2) + 100 * on_a_box + 1e6 * on_a_text
+        column, row = np.unravel_index(costs.argmin(), costs.shape)
+        x, y = xs[column, 0], ys[0, row]
         chosen.append((float(x), float(y)))
-        texts.append((x - half[0], y - half[1], x + half[0], y + half[1]))
+        on_a_text |= covered([(x - half[0], y - half[1], x + half[0], y + half[1])])
     return chosen

@@ -50,7 +50,9 @@ class Examination:
     def projection(self) -> np.ndarray:
         """The largest first subtraction across the slices, with the chest dimmed, on the grid of the first slice."""
         rise = self.mapped.subtraction
-        return np.maximum(rise.max(axis=0, where=self.mapped.searched, initial=0), DIMMED * rise.max(axis=0))
+        return np.maximum(
+            rise.max(axis=0, where=self.mapped.searched, initial=0), DIMMED * rise.max(axis=0), dtype=np.float32
+        )
 
     def breast_rows(self) -> list[dict[str, Any]]:
         rows = []

@@ -15,7 +15,7 @@ from bsgi.mri.anatomy.mound import Mound, find_mound
 from bsgi.mri.anatomy.tissues import Tissues, find_tissues
 from bsgi.mri.enhancement import Enhancement
 from bsgi.mri.loading import Phases
-from bsgi.mri.maps import Maps, enhancement_maps
+from bsgi.mri.maps import Maps, enhancement_maps, subtracted
 from bsgi.mri.measurements import ISPY, FTVThresholds, measure_region
 from bsgi.mri.regions import EnhancingRegion
 from bsgi.mri.search import Search, region_score, scattered_enhancement, search
@@ -87,7 +87,7 @@ class Mapped:
 
     @cached_property
     def subtraction(self) -> np.ndarray:
-        return self.phases.post1 - self.phases.pre
+        return subtracted(self.phases.post1, self.phases.pre)
 
     @cached_property
     def maps(self) -> Maps:

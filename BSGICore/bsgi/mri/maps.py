@@ -27,18 +27,29 @@ class Maps:
 
 def enhancement_maps(phases: Phases, first: np.ndarray, body: np.ndarray, enhancing: np.ndarray, floor: float) -> Maps:
     """`first` is the first subtraction. Signal under `floor` is noise. Ratios and kinetics are given in `enhancing`."""
-    second = phases.post2 - phases.pre
-    percent = np.zeros_like(first)
-    np.divide(first, phases.pre, out=percent, where=body & (phases.pre > floor))
-    percent *= 100
-    percent.clip(-100, _HIGHEST_PERCENT, out=percent)
+    percent = np.zeros(first.shape, np.float32)
+    for plane, rise, pre, inside in zip(percent, first, phases.pre, body, strict=True):  # a slice stays in the cache
+        np.divide(rise, pre, out=plane, where=inside & (pre > floor))
+        plane *= 100
+        plane.clip(-100, _HIGHEST_PERCENT, out=plane)
     where = np.flatnonzero(enhancing)
     where = where[percent.take(where) >= LEAST_ENHANCEMENT]
     pre, post1, late = (volume.take(where) for volume in (phases.pre, phases.post1, phases.late))
     ratio, kinetics = np.zeros(first.shape, np.float32), np.zeros(first.shape, np.uint8)
     ratio.put(where, enhancement_ratio(pre, post1, late))
     kinetics.put(where, kinetic_class(post1, late))
-    return Maps(first, second, percent, ratio, kinetics)
+    return Maps(first, subtracted(phases.post2, phases.pre), percent, ratio, kinetics)
+
+
+def subtracted(post: np.ndarray, pre: np.ndarray) -> np.ndarray:
+    """As 16-bit integers where that loses nothing, which halves the memory."""
+    whole = np.empty(pre.shape, np.int16)
+    for plane, after, before in zip(whole, post, pre, strict=True):
+        with np.errstate(invalid="ignore"):
+            plane[:] = rise = np.subtract(after, before, dtype=np.float32)
+        if not np.array_equal(plane, rise):
+            return np.subtract(post, pre, dtype=np.float32)
+    return whole
 
 
 def enhancement_ratio(pre: np.ndarray, post1: np.ndarray, late: np.ndarray) -> np.ndarray:

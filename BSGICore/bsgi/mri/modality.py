@@ -16,7 +16,7 @@ from bsgi.models.chosen import ChosenModel
 from bsgi.mri.doubts import CANNOT_TELL
 from bsgi.mri.examination import Examination, examine
 from bsgi.mri.given import BoxOutliner, image_of
-from bsgi.mri.loading import compact, load_phases
+from bsgi.mri.loading import load_phases
 from bsgi.mri.maps import KINETIC_COLOURS
 from bsgi.mri.measurements import FTVThresholds, enhancement_curve
 from bsgi.mri.pictures import COLOURS, pictures
@@ -31,7 +31,7 @@ from bsgi.visits.modality import Modality, Visit
 from bsgi.visits.options import Options
 from bsgi.visits.results import BreastImage, BreastResult, OutlineResult, ViewResult, VisitResult
 
-_WRITERS = 2  # compression releases the interpreter's lock, and each writer holds a copy of its volume
+_WRITERS = 2  # compression releases the interpreter's lock
 
 
 class DynamicMRI(Modality):
@@ -118,7 +118,7 @@ def _write(
     files = {name: visit.file(f"{name}.nrrd") for name in (*volumes, *masks)}
 
     def write(name: str) -> None:
-        voxels = masks[name].mask(phases.pre.shape) if name in masks else compact(volumes[name])
+        voxels = masks[name].mask(phases.pre.shape) if name in masks else volumes[name]
         write_nrrd(visit.out / files[name], voxels, phases.geometry)
 
     with ThreadPoolExecutor(_WRITERS) as pool:

@@ -27,13 +27,16 @@ def lesion_features(
 ) -> list[Features | BSGIError]:
     """Plain names are of the first post-contrast phase, as for one volume. The others have a prefix, and no shape."""
     phases = mapped.phases
-    masks = [region.mask(phases.pre.shape) for region in regions]
-    rows = extract_many([Lesion(phases.post1, mask, phases.spacing) for mask in masks], settings)
-    if not (families := tuple(family for family in settings.families if family != "shape")):
-        return rows
+    families = tuple(family for family in settings.families if family != "shape")
     images = {"pre": phases.pre, "late": phases.late, "subtraction": mapped.subtraction}
-    for region, mask, row in zip(regions, masks, rows, strict=True):
-        if isinstance(row, BSGIError):
+    if settings.like_pyradiomics:  # it would resample whole numbers as such
+        images = {name: image.astype(np.float32, copy=False) for name, image in images.items()}
+    rows = []
+    for region in regions:
+        mask = region.mask(phases.pre.shape)
+        [row] = extract_many([Lesion(phases.post1, mask, phases.spacing)], settings)
+        rows.append(row)
+        if isinstance(row, BSGIError) or not families:
             continue
         lesions = {name: Lesion(image, mask, phases.spacing) for name, image in images.items()}
         lesions["rim"] = Lesion(phases.post1, _rim(region, mapped), phases.spacing)

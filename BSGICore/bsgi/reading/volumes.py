@@ -5,6 +5,7 @@ import math
 import os
 import re
 import shutil
+import struct
 import tempfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,8 @@ from bsgi.reading.volume_headers import MOST_SKEW, VolumeHeader, nifti_header, n
 UNCALIBRATED = "BSGI_uncalibrated"  # a NRRD must state a spacing, so this key says that it is not in millimetres
 WRITTEN_BY_BSGI = "BSGI_written"
 _PLANE_TYPES = {"bool": "unsigned char", "uint8": "unsigned char", "float32": "float", "float64": "double"}
+_VOLUME_TYPES = _PLANE_TYPES | {"int16": "short", "uint16": "unsigned short"}
+_GZIP_START = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _OWN_PLANE = re.compile(
     rb"NRRD0004\ntype: (?:unsigned char|float)\ndimension: 3\nspace: left-posterior-superior\n"
     rb"sizes: (\d{1,3}) (\d{1,3}) 1\n"
@@ -267,6 +270,11 @@ def write_nrrd(path: Path, array: np.ndarray, geometry: Geometry, metadata: Mapp
         if array.ndim == 2 and array.dtype.name in _PLANE_TYPES:
             scratch.write_bytes(_plane_nrrd(array, geometry, keys))
             return
+        if array.ndim == 3 and array.dtype.name in _VOLUME_TYPES:
+            with scratch.open("wb") as file:
+                file.write(_nrrd_header(array, geometry, keys, compress=True))
+                file.writelines(_gzipped_slices(array))
+            return
         import SimpleITK as sitk
 
         image = to_sitk(array, geometry)
@@ -283,15 +291,37 @@ def write_nrrd(path: Path, array: np.ndarray, geometry: Geometry, metadata: Mapp
 
 def _plane_nrrd(plane: np.ndarray, geometry: Geometry, keys: Mapping[str, str]) -> bytes:
     """What ITK writes, ten times as fast: a cohort has five such files for each view."""
+    compress = plane.dtype.kind != "f"  # masks shrink a hundredfold; maps of floats hardly at all, and slowly
+    values = plane.astype(plane.dtype.newbyteorder("<")).tobytes()
+    header = _nrrd_header(plane[np.newaxis], geometry, keys, compress)
+    return header + (gzip.compress(values, 1, mtime=0) if compress else values)
+
+
+def _gzipped_slices(volume: np.ndarray) -> Iterator[bytes]:
+    """One gzip stream, made without a copy of the volume and several times as fast as ITK's.
+
+    Voxels hold runs but few other repeats, so only runs are looked for. An empty slice is packed only once.
+    """
+    packer, checksum, empty = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE), 0, b""
+    yield _GZIP_START
+    for plane in volume:
+        values = np.ascontiguousarray(plane, plane.dtype.newbyteorder("<")).view(np.uint8)
+        checksum, is_empty = zlib.crc32(values.data, checksum), not values.any()
+        packed = empty if is_empty and empty else packer.compress(values.data) + packer.flush(zlib.Z_FULL_FLUSH)
+        empty = packed if is_empty else empty
+        yield packed
+    yield packer.flush() + struct.pack("<II", checksum, volume.nbytes % 2**32)
+
+
+def _nrrd_header(volume: np.ndarray, geometry: Geometry, keys: Mapping[str, str], compress: bool) -> bytes:
     steps = np.reshape(geometry.direction, (3, 3)) * (*(geometry.spacing_mm or ())[::-1], 1, 1, 1)[:3]
     *axes, origin = ("({},{},{})".format(*map(float, each)) for each in (*steps.T, geometry.origin_mm))
-    compress = plane.dtype.kind != "f"  # masks shrink a hundredfold; maps of floats hardly at all, and slowly
     lines = [
         "NRRD0004",
-        f"type: {_PLANE_TYPES[plane.dtype.name]}",
+        f"type: {_VOLUME_TYPES[volume.dtype.name]}",
         "dimension: 3",
         "space: left-posterior-superior",
-        f"sizes: {plane.shape[1]} {plane.shape[0]} 1",
+        "sizes: {} {} {}".format(*volume.shape[::-1]),
         f"space directions: {' '.join(axes)}",
         "kinds: domain domain domain",
         "endian: little",
@@ -299,5 +329,4 @@ def _plane_nrrd(plane: np.ndarray, geometry: Geometry, keys: Mapping[str, str]) 
         f"space origin: {origin}",
         *(f"{key}:={value}".replace("\\", "\\\\").replace("\n", "\\n") for key, value in keys.items()),
     ]
-    values = plane.astype(plane.dtype.newbyteorder("<")).tobytes()
-    return "\n".join([*lines, "\n"]).encode() + (gzip.compress(values, 1, mtime=0) if compress else values)
+    return "\n".join([*lines, "\n"]).encode()

@@ -107,6 +107,8 @@ def find_anatomy(phases: Phases) -> Anatomy:
     near = ndimage.distance_transform_edt(~stands_out, coarse.spacing[::2]) <= _FARTHEST_FROM_MOUND_MM
     breasts = outline.body & (behind_wall < 0) & near[:, None]
     breasts &= depths < np.quantile(wall, 0.2) + _FARTHEST_BEHIND_STERNUM_MM
+    if (shell & breasts).any():  # now the fat at the sides and by the wall can be fitted too
+        contrast = fit_contrast(coarse, inner & breasts & ~implants, shell & breasts, fat_is_bright)
     return Anatomy(outline, behind_wall, organs, mounds, breasts, implants, contrast, level, flags)
 
 

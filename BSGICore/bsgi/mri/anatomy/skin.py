@@ -37,7 +37,9 @@ def find_outline(coarse: Phases, fat_is_bright: bool = False) -> Outline:
     torso = torso_depths(_without_faded_sides(_beyond_silhouette(skin, back), tissue), spacing)
     body, before_torso = depths >= skin[:, None], depths < torso[:, None]
     body &= ~_air_under_folds(tissue, ~body, before_torso)
-    if _signal_under_skin(coarse.pre, tissue, spacing) > 1.3 * air_level:  # else dark fat would be taken for air
+    if (
+        _signal_under_skin(coarse.pre, tissue, spacing, deepest_mm=13) > 1.3 * air_level
+    ):  # else dark fat would be taken for air
         body &= depths < ndimage.maximum_filter(back, 3)[:, None]
     mounds = body & before_torso & (torso - skin >= LEAST_BREAST_MM)[:, None]
     return Outline(tissue, body, skin, torso, mounds, air_level, midline_column(skin, torso, tissue, spacing[2]))
@@ -77,10 +79,10 @@ def find_tissue(coarse: Phases, fat_is_bright: bool = False) -> tuple[np.ndarray
     return without_specks(tissue), float(np.median(level[::4, ::4, ::4]))
 
 
-def _signal_under_skin(signal: np.ndarray, bright: np.ndarray, spacing: np.ndarray) -> float:
+def _signal_under_skin(signal: np.ndarray, bright: np.ndarray, spacing: np.ndarray, deepest_mm: float = 25) -> float:
     """Of the darker tissue just behind the first voxels that are surely not air. It is 0 if there are none."""
     depths = np.cumsum(_behind(bright), axis=1, dtype=np.float32) * spacing[1]
-    values = signal[(depths > 6) & (depths < 25)]
+    values = signal[(depths > 6) & (depths < deepest_mm)]
     return float(np.quantile(values, 0.3)) if values.size else 0.0
 
 
