@@ -87,7 +87,8 @@ class MRILesions:
         """Bring the result's rows up to date with the segments, and say whether that changed them."""
         from bsgi.mri import FTVThresholds, Sides, measure_region
 
-        record, phases, rows, kept = self._mri.record, self._phases(), [], {}
+        record, phases, kept = self._mri.record, self._phases(), {}
+        rows: list[dict[str, Any]] = []
         boxes, sides = self._boxes(), Sides(**record["sides"])
         times = tuple(self._mri.node(name).GetImageData().GetMTime() for name in record["phases"])  # type: ignore[union-attr]
         for segment, region in self._regions().items():

@@ -1,7 +1,7 @@
 """All that an exam shows without a model: its maps, its lesions, and the measures of each breast."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -40,8 +40,8 @@ class Breast:
     breast_ml: float | None
     fgt_ml: float | None
     bpe_percent: float | None
-    doubts: tuple[Flag, ...]  # why the answer is "cannot tell"
-    notes: tuple[Flag, ...]
+    doubts: tuple[Flag, ...] = ()  # why the answer is "cannot tell"
+    notes: tuple[Flag, ...] = ()
     unexplained: tuple[EnhancingRegion, ...] = ()
 
 
@@ -116,7 +116,7 @@ class Mapped:
         """On the working grid: fibroglandular tissue, without the lesions that were given or found."""
         gland = self.tissues.gland.copy()
         for region in (*self.search.regions, *(self.given or ())):
-            places = (np.argwhere(region.inside) + [part.start for part in region.box]) // self.rise.factors
+            places = region.voxels // self.rise.factors
             places = np.minimum(places, np.subtract(gland.shape, 1))
             box = widened(tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1)), (1, 1, 1), gland.shape)
             lesion = np.zeros_like(gland[box])
@@ -152,7 +152,8 @@ class Mapped:
         rows = [row for row in self.measurements if row["side"] == side]
         reasons = doubts.anatomy_doubts(phases, anatomy, columns)
         is_flat = not reasons and self.mounds[side] is None
-        volumes = (None, None, None) if reasons or is_flat else self._volumes(mask)
+        breast_ml, fgt_ml, bpe = (None, None, None) if reasons or is_flat else self._volumes(mask)
+        measured = Breast(side, len(rows), rows[0]["ftv_ml"] if rows else None, breast_ml, fgt_ml, bpe)
         conditions = {
             NO_MOUND: is_flat,
             doubts.CUT_OFF: not is_flat and any(cut_faces(anatomy.mounds & columns)),
@@ -162,7 +163,7 @@ class Mapped:
         }
         notes = [flag for flag, holds in conditions.items() if holds]
         if self.given is not None:  # the user's lesions do not rest on the search
-            return Breast(side, len(rows), rows[0]["ftv_ml"] if rows else None, *volumes, (), (*reasons, *notes))
+            return replace(measured, notes=(*reasons, *notes))
         if unexplained := [each for each in self.search.unexplained if anatomy.side_at(each.centre, phases) == side]:
             reasons.append(doubts.UNEXPLAINED)
         if not rows:
@@ -171,8 +172,9 @@ class Mapped:
                 unexplained += scattered
             reasons += doubts.absence_doubts(phases, anatomy, self.rise, mask)
             reasons += [flag for flag in notes if flag is doubts.CUT_OFF]
-        ftv = rows[0]["ftv_ml"] if rows else None if reasons else 0.0
-        return Breast(side, len(rows), ftv, *volumes, tuple(reasons), tuple(notes), tuple(unexplained))
+        if not rows and not reasons:
+            measured = replace(measured, ftv_ml=0.0)
+        return replace(measured, doubts=tuple(reasons), notes=tuple(notes), unexplained=tuple(unexplained))
 
     def _volumes(self, breast: np.ndarray) -> tuple[float, float | None, float | None]:
         """The breast and its gland in millilitres, and the gland's early rise in percent."""

@@ -26,7 +26,7 @@ def lesion_features(
     mapped: Mapped, regions: Sequence[EnhancingRegion], settings: FeatureSettings
 ) -> list[Features | BSGIError]:
     """Plain names are of the first post-contrast phase, as for one volume. The others have a prefix, and no shape."""
-    phases = mapped.phases
+    phases, spacing = mapped.phases, mapped.phases.geometry.spacing_mm
     families = tuple(family for family in settings.families if family != "shape")
     images = {"pre": phases.pre, "late": phases.late, "subtraction": mapped.subtraction}
     if settings.like_pyradiomics:  # it would resample whole numbers as such
@@ -34,12 +34,12 @@ def lesion_features(
     rows = []
     for region in regions:
         mask = region.mask(phases.pre.shape)
-        [row] = extract_many([Lesion(phases.post1, mask, phases.spacing)], settings)
+        [row] = extract_many([Lesion(phases.post1, mask, spacing)], settings)
         rows.append(row)
         if isinstance(row, BSGIError) or not families:
             continue
-        lesions = {name: Lesion(image, mask, phases.spacing) for name, image in images.items()}
-        lesions["rim"] = Lesion(phases.post1, _rim(region, mapped), phases.spacing)
+        lesions = {name: Lesion(image, mask, spacing) for name, image in images.items()}
+        lesions["rim"] = Lesion(phases.post1, _rim(region, mapped), spacing)
         for name, found in zip(
             lesions, extract_many(lesions.values(), replace(settings, families=families)), strict=True
         ):

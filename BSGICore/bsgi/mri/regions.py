@@ -1,7 +1,7 @@
 """Enhancing regions, and how one is outlined: by the search, in the user's box, or round the user's click."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,8 +36,17 @@ class EnhancingRegion:
         return cls(box, mask[box].astype(bool))
 
     @property
+    def corner(self) -> list[int]:
+        return [part.start for part in self.box]
+
+    @property
+    def voxels(self) -> np.ndarray:
+        """Their indices, one a row."""
+        return np.argwhere(self.inside) + self.corner
+
+    @property
     def centre(self) -> np.ndarray:
-        return np.argwhere(self.inside).mean(axis=0) + [part.start for part in self.box]
+        return self.voxels.mean(axis=0)
 
     def mask(self, shape: tuple[int, ...]) -> np.ndarray:
         return self.within(tuple(slice(0, length) for length in shape))
@@ -61,7 +70,7 @@ class EnhancingRegion:
     @property
     def checksum(self) -> int:
         """Of its voxels, whatever its box."""
-        return zlib.crc32((np.argwhere(self.inside) + [part.start for part in self.box]).astype("<i4").tobytes())
+        return zlib.crc32(self.voxels.astype("<i4").tobytes())
 
     def values(self, volume: np.ndarray) -> np.ndarray:
         return volume[self.box][self.inside]
@@ -81,11 +90,11 @@ def _pieces(mask: np.ndarray) -> list[EnhancingRegion]:
     return [EnhancingRegion(box, labels[box] == label) for label, box in enumerate(ndimage.find_objects(labels), 1)]
 
 
-def cores(piece: EnhancingRegion, rise: Enhancement, background: float) -> Iterator[tuple[EnhancingRegion, float]]:
-    """The parts of a piece that stand out from the `background` rise, each with the level of its edge."""
+def cores(piece: EnhancingRegion, rise: Enhancement, background: float) -> tuple[list[EnhancingRegion], float]:
+    """The parts of a piece that stand out from the `background` rise, and the level of their edge."""
     level = _edge_level(float(np.quantile(piece.values(rise.amount), 0.99)), background)
-    for core in thick_pieces(piece.inside & (rise.amount[piece.box] >= level), rise.spacing) or [None]:
-        yield (core.moved([part.start for part in piece.box]) if core else piece), level
+    parts = thick_pieces(piece.inside & (rise.amount[piece.box] >= level), rise.spacing)
+    return [part.moved(piece.corner) for part in parts] or [piece], level
 
 
 def _edge_level(peak: float, background: float = 0) -> float:
@@ -135,11 +144,7 @@ def outline_in_box(phases: Phases, box: Box) -> EnhancingRegion | None:
     least = _SMALLEST_SATELLITE * max(piece.inside.sum() for piece in pieces)
     core = np.any([piece.mask(above.shape) for piece in pieces if piece.inside.sum() >= least], axis=0)
     found = on_full_grid(EnhancingRegion.of_mask(core), level, rise.factors, inside)
-    return (
-        EnhancingRegion(shifted(found.box, [part.start for part in box]), found.inside, box)
-        if found.inside.any()
-        else None
-    )
+    return replace(found.moved([part.start for part in box]), given_box=box) if found.inside.any() else None
 
 
 def _peak(piece: EnhancingRegion, rise: Enhancement) -> float:
@@ -174,8 +179,4 @@ def outline_at(phases: Phases, index: Sequence[int]) -> EnhancingRegion | None:
             peak = _peak(core, rise)
     assert core
     found = on_full_grid(core, edge, rise.factors, inside)
-    return (
-        EnhancingRegion(shifted(found.box, [part.start for part in window]), found.inside)
-        if found.inside.any()
-        else None
-    )
+    return found.moved([part.start for part in window]) if found.inside.any() else None

@@ -31,6 +31,7 @@ _SKIN_RIM_MM = 4.5  # that movement leaves
 _CROWD_MM, _CROWDED = 14, 0.18  # a cube, and the share of it that enhances; a vessel fills under a tenth
 _HIGHEST_RISE = 1.5  # beyond it lie vessels and nodes as much as tumours
 _OUTSIDE_MOUND = 0.5
+_Core = tuple[EnhancingRegion, float]  # on the working grid, with the level of its edge
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,8 @@ def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarra
     chest, mounds, organs = (
         phases.refined(mask, rise.factors) for mask in (anatomy.chest, anatomy.mounds, grown(anatomy.organs))
     )
-    found, unexplained = [], []
+    found: list[_Core] = []
+    unexplained: list[_Core] = []
     for piece in thick_pieces(enhancing & ~organs, rise.spacing):
         is_in_chest = piece.values(chest).mean() > 0.5 and piece.values(mounds).mean() < _LEAST_IN_MOUND
         is_left_out = is_in_chest or _is_mostly_behind_image(piece, phases, rise)
@@ -72,10 +74,11 @@ def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarra
             if depth_mm is None:
                 continue
             is_left_out = depth_mm > _DEEPEST_NODE_MM or piece.inside.sum() * rise.voxel_ml > _SMALLEST_HEART_ML
-        for core, edge in cores(piece, rise, background):
+        parts, edge = cores(piece, rise, background)
+        for core in parts:
             if _is_enhancing_tissue(core, phases, anatomy, rise):
                 (unexplained if is_left_out else found).append((core, edge))
-    return Search(*(_outlined(each, phases, anatomy, rise) for each in (found, unexplained)), enhancing)
+    return Search(_outlined(found, phases, anatomy, rise), _outlined(unexplained, phases, anatomy, rise), enhancing)
 
 
 def scattered_enhancement(
@@ -109,9 +112,7 @@ def _background(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.n
     return float(np.clip(np.quantile(normal, 0.4), 0, _MOST_BACKGROUND * anatomy.tissue_level)) if normal.size else 0.0
 
 
-def _outlined(
-    found: list[tuple[EnhancingRegion, float]], phases: Phases, anatomy: Anatomy, rise: Enhancement
-) -> list[EnhancingRegion]:
+def _outlined(found: list[_Core], phases: Phases, anatomy: Anatomy, rise: Enhancement) -> list[EnhancingRegion]:
     """The best of each breast at full resolution, without overlaps."""
     found = sorted(found, key=lambda pair: -(float(pair[0].values(rise.amount).mean()) ** 5) * pair[0].inside.sum())
     regions, taken = [], np.zeros(phases.pre.shape, bool)
@@ -176,7 +177,7 @@ def _unexplained_depth_mm(piece: EnhancingRegion, phases: Phases, anatomy: Anato
     is_faint = piece.values(rise.amount).mean() < _LEAST_RISE_IN_WALL * anatomy.tissue_level
     if is_faint or piece.inside.sum() * rise.voxel_ml < _SMALLEST_UNEXPLAINED_ML:
         return None
-    voxels = np.argwhere(piece.inside) + [part.start for part in piece.box]
+    voxels = piece.voxels
     places = phases.coarse_index(((voxels + 0.5) * rise.factors).T)
     depth_mm = float(anatomy.behind_wall_mm[places].min())
     leaves_image = ((voxels == 0) | (voxels + 1 == rise.pre.shape)).any() and depth_mm > _DEEPEST_NODE_MM

@@ -74,7 +74,7 @@ def find_wall(coarse: Phases, outline: Outline, organs: np.ndarray, contrast: Co
 def _edges(coarse: Phases, air_level: float, contrast: Contrast) -> np.ndarray:
     """From 0 to 1: how clearly fat lies before each voxel, and behind it something that hardly enhances."""
     pre, post = (ndimage.uniform_filter(volume, 3, axes=(0, 2)) for volume in (coarse.pre, coarse.post2))
-    level = np.log(np.maximum(pre, max(0.5 * air_level, np.finfo(np.float32).tiny)))
+    level = np.log(np.maximum(pre, max(0.5 * air_level, float(np.finfo(np.float32).tiny))))
     change, sign = np.zeros_like(level), 1 if contrast.ratio > 1 else -1
     change[:, 1:-1] = (level[:, 2:] - level[:, :-2]) * (sign / _CLEAR_EDGE)
     change[:, 1:-1] *= (post[:, 2:] < 1.5 * pre[:, 2:]) & (pre[:, 2:] > air_level)

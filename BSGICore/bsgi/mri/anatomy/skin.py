@@ -37,9 +37,8 @@ def find_outline(coarse: Phases, fat_is_bright: bool = False) -> Outline:
     torso = torso_depths(_without_faded_sides(_beyond_silhouette(skin, back), tissue), spacing)
     body, before_torso = depths >= skin[:, None], depths < torso[:, None]
     body &= ~_air_under_folds(tissue, ~body, before_torso)
-    if (
-        _signal_under_skin(coarse.pre, tissue, spacing, deepest_mm=13) > 1.3 * air_level
-    ):  # else dark fat would be taken for air
+    fat = _signal_under_skin(coarse.pre, tissue, spacing, deepest_mm=13)
+    if fat > 1.3 * air_level:  # else dark fat would be taken for air
         body &= depths < ndimage.maximum_filter(back, 3)[:, None]
     mounds = body & before_torso & (torso - skin >= LEAST_BREAST_MM)[:, None]
     return Outline(tissue, body, skin, torso, mounds, air_level, midline_column(skin, torso, tissue, spacing[2]))
