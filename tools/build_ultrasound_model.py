@@ -1,6 +1,6 @@
 """Rebuild the shipped `ultrasound` model: python tools/build_ultrasound_model.py PATH/breast_usg/cases.csv
 
-It takes about an hour on one core, and fetches the starting weights with huggingface_hub.
+It takes about half an hour on one core, and fetches the starting weights with huggingface_hub.
 """
 
 import sys

@@ -125,7 +125,7 @@ def mri(recipe: str, **options: Any) -> None:
 @_shared_options
 @_TARGET
 @click.option("--start", default="ultrasound", metavar="MODEL", show_default=True, help="To adapt, or 'imagenet'.")
-@click.option("--epochs", type=_COUNT, help="For each of the four networks.  [default: 10; 60 from imagenet]")
+@click.option("--epochs", type=_COUNT, help="For each of the four networks.  [default: 10; 70 from imagenet]")
 @common.device
 def outliner(**options: Any) -> None:
     """Train a model that finds, outlines and scores masses in sonograms. Run it again to resume."""

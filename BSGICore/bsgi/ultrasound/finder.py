@@ -49,7 +49,7 @@ class Finder:
     @classmethod
     def saved_in(cls, card: ModelCard, arrays: Arrays) -> Self | None:
         outliner = Outliner.saved_in(arrays)
-        return outliner and cls(outliner, card.thresholds[FOUND_AT])
+        return cls(outliner, card.thresholds[FOUND_AT]) if outliner else None
 
     def search(self, screen: Screen) -> list[Found]:
         """The masses, the strongest first. If there is none, the place that is most like one, if any is."""

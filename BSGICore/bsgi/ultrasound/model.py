@@ -190,6 +190,7 @@ class UltrasoundModel(Model[Examination]):
         given = self.examine_parts(masses_of(image, [Segment(name, mask)], image.source or name))
         flags, first = (*self.admit(given, allow_unsuitable), *given.flags), given.masses[0]
         mass, rng, contributions = first.mass, np.random.default_rng(0), {}
+        others: Sequence[Mapping[str, float]]
         if self._radiomics:  # votes on radiomic features have no reasons in the lexicon
             masses = [Mass(mass.image, perturb_outline(mass.mask, rng)) for _ in range(OTHER_OUTLINES)]
             others = radiomics(masses, self._radiomics)

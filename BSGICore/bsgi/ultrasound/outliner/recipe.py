@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 NETWORKS, MOST_IMAGES = 4, 2000  # the images are held in memory, at about 5 MB each
 IMAGENET, IMAGENET_MODEL = "imagenet", "timm/mobilenetv3_large_100.ra_in1k"
 _LEAST_STRENGTH = 3.0  # log-odds; 95% of the held-out masses of BrEaST reach it
+_HEADLINES = ("auroc", "sensitivity", "specificity")
 _LONGEST_SIDE = 640  # pixels that are kept for training
 
 
@@ -186,12 +187,13 @@ class OutlinerRecipe(SonogramRecipe[OutlinerSettings]):
         from bsgi.ultrasound.outliner.samples import Outlined
 
         settings = self.settings
-        sources = [Outlined(*each.data, label) for each, label in zip(train.examples, soft_labels(train), strict=True)]
-        sources += [Outlined(*each.data, np.nan) for each in normals]
+        suspicions = [*soft_labels(train), *[np.nan] * len(normals)]
+        pictures = (each.data for each in (*train.examples, *normals))
+        sources = [Outlined(grey, mask, each) for (grey, mask), each in zip(pictures, suspicions, strict=True)]
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed + run.fold)
             network = self._starting_network(run.fold)
-        epochs = settings.epochs or (60 if settings.starts_from_imagenet else 10)
+        epochs = settings.epochs or (70 if settings.starts_from_imagenet else 10)
         fitter = OutlineFitter(sources, epochs, network, choose_device(settings.device))
         with exact_convolutions():
             checkpoint = run.scratch / f"fold-{run.fold}.safetensors"
@@ -251,9 +253,10 @@ def _figures(folds: Sequence[_Fold], alone: Sequence[tuple[float, bool]]) -> dic
     data, (scores, calls) = _joined(folds), zip(*alone, strict=True)
     trials, marked = ([each for fold in folds for each in getattr(fold, name)] for name in ("trials", "normals_marked"))
     overlaps = {prompt: np.array([each.overlaps[prompt] for each in trials]) for prompt in trials[0].overlaps}
+    without_masks = statistics.validate(data.labels, np.array(scores), data.groups, calls=np.array(calls)).metrics
     return {
         **{prompt: statistics.dice_summary(values, data.groups) for prompt, values in overlaps.items()},
         "cancers_found": np.mean(overlaps["unprompted"][data.labels == 1] >= SAME_MASS),
         "normals_marked": np.mean(marked) if marked else None,
-        "without_masks": statistics.validate(data.labels, np.array(scores), data.groups, calls=np.array(calls)).metrics,
+        "without_masks": {name: value for name, value in without_masks.items() if name.startswith(_HEADLINES)},
     }

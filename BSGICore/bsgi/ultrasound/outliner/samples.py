@@ -100,7 +100,7 @@ def _wide_view(source: Outlined, box: Window | None, rng: np.random.Generator) -
     side = max(side, 1.1 * max(box[2:])) if box else side
     height, width = side * stretch, side / stretch
     top = rng.uniform(-0.03, 0.03) * height if rng.random() < 0.6 else rng.uniform(-0.1, 1) * max(rows - height, 20)
-    left = rng.uniform(*sorted((0, columns - width))) + rng.normal(0, 0.08 * width)
+    left = rng.uniform(min(0, columns - width), max(0, columns - width)) + rng.normal(0, 0.08 * width)
     if box:
         top = min(max(top, box.top + box.height - 0.97 * height), box.top - 0.02 * height)
         left = min(max(left, box.left + 0.9 * box.width - width), box.left + 0.1 * box.width)
@@ -118,8 +118,8 @@ def _sampled(
 ) -> np.ndarray:
     """Turned, sheared, bent and perhaps flipped. Beyond `columns` the tissue is mirrored, or else it is black."""
     down, across = np.meshgrid(_AXIS - 0.5, (_AXIS - 0.5) * rng.choice([-1, 1]), indexing="ij")
-    bends = torch.from_numpy(rng.normal(0, rng.uniform(0, 0.025), (1, 2, 5, 5)).astype(np.float32))
-    bends = functional.interpolate(bends, (SIDE, SIDE), mode="bilinear", align_corners=True)[0].numpy()
+    knots = torch.from_numpy(rng.normal(0, rng.uniform(0, 0.025), (1, 2, 5, 5)).astype(np.float32))
+    bends = functional.interpolate(knots, (SIDE, SIDE), mode="bilinear", align_corners=True)[0].numpy()
     tilt, shear = rng.normal(0, 0.1), rng.normal(0, 0.06)
     y = window.centre[0] + (down + tilt * across + bends[0]) * window.height
     x = window.centre[1] + (across + (shear - tilt / 2) * down + bends[1]) * window.width
