@@ -47,6 +47,24 @@ def test_a_split_screen_has_two_panes(gap):
     assert [pane.box[1].start for pane in screen.panes] == pytest.approx([LEFT, LEFT + 240 + gap], abs=12)
 
 
+@pytest.mark.parametrize("gap", [2, 20])
+def test_pictures_above_each_other_are_panes_that_do_not_overlap(gap):
+    wide = np.hstack([GREY, GREY[:, ::-1]])[:, 40:440]
+    screen = Screen(image(on_screen(np.vstack([wide, np.zeros((gap, 400)), wide]))))
+    upper, lower = (pane.box[0] for pane in screen.panes)
+    assert screen.flags == (SPLIT,) and upper.stop <= lower.start == pytest.approx(TOP + 200 + gap, abs=12)
+    assert len(Screen(image(np.tile(np.pad(GREY, gap // 2), (2, 2)))).panes) == 4
+
+
+def test_real_sonograms_have_one_pane_and_most_of_their_negatives_are_refused(shared_data):
+    refused = []
+    for case in read_cases(shared_data / "ultrasound" / "breast_usg" / "cases.csv")[::12]:
+        screen = Screen(read_masses(case)[0].image)
+        assert (len(screen.panes), screen.objection_to_searching) == (1, "")
+        refused.append("negative" in Screen(image(255 - screen.image.pixels)).objection)
+    assert np.mean(refused) > 0.6
+
+
 def test_a_black_shadow_does_not_split_the_screen():
     shadowed = GREY.copy()
     shadowed[12:, 100:140] = 0

@@ -209,7 +209,10 @@ def as_view(image: Image, may_be_counts: bool) -> View:
     if has_flag(flags, "screenshot") or (
         image.modality != "US" and coloured > _MOSTLY_COLOUR * np.count_nonzero(pixels > 16)
     ):
-        raise InputError(f"{image.source} is a screenshot, which holds display values. Export the original counts.")
+        raise InputError(
+            f"{image.source} is a screenshot, which holds display values. Export the original counts, "
+            "or give --modality ultrasound if it is a sonogram."
+        )
     if coloured:
         flags += (Flag("colour_pixels", f"{coloured:,} pixels are in colour, and are read as grey"),)
     are_counts = may_be_counts and bool(pixels.min() >= 0) and np.array_equal(pixels, pixels.round())

@@ -15,7 +15,7 @@ from bsgi.reading.modality import modality_from_pixels
 from bsgi.reading.overlays import colour_blobs, painted_out
 from bsgi.reading.scan_area import broad_regions, filled
 
-SPLIT = Flag("split_screen", "the screen is split, and each half was searched by itself")
+SPLIT = Flag("split_screen", "the screen is split, and each picture is taken by itself")
 DOPPLER = Flag("doppler", "the image has colour Doppler, which was painted out")
 ELASTOGRAPHY = Flag("elastography", "the image has an elastogram, which was not searched")
 _FEWEST_GREYS, _SMALLEST_PANE_SIDE = 16, 48
@@ -25,7 +25,9 @@ _COARSE_SIDE = 150  # pixels that are enough to find margins
 _SMALLEST_PANE = 0.25  # of the largest
 _SHALLOWEST = 0.6  # of the width: deep tissue may be as black as the margin
 _LEAST_LAYERING, _PLAIN_LAYERING = 1.15, 1.5  # that of BrEaST is above both
-_SEAM = 2.5  # times the usual step from one column to the next
+# By axis: how far from the middle two pictures may meet, and their step over the usual one. Tissue has level layers.
+_SEAMS = {1: (0.08, 2.5), 0: (0.15, 5.0)}
+_BRIGHTEST_TISSUE = 0.6  # of white, as a median; that of BrEaST is under 0.5
 _LEAST_FLOW, _LEAST_ELASTOGRAM, _MOST_FLOW = 0.0005, 0.04, 0.25  # shares of a pane
 
 
@@ -70,6 +72,12 @@ class Pane:
         down, across = (np.abs(np.diff(self.grey[::step, ::step], 2, axis)).sum() for axis in (0, 1))
         return float(down / max(across, 1e-9))
 
+    @cached_property
+    def is_inverted(self) -> bool:
+        """Tissue is dark with a few bright echoes, and its negative is bright with a few dark ones."""
+        tissue = self.grey[::4, ::4][self.area[::4, ::4]]
+        return bool(tissue.size and np.median(tissue) > max(_BRIGHTEST_TISSUE * tissue.max(), 1.02 * tissue.mean()))
+
     @property
     def corner(self) -> np.ndarray:
         return np.array([side.start for side in self.box])
@@ -94,15 +102,15 @@ class Screen:
 
     @cached_property
     def panes(self) -> list[Pane]:
-        """One or two, and none if nothing in the picture looks like tissue."""
+        """Up to four, and none if nothing in the picture looks like tissue."""
         pixels = self.image.pixels
         step = max(min(pixels.shape) // _COARSE_SIDE, 1)
         coarse = broad_regions(pixels[::step, ::step], 0, _SMALLEST_PANE)
         if not coarse.any():
             return []
         tissue = coarse.repeat(step, 0).repeat(step, 1)[: len(pixels), : pixels.shape[1]]
-        is_left = np.arange(pixels.shape[1]) < _seam(pixels, bounds(tissue))
-        return [self._pane(half) for half in (tissue & is_left, tissue & ~is_left) if half.any()]
+        parts = [part for half in _halves(pixels, tissue, 1) for part in _halves(pixels, half, 0)]
+        return [self._pane(part, tissue) for part in parts]
 
     @property
     def searchable(self) -> list[Pane]:
@@ -122,6 +130,8 @@ class Screen:
             return f"its pixels are over {_COARSEST_MM} mm wide, which is too coarse for a sonogram"
         if (levels := len(np.unique(self.image.pixels[::4, ::4]))) < _FEWEST_GREYS:
             return f"it has only {levels} grey values, like a mask or a drawing"
+        if self.searchable and all(pane.is_inverted for pane in self.searchable):
+            return "it is mostly white, like the negative of a sonogram"
         is_plainly_speckle = any(pane.layering > _PLAIN_LAYERING for pane in self.panes)  # and quick to see
         if not is_plainly_speckle and modality_from_pixels(self.image) == "NM":
             return "it has the counting noise of a gamma image, and no speckle"
@@ -165,22 +175,34 @@ class Screen:
             shown[pane.box] = self.image.pixels[pane.box] * pane.area
         return shown
 
-    def _pane(self, tissue: np.ndarray) -> Pane:
-        rows, columns = bounds(tissue)
-        deepest = max(rows.stop, rows.start + round(_SHALLOWEST * (columns.stop - columns.start)))
-        box = (slice(rows.start, min(deepest, len(tissue))), columns)
-        return Pane(self.image, box, filled(tissue[box]))
+    def _pane(self, own: np.ndarray, tissue: np.ndarray) -> Pane:
+        """It reaches into the black below its own tissue, but not into the next picture."""
+        rows, columns = bounds(own)
+        black = np.append(tissue[rows.stop :, columns].any(axis=1), True).argmax()
+        deepest = np.clip(
+            rows.start + round(_SHALLOWEST * (columns.stop - columns.start)), rows.stop, rows.stop + black
+        )
+        box = (slice(rows.start, int(deepest)), columns)
+        return Pane(self.image, box, filled(own[box]))
 
 
-def _seam(pixels: np.ndarray, box: Box) -> int:
+def _halves(pixels: np.ndarray, tissue: np.ndarray, axis: int) -> list[np.ndarray]:
+    """The tissue on each side of a seam, or else all of it."""
+    box = bounds(tissue)
+    if not (seam := _seam(pixels[box] if axis else pixels[box].T, *_SEAMS[axis])):
+        return [tissue]
+    is_first = np.expand_dims(np.arange(tissue.shape[axis]) < box[axis].start + seam, 1 - axis)
+    return [tissue & is_first, tissue & ~is_first]
+
+
+def _seam(pixels: np.ndarray, reach: float, least_step: float) -> int:
     """The column near the middle at which two pictures meet, across a gap or without one; 0 if there is none."""
-    width = box[1].stop - box[1].start
-    first = box[1].start + round(0.42 * width)
-    middle = pixels[box[0], first : first + round(0.16 * width)].astype(np.float32)
-    if middle.shape[1] < 16:
+    first = round((0.5 - reach) * pixels.shape[1])
+    middle = pixels[:, first : pixels.shape[1] - first].astype(np.float32)
+    if min(middle.shape) < 16:
         return 0
     if len(gap := np.flatnonzero((middle == np.median(middle[::8], axis=0)).mean(axis=0) > 0.97)):
         return first + int(gap[len(gap) // 2])
     # The largest steps are left out, so that a caliper's line or a Doppler box is no seam.
     steps = np.sort(np.abs(np.diff(middle, axis=1)), axis=0)[: round(0.7 * len(middle))].mean(axis=0)
-    return first + int(steps.argmax()) + 1 if steps.max() > _SEAM * np.median(steps) + 0.5 else 0
+    return first + int(steps.argmax()) + 1 if steps.max() > least_step * np.median(steps) + 0.5 else 0
