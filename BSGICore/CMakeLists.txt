@@ -352,6 +352,7 @@ slicerMacroBuildScriptedModule(
     bsgi/tables/cases.py
     bsgi/tables/cells.py
     bsgi/tables/dates.py
+    bsgi/tables/directions.py
     bsgi/tables/extending.py
     bsgi/tables/grids.py
     bsgi/tables/header.py
@@ -365,6 +366,7 @@ slicerMacroBuildScriptedModule(
     bsgi/tables/questions.py
     bsgi/tables/reader.py
     bsgi/tables/table.py
+    bsgi/tables/unsure.py
     bsgi/tables/wide.py
     bsgi/tables/writer.py
     bsgi/ultrasound/__init__.py

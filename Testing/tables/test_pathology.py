@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from hypothesis import given, strategies as st
+from openpyxl import Workbook
 
 import bsgi
 from bsgi.errors import InputError
@@ -228,3 +229,97 @@ def test_training_states_the_cut_off_and_names_the_doubts(tmp_path):
     assert len(read_table(tmp_path / "model" / "held_out.csv")) == 40
     page = (tmp_path / "model" / "report.html").read_text(encoding="utf-8")
     assert "ER is positive from 10%" in page and "2 rows of lesions.csv are left out" in page
+
+
+BREASTS = "patient,side,date / a,L,2020-01-01 / a,R,2020-01-01 / b,L,2020-01-01 / b,R,2020-01-01"
+
+
+@pytest.mark.parametrize(
+    ("second", "labels"),
+    [
+        (",R,IDC", [0, -1, 1, 0]),
+        ("〃,L,IDC", [-1, 0, 1, 0]),
+        ("a (2),R,IDC", [0, -1, 1, 0]),
+        ("a-R,R,IDC", [0, -1, 1, 0]),
+        (",R,benign", [0, 0, 1, 0]),
+        ("NA,R,IDC", [0, 0, 1, 0]),
+        ("a-2,R,IDC", [0, 0, 1, 0]),
+        (",,Read by the pathologist", [0, 0, 1, 0]),
+    ],
+)
+def test_a_breast_is_not_negative_if_a_cancer_without_id_may_be_hers(joined, second, labels):
+    found = joined(BREASTS, f"id,side,y / a,L,benign / {second} / b,L,IDC")
+    assert found.labels("y", unlisted="negative").tolist() == labels
+    assert ("row 3 of the sheet" in found.doubt_note(labels)) == (-1 in labels)
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(table, tmp_path):
+    book = Workbook()
+    for row in (
+        ["id", "side", "size", "y"],
+        [None, None, "mm"],
+        ["a", "L", 9, 0],
+        [None, None, 20, 1],
+        ["b", "R", 9, 0],
+    ):
+        book.active.append(row)
+    for cells in ("A1:A2", "A3:A4", "B3:B4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "sheet.xlsx")
+    assert join(table(BREASTS), read_table(tmp_path / "sheet.xlsx")).labels("y").tolist() == [1, -1, -1, 0]
+
+
+def test_a_result_from_years_before_or_after_is_not_the_exams(joined):
+    rows = "a,L,2009-01-09,8,1 / a,R,2020-02-01,9,0 / a,R,2025-03-01,20,1 / b,L,2020-03-01,9,1"
+    found = joined(BREASTS, f"id,side,Biopsy date,size,y / {rows}")
+    labels = found.labels("y", unlisted="negative").tolist()
+    assert labels == [-1, 0, 1, 0]
+    assert "over a year" in found.doubt_note(labels)
+    disguised = joined(BREASTS.replace("2020", "1990"), f"id,side,Biopsy date,size,y / {rows}")
+    assert disguised.labels("y").tolist() == [1, 1, 1, -1]
+
+
+@pytest.mark.parametrize("headings", ["side,y,side 2,y 2", "side,y,Side (2nd lesion),y (2nd lesion)"])
+def test_two_lesions_in_one_row_are_refused(joined, headings):
+    with pytest.raises(InputError, match="a row of its own"):
+        joined(BREASTS, f"id,{headings} / a,L,0,R,1 / b,R,1,,").labels("y")
+    assert joined(BREASTS, "id,side,y,y 2 / a,L,0,1").labels("y").tolist() == [0, -1, -1, -1]
+
+
+def test_a_receptor_with_no_side_is_given_to_neither_breast(joined):
+    assert joined(BREASTS, "id,side,ER / a,,neg / b,L,pos").labels("ER").tolist() == [-1, -1, 1, -1]
+
+
+def test_a_sheet_without_sides_says_that_both_breasts_get_its_label(joined):
+    assert "both breasts of 1 patients" in joined(BREASTS, "id,y / a,1").summary
+    assert "both breasts" not in joined(BREASTS, "id,side,y / a,L,1").summary
+
+
+def test_a_distance_without_unit_may_be_many_centimetres(joined):
+    assert joined(OUTLINES, "id,side,Distance from nipple,y / a,L,7,1").labels("y").tolist() == [1, 1, -1, -1]
+
+
+def test_another_markers_percentage_is_not_the_receptors(joined):
+    with pytest.raises(InputError, match="Ki67"):
+        joined(BREASTS, "id,side,ER / a,L,neg (Ki67 40%) / b,L,90%").labels("ER")
+    assert joined(BREASTS, "id,side,ER / a,L,ER 0% / b,L,ER 90%").labels("ER").tolist() == [0, -1, 1, -1]
+
+
+@pytest.mark.parametrize(
+    ("cc", "mlo", "others", "labels"),
+    [
+        ([1], 1, 12, [1, 1, 0, 0]),
+        ([-1], 1, 12, [1, 1, 0, 0]),
+        ([1], -1, 12, [1, 1, 0, 0]),
+        ([1], 1, 5, [-1] * 4),
+        ([1, -1], 1, 40, [-1] * 4),
+    ],
+)
+def test_the_other_breasts_show_which_way_a_camera_sees_the_quadrants(joined, cc, mlo, others, labels):
+    """`cc` and `mlo` mirror the views. Outer is positive in CC, and upper outer in MLO."""
+    outlines = [f"a,L,CC,1,{20 * cc[0]}", f"a,L,MLO,1,{28 * mlo}", f"a,L,CC,2,{-20 * cc[0]}", f"a,L,MLO,2,{-28 * mlo}"]
+    for at in range(others):
+        outlines += [f"p{at},L,CC,1,{30 * cc[at % len(cc)]}", f"p{at},L,MLO,1,{21 * mlo}"]
+    sheet = ["id,side,Location,y", "a,L,8 o'clock,0", "a,L,UOQ,1", *(f"p{at},L,3:00,1" for at in range(others))]
+    found = joined(" / ".join(["patient,side,view,lesion_id,beside_midline_mm", *outlines]), " / ".join(sheet))
+    assert found.labels("y").tolist()[:4] == labels

@@ -142,7 +142,7 @@ def _breast_image(found: Findings, visit: Visit) -> BreastImage | None:
     path, (landmark, steps_mm) = _file(found, "-counts.nrrd", visit), found.measured.frame or ((), ())
     write_nrrd(visit.out / path, found.shown.projection(found.projection), found.view.geometry)
     tissue = found.measured.view.background_mean.value or found.measured.uptake.breast.level
-    return BreastImage(found.entry, path, tissue, landmark, steps_mm, normal=1.0)
+    return BreastImage(found.entry, path, tissue, tuple(landmark), steps_mm, normal=1.0)
 
 
 def _add_washout(findings: Sequence[Findings], related: Related) -> None:

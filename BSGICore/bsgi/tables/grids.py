@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime, time
 from itertools import groupby, islice
 from pathlib import Path
@@ -26,6 +27,7 @@ _DELIMITERS = "\t;|,"  # a comma comes last, since it may be a decimal mark
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)([0-9]+)"[^>]*(?<!/)>')
 
 Grid = Iterator[Sequence[str]]
+Merges = Sequence[tuple[tuple[int, int], tuple[int, int]]]  # the first and last row and column of each, from 0
 
 
 def require_size(path: Path, size: int, limit: int, unit: str) -> None:
@@ -72,8 +74,8 @@ def _records(path: Path, stream: io.StringIO, delimiter: str) -> Grid:
         ) from error
 
 
-def workbook_grids(path: Path) -> Iterator[tuple[str, Grid]]:
-    """The name and rows of each visible sheet."""
+def workbook_grids(path: Path) -> Iterator[tuple[str, Grid, Merges]]:
+    """The name, rows and merged cells of each visible sheet."""
     try:
         import python_calamine as calamine
     except ImportError as error:
@@ -84,8 +86,11 @@ def workbook_grids(path: Path) -> Iterator[tuple[str, Grid]]:
             workbook = calamine.CalamineWorkbook.from_filelike(stream)
         for sheet in workbook.sheets_metadata:
             if sheet.visible == calamine.SheetVisibleEnum.Visible:
-                rows = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(skip_empty_area=False)
-                yield sheet.name, (list(map(cell_text, row)) for row in rows)
+                loaded = workbook.get_sheet_by_name(sheet.name, load_merged_cells=True)
+                rows, merges = loaded.to_python(skip_empty_area=False), []
+                with suppress(calamine.MergedCellsNotSupported):
+                    merges = loaded.merged_cell_ranges
+                yield sheet.name, (list(map(cell_text, row)) for row in rows), merges
     except InputError:
         raise
     except Exception as error:  # the zip, zlib and workbook readers each have errors of their own

@@ -17,6 +17,7 @@ from bsgi.tables.lesions import Doubt, listed_lesions, lists_outlines, match_les
 from bsgi.tables.markers import names_a_marker, says_cancer_or_not
 from bsgi.tables.places import describing_columns
 from bsgi.tables.table import Table
+from bsgi.tables.unsure import distant_results, rows_without_id
 from bsgi.tables.wide import row_for_each_breast
 
 if TYPE_CHECKING:
@@ -37,6 +38,9 @@ class Join:
     matches: list[list[int]]
     joined_on: list[str]  # such as "patient = MRN", then "side"
     doubts: dict[int, Doubt] = field(default_factory=dict)  # outlines that may or may not be a listed lesion
+    distant: dict[int, Doubt] = field(default_factory=dict)  # results of a row's breast, but of another illness
+    unnamed: dict[int, Doubt] = field(default_factory=dict)  # results that may be of a row's patient, without her ID
+    sharing_patients: int = 0  # whose two breasts get one label, as the sheet has no sides
     one_of_several: Collection[int] = ()  # rows that show one of their partners' lesions
     all_of_several: Collection[int] = ()  # rows that show a breast with all of them
     side_unsaid: Collection[int] = ()  # breasts whose partner may be about the other breast
@@ -57,10 +61,11 @@ class Join:
     def summary(self) -> str:
         """What every command and report says of a join."""
         unused = len(self.sheet) - len(self.matched_sheet_rows)
+        shared = f" It gives no side, so both breasts of {self.sharing_patients:,} patients get the same label."
         return (
             f"Joined on {', '.join(self.joined_on)}. Rows with no partner: {self.unmatched_rows:,} of "
             f"{len(self.table):,} in {self.table.path.name}, and {unused:,} of {len(self.sheet):,} in "
-            f"{self.sheet.path.name}."
+            f"{self.sheet.path.name}.{shared if self.sharing_patients else ''}"
         )
 
     def labels(
@@ -74,16 +79,17 @@ class Join:
 
         column = self.sheet.column(column)
         self._require_fit(column, unlisted)
-        used = sorted({*self.matched_sheet_rows, *(at for doubt in self.doubts.values() for at in doubt.positions)})
+        doubts = (*self.doubts.values(), *self.unnamed.values())
+        used = sorted({*self.matched_sheet_rows, *(at for doubt in doubts for at in doubt.positions)})
         read = self.sheet.take(used).labels(column, positive, negative, both_classes=False).tolist()
         label_at = dict(zip(used, read, strict=True))
         labels = np.full(len(self.table), UNLABELLED, dtype=np.int8)
-        any_decides = not (names_a_marker(column) or _OF_THE_PATIENT.search(column))
+        any_decides = not _needs_a_tumour(column)
         for row, positions in enumerate(self._partners(column)):
             found = {label_at[at] for at in positions}
             if row in self.all_of_several and any_decides:
                 labels[row] = 1 if 1 in found else min(found)
-            elif row in self.side_unsaid and found != {0} and not _OF_THE_PATIENT.search(column):
+            elif row in self.side_unsaid and (found != {0} if any_decides else not _OF_THE_PATIENT.search(column)):
                 continue
             elif (at := self._agreed(row, column, {label_at[at]: at for at in positions}, UNLABELLED)) is not None:
                 labels[row] = label_at[at]
@@ -93,6 +99,10 @@ class Join:
             for row, doubt in self.doubts.items():  # no outline is a cancer in a breast that has none
                 if not (self.matches[row] or any(map(label_at.get, doubt.positions))):
                     labels[row] = 0
+        for row, doubt in self.unnamed.items():
+            is_settled = any_decides and labels[row] == 1
+            if not is_settled and {label_at[at] for at in doubt.positions} - {labels[row], UNLABELLED}:
+                labels[row] = UNLABELLED
         return labels
 
     def column(self, name: str) -> Table:
@@ -134,13 +144,15 @@ class Join:
         more = f" and {len(found) - len(named):,} more" if len(found) > len(named) else ""
         return (
             f"{len(found):,} rows of {self.table.path.name} are left out, as their match is in doubt: "
-            f"{'; '.join(named)}{more}. Give the sheet each lesion's side and its lesion_id, size or place."
+            f"{'; '.join(named)}{more}. To use them, give each row of the sheet its patient, side and lesion_id, "
+            "or its size and place."
         )
 
     def _every_doubt(self) -> Iterator[tuple[int, Doubt]]:
         reasons = dict.fromkeys((*self.one_of_several, *self.all_of_several), "the sheet has several lesions that fit")
         reasons |= dict.fromkeys(self.side_unsaid, "the sheet gives no side")
-        yield from ({row: Doubt(self.matches[row], reason) for row, reason in reasons.items()} | self.doubts).items()
+        found = {row: Doubt(self.matches[row], reason) for row, reason in reasons.items()}
+        yield from (self.distant | found | self.doubts | self.unnamed).items()
 
     def _partners(self, column: str) -> list[list[int]]:
         """An outcome such as pCR is the patient's, whichever of her lesions an outline is."""
@@ -166,13 +178,20 @@ class Join:
     def _require_fit(self, column: str, unlisted: str) -> None:
         if unlisted not in UNLISTED:
             raise InputError(f"--unlisted is {' or '.join(UNLISTED)}, not {unlisted!r}.")
-        if unlisted == "negative" and (names_a_marker(column) or _OF_THE_PATIENT.search(column)):
+        if not _needs_a_tumour(column):
+            questions.require_a_row_a_lesion(self.sheet, column)
+        elif unlisted == "negative":
             raise InputError(f"--unlisted negative is for cancer against none. Without a tumour, there is no {column}.")
         if column in self.sideless_columns and not _OF_THE_PATIENT.search(column):
             raise InputError(
                 f"{self.sheet.source} has columns for left and right. Which breast is {column!r} about? Give the sheet "
                 "a row for each breast and a 'side' column or, if the label is for both, remove those columns."
             )
+
+
+def _needs_a_tumour(column: str) -> bool:
+    """As ER and pCR do. Any other label is taken to say whether there is one."""
+    return bool(names_a_marker(column) or _OF_THE_PATIENT.search(column))
 
 
 def join(
@@ -210,7 +229,11 @@ def join(
     if "visit" in details and set(used).isdisjoint(VISIT_FIELDS):
         questions.require_no_unplaced_visits(ours, theirs, matches)
     joined_on = [ours.heading_beside(theirs, name) for name in used]
+    distant = distant_results(ours, theirs, matches) if "date" in details else {}
+    for row, doubt in distant.items():
+        matches[row] = [at for at in matches[row] if at not in doubt.positions]
     joined = Join(table, sheet, matches, joined_on, unlisted=unlisted, sideless_columns=sideless)
+    joined = replace(joined, distant=distant, unnamed=rows_without_id(ours, theirs))
     if by_lesion:
         return _by_lesion(joined, ours, theirs, used)
     return _by_breast(joined, ours, theirs) if "lesion" in details else joined
@@ -282,12 +305,15 @@ def _by_breast(joined: Join, ours: Keyed, theirs: Keyed) -> Join:
     # Rows that nothing tells apart, such as a breast's sonograms, may each show another lesion. So may an outline.
     alike, is_outline = Counter(ours.identities), bool(ours.table.find("mask", "box"))
     parts = {row for row in several if not ours.keys["view"][row] and (is_outline or alike[ours.identities[row]] > 1)}
-    both_breasts = ours.with_several("side") if any_side else set()
+    both_breasts = ours.with_several("side")
     side_unsaid = {
         row
         for row, positions in enumerate(joined.matches)
         if ours.keys["patient"][row] in both_breasts and positions and not any(sides[at] for at in positions)
     }
+    if not any_side:  # the label is then the patient's
+        joined = replace(joined, sharing_patients=len({ours.keys["patient"][row] for row in side_unsaid}))
+        side_unsaid = set()
     return replace(joined, one_of_several=parts, all_of_several=several - parts - side_unsaid, side_unsaid=side_unsaid)
 
 

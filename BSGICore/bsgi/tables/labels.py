@@ -58,7 +58,7 @@ def classes(texts: Sequence[str], positive: Words = None, negative: Words = None
         positive = None
     measured: dict[str, int | None] = {}
     if cut_off := markers.cut_off_of(heading, distinct, named):
-        measured = markers.percentage_classes(distinct, cut_off)
+        measured = markers.percentage_classes(heading, distinct, cut_off)
     elif not positive and (percent := next(filter(markers.percentage_in, texts), None)):
         raise UnknownLabel(percent, "Say from which percentage it is positive, as in --positive 20%.")
     elif not (positive or negative):

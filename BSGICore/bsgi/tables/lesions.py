@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from statistics import median
 from typing import NamedTuple
 
+from bsgi.tables.directions import OFFSET_COLUMN, directions_in_views
 from bsgi.tables.keys import Keyed
-from bsgi.tables.places import DESCRIPTORS, describing_columns
+from bsgi.tables.places import DESCRIPTORS, DIRECTION, describing_columns
 
 EVERY_LESION = "all"
 # Costs are negative logarithms of likelihoods.
@@ -78,8 +79,12 @@ class _Matcher:
             self.found.compared.append(ours.heading_beside(theirs, "lesion"))
         self.descriptors = []
         for each in DESCRIPTORS if not all(self.names) else ():
-            for own_column, own in each.read(ours.table, [row.side for row in ours.identities]).items():
-                for column, other in each.read(theirs.table, [row.side for row in theirs.identities]).items():
+            for column, other in each.read(theirs.table, [row.side for row in theirs.identities]).items():
+                measured = each.read(ours.table, [row.side for row in ours.identities])
+                if each is DIRECTION and not measured and OFFSET_COLUMN in ours.table.cells:
+                    own = directions_in_views(ours, other, matches)
+                    measured = {OFFSET_COLUMN: own} if any(map(math.isfinite, own)) else {}
+                for own_column, own in measured.items():
                     self.descriptors.append((each.gap, own, other))
                     self.found.compared.append(" = ".join(dict.fromkeys((own_column, column))))
 

@@ -10,6 +10,13 @@ from bsgi.tables.cells import FULL_WIDTH, readings
 _HORMONE = re.compile(r"(?<![a-z])(?:er|pg?r|o?estrogen|progesteron)(?:e|status|percent|pct)?(?![a-z])", re.IGNORECASE)
 _HER2 = re.compile(r"her\W?2|erb\W?b\W?2", re.IGNORECASE)
 _OTHER_MARKER = re.compile(r"ki\W?67|mib\W?1|receptor|grade|subtype|(?<![a-z])[ah]r(?![a-z])", re.IGNORECASE)
+_STAINS = {
+    "ER": r"(?<![a-z])(?:er(?![a-z])|o?estrogen)",
+    "PR": r"(?<![a-z])(?:pg?r(?![a-z])|progesteron)",
+    "AR": r"(?<![a-z])ar(?![a-z])",
+    "HER2": _HER2.pattern,
+    "Ki-67": r"ki\W?67|mib\W?1",
+}
 _OF_CANCER = re.compile(r"malig|benign|cancer|carcinom|biops|histol|patholog(?!.*(?:resp|cr))|diagnos", re.IGNORECASE)
 _PLAIN_TRUTH = re.compile(r"(?:ground\W?_?)?truth|label|class|result|reference|y", re.IGNORECASE)
 _PERCENT_HEADING = re.compile(r"%|percent|pct", re.IGNORECASE)
@@ -76,8 +83,14 @@ def cut_off_of(heading: str, texts: Collection[str], positive: Sequence[str]) ->
     return named or 1.0
 
 
-def percentage_classes(texts: Collection[str], cut_off: float) -> dict[str, int | None]:
+def _markers_in(text: str) -> set[str]:
+    return {name for name, pattern in _STAINS.items() if re.search(pattern, text, re.IGNORECASE)}
+
+
+def percentage_classes(heading: str, texts: Collection[str], cut_off: float) -> dict[str, int | None]:
     """The class of each text that is a percentage, with or without its sign. None where it could be either."""
+    own = _markers_in(heading)  # under ER, the percentage in `neg, Ki-67 40%` is not its own
+    texts = [text for text in texts if not (own and _markers_in(text) - own)]
     ranges = {text: percentage_in(f"{text}%" if _BOUND.fullmatch(text) else text) for text in texts}
     found = {text: each.reaches(cut_off) for text, each in ranges.items() if each}
     bare = {text: min(values) for text in texts if "%" not in text and (values := readings(text).values())}

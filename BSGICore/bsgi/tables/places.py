@@ -16,7 +16,8 @@ _FROM_NIPPLE = re.compile(rf"({_LENGTH}\s*[mc]m)\s*(?:fn\b|(?:from|behind) (?:th
 _UNIT = re.compile(r"(?<![a-z])[mc]m(?![a-z0-9²³])", re.IGNORECASE)
 _PLACE_HEADING = r"locat|locali|quadrant|clock|position|place|site|depth|third"
 _OTHER_HEADING = r"node|margin|specimen|cup|needle|pixel|clip|prior|baseline|change|ratio|ci95|perpend|inj|residual"
-_MOST_CENTIMETRES, _FEWEST_MILLIMETRES = 4, 7  # the median of sizes that have no unit
+# Without a unit, a median up to the first is in centimetres, and one from the second in millimetres.
+_SIZES, _DISTANCES = (4, 7), (10, 15)
 _DEPTHS = {
     r"(?:sub|retro|peri)\W?areolar": 0.0,
     r"anterior": 0.5,
@@ -40,19 +41,19 @@ class Descriptor:
 def _size(table: Table, _sides: Sequence[str]) -> dict[str, list[float]]:
     named = table.find("diameter_mm", "longest_diameter_mm", "size_mm")
     column = named or _headed(table, r"size|diamet|gr(?:ö|oe)(?:ß|ss)e|taille|tama[nñ]o", "breast|sample|window")
-    return {column: _millimetres(table, column)} if column else {}
+    return {column: _millimetres(table, column, *_SIZES)} if column else {}
 
 
 def _nipple_distance(table: Table, _sides: Sequence[str]) -> dict[str, list[float]]:
     column = table.find("nipple_distance_mm") or _headed(table, r"dist.*nipple|nipple.*dist|from.nipple|\bd?fn\b")
     if column:
-        return {column: _millimetres(table, column)}
+        return {column: _millimetres(table, column, *_DISTANCES)}
     return _in_words(table, lambda text, _: _length(found[1], "") if (found := _FROM_NIPPLE.search(text)) else math.nan)
 
 
 def _wall_distance(table: Table, _sides: Sequence[str]) -> dict[str, list[float]]:
     column = _headed(table, r"dist.*wall|wall.*dist|from.chest")
-    return {column: _millimetres(table, column)} if column else {}
+    return {column: _millimetres(table, column, *_DISTANCES)} if column else {}
 
 
 def _depth(table: Table, _sides: Sequence[str]) -> dict[str, list[float]]:
@@ -69,12 +70,13 @@ def _direction(table: Table, sides: Sequence[str]) -> dict[str, list[float]]:
     return found
 
 
+DIRECTION = Descriptor(_direction, lambda one, other: ((one - other + 180) % 360 - 180) / 35)
 DESCRIPTORS = (
     Descriptor(_size, lambda one, other: math.log((one + _BLUR_MM) / (other + _BLUR_MM)) / 0.2),
     Descriptor(_nipple_distance, lambda one, other: (one - other) / 12),
     Descriptor(_wall_distance, lambda one, other: (one - other) / 12),
     Descriptor(_depth, lambda one, other: (one - other) / 0.55),
-    Descriptor(_direction, lambda one, other: ((one - other + 180) % 360 - 180) / 35),
+    DIRECTION,
 )
 
 
@@ -124,12 +126,12 @@ def _length(text: str, unit: str) -> float:
     return longest * (10 if (found[2] or unit).casefold() == "cm" else 1) or math.nan
 
 
-def _millimetres(table: Table, column: str) -> list[float]:
+def _millimetres(table: Table, column: str, most_cm: float, fewest_mm: float) -> list[float]:
     texts = table.cells[column]
     unit = found[0] if (found := _UNIT.search(column)) else ""
     bare = [size for text in texts if not _UNIT.search(text) and (size := _length(text, "")) > 0] if not unit else []
-    if bare and _MOST_CENTIMETRES < median(bare) < _FEWEST_MILLIMETRES:
+    if bare and most_cm < median(bare) < fewest_mm:
         raise InputError(f"{table.source}: is column {column!r} in mm or in cm? Add the unit to its heading.")
-    if bare and median(bare) <= _MOST_CENTIMETRES:
+    if bare and median(bare) <= most_cm:
         unit = "cm"
     return [_length(text, unit) for text in texts]

@@ -5,13 +5,14 @@ from collections import Counter
 
 from bsgi.core.identity import BOTH_SIDES, standard_spelling
 from bsgi.errors import InputError
-from bsgi.tables.dates import parse_date, readings_of
 from bsgi.tables.identity import PATIENT_COLUMNS, holds_sides, require_no_unnamed_sides
 from bsgi.tables.keys import VISIT_FIELDS, Keyed
+from bsgi.tables.places import describing_columns
+from bsgi.tables.table import Table
+from bsgi.tables.unsure import LONGEST_ILLNESS_DAYS, days_to_results, result_date
 
 _NEARLY_ALL, _FEWEST_IDS = 0.9, 3
-_RESULT_DATE = re.compile(r"(?=.*(?:date|datum|fecha)).*(?:biop|path|surg|diag|result)", re.IGNORECASE)
-_LONGEST_ILLNESS_DAYS = 365  # therapy before surgery takes about half of this
+_NUMBERING = re.compile(r"lesion|column|first|second|\d+(?:st|nd|rd|th)?|[\W_]", re.IGNORECASE)
 
 
 def require_same_ids(ours: Keyed, theirs: Keyed) -> None:
@@ -54,20 +55,13 @@ def require_no_row_numbers(each: Keyed, other: Keyed, option: str) -> None:
 
 def require_no_distant_visits(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> None:
     """A dated result speaks for the exams of one illness, and not for all of a patient's years of screening."""
-    sheet = theirs.table
-    if not (column := _result_date(theirs)):
-        return
-    results = [set(readings_of(text)) for text in sheet.cells[column]]
-    for row, positions in enumerate(matches):
-        identity = ours.identities[row]
-        if ours.keys["patient"][row] not in ours.revisited or not (examined := parse_date(identity.date)):
-            continue
-        gaps = [abs((day - examined).days) for at in positions for day in results[at]]
-        if min(gaps, default=0) > _LONGEST_ILLNESS_DAYS:
+    for row, gaps in enumerate(days_to_results(ours, theirs, matches)):
+        if ours.keys["patient"][row] in ours.revisited and min(gaps.values(), default=0) > LONGEST_ILLNESS_DAYS:
+            exam, column = ours.identities[row], result_date(theirs)
             raise InputError(
-                f"{sheet.source}: {identity.patient!r} has several visits, and that of {examined} is over a year from "
-                f"the {column!r} of the result. Give the sheet an 'exam_date' column that says which visit each row "
-                f"is about or, if the labels are for all visits, remove {column!r}."
+                f"{theirs.table.source}: {exam.patient!r} has several visits, and that of {exam.date} is over a year "
+                f"from the {column!r} of the result. Add an 'exam_date' column that says which visit each row is "
+                f"about. If the labels are for all visits, remove {column!r}."
             )
 
 
@@ -106,7 +100,7 @@ def require_no_unplaced_visits(ours: Keyed, theirs: Keyed, matches: list[list[in
     fields = [field for field in ("study", "visit", "year") if field in theirs.columns]
     if "study" in fields and _names_a_trial(theirs):
         fields.remove("study")
-    if any(ours.keys["date"]) and _result_date(theirs):  # then `require_no_distant_visits` can judge
+    if any(ours.keys["date"]) and result_date(theirs):  # then `require_no_distant_visits` can judge
         return
     revisited = set().union(*map(ours.with_several, VISIT_FIELDS))
     for field in fields:
@@ -127,5 +121,17 @@ def _names_a_trial(sheet: Keyed) -> bool:
     return 2 * len({study for study, _ in studies}) <= len(studies)
 
 
-def _result_date(sheet: Keyed) -> str | None:
-    return sheet.columns.get("date") or next(filter(_RESULT_DATE.search, sheet.table.columns), None)
+def require_a_row_a_lesion(sheet: Table, column: str) -> None:
+    """Beside `Side 2` and `Histology 2`, the first lesion's histology is not the breast's."""
+
+    def twins(name: str) -> list[str]:
+        stem = _NUMBERING.sub("", name).casefold()
+        alike = (other for other in sheet.columns if other != name and _NUMBERING.sub("", other).casefold() == stem)
+        return [other for other in alike if any(sheet.cells[other])]
+
+    details = (name for name in sheet.columns if name in describing_columns(sheet) or holds_sides(sheet, name))
+    if (others := twins(column)) and any(map(twins, details)):
+        raise InputError(
+            f"{sheet.source} has several lesions in a row, as in {column!r} and {others[0]!r}. "
+            "Give each lesion a row of its own."
+        )

@@ -1,6 +1,7 @@
 """Reading a table from a file."""
 
 import logging
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, islice
 from os import PathLike
@@ -71,11 +72,11 @@ def _from_frame(frame: Any) -> Table:
 def _best_sheet(path: Path, expect: Collection[str], wanted: str | None) -> Table | None:
     """The named sheet, or else the one with the most expected columns."""
     names, tables = [], []
-    for name, grid in grids.workbook_grids(path):
+    for name, grid, merges in grids.workbook_grids(path):
         names.append(name)
         if wanted is not None and name.casefold() != wanted.casefold():
             continue
-        table = _assemble(path, grid, expect, delimiter="", sheet=name)
+        table = _assemble(path, grid, expect, delimiter="", sheet=name, merges=merges)
         if wanted is not None:
             return table
         if table is not None:
@@ -102,7 +103,9 @@ def _best_sheet(path: Path, expect: Collection[str], wanted: str | None) -> Tabl
     return best
 
 
-def _assemble(path: Path, grid: grids.Grid, expect: Collection[str], delimiter: str, sheet: str = "") -> Table | None:
+def _assemble(
+    path: Path, grid: grids.Grid, expect: Collection[str], delimiter: str, sheet: str = "", merges: grids.Merges = ()
+) -> Table | None:
     filled = ((number, row) for number, row in enumerate(grid, 1) if row and (row[0].strip() or "".join(row).strip()))
     head = list(islice(filled, grids.HEAD_ROWS))
     if not head:
@@ -119,6 +122,7 @@ def _assemble(path: Path, grid: grids.Grid, expect: Collection[str], delimiter: 
             flat += row
             numbers.append(number)
     columns = {name: _cleaned(flat[at::width]) for at, name in enumerate(header.names)}
+    _fill_merged(list(columns.values()), numbers, merges)
     if len(numbers) > 1 and is_footer(list(columns.values())):
         columns, numbers = {name: cells[:-1] for name, cells in columns.items()}, numbers[:-1]
     headings = {
@@ -127,6 +131,14 @@ def _assemble(path: Path, grid: grids.Grid, expect: Collection[str], delimiter: 
         if heading or any(columns[name])
     }
     return Table(path, {name: columns[name] for name in headings}, numbers, headings, delimiter, sheet)
+
+
+def _fill_merged(columns: Sequence[list[str]], numbers: Sequence[int], merges: grids.Merges) -> None:
+    """A cell that is merged down the rows, such as the ID of a patient with two lesions, holds for each of them."""
+    for (top, column), (bottom, _) in merges:
+        first, end = bisect_left(numbers, top + 1), bisect_right(numbers, bottom + 1)
+        if column < len(columns) and first < end and numbers[first] == top + 1:
+            columns[column][first:end] = [columns[column][first]] * (end - first)
 
 
 def _fitted(path: Path, number: int, row: Sequence[str], width: int) -> list[str]:
