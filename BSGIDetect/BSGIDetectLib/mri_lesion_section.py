@@ -2,9 +2,9 @@
 
 import qt
 import slicer
-from BSGIReceptorLib.point_picker import PointPicker
 from slicer.i18n import tr as _
 
+from bsgi_slicer.panels.point_picker import PointPicker
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.widgets import Widget, node_selector, number, row, signals_blocked
 from bsgi_slicer.scene.records import Node, scene_is_changing
