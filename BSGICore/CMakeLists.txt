@@ -395,6 +395,7 @@ slicerMacroBuildScriptedModule(
     bsgi/ultrasound/report.py
     bsgi/ultrasound/screen.py
     bsgi/ultrasound/shape.py
+    bsgi/ultrasound/simulation.py
     bsgi/ultrasound/variations.py
     bsgi/visits/__init__.py
     bsgi/visits/frame.py

@@ -154,6 +154,7 @@ def test_a_seed_gives_the_same_bytes_and_another_seed_cannot_overwrite_them(tmp_
         ({"camera": "x"}, "no camera 'x'"),
         ({"seed": -1, "receptors": True}, "seed is -1"),
         ({"patients": 0, "modality": "mri"}, "0 patients"),
+        ({"patients": 0, "modality": "ultrasound"}, "0 patients"),
         ({"modality": "ct"}, "'ct' cannot be simulated"),
     ],
 )

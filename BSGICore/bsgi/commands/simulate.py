@@ -18,7 +18,7 @@ from bsgi.commands import common
     "clinic: every presentation of disease, hard normals and faulty cameras.",
 )
 @click.option("--camera", help="dilon, ge or tiled.  [default: a mixture]")
-@click.option("--modality", type=click.Choice(["gamma", "mri"]), default="gamma", show_default=True)
+@click.option("--modality", type=click.Choice(["gamma", "mri", "ultrasound"]), default="gamma", show_default=True)
 @click.option("--receptors", is_flag=True, help="One cancer a patient, with invented ER, PR and HER2 labels.")
 @common.out_folder
 @common.jobs

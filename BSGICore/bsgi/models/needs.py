@@ -24,7 +24,7 @@ def command_need(words: Sequence[str]) -> Need:
     """For the arguments of the `bsgi` command."""
     if "--help" in words:
         return "no"
-    if list(words[:2]) in (["train", "detector"], ["train", "mri"]):
+    if list(words[:2]) in (["train", "detector"], ["train", "mri"], ["train", "outliner"]):
         return "yes"
     parser = ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
     maps = "heatmap" if list(words[:1]) in (["demo"], ["analyze"]) else ""

@@ -92,6 +92,7 @@ def calibration_advice(metrics: Metrics, offers: bool = True) -> str:
     finding = "The calibration is off here" if metrics["miscalibrated"] else "The calibration is not clearly off here"
     if "calibration_slope" in metrics:
         slope, intercept = (estimate(metrics, f"calibration_{name}", 2) for name in ("slope", "intercept"))
+        slope = "unknown" if metrics["calibration_slope"] is None else slope
         finding += f": slope {slope}, ideally 1; intercept {intercept}, ideally 0"
     if obstacle := metrics["cannot_recalibrate"]:
         return f"{finding}. It cannot be recalibrated: {obstacle}."

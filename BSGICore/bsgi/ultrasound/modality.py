@@ -84,7 +84,10 @@ def _image_of(entry: Entry) -> Image:
     """A view has lost its colours, so a file that has any is read again."""
     view = entry.read()
     if not (entry.paths and has_flag(view.flags, "colour_pixels")):
-        return Image(view.projection(), view.geometry, view.source, "US", view.flags, scanner=view.camera)
+        pixels = view.projection()
+        return Image(
+            pixels, view.geometry, view.source, "US", view.flags, simulated=view.simulated, scanner=view.camera
+        )
     image = read_image(entry.paths[0], entry.corrections.get("pixel_mm"), entry.corrections.get("frame"), "US")
     return replace(image, source=entry.source)
 
@@ -110,6 +113,7 @@ def _analysed(entry: Entry, model: UltrasoundModel, visit: Visit) -> _Analysed:
     spacing = image.geometry.spacing_mm or (None, None)
     measures: Row = {"category": category, "outline": origin, "lesion_count": len(masks), "camera": image.scanner}
     measures |= {"frame": entry.corrections.get("frame"), "row_spacing_mm": spacing[0], "column_spacing_mm": spacing[1]}
+    measures["simulated_image"] = image.simulated
     labelled = [Outline(mask, str(rank)) for rank, mask in enumerate(masks, start=1)]
     pane = Pane(" ".join(filter(None, (entry.side, entry.view))), shown, image.geometry.spacing_mm, labelled)
     return _Analysed(
@@ -139,6 +143,7 @@ def _outlines(
         row, column = centre = tuple(map(float, np.argwhere(mask).mean(axis=0)))
         cells = {"category": scored.category if is_scored else "", **sizes(scored.mass), **scored.lexicon_cells}
         cells |= {"centre_row": row, "centre_column": column, "scanner": image.scanner, "reason": scored.objection}
+        cells["simulated_image"] = image.simulated
         owner = owners.get(id(mask)) or UserOutline(mask, "automatic")
         score = scored.score if is_scored else None
         yield OutlineResult(
