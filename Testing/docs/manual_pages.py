@@ -23,3 +23,9 @@ def command_lines(code):
         match = re.match(r"\s*(?:\$ )?(?:bsgi|python3? bootstrap\.py(?! test)) +([^|]+)(\|\|)?", line)
         if match:
             yield shlex.split(match[1], comments=True), bool(match[2])
+
+
+def run_commands(code, bsgi_command):
+    for arguments, may_leave_some in command_lines(code):
+        result = bsgi_command(*arguments)
+        assert result.exit_code in ((0, 1) if may_leave_some else (0,)), f"bsgi {' '.join(arguments)}\n{result.output}"
