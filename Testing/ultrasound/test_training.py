@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.special import expit, logit
 from sklearn.linear_model import Ridge
 
-from bsgi import load_model
+from bsgi import load_model, validate
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.training import ClassifierRecipe, train_classifier
 from bsgi.cohorts import Workers
@@ -212,3 +212,14 @@ def test_a_receptor_column_that_says_benign_for_some_is_not_taken_for_malignancy
     table, settings = read_table(cohort / "er.csv"), ClassifierSettings("ER", unlabelled="benign")
     recipe = ClassifierRecipe(settings)
     assert recipe.suited_to(read_rows(recipe, table, None, silent, 1), ALONE).settings.recipe == "default"
+
+
+def test_a_cancer_that_was_not_found_does_not_move_a_sites_cuts(cohort, tmp_path):
+    PIL.Image.fromarray(sonogram(0, has_mass=False)[0]).save(cohort / "plain.png")
+    rows = list(read_table(cohort / "cases.csv").rows())
+    write_table(cohort / "missed.csv", [*rows, {"image": "plain.png", "patient": "missed", "label": "malignant"}])
+    figures = validate(cohort / "missed.csv", tmp_path, "ultrasound", recalibrate=True, jobs=1)["label"]
+    assert figures["false_negatives"] == 1
+    site = load_model(tmp_path / "model")
+    answers = [site.predict(case).category for case in read_cases(cohort / "cases.csv")[:8]]
+    assert answers[::2].count("3") >= 3 and "3" not in answers[1::2]

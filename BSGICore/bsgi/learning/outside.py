@@ -66,7 +66,12 @@ def judge_outside(
     for part in as_scored.parts:
         for figures in (part.metrics, part.figures.metrics):
             figures.update(threshold=part.calibration.thresholds.cut_off, threshold_rule="fixed")
-    fewest = min(min(part.metrics["positive_patients"], part.metrics["negative_patients"]) for part in as_scored.parts)
+    rated = replace(rows, examples=[each for each in rows.examples if model.was_rated(each.data)])
+    fewest = min(
+        len({each.case.patient for each in rated.examples if each.labels[part.data.target] == label})
+        for part in as_scored.parts
+        for label in (0, 1)
+    )
     obstacle, recalibrated = "", None
     if fewest < (needed := max(FEWEST_TO_RECALIBRATE, recipe_type.fewest_patients)):
         obstacle = f"a class has {fewest} patients, and each needs {needed}"
@@ -75,7 +80,8 @@ def judge_outside(
     elif RECALIBRATION in model.card.parameters:
         obstacle = "it is recalibrated already, so start from the original model"
     else:
-        recalibrated = train_outcome(_AsScored(settings, recipe_type.thresholds, True), rows, groups, name, run)
+        recipe = _AsScored(settings, recipe_type.thresholds, True)
+        recalibrated = train_outcome(recipe, rated, patient_codes(rated.patients), name, run)
     by_part = list(as_scored.metrics["classes"].values()) if as_scored.classes else [as_scored.metrics]
     for place, figures in enumerate(by_part):
         figures["miscalibrated"] = _is_miscalibrated(figures)

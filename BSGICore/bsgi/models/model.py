@@ -98,6 +98,10 @@ class Model(ABC, Generic[Input]):
         """New cuts, as this kind's card names them. A kind that has this passes every score through `recalibrated`."""
         raise InputError(f"The model {self.card.name!r} is of a kind that cannot be recalibrated. Train it again.")
 
+    def was_rated(self, row: Mapping[str, str]) -> bool:
+        """Whether the cuts gave this row of `predict` its category. Only such rows may move them."""
+        return True
+
     def at_sites_of(self, cases: Sequence[Case], arrays: Arrays) -> tuple[ModelCard, Arrays]:
         """Its card and `arrays`, with whatever it has to learn from a new site's rows before it can score them."""
         return self.card, arrays

@@ -173,6 +173,10 @@ class UltrasoundModel(Model[Examination]):
     def cuts_in_card(self, cut_off: float, edges: Sequence[float], target: str = "") -> dict[str, Any]:
         return {"category_4": edges[0], "category_5": edges[1], "category_4_ci95": None}
 
+    def was_rated(self, row: Mapping[str, str]) -> bool:
+        """A cancer that was not found would draw the cut of BI-RADS 3 down to nothing."""
+        return bool(row["category"])
+
     def assess(
         self, image: Image, mask: np.ndarray, *, name: str = "lesion", allow_unsuitable: bool = False
     ) -> Assessment:
