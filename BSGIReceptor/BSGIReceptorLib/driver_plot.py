@@ -21,7 +21,7 @@ class DriverPlot(Picture):
     def show(self, title: str, drivers: Mapping[str, float]) -> None:
         """`drivers` are changes of the log-odds. Those too small to print are left out."""
         self.bars = {name: move for name, move in drivers.items() if abs(move) >= 0.005}
-        metrics = self.widget.fontMetrics()
+        metrics = qt.QFontMetrics(self.widget.font)
         line = metrics.height() + 2
         half = (WIDTH - NAME_WIDTH - VALUE_WIDTH - 2 * GAP) // 2
         zero, bottom = NAME_WIDTH + GAP + half, line * (len(self.bars) + 1) + GAP

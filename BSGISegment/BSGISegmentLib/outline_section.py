@@ -65,7 +65,9 @@ class OutlineSection(Section):
         """Fit the list of segments, which Slicer makes half as tall as the panel, and suggest the next step."""
         segmentation, results, effect = self.logic.segmentation, self.panel.measure.results, self.editor.activeEffect()
         count = segmentation.GetSegmentation().GetNumberOfSegments() if segmentation else 0
-        self._segment_list.setFixedHeight((1 + min(max(count, 2), 6)) * (self.editor.fontMetrics().height() + 9))
+        self._segment_list.setFixedHeight(
+            (1 + min(max(count, 2), 6)) * (qt.QFontMetrics(self.editor.font).height() + 9)
+        )
         self.onward.enabled = bool(results and results.lesions if self.panel.modality == "gamma" else count)
         is_sonogram = self._next_module() == "BSGIUltrasound"
         self.onward.text = _("Back to BSGI Ultrasound") if is_sonogram else _("Go on to BSGI Receptor")

@@ -17,7 +17,7 @@ QtCore, QtGui, QtWidgets = (import_module(f"{BINDING}.{name}") for name in ("QtC
 
 slot_errors = []
 _classes = {}
-_NOT_IN_PYTHONQT = {"Signal", "Slot", "Property", "findChild", "findChildren", "emit"}
+_NOT_IN_PYTHONQT = {"Signal", "Slot", "Property", "findChild", "findChildren", "emit", "fontMetrics"}
 _ALIASES = {"name": "objectName", "exec_": "exec"}
 
 

@@ -23,7 +23,7 @@ class ResultTable:
         table.wordWrap = False
         table.setHorizontalScrollMode(qt.QAbstractItemView.ScrollPerPixel)
         table.verticalHeader().hide()
-        table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 8)
+        table.verticalHeader().setDefaultSectionSize(qt.QFontMetrics(table.font).height() + 8)
         table.horizontalHeader().setStretchLastSection(True)
         table.horizontalHeader().setHighlightSections(False)
         table.horizontalHeader().setDefaultAlignment(qt.Qt.AlignLeft)
