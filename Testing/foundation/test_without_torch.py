@@ -90,6 +90,7 @@ def test_a_python_without_highdicom_is_told_before_any_work(monkeypatch, tmp_pat
         ("predict a --model thesis", "no"),
         ("predict a --device cuda", "yes"),
         ("train mri a", "yes"),
+        ("train outliner a", "yes"),
         ("train detector --help", "no"),
         ("train classifier a", "no"),
     ],
