@@ -2,6 +2,7 @@
 
 python bootstrap.py demo --out demo-results    any arguments of the `bsgi` command
 python bootstrap.py test                       the tests; further arguments go to pytest
+python bootstrap.py docs                       the manual as a site, in build/site
 """
 
 import ctypes.util
@@ -57,6 +58,16 @@ def run_command(arguments: list[str]) -> int:
     return subprocess.call([PYTHON, "-m", "bsgi", *arguments])
 
 
+def build_site() -> int:
+    """Any warning fails, such as a broken link or a name that is gone."""
+    if not install("site-tools", "--editable", f"{ROOT}[docs]"):
+        return 2
+    options = ["--fail-on-warning", "--fresh-env", "--quiet", "--doctree-dir", "build/doctrees"]
+    if not (status := subprocess.call([PYTHON, "-m", "sphinx", *options, "docs", "build/site"], cwd=ROOT)):
+        print(f"Open {ROOT / 'build/site/index.html'}")
+    return status
+
+
 def install_system_libraries() -> None:
     missing = [package for library, package in SYSTEM_LIBRARIES.items() if not ctypes.util.find_library(library)]
     missing += [package for program, package in SYSTEM_PROGRAMS.items() if not shutil.which(program)]
@@ -72,6 +83,8 @@ def install_system_libraries() -> None:
 def main(arguments: list[str]) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036 - this file is what an older Python meets first
         sys.exit(f"BSGI needs Python 3.11 or later; this is {sys.version.split()[0]}.")
+    if arguments == ["docs"]:
+        return build_site()
     if arguments[:1] != ["test"]:
         return run_command(arguments)
     if sys.platform == "linux":

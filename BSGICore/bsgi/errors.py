@@ -9,7 +9,7 @@ def say_ignored(option: str, reason: str) -> None:
 
 
 class BSGIError(Exception):
-    """Work could not be done. `status` is what a result table shows for it."""
+    """The base of every error that is meant for the user. Its `status` is `refused`, `unsuitable` or `failed`."""
 
     status = "failed"
 

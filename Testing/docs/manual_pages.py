@@ -20,7 +20,7 @@ def prose(page):
 def command_lines(code):
     """The arguments of each `bsgi` command in a block, with whether the block allows it to fail."""
     for line in code.replace("\\\n", " ").splitlines():
-        match = re.match(r"\s*(?:\$ )?(?:bsgi|python3? bootstrap\.py(?! test)) +([^|]+)(\|\|)?", line)
+        match = re.match(r"\s*(?:\$ )?(?:bsgi|python3? bootstrap\.py(?! test| docs)) +([^|]+)(\|\|)?", line)
         if match:
             yield shlex.split(match[1], comments=True), bool(match[2])
 

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from dataclasses import fields
 from pkgutil import resolve_name
 from urllib.parse import unquote
 
@@ -63,9 +64,9 @@ def test_links_and_images_resolve(page):
     assert not broken
 
 
-def test_the_readme_links_to_every_page():
-    linked = {target for _, target, _ in links(ROOT / "README.md")}
-    assert not set(ROOT.glob("docs/*.md")) - linked
+def test_the_contents_link_to_every_page():
+    linked = {target for _, target, _ in links(ROOT / "docs/index.md")}
+    assert not set(ROOT.glob("docs/*.md")) - linked - {ROOT / "docs/index.md"}
 
 
 @each_page
@@ -99,19 +100,31 @@ def test_scripts_that_are_named_exist(page):
     assert not [path for path in named if not (ROOT / path).exists()]
 
 
-def test_the_reference_lists_every_command_with_exactly_its_options():
-    rows = re.findall(r"^\| `bsgi ([a-z ]+)[A-Z.]*` \|.*\|(.*)\|$", text_of("reference.md"), re.MULTILINE)
-    listed = {tuple(words.split()): set(re.findall(r"`(--[\w-]+)`", options)) for words, options in rows}
-    assert listed == {words: options_of(command) - {"--out"} for words, command in commands().items()}
+def test_the_reference_names_every_command_and_public_name():
+    text, generated = text_of("reference.md"), text_of("python.rst")
+    assert not [words for words in commands() if f"{words[-1]}`" not in text]
+    assert not [name for name in bsgi.__all__ if f"bsgi.{name}" not in text or f":: bsgi.{name}\n" not in generated]
 
 
-def test_the_reference_lists_every_public_name_with_its_real_parameters():
-    listed = dict(re.findall(r"`(bsgi\.[\w.]+)(?:\(([^)]*)\))?`", text_of("reference.md")))
-    assert {f"bsgi.{name}" for name in bsgi.__all__} <= set(listed)
-    for name, parameters in listed.items():
-        if parameters:
-            written = parameters.split(", ")
-            assert list(inspect.signature(resolve_name(name)).parameters)[: len(written)] == written, name
+@each_page
+def test_names_in_the_text_exist(page):
+    for name in re.findall(r"`(bsgi(?:\.[A-Za-z]\w*)+)", prose(page)):
+        if page.name != "CHANGELOG.md" and name != "bsgi.NAME":
+            resolve_name(name)
+
+
+@pytest.mark.parametrize("words", commands(), ids=" ".join)
+def test_every_option_says_what_it_does(words):
+    options = [each for each in commands()[words].params if isinstance(each, click.Option)]
+    assert not [each.name for each in options if not each.help or each.help.startswith("[")]
+
+
+@pytest.mark.parametrize("name", ["analysis.Settings", "features.FeatureSettings", "segmentation.OutlineSettings"])
+def test_every_setting_is_in_its_docstring(name):
+    settings = resolve_name(f"bsgi.{name}")
+    assert re.findall(r"^    (\w+): ", inspect.getdoc(settings), re.MULTILINE) == [
+        each.name for each in fields(settings)
+    ]
 
 
 def test_every_format_version_is_listed_with_its_value(host):

@@ -75,7 +75,7 @@ def analyze(
         The counts by status, each breast's score, the inputs that were not done, and the report's path.
 
     Example:
-        summary = bsgi.analyze("images", "results", steps=["detect", "segment"])
+        >>> summary = bsgi.analyze("images", "results", steps=["detect", "segment"])
     """
     given = list(map(_as_given, one_or_many(inputs)))
     names, workers = list(map(name_of, given)), Workers(jobs, scheduler)

@@ -21,8 +21,26 @@ SETTINGS_FORMAT = 1
 class Settings(Options):
     """Everything that decides an analysis. The fields are the options of `bsgi analyze`.
 
+    Attributes:
+        model: `default`, `thesis`, `ultrasound`, or the folder that `train` wrote.
+        steps: Any of `detect`, `heatmap`, `segment` and `features`. `heatmap` also runs `detect`, and `features` also
+            runs `segment`.
+        occlusion: A `bsgi.models.Occlusion`, for occlusion maps in place of the model's own kind.
+        allow_unsuitable: Score images that the model cannot judge, and flag them.
+        method: How gamma lesions are outlined: `default` or `thesis`.
+        outline: Any other fields of `OutlineSettings`, such as `{"level": 0.5}`.
+        projection: What is outlined when there are two heads: `mean`, `top`, `bottom` or `geometric_mean`.
+        preset: A feature preset, or a PyRadiomics parameter file.
+        dicom_seg: Write the outlines of gamma views as DICOM SEG too.
+        correct_motion: For DCE-MRI: align the phases first.
+        phases: For DCE-MRI: the series to use, such as `2,4,7`.
+        device: Where a network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        modality: `gamma`, `mri` or `ultrasound`, for files that do not say.
+        ignore_masks: Search for lesions even where a cases table gives a mask.
+        ftv: For DCE-MRI: thresholds of the functional tumour volume, such as `{"enhancement": 70}`.
+
     Example:
-        Settings(model="thesis", steps=("segment",), outline={"level": 0.4}).save("settings.json")
+        >>> Settings(model="thesis", steps=("segment",), outline={"level": 0.4}).save("settings.json")
     """
 
     @classmethod

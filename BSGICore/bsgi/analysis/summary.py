@@ -10,10 +10,21 @@ from bsgi.tables import Row
 
 @dataclass(frozen=True)
 class Summary:
+    """What `analyze` returns.
+
+    Attributes:
+        out: The results folder. `report` is the path of its report.
+        counts: How many inputs have each status.
+        breasts: For each breast, its patient, study, phase, side, score and band.
+        problems: The source, status and reason of each input that is not `ok`.
+        caveat: What must be said with the scores.
+        notes: Anything else that the command would print.
+    """
+
     out: Path
-    counts: dict[str, int]  # inputs by status
-    breasts: list[Row]  # patient, study, phase, side, score, band
-    problems: list[Row]  # source, status and reason of each input that is not `ok`
+    counts: dict[str, int]
+    breasts: list[Row]
+    problems: list[Row]
     caveat: str
     notes: list[str] = field(default_factory=list)
 

@@ -36,12 +36,14 @@ class Subcommands(click.Group):
 _COMMANDS = ("demo", "inspect", "analyze", "simulate", "features", "train", "predict", "validate", "evaluate")
 
 
-@click.group(cls=Subcommands)
+@click.group(cls=Subcommands, context_settings={"max_content_width": 120})
 @click.version_option(VERSION, prog_name="bsgi")
 def main() -> None:
     """Score, outline and measure breast gamma, MRI and ultrasound images. For research use.
 
-    Exit status: 0 all done, 1 some inputs not done, 2 nothing could start.
+    Start with: bsgi demo --out demo-results
+
+    The exit status is 0 if all was done, 1 if some inputs were not, and 2 if the run could not start or had to stop.
     """
     atexit.register(gc.freeze)  # or Python spends a tenth of a study's time on collecting what the exit frees anyway
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected output on Windows has a code page that lacks most letters

@@ -11,40 +11,62 @@ from bsgi.commands import common
 if TYPE_CHECKING:
     from bsgi.analysis import Settings, Summary
 
-model = click.option("--model", metavar="M", help="A shipped model's name, or a model's folder.  [default: default]")
+model = click.option("--model", metavar="MODEL", help=f"{common.MODEL_HELP}  [default: default]")
 
 
 @click.command("analyze")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @common.out_folder
 @model
-@click.option("--steps", metavar="LIST", help="Any of detect,heatmap,segment,features.  [default: all]")
-@click.option("--method", type=click.Choice(["default", "thesis"]), help="How lesions are outlined.")
-@click.option("--level", type=float, help="Where the outline lies, on the method's own scale.")
+@click.option("--steps", metavar="LIST", help="What to do: any of detect,heatmap,segment,features.  [default: all]")
+@click.option("--method", type=click.Choice(["default", "thesis"]), help="Gamma: how lesions are outlined.")
+@click.option("--level", type=float, help="Gamma: higher gives a tighter outline.  [default: 0.4; 1.2 for thesis]")
 @click.option("--ignore-masks", is_flag=True, help="Search for lesions even where a cases table gives a mask.")
-@click.option("--projection", metavar="NAME", help="What to outline: mean, top, bottom or geometric_mean.")
-@click.option("--preset", metavar="P", help="A feature preset or parameter file.  [default: by modality]")
-@click.option("--occlusion", is_flag=True, help="Map by occlusion, whatever the model. The next three imply it.")
-@click.option("--window", type=int, help="The side of the occluding square, in pixels.  [default: 2]")
-@click.option("--stride", type=int, help="Its step.  [default: 1]")
-@click.option("--fill", type=float, help="Its value, as a share of the mean non-zero pixel.  [default: 0.7]")
-@click.option("--dicom-seg", is_flag=True, help="Write the outlines of planar views as DICOM SEG too.")
-@click.option("--correct-motion", is_flag=True, help="DCE-MRI: register the phases first.")
+@click.option(
+    "--projection",
+    metavar="NAME",
+    help="Gamma with two heads: outline the mean, top, bottom or geometric_mean.  [default: mean]",
+)
+@click.option(
+    "--preset", metavar="NAME|FILE", help="A feature preset or a PyRadiomics parameter file.  [default: by modality]"
+)
+@click.option(
+    "--occlusion",
+    is_flag=True,
+    help="Gamma: make heatmaps by covering parts of the image. Slower. --window, --stride and --fill turn it on too.",
+)
+@click.option("--window", type=int, help="The side of the covering square, in pixels.  [default: 2]")
+@click.option("--stride", type=int, help="The square's step, in pixels.  [default: 1]")
+@click.option("--fill", type=float, help="The square's value, as a share of the mean non-zero pixel.  [default: 0.7]")
+@click.option("--dicom-seg", is_flag=True, help="Gamma: also write the outlines as DICOM SEG.")
+@click.option("--correct-motion", is_flag=True, help="DCE-MRI: align the phases first.")
 @click.option("--phases", metavar="PRE,POST1,POST2", help="DCE-MRI: the series to use, as bsgi inspect numbers them.")
 @click.option(
-    "--ftv", metavar="NAME=VALUE", multiple=True, help="DCE-MRI: a threshold of the functional tumour volume."
+    "--ftv",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="DCE-MRI: a threshold of the functional tumour volume. Repeat for several.  "
+    "[default: enhancement=70, ratio=0, background=60, neighbours=4]",
 )
-@click.option("--settings", "saved", type=common.EXISTING_FILE, help="Settings saved in a panel, or a run.json.")
-@click.option("--corrections", type=common.EXISTING, metavar="RESULTS", help="Use an earlier run's corrections too.")
+@click.option(
+    "--settings",
+    "saved",
+    type=common.EXISTING_FILE,
+    help="Start from settings saved in Slicer, or from a run.json. Other options overrule them.",
+)
+@click.option(
+    "--corrections", type=common.EXISTING, metavar="RESULTS", help="Also use the corrections in this results folder."
+)
 @common.modality
 @common.allow_unsuitable
 @common.device
 @common.jobs
 @common.scheduler
 def command(inputs: tuple[Path, ...], out: Path, jobs: int | None, scheduler: str | None, **options: Any) -> None:
-    """Score, map, outline and measure images, and write tables and reports.
+    """Score, outline and measure images, and write tables and reports.
 
-    INPUT is a file, a folder that is searched in depth, or a cases table. Run the same command again to resume.
+    INPUT is a file, a folder with its subfolders, or a cases table: a CSV file or workbook with an image column.
+    Run the same command again to resume.
     """
     from bsgi.analysis import analyze
 

@@ -13,30 +13,48 @@ from bsgi.core.progress import Progress, Update
 if TYPE_CHECKING:
     from bsgi.tables import Table
 
+MODEL_HELP = "default, thesis, ultrasound, or the folder that train wrote."
 MOST_LINES = 10  # of one kind on the screen; the files hold the rest
 EXISTING = click.Path(exists=True, path_type=Path)  # a file or a folder
 EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 out_folder = click.option(
-    "--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="Results folder."
+    "--out",
+    required=True,
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The folder to write. It must be new, empty, or from the same run.",
 )
-out_file = click.option("--out", required=True, type=click.Path(path_type=Path), metavar="FILE", help="CSV to write.")
-seed = click.option("--seed", default=0, show_default=True, type=click.IntRange(min=0), help="Seed of random choices.")
-device = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
-jobs = click.option("--jobs", type=click.IntRange(min=1), help="Processes to use.  [default: as the work merits]")
-scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+out_file = click.option(
+    "--out", required=True, type=click.Path(path_type=Path), metavar="FILE", help="The table to write: .csv or .xlsx."
+)
+seed = click.option(
+    "--seed", default=0, show_default=True, type=click.IntRange(min=0), help="The seed of all random choices."
+)
+device = click.option(
+    "--device",
+    default="auto",
+    show_default=True,
+    help="Where networks run: auto, cpu, cuda, cuda:N or mps. A GPU needs PyTorch. auto uses CUDA for "
+    "training, MRI models "
+    "and the occlusion maps of thesis.",
+)
+jobs = click.option("--jobs", type=click.IntRange(min=1), help="How many processes to use.  [default: up to 8]")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on a cluster: the address of its Dask scheduler.")
 modality = click.option(
-    "--modality", type=click.Choice(["gamma", "mri", "ultrasound"]), help="What the files are, where they do not say."
+    "--modality",
+    type=click.Choice(["gamma", "mri", "ultrasound"]),
+    help="The kind of image, for files that do not say.",
 )
 unlisted = click.option(
     "--unlisted",
     type=click.Choice(["unknown", "negative"]),
     default="unknown",
     show_default=True,
-    help="The label of a breast that --labels does not list.",
+    help="The label of a breast that is not in the --labels sheet.",
 )
 allow_unsuitable = click.option(
-    "--allow-unsuitable", is_flag=True, help="Score inputs that the model cannot judge, and mark their rows."
+    "--allow-unsuitable", is_flag=True, help="Score inputs that the model cannot judge, and flag their rows."
 )
 
 

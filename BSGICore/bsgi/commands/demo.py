@@ -12,7 +12,7 @@ from bsgi.commands import analyze, common
 @analyze.model
 @common.device
 def command(out: Path, model: str | None, device: str) -> None:
-    """Simulate a two-breast study and analyse it."""
+    """Simulate a gamma study and analyse it. Then open report.html."""
     from bsgi.analysis import Settings
     from bsgi.analysis.demo import demo
 

@@ -30,7 +30,7 @@ def command(
     scheduler: str | None,
     **binning: float | None,
 ) -> None:
-    """Measure radiomic features, one row a lesion.
+    """Measure radiomic features, with a row for each lesion.
 
     CASES is a CSV file or workbook with the columns image and mask. Its other columns are copied to the result.
     """

@@ -14,7 +14,10 @@ from bsgi.core.files import plain
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list, with an object for each view or exam.")
 @common.jobs
 def command(inputs: tuple[Path, ...], as_json: bool, jobs: int | None) -> None:
-    """Show what is read from files, folders and cases tables, and why anything is refused."""
+    """Show what is read from your images, and why any is refused.
+
+    INPUT is a file, a folder with its subfolders, or a cases table. Nothing is written.
+    """
     from bsgi.reading.inspection import inspect_inputs, summary_lines
 
     with common.progress_bar() as progress:

@@ -10,8 +10,10 @@ from bsgi.commands import common
 
 @click.command("predict")
 @click.argument("cases", type=common.EXISTING)
-@click.option("--model", required=True, metavar="M", help="A shipped model's name, or a model's folder.")
-@click.option("--labels", type=common.EXISTING_FILE, help="A sheet with the sites or covariates that a model needs.")
+@click.option("--model", required=True, metavar="MODEL", help=common.MODEL_HELP)
+@click.option(
+    "--labels", type=common.EXISTING_FILE, help="A sheet with the sites or clinical variables that the model needs."
+)
 @common.modality
 @common.out_file
 @common.allow_unsuitable
@@ -19,7 +21,10 @@ from bsgi.commands import common
 @common.jobs
 @common.scheduler
 def command(cases: Path, out: Path, modality: str | None, **options: Any) -> None:
-    """Score each row of a cases or feature table, or each image of a folder, with any model."""
+    """Add a model's score to each row of a table.
+
+    CASES is a CSV file or workbook with an image column or with features, or a folder of images.
+    """
     from bsgi.analysis.prediction import predict
     from bsgi.analysis.summary import tally
     from bsgi.models import read_card

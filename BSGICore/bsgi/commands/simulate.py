@@ -8,18 +8,28 @@ from bsgi.commands import common
 
 
 @click.command("simulate")
-@click.option("--patients", default=10, show_default=True, help="Each has four views, or one MRI exam.")
+@click.option(
+    "--patients", default=10, show_default=True, help="Each has four gamma views, one MRI exam or one sonogram."
+)
 @common.seed
 @click.option(
     "--population",
     default="thesis",
     show_default=True,
-    help="thesis: its lesion sizes and contrasts. wide: more varied, with other cameras. dense: patchy uptake. "
-    "clinic: every presentation of disease, hard normals and faulty cameras.",
+    help="Gamma: thesis has that paper's lesion sizes and contrasts. wide is more varied. dense has patchy uptake. "
+    "clinic has all kinds of disease, difficult normal breasts and camera faults.",
 )
-@click.option("--camera", help="dilon, ge or tiled.  [default: a mixture]")
-@click.option("--modality", type=click.Choice(["gamma", "mri", "ultrasound"]), default="gamma", show_default=True)
-@click.option("--receptors", is_flag=True, help="One cancer a patient, with invented ER, PR and HER2 labels.")
+@click.option("--camera", help="Gamma: dilon, ge or tiled.  [default: a mixture]")
+@click.option(
+    "--modality",
+    type=click.Choice(["gamma", "mri", "ultrasound"]),
+    default="gamma",
+    show_default=True,
+    help="The kind of image.",
+)
+@click.option(
+    "--receptors", is_flag=True, help="Gamma: give each patient one cancer, with invented ER, PR and HER2 labels."
+)
 @common.out_folder
 @common.jobs
 def command(patients: int, **options: Any) -> None:

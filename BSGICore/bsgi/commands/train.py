@@ -15,16 +15,31 @@ _COUNT = click.IntRange(min=1)
 _SHARED = (
     click.argument("cases", type=common.EXISTING),
     common.out_folder,
-    click.option("--labels", type=common.EXISTING_FILE, help="A sheet of labels, which is joined by patient and side."),
-    click.option("--patient", default="", metavar="COL", help="The column of patient IDs, if it has an unusual name."),
-    click.option("--labels-patient", default="", metavar="COL", help="The same, in the sheet of labels."),
-    click.option("--positive", multiple=True, metavar="VALUE", help="An unusual positive label, or a cut-off: 10%."),
-    click.option("--negative", multiple=True, metavar="VALUE", help="Repeat for each negative label."),
     click.option(
-        "--unlabelled", multiple=True, metavar="VALUE", help="A label of neither class, such as borderline's."
+        "--labels", type=common.EXISTING_FILE, help="A second table with the labels. It is joined by patient."
+    ),
+    click.option("--patient", default="", metavar="COL", help="The column of patient IDs, if it has an unusual name."),
+    click.option("--labels-patient", default="", metavar="COL", help="The column of patient IDs in --labels."),
+    click.option(
+        "--positive",
+        multiple=True,
+        metavar="VALUE",
+        help="A label that means positive, or a cut-off such as 10%. Repeat for several.",
+    ),
+    click.option("--negative", multiple=True, metavar="VALUE", help="A label that means negative. Repeat for several."),
+    click.option(
+        "--unlabelled",
+        multiple=True,
+        metavar="VALUE",
+        help="A label to leave out, such as borderline. Repeat for several.",
     ),
     common.unlisted,
-    click.option("--site", default="", metavar="COL", help="The scanner or centre, or none.  [default: a usual name]"),
+    click.option(
+        "--site",
+        default="",
+        metavar="COL",
+        help="The column of scanners or centres, or none.  [default: site, scanner and the like]",
+    ),
     *(common.seed, common.jobs, common.scheduler),
 )
 _TARGET = click.option("--target", default="", metavar="COL", help="The column of labels.  [default: label]")
@@ -43,22 +58,33 @@ def label_options(function: Callable[..., None]) -> Callable[..., None]:
 
 
 def _shared_options(function: Callable[..., None]) -> Callable[..., None]:
-    name = click.option("--name", default="", help="For the model card.  [default: the folder's]")
+    name = click.option("--name", default="", help="The model's name.  [default: the folder's]")
     return label_options(name(function))
 
 
 @command.command("detector")
 @_shared_options
-@click.option("--recipe", type=click.Choice(DETECTOR_RECIPES), default="default", show_default=True)
+@click.option(
+    "--recipe",
+    type=click.Choice(DETECTOR_RECIPES),
+    default="default",
+    show_default=True,
+    help="thesis is the published method.",
+)
 @_TARGET
 @click.option(
     "--start", metavar="MODEL", help="The model to adapt, or 'none'.  [default: the shipped one; none for thesis]"
 )
-@click.option("--epochs", type=int, help="[default: 12; 15 for thesis]")
-@click.option("--folds", type=int, help="Of cross-validation; 1 holds out one group.  [default: 5; 1 for thesis]")
+@click.option("--epochs", type=int, help="Passes through the images.  [default: 12; 15 for thesis]")
+@click.option(
+    "--folds", type=int, help="Cross-validation folds. 1 holds out one group of patients.  [default: 5; 1 for thesis]"
+)
 @common.device
 def detector(recipe: str, **options: Any) -> None:
-    """Train a lesion detector on labelled gamma images. Run it again to resume."""
+    """Train a detector of lesions in gamma images.
+
+    CASES is a table with the columns image, patient and label, and mask if you have it. Run it again to resume.
+    """
     _run(f"detector/{recipe}", **options)
 
 
@@ -70,21 +96,54 @@ def _count(name: str, text: str) -> Any:
 @command.command("classifier")
 @_shared_options
 @click.option(
-    "--target", "targets", multiple=True, metavar="COL", help="Repeat for several.  [default: label, or ER, PR, HER2]"
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="COL",
+    help="The column of labels. Repeat for several.  [default: label, or ER, PR, HER2]",
 )
-@click.option("--recipe", type=click.Choice(list(RECIPE_SETTINGS)), default="default", show_default=True)
 @click.option(
-    "--preset", default="", metavar="P", help="For images: a preset or PyRadiomics file.  [default: by modality]"
+    "--recipe",
+    type=click.Choice(list(RECIPE_SETTINGS)),
+    default="default",
+    show_default=True,
+    help="thesis and interlenghi are the published methods. For sonograms that are labelled benign or malignant, "
+    "default means ultrasound.",
 )
-@click.option("--keep", multiple=True, metavar="COL", help="A feature that looks like an identifier or a label.")
-@click.option("--drop", multiple=True, metavar="COL", help="Not to be a feature; * matches any text.")
-@click.option("--covariate", "covariates", multiple=True, metavar="COL", help="A clinical variable, from either table.")
-@_count("folds", "Outer folds.")
-@_count("repeats", "Of the cross-validation.")
-@_count("permutations", "To test for chance.")
+@click.option(
+    "--preset",
+    default="",
+    metavar="NAME|FILE",
+    help="For images: a feature preset or a PyRadiomics parameter file.  [default: by modality]",
+)
+@click.option(
+    "--keep",
+    multiple=True,
+    metavar="COL",
+    help="Use this feature although it looks like an ID or a label. Not for the ultrasound recipes.",
+)
+@click.option(
+    "--drop",
+    multiple=True,
+    metavar="COL",
+    help="Do not use this column as a feature; * matches any text. Not for the ultrasound recipes.",
+)
+@click.option(
+    "--covariate",
+    "covariates",
+    multiple=True,
+    metavar="COL",
+    help="A clinical variable, from either table. Repeat for several. For the default recipe only.",
+)
+@_count("folds", "Cross-validation folds.")
+@_count("repeats", "How often cross-validation is repeated.")
+@_count("permutations", "How often the labels are shuffled to test for chance.")
 @common.modality
 def classifier(recipe: str, cases: Path, modality: str | None, **options: Any) -> None:
-    """Train and validate a classifier of lesions, on images with masks or on a feature table."""
+    """Train a classifier of lesions, such as for receptor status.
+
+    CASES is a table with the columns image and mask, or with features. Each row also needs a patient and a label.
+    """
     _run(recipe_key(recipe), cases=common.with_modality(cases, modality), **options)
 
 
@@ -101,22 +160,42 @@ def classifier(recipe: str, cases: Path, modality: str | None, **options: Any) -
 @click.option(
     "--start", default="", metavar="FILE", help="A ResNet-18 checkpoint, 3D or 2D, or 'imagenet' to fetch one."
 )
-@click.option("--runs", type=_COUNT, help="Of the random search.  [default: 1; 40 for witowski]")
-@click.option("--ensemble", type=_COUNT, help="How many of the best runs to average.  [default: half, up to 20]")
-@click.option("--epochs", type=_COUNT, help="[default: 20; 40 for witowski]")
-@click.option("--batch", type=_COUNT, help="Exams a step.  [default: 4; 1 for witowski]")
-@click.option("--pooling", type=click.Choice(["breast", "global"]), help="[default: breast; global for witowski]")
 @click.option(
-    "--subtraction/--no-subtraction", default=None, help="Give post minus pre.  [default: yes; no for witowski]"
+    "--runs", type=_COUNT, help="How many networks to train, each with random settings.  [default: 1; 40 for witowski]"
 )
-@click.option("--test-augmentations", type=_COUNT, default=10, show_default=True, help="Averaged for each score.")
-@click.option("--precision", type=click.Choice(["auto", "mixed", "full"]), default="auto", help="auto: mixed on CUDA.")
+@click.option("--ensemble", type=_COUNT, help="How many of the best runs to average.  [default: half, up to 20]")
+@click.option("--epochs", type=_COUNT, help="Passes through the exams.  [default: 20; 40 for witowski]")
+@click.option("--batch", type=_COUNT, help="Exams in each step.  [default: 4; 1 for witowski]")
+@click.option(
+    "--pooling",
+    type=click.Choice(["breast", "global"]),
+    help="Score each breast from its own half, or from the whole exam.  [default: breast; global for witowski]",
+)
+@click.option(
+    "--subtraction/--no-subtraction",
+    default=None,
+    help="Show the network post minus pre.  [default: yes; no for witowski]",
+)
+@click.option(
+    "--test-augmentations",
+    type=_COUNT,
+    default=10,
+    show_default=True,
+    help="How many changed copies of an exam are averaged for its score.",
+)
+@click.option(
+    "--precision",
+    type=click.Choice(["auto", "mixed", "full"]),
+    default="auto",
+    help="Of training. auto is mixed on CUDA, and else full.",
+)
 @click.option("--cache", default="", metavar="DIR", help="Keep the prepared exams here, to reuse.")
 @common.device
 def mri(recipe: str, **options: Any) -> None:
-    """Train the per-breast 3D network on labelled DCE exams. Run it again to resume.
+    """Train a network that scores each breast of a DCE-MRI exam.
 
-    --labels also takes dated pathology results, or boxes as in the Duke collection.
+    CASES is a table with the columns image (an exam's folder), patient, side and label. The labels may also come from
+    dated pathology results, or from boxes as in the Duke collection: give those with --labels. Run it again to resume.
     """
     _run(f"mri/{recipe}", **options)
 
@@ -124,11 +203,20 @@ def mri(recipe: str, **options: Any) -> None:
 @command.command("outliner")
 @_shared_options
 @_TARGET
-@click.option("--start", default="ultrasound", metavar="MODEL", show_default=True, help="To adapt, or 'imagenet'.")
-@click.option("--epochs", type=_COUNT, help="For each of the four networks.  [default: 10; 70 from imagenet]")
+@click.option(
+    "--start", default="ultrasound", metavar="MODEL", show_default=True, help="The model to adapt, or 'imagenet'."
+)
+@click.option(
+    "--epochs",
+    type=_COUNT,
+    help="Passes through the images, for each of four networks.  [default: 10; 70 from imagenet]",
+)
 @common.device
 def outliner(**options: Any) -> None:
-    """Train a model that finds, outlines and scores masses in sonograms. Run it again to resume."""
+    """Train a model that finds and scores masses in sonograms.
+
+    CASES is a table with the columns image, mask, patient and label. Run it again to resume.
+    """
     _run("ultrasound/outliner", **options)
 
 

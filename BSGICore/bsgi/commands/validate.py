@@ -11,14 +11,21 @@ from bsgi.commands.train import label_options, say_figures
 
 @click.command("validate")
 @label_options
-@click.option("--model", required=True, metavar="M", help="A shipped model's name, or a model's folder.")
+@click.option("--model", required=True, metavar="MODEL", help=common.MODEL_HELP)
 @click.option("--target", default="", metavar="COL", help="The column of labels.  [default: the model's, or label]")
-@click.option("--recalibrate", is_flag=True, help="Also save the model with these cases' calibration and cuts.")
+@click.option(
+    "--recalibrate",
+    is_flag=True,
+    help="Also save a copy of the model, with its calibration and cut-offs fitted to these cases.",
+)
 @common.modality
 @common.allow_unsuitable
 @common.device
 def command(cases: Path, out: Path, modality: str | None, **options: Any) -> None:
-    """Test a model on labelled cases from another site, and recalibrate it if asked."""
+    """Test a model on labelled cases from another site.
+
+    CASES is a table as for predict. Each row also needs a patient and a label.
+    """
     from bsgi.analysis.outside import MODEL_FOLDER, validate
     from bsgi.reports.validation import calibration_advice
 

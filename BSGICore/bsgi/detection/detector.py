@@ -120,7 +120,7 @@ class Detector(Model[View]):
         return float(np.mean([detection.score for detection in detections]))
 
     def band(self, score: float, flags: Iterable[Flag] = ()) -> str:
-        """Never `low` where a flag says that the counts contradict that."""
+        """`low`, `intermediate` or `high`. It is never `low` if one of `flags` says that the counts show more."""
         return BANDS[max(int(np.searchsorted(self.card.thresholds["bands"], score)), has_flag(flags, *NEVER_LOW))]
 
     def _prediction(self, view: View, detection: Detection) -> Prediction:

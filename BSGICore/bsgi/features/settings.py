@@ -75,26 +75,62 @@ _Positive = Annotated[float | None, _optional(_POSITIVE)]
 
 @dataclass(frozen=True)
 class FeatureSettings:
-    """In the order of the work. Records leave out what equals these defaults, so a default must never change."""
+    """How features are measured, in the order of the work. Give any field to `extract_features` or `preset_settings`.
 
+    Attributes:
+        extractor: `bsgi`, or `slicerradiomics` for features that were made by that extension.
+        foreign_parameters: For SlicerRadiomics only: a parameter file that asks for what BSGI lacks, as JSON.
+        conventions: Whose names and definitions are used: `ibsi` or `pyradiomics`.
+        minimum_pixels: The size of the smallest lesion.
+        minimum_dimensions: In how many directions a lesion must be at least 2 pixels across.
+        normalise_scale: Use z-scores of the whole image, times this.
+        clip_sigma: Clip those z-scores here, before they are scaled.
+        resample_mm: One pixel size, or one for each axis in array order. 0 keeps an axis as it is.
+        square_pixels: Resample to the finest of the present sizes.
+        interpolation: `nearest`, `linear` or `cubic`.
+        round_resampled: Round to whole numbers, as the IBSI asks for CT.
+        crop_margin: PyRadiomics' `padDistance`.
+        crop_first: PyRadiomics' `preCrop`.
+        intensity_range: Keep only the pixels within (low, high). None is no limit.
+        relative_range: The same, in shares of the lesion's maximum.
+        sigma_range: The same, in standard deviations from its mean.
+        resegment_shape: Measure shape on what those ranges leave.
+        original: Measure the unfiltered image.
+        log_sigmas_mm: Also measure a Laplacian of Gaussian at each of these scales.
+        wavelet: Also measure this wavelet's images. Names are then like `wavelet-LH_glcm_contrast`.
+        wavelet_levels: How many times the wavelet is applied.
+        bin_count: Divide the lesion's range into this many grey levels.
+        bin_width: Or use bins of this width, from the low end of `intensity_range` or else the lesion's minimum.
+        families: The families to measure, by prefix, such as `glcm`.
+        only: Single features, such as `glcm_contrast`. A family with none here gives all of its features.
+        energy_shift: PyRadiomics' `voxelArrayShift`.
+        distances: PyRadiomics' `distances`.
+        dependence_tolerance: PyRadiomics' `gldm_a`.
+        slice_axis: Take neighbours only within slices along this axis. This is the IBSI's 2.5D.
+        per_slice: With `slice_axis`, measure each slice and take the mean. This is the IBSI's 2D.
+        merge_directions: Add up the directions' matrices, instead of taking the mean of their features.
+        planar_shape: Give 2D shape for a mask on one slice of a volume.
+    """
+
+    # Records leave out what equals these defaults, so a default must never change.
     extractor: Annotated[str, _one_of("bsgi", "slicerradiomics")] = "bsgi"
-    foreign_parameters: str = ""  # for SlicerRadiomics alone: a parameter file that asks for what we lack, as JSON
-    conventions: Annotated[str, _one_of("ibsi", "pyradiomics")] = "ibsi"  # whose names and definitions
+    foreign_parameters: str = ""
+    conventions: Annotated[str, _one_of("ibsi", "pyradiomics")] = "ibsi"
     minimum_pixels: Annotated[int, _number(2, 10**9, int)] = 4
     minimum_dimensions: Annotated[int, _number(1, 3, int)] = 2
 
-    normalise_scale: _Positive = None  # z-scores of the whole image, times this
-    clip_sigma: _Positive = None  # limit of those z-scores
-    resample_mm: Annotated[tuple[float, ...], _SIZES] = ()  # one, or one an axis in array order; 0 keeps an axis
-    square_pixels: bool = False  # resample to the finest spacing, unless all are equal
+    normalise_scale: _Positive = None
+    clip_sigma: _Positive = None
+    resample_mm: Annotated[tuple[float, ...], _SIZES] = ()
+    square_pixels: bool = False
     interpolation: Annotated[str, _one_of("nearest", "linear", "cubic")] = "linear"
-    round_resampled: bool = False  # to whole numbers, as the IBSI asks for CT
-    crop_margin: Annotated[int, _number(0, 1000, int)] = 5  # pixels that PyRadiomics keeps round a lesion
+    round_resampled: bool = False
+    crop_margin: Annotated[int, _number(0, 1000, int)] = 5
     crop_first: bool = False
 
-    intensity_range: _Limits = ()  # keep (low, high); None is no limit
-    relative_range: _Limits = ()  # the same, in shares of the lesion's maximum
-    sigma_range: _Limits = ()  # the same, in standard deviations from its mean
+    intensity_range: _Limits = ()
+    relative_range: _Limits = ()
+    sigma_range: _Limits = ()
     resegment_shape: bool = False
 
     original: bool = True
@@ -106,14 +142,14 @@ class FeatureSettings:
     bin_width: _Positive = None
 
     families: Annotated[tuple[str, ...], _several(_one_of(*FAMILIES), _in_family_order)] = STANDARD_FAMILIES
-    only: Annotated[tuple[str, ...], _NAMES] = ()  # such as glcm_contrast; a family with none here gives all
-    energy_shift: Annotated[float, _ANY] = 0.0  # added to intensities for the energy and the RMS
+    only: Annotated[tuple[str, ...], _NAMES] = ()
+    energy_shift: Annotated[float, _ANY] = 0.0
     distances: Annotated[tuple[int, ...], _several(_number(1, 5, int), _distinct, range(1, 6))] = (1,)
     dependence_tolerance: Annotated[int, _number(0, 255, int)] = 0
-    slice_axis: Annotated[int | None, _optional(_number(0, 2, int))] = None  # neighbours stay in its slices
-    per_slice: bool = False  # a matrix for each slice, whose features are averaged
+    slice_axis: Annotated[int | None, _optional(_number(0, 2, int))] = None
+    per_slice: bool = False
     merge_directions: bool = False
-    planar_shape: bool = False  # 2D shape of a mask on one slice of a volume
+    planar_shape: bool = False
 
     def __post_init__(self) -> None:
         for name, (convert, expected) in _RULES.items():

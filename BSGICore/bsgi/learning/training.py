@@ -37,12 +37,19 @@ Metrics = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """What a training made. A target with too few patients has a `reason` in place of figures."""
+    """What a training made. A target with too few patients has a `reason` in place of figures.
+
+    Attributes:
+        card: The model's card.
+        metrics: The figures of each target, as in `metrics.json`.
+        left_out: The rows that could not be used, each with its reason.
+        notes: How the label sheet was joined, and what was done with repeats and copies.
+    """
 
     card: ModelCard
-    metrics: Metrics  # by target, as in `metrics.json`
-    left_out: list[str]  # rows that should have been used and could not be, each with its reason
-    notes: list[str]  # how the label sheet was joined, and what became of repeats and copies
+    metrics: Metrics
+    left_out: list[str]
+    notes: list[str]
 
 
 def train(

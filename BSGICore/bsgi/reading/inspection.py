@@ -31,9 +31,12 @@ def inspect_inputs(
         progress: Called as the work goes on.
         jobs: How many processes to use. None is as many as the work merits.
 
+    Returns:
+        A pair for each: its entry, and the summary that `bsgi inspect --json` prints.
+
     Example:
-        for entry, summary in bsgi.inspect("images"):
-            print(entry.patient, entry.side, summary["status"], summary["reason"])
+        >>> for entry, summary in bsgi.inspect("images"):
+        ...     print(entry.patient, entry.side, summary["status"], summary["reason"])
     """
     entries = find_inputs(one_or_many(inputs), progress=progress, jobs=jobs)
     workers = Workers(Workers(jobs).processes(len(entries), _SECONDS_A_VIEW, SECONDS_TO_START_WITHOUT_TORCH))

@@ -19,19 +19,26 @@ RANGES = {
 
 @dataclass(frozen=True)
 class OutlineSettings:
-    """`level` places the contour; None is the method's usual one.
+    """How gamma lesions are found and outlined.
 
-    For `default` it is a share of the way from local background to peak; for `thesis`, a multiple of the crop's mean.
+    Attributes:
+        method: `default` or `thesis`.
+        level: Where the contour lies. For `default` it is a share of the way from local background to peak, usually
+            0.4. For `thesis` it is a multiple of the crop's mean, usually 1.2.
+        min_score: For `default`: the least significance of a lesion, weighted by its sphericity.
+        min_mark: For `default` with a detector's lesion map: the least peak of a lesion in that map.
+        sigma_pixels: For `thesis`: the width of the Gaussian blur.
+        threshold: For `thesis`: the share of the breast's maximum that makes a candidate.
+        sphericity_margin: For `thesis`: among candidates this near the best sphericity, the most central wins.
+        crop_pixels: For `thesis`: the side of the square round the candidate.
     """
 
     method: str = "default"
     level: float | None = None
-    # default
-    min_score: float = 7.2  # a candidate's significance, weighed by its sphericity, for it to be a lesion
-    min_mark: float = 0.15  # the same, as a peak of a detector's lesion map
-    # thesis
+    min_score: float = 7.2
+    min_mark: float = 0.15
     sigma_pixels: float = 3.0
-    threshold: float = 0.9  # of the breast's maximum
+    threshold: float = 0.9
     sphericity_margin: float = 0.2
     crop_pixels: int = 56
 

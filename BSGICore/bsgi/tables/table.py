@@ -82,6 +82,7 @@ class Table:
         raise InputError(f"{self.source}: the header row has no column {name!r}.{hint} Its columns are {listed}.")
 
     def texts(self, name: str) -> Sequence[str]:
+        """A column as text, so that an ID such as `007` stays as it is."""
         return self.cells[self.column(name)]
 
     def identifiers(self, name: str) -> list[str]:

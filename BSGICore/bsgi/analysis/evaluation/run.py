@@ -38,9 +38,9 @@ def evaluate(
         The figures of each score by name, as `metrics.json` holds them.
 
     Example:
-        metrics = bsgi.evaluate("scores.csv", labels="pathology.xlsx", pool="breast")
-        print(metrics["score"]["auroc"], metrics["score"]["auroc_ci95"])
-        print(bsgi.evaluate("results", truth="cases.csv")["_lesions"]["sensitivity"])
+        >>> metrics = bsgi.evaluate("scores.csv", labels="pathology.xlsx", pool="breast")
+        >>> print(metrics["score"]["auroc"], metrics["score"]["auroc_ci95"])
+        >>> print(bsgi.evaluate("results", truth="cases.csv")["_lesions"]["sensitivity"])
     """
     settings = EvaluationSettings.of(label=label, score=score, **options)
     sources: list[Any] = list(table) if isinstance(table, list | tuple) else [table]

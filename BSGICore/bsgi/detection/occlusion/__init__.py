@@ -49,10 +49,21 @@ class Windows:
 def occlusion_map(
     network: "Network", image: "Tensor | np.ndarray", window: int = 2, stride: int = 1, fill: float = 0.7
 ) -> np.ndarray:
-    """For each pixel of an (H, W) prepared image, the mean drop in score over the windows that cover it.
+    """Map how much a network's score drops when each part of an image is covered. It needs PyTorch.
 
-    `network`, in torch, maps (N, 1, H, W) to N scores. A window is filled with `fill` times the mean non-zero pixel.
-    The thesis's networks recompute only what each window changes; any other network gets plain batched passes.
+    Args:
+        network: Any torch network that maps (N, 1, H, W) to N scores. The thesis's networks are much the fastest.
+        image: The (H, W) image as the network sees it, such as a detector's `prepare` gives.
+        window: The side of the covering square, in pixels.
+        stride: Its step, in pixels.
+        fill: Its value, as a share of the mean non-zero pixel.
+
+    Returns:
+        For each pixel, the mean drop in score over the windows that cover it.
+
+    Example:
+        >>> model = bsgi.load_model("thesis")
+        >>> drops = bsgi.occlusion_map(model.network, model.prepare(counts, spacing=(2.46, 2.46)))
     """
     require_torch("bsgi.occlusion_map")
     from bsgi.detection.occlusion.in_torch import torch_occlusion
