@@ -10,6 +10,7 @@ import click
 import pytest
 
 import bsgi
+from bsgi import statistics
 from bsgi.commands import main
 from docs.manual_pages import FENCE, PAGES, ROOT, command_lines, prose, text_of
 
@@ -104,6 +105,11 @@ def test_the_reference_names_every_command_and_public_name():
     text, generated = text_of("reference.md"), text_of("python.rst")
     assert not [words for words in commands() if f"{words[-1]}`" not in text]
     assert not [name for name in bsgi.__all__ if f"bsgi.{name}" not in text or f":: bsgi.{name}\n" not in generated]
+
+
+def test_the_reference_has_every_function_of_statistics():
+    listed = set(re.findall(r"bsgi\.statistics\.(\w+)", text_of("python.rst")))
+    assert listed == {name for name in statistics.__all__ if name.islower()}
 
 
 @each_page
