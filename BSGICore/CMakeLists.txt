@@ -187,6 +187,7 @@ slicerMacroBuildScriptedModule(
     bsgi/learning/examples.py
     bsgi/learning/folds.py
     bsgi/learning/front_matter.py
+    bsgi/learning/hidden_sites.py
     bsgi/learning/hub.py
     bsgi/learning/labels.py
     bsgi/learning/outside.py

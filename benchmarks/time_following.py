@@ -49,8 +49,7 @@ def timings(patients: Iterator[list[StudyRecord]], sites: Sites, views: int) -> 
         start = time.process_time()
         breasts = followed_breasts(records)
         matched = time.process_time()
-        for breast in breasts:
-            response_rows(breast, sites)
+        response_rows(breasts, sites)
         matching, responding = matching + matched - start, responding + time.process_time() - matched
         outlines += sum(len(record.lesions) for record in records)
     size = f"{views:,} simulated views at three visits, {outlines:,} outlines"

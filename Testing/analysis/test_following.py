@@ -57,11 +57,45 @@ def test_lesions_come_go_and_return_each_under_its_own_id(tmp_path):
     views = [*visit(0, [A], BOTH), *visit(1, [B], BOTH, shift=3), *visit(2, [B, A], BOTH, shift=-3)]
     assert response(views, tmp_path, "lesion_id", "visit_number", "change", "flag_codes") == [
         ("P-L1", "1", "baseline", ""),
-        ("P-L1", "2", "gone", ""),
+        ("P-L1", "2", "gone", "may_have_moved"),
         ("P-L1", "3", "stable", "regrown"),
-        ("P-L2", "2", "new", ""),
+        ("P-L2", "2", "new", "may_have_moved"),
         ("P-L2", "3", "stable", ""),
     ]
+
+
+def test_a_lesion_that_changes_sides_may_be_in_a_mislabelled_image(tmp_path):
+    views = [*visit(0, [A]), *visit(0, [], side="R"), *visit(1, []), *visit(1, [A], side="R")]
+    assert response(views, tmp_path, "change", "flag_codes")[1:] == [
+        (each, "may_have_moved") for each in ("gone", "new")
+    ]
+
+
+def test_a_lesion_that_went_earlier_casts_no_doubt_on_a_new_one(tmp_path):
+    views = [*visit(0, [A]), *visit(1, []), *visit(2, [B])]
+    assert response(views, tmp_path, "change", "flag_codes")[1:] == [("gone", ""), ("gone", ""), ("new", "")]
+
+
+def test_lesions_that_grow_together_have_not_gone(tmp_path):
+    spots = [[(14, 55, 16), (-14, 55, 16)], [(0, 55, 48)]]
+    table = write_series(tmp_path, [*visit(0, spots[0]), *visit(1, spots[1])], spots)
+    later = set(response(table, tmp_path, "change", "flag_codes")[1::2])
+    assert later == {("larger", "match_in_doubt"), ("not imaged", "merged")}
+
+
+def test_a_lesion_that_has_slipped_out_of_the_field_is_smaller_with_a_doubt(tmp_path):
+    spots = [[(0, 18, 30)], [(0, -2, 22)]]
+    table = write_series(tmp_path, [*visit(0, spots[0]), *visit(1, spots[1])], [spots[0], [(0, 2, 16)]])
+    change, codes = response(table, tmp_path, "change", "flag_codes")[1]
+    assert (change, "at_the_edge" in codes) == ("smaller", True)
+
+
+def test_a_change_in_a_poor_image_says_so(tmp_path):
+    (later,) = visit(1, [A])
+    thinned = replace(later, heads=(np.random.default_rng(0).binomial(later.heads[0].astype(int), 0.02).astype(float),))
+    table = write_series(tmp_path, [*visit(0, [A]), thinned], [[A], [(*A[:2], 40)]])
+    rows = rows_of(bsgi.analyze(table, tmp_path / "out", steps="detect,segment").out / "response.csv")
+    assert (rows[1]["change"], rows[1]["flag_codes"]) == ("larger", "poor_image")
 
 
 def test_a_breast_that_was_not_imaged_has_neither_gone_nor_new_lesions(tmp_path):

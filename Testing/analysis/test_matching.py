@@ -72,7 +72,14 @@ def order(*visits):
 
 
 @pytest.mark.parametrize(
-    "names", [("10", "1", "2"), ("T2", "T0", "T1"), ("post", "Baseline", "mid"), ("pre-op", "pre", "cycle 2")]
+    "names",
+    [
+        ("10", "1", "2"),
+        ("T2", "T0", "T1"),
+        ("post", "Baseline", "mid"),
+        ("pre-op", "pre", "cycle 2"),
+        ("Follow-up 1", "pre", "post"),
+    ],
 )
 @pytest.mark.parametrize("day", ["", "1900-01-01"])
 def test_visits_without_true_dates_are_ordered_by_their_names(names, day):

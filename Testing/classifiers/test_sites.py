@@ -183,3 +183,47 @@ def test_the_model_keeps_nothing_of_a_site_with_one_patient(model):
     card = bsgi.load_model(model).card
     assert card.input["sites"] == ["A", "B"] and "tiny" not in (model / "model.json").read_text("utf-8").lower()
     assert read_arrays(model, card)["sites0.shift"].shape == (2, 12)
+
+
+def confounded(**renamed):
+    """The label follows the scanner alone. `renamed` gives other columns a cell for scanner A and one for B."""
+    columns = site_columns({"A": 0.15, "B": 0.85}, each=80, shift=0)
+    scanners = columns.pop("scanner")
+    return columns | {name: [cells[scanner == "B"] for scanner in scanners] for name, cells in renamed.items()}
+
+
+def test_two_models_of_one_maker_are_two_sites(tmp_path):
+    table = write_columns(tmp_path / "t.csv", confounded(Manufacturer=("GE", "GE"), ManufacturerModelName="XY"))
+    (figures,) = bsgi.train(table, tmp_path / "m", "classifier", repeats=1, permutations=39).metrics.values()
+    assert (figures["better_than_chance"], len(figures["sites"])) == (False, 2)
+
+
+def test_a_site_under_an_unknown_heading_is_named_on_the_card(tmp_path):
+    table = write_columns(tmp_path / "t.csv", confounded(Tesla=(1.5, 3)) | {"coin": [0, 1] * 80})
+    card = bsgi.train(table, tmp_path / "m", "classifier", repeats=1, permutations=39).card
+    assert "train again with --site 'Tesla'" in card.caveat
+
+
+def test_a_true_signal_is_not_blamed_on_a_column_that_also_follows_the_label(tmp_path):
+    columns = site_columns({"A": 0.3, "B": 0.7}, each=80, effects=0)
+    columns["ward"] = columns.pop("scanner")
+    trained = bsgi.train(write_columns(tmp_path / "t.csv", columns), tmp_path / "m", "classifier", permutations=39)
+    assert next(iter(trained.metrics.values()))["better_than_chance"]
+    assert "--site" not in trained.card.caveat
+
+
+@pytest.mark.parametrize(("share", "words"), [(0.15, "Within sites, the AUROC"), (0, "No site has both classes")])
+def test_evaluate_says_when_a_score_only_tells_the_sites_apart(tmp_path, share, words):
+    rng, second = np.random.default_rng(0), np.arange(200) % 2
+    columns = {"hospital": second, "label": second ^ (rng.random(200) < share), "score": rng.normal(3 * second)}
+    figures = bsgi.evaluate(write_columns(tmp_path / "t.csv", columns))["score"]
+    assert figures["auroc"] > 0.75
+    assert words in " ".join(figures["caveats"])
+
+
+def test_a_covariate_whose_blanks_follow_the_label_is_named_on_the_card(tmp_path):
+    columns = feature_columns(80, shift=0)
+    columns["age"] = [40 + at if label else "" for at, label in enumerate(columns["ER"])]
+    table = write_columns(tmp_path / "t.csv", columns)
+    card = bsgi.train(table, tmp_path / "m", "classifier", covariates=["age"], repeats=1, permutations=39).card
+    assert "Whether age is blank gives ER away" in card.caveat

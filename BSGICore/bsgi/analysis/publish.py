@@ -104,7 +104,7 @@ def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Su
         for records in index.patients(out):
             lost = [name for record in records for name in apply_ids(out, record)]
             notes += [f"The corrected ID {name} was not used in one image: no outline lies there now." for name in lost]
-            response = [row for breast in followed_breasts(records) for row in response_rows(breast, sites)]
+            response = response_rows(followed_breasts(records), sites)
             pages.add(response)
             tables["response"].add(response)
             for record in records:

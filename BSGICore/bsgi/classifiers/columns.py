@@ -52,6 +52,18 @@ def with_covariates(rows: TrainingSet, columns: Sequence[str]) -> TrainingSet:
     )
 
 
+def telling_gaps(rows: TrainingSet) -> list[str]:
+    """A warning for each clinical variable that is recorded mostly in one class, as a cancer's grade is."""
+    first, found = len(rows.feature_names) - rows.clinical_count, {}
+    for target in rows.targets if rows.clinical_count else ():
+        for at in screening.label_copies(rows.x[:, first:], rows.labels(target), target, measured=True):
+            found[rows.feature_names[first + at].partition(" = ")[0]] = target
+    return [
+        f"Whether {name} is blank gives {target} away, so the figures are too good. Train without that covariate."
+        for name, target in found.items()
+    ]
+
+
 def only_columns(data: Dataset, places: Sequence[int]) -> Dataset:
     first_clinical = len(data.feature_names) - data.clinical_count
     names, clinical = [data.feature_names[at] for at in places], sum(at >= first_clinical for at in places)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bsgi import statistics
 from bsgi.classifiers import screening
-from bsgi.classifiers.columns import covariate_columns, harmonised_columns, only_columns, with_covariates
+from bsgi.classifiers.columns import covariate_columns, harmonised_columns, only_columns, telling_gaps, with_covariates
 from bsgi.classifiers.harmony import Harmony
 from bsgi.classifiers.provenance import names_images, row_a_lesion
 from bsgi.classifiers.settings import RECEPTORS, ClassifierSettings, recipe_key
@@ -185,6 +185,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
             if name := result.metrics["suspect_feature"]:
                 warnings.append(f"{name} alone all but decides {target}: check that it was not derived from the label.")
         x, names = rows.x, rows.feature_names
+        warnings += telling_gaps(rows)
         if harmony := results[0].fit.harmony:
             x = harmony.apply(x, np.array([example.site for example in rows.examples]), np.array(rows.patients))
         named = {example.site for example in rows.examples} - {""}

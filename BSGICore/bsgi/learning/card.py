@@ -5,6 +5,7 @@ from typing import Any
 
 from bsgi.learning.examples import TrainingSet
 from bsgi.learning.folds import patients_per_class
+from bsgi.learning.hidden_sites import hidden_site_warning
 from bsgi.learning.recipe import Recipe
 from bsgi.learning.targets import TrainedTarget
 from bsgi.models.card import ModelCard, chance_warning
@@ -26,6 +27,7 @@ def model_card(recipe: Recipe[Any], folder_name: str, rows: TrainingSet, trained
     # A picture of a simulation bears no mark, so nothing is ever called real.
     unit = f"simulated {recipe.unit}" if simulated == count else recipe.unit
     warnings = [warning for target in trained for warning in _warnings(target, recipe.several_targets)]
+    warnings += filter(None, (hidden_site_warning(rows, target) for target in trained))
     if 0 < simulated < count:
         warnings.append("Trained partly on simulated images: the score is not a probability of cancer.")
     performance = {each.name: {k: each.metrics[k] for k in _HEADLINES if k in each.metrics} for each in trained}

@@ -13,9 +13,9 @@ from bsgi.tables.labels import value_key
 
 MAX_SITES = 200
 FROM_HEADERS = "scanner"  # the column that measuring the images adds
-_CENTRES = ("site", "centre", "center", "hospital", "institution", "institute", "clinic", "facility")
+_CENTRES = ("site", "centre", "center", "hospital", "institution", "institute", "clinic", "facility", "klinik")
 _SCANNERS = ("scanner", "camera", "manufacturer", "vendor", "device", "machine", "batch")
-_MODELS = ("manufacturer_model", "scanner_model", "camera_model", "station")
+_MODELS = ("manufacturer_model", "scanner_model", "camera_model", "device_model", "station")
 _IN_THE_BREAST = re.compile(r"\b(?:[ul][oi]q|quadrant|o.?clock|(?:upper|lower).(?:inner|outer)|\w*areolar|axilla\w*)\b")
 _STARTS = "study|trial|clinical|medical|imaging|scan|acquisition|mri?|us|ultrasound|gamma|scanner|camera|equipment"
 _ENDINGS = "id|name|code|no|number|type|label"
@@ -59,31 +59,35 @@ def site_key(name: str) -> str:
 
 @lru_cache(maxsize=8)  # scoring asks for each row
 def site_headings(headings: tuple[str, ...]) -> list[list[str]]:
-    """Those with the usual names of a centre, and those of a scanner."""
+    """Those with the usual names of a centre, of a scanner, and of its model."""
 
     def named(*names: str) -> list[str]:
         pattern = f"({_STARTS})?({'|'.join(map(name_key, names))})({_ENDINGS})?"
         return [heading for heading in headings if re.fullmatch(pattern, name_key(heading))]
 
-    return [named(*_CENTRES), named(*_SCANNERS) or named(*_MODELS)]
+    return [named(*_CENTRES), named(*_SCANNERS), named(*_MODELS)]
 
 
 def _usual_columns(rows: TrainingSet) -> list[Table]:
-    """Of several columns for a centre, or for a scanner, the one that tells the most apart."""
+    """Of several columns for a centre, a scanner or its model, the one that tells the most apart."""
     headings = [*rows.table.columns, *(rows.joined.sheet.columns if rows.joined else ())]
     headings = [name for name in dict.fromkeys(headings) if name not in rows.outcomes]
     chosen, patients = [], len(set(rows.patients))
     for kind in site_headings(tuple(headings)):
-        counted = [(_site_count(column, patients), column) for column in map(rows.column, kind)]
+        counted = [(site_count(column, column.columns[0], patients), column) for column in map(rows.column, kind)]
         count, column = max(counted, key=lambda pair: pair[0], default=(0, rows.table))
-        chosen += [column] if count else []
+        if count and _kinds([*chosen, column]) > _kinds(chosen):
+            chosen.append(column)
     return chosen
 
 
-def _site_count(column: Table, patients: int) -> int:
+def _kinds(columns: list[Table]) -> int:
+    return len(set(zip(*(map(site_key, each.cells[each.columns[0]]) for each in columns), strict=True)))
+
+
+def site_count(table: Table, name: str, patients: int) -> int:
     """0 for a column that holds something else: a tumour's site in the breast, or the coordinate of a centre."""
-    (name,) = column.columns
-    values = {site_key(text) for text in set(column.cells[name]) if not is_missing(text)}
+    values = {site_key(text) for text in set(table.cells[name]) if not is_missing(text)}
     is_measured = any(number % 1 for text in values for number in readings(text).values())
-    is_anatomy = holds_sides(column, name) or any(map(_IN_THE_BREAST.search, values))
+    is_anatomy = holds_sides(table, name) or any(map(_IN_THE_BREAST.search, values))
     return 0 if is_measured or is_anatomy or 2 * len(values) > patients else len(values)

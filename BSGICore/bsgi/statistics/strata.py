@@ -11,6 +11,9 @@ import numpy as np
 from bsgi.statistics.delong import AreaInfluence, placements
 from bsgi.statistics.sample import Sample, has_both_classes
 
+_FEWEST_COMPARED = 10  # patients of each class
+_STANDARD_ERRORS = 3  # since a table may have many columns to try
+
 
 def influence_within(
     labels: np.ndarray, scores: np.ndarray, strata: np.ndarray, patients: np.ndarray
@@ -38,6 +41,14 @@ def mean_influence(areas: Sequence[AreaInfluence | None]) -> AreaInfluence | Non
         return None
     value, influences = np.mean([area.value for area in known]), np.mean([area.influences for area in known], axis=0)
     return AreaInfluence(float(value), influences, min((area.patients for area in known), key=min))
+
+
+def area_if_explained(overall: AreaInfluence | None, within: AreaInfluence | None) -> float | None:
+    """The area within strata, if it keeps under half of the overall area's lead over 0.5, and luck cannot be why."""
+    if not (overall and within and min(within.patients) >= _FEWEST_COMPARED):
+        return None
+    loss, error = overall.value - within.value, np.linalg.norm(overall.influences - within.influences)
+    return within.value if 2 * loss > overall.value - 0.5 > 0 and loss > _STANDARD_ERRORS * error else None
 
 
 def aurocs_within(labels: np.ndarray, scores: np.ndarray, strata: np.ndarray) -> np.ndarray:

@@ -12,7 +12,8 @@ from bsgi.tables import Row
 _STAGES = (
     re.compile(r"base(line)?|bl|pre.*|before.*|initial|screening|staging"),
     re.compile(r"(mid|inter|during|early).*"),
-    re.compile(r"(post|after|end|final|follow).*|eot|pre\W?(op|surg).*"),
+    re.compile(r"(post|after|end|final).*|eot|pre\W?(op|surg).*"),
+    re.compile(r".*follow.*|f\W?u(?![a-z]).*"),
 )
 _NUMBERED = re.compile(r"(\D*?)[\W_]*(\d+)(\D*)")
 
@@ -69,7 +70,7 @@ def _ranks(names: Sequence[str]) -> list[tuple[int, int]]:
         stages = [stage for stage, pattern in enumerate(_STAGES) if pattern.fullmatch(name)]
         if numbered := _NUMBERED.fullmatch(name):
             units.add(numbered[1] + numbered[3].strip().removesuffix("s"))  # week 6 comes before month 3
-            ranks.append((1, int(numbered[2])))
+            ranks.append((3 if 3 in stages else 1, int(numbered[2])))
         elif stages:
             ranks.append((stages[-1], 0))
     return ranks if len(set(ranks)) == len(names) and len(units) <= 1 else []

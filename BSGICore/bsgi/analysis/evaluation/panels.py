@@ -30,6 +30,7 @@ from bsgi.statistics.readers import (
 from bsgi.statistics.sample import Figures, Sample
 
 AT_THE_CUT = FIGURES[1:]
+_NO_OVERALL: Figures = {"auroc": None, "auroc_ci95": None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,8 @@ def evaluate_panel(rows: Rows, name: str, cuts: Mapping[str, float | None], marg
         return found
     usable, left_out = usable_rows(rows, rows.label_column, np.where(read.any(axis=(0, 1)), 0, np.nan))
     labels, ratings, patients = rows.labels[usable], panel.scale.values[..., usable], rows.patients[usable]
-    overall = reader_average(labels, ratings, patients)
+    # A mean over aided and unaided readings would describe neither.
+    overall = reader_average(labels, ratings[0], patients) if len(ratings) == 1 else _NO_OVERALL
     cut = cuts[name] if cuts[name] is not None else _youden(labels, ratings)
     found |= {"threshold": cut, "threshold_rule": "youden" if cuts[name] is None else "fixed"}
     found["threshold_category"] = panel.scale.category_from(cut) if cut is not None else None

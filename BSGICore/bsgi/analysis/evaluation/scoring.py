@@ -8,11 +8,14 @@ import numpy as np
 
 from bsgi.analysis.evaluation.rows import Rows, complete, merged, units_of
 from bsgi.analysis.evaluation.settings import EvaluationSettings
+from bsgi.learning.folds import patient_codes
+from bsgi.learning.sites import site_count, site_headings, site_key, site_name
 from bsgi.statistics.birads import bands_against_birads, downgrades
 from bsgi.statistics.comparisons import holm
-from bsgi.statistics.delong import auroc, compare_aurocs, compare_subsets, subgroup_aurocs
+from bsgi.statistics.delong import AreaInfluence, auroc, compare_aurocs, compare_subsets, subgroup_aurocs
 from bsgi.statistics.probabilities import are_probabilities, decision_curve, fitted_risks
 from bsgi.statistics.sample import Figures, has_both_classes
+from bsgi.statistics.strata import area_if_explained, influence_within
 from bsgi.statistics.validation import Validation, validate
 from bsgi.tables import UNLABELLED
 from bsgi.tables.cells import name_key
@@ -75,6 +78,11 @@ def _evaluate(rows: Rows, name: str, cut: float | None, settings: EvaluationSett
         decision_risks="scores" if is_risk else "fitted",
         decisions=[{column: values[index] for column, values in curve.items()} for index in quoted],
     )
+    if (sites := _sites(rows)) is not None:
+        pooled, within = (influence_within(labels, scores, each[usable], patients) for each in (0 * sites, sites))
+        found.metrics["auroc_within_site"] = within and within.value
+        if area_if_explained(pooled, within) is not None or (pooled and not within):
+            rows.warnings.append(_site_warning(name, within))
     if name_key(name).startswith(_PREDICTED) and (seen := rows.seen_in_training[usable]).any():
         others = _area(labels[~seen], scores[~seen], patients[~seen])
         found.metrics["trained_on"] = {"rows": int(seen.sum()), "other_rows": others}
@@ -83,6 +91,20 @@ def _evaluate(rows: Rows, name: str, cut: float | None, settings: EvaluationSett
             categories=scale.categories, threshold_category=scale.category_from(found.metrics["threshold"])
         )
     return Scored(found, curve, _against_birads(rows, name, found.metrics, settings))
+
+
+def _sites(rows: Rows) -> np.ndarray | None:
+    """Each row's centre and scanner as a number, if the table names several."""
+    columns = [name for kind in site_headings(tuple(rows.table.columns)) for name in kind]
+    patients = len(np.unique(rows.patients))
+    cells = [rows.table.cells[name] for name in columns if site_count(rows.table, name, patients) > 1]
+    return patient_codes([site_key(site_name(list(each))) for each in zip(*cells, strict=True)]) if cells else None
+
+
+def _site_warning(name: str, within: AreaInfluence | None) -> str:
+    if within is None:
+        return f"No site has both classes, so {name} may only tell the sites apart."
+    return f"Within sites, the AUROC of {name} is only {within.value:.3f}. The rest comes from telling the sites apart."
 
 
 def _area(labels: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> Figures | None:

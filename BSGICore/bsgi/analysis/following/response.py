@@ -1,9 +1,11 @@
 """The rows of `response.csv`: each lesion at each visit, against the visit at which it was first seen."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import exp, hypot, isnan, log, nan
+from itertools import chain, pairwise
+from math import dist, exp, hypot, inf, isnan, log, nan
 from statistics import fmean
 
 from bsgi.analysis.following.breasts import MATCH_IN_DOUBT, FollowedBreast, StoredScan
@@ -26,6 +28,7 @@ _EXTENTS = ("_mm", "_mm2", "_ml")  # the endings of the measures that are 0 once
 _OF_THE_VISIT = ("report", "model", "caveat")
 _OF_THE_OUTLINE = ("scanner", "simulated_image")
 _CANNOT_TELL = "cannot tell"
+_OF_A_POOR_IMAGE = frozenset(("low_counts", "motion", "too_noisy", "little_enhancement"))
 
 _NO_IMAGE = Flag("no_image", "no image of this visit shows its place")
 _NO_PLACE = Flag("no_place", "it was not outlined, and these images give no place at which to look for it")
@@ -35,6 +38,12 @@ _EARLIER_UPTAKE = Flag("earlier_uptake", "an earlier visit had uptake at its pla
 _NOT_COMPARED = Flag("not_compared", "no earlier visit shows its place, so it may not be new")
 _NO_SIZE = Flag("no_size", "its size is not known in millimetres")
 _OTHER_VIEW = Flag("other_view", "it is compared with another view than at baseline")
+_MERGED = Flag("merged", "another outline covers its place, so the two may have grown together")
+_MAY_HAVE_MOVED = Flag(
+    "may_have_moved", "one lesion went as another came. Check that they are not one, in a mirrored or mislabelled image"
+)
+_POOR_IMAGE = Flag("poor_image", "its size is uncertain, because this visit or the first has a poor or unusual image")
+_AT_THE_EDGE = Flag("at_the_edge", "it reaches the edge of the image, so a part of it may be unseen")
 _REGROWN = Flag("regrown", "it has grown since its smallest size")
 
 
@@ -104,6 +113,8 @@ class LesionCourse:
         cells |= self._sizes(size, before)
         if size and before:
             cells["change"] = self._verdict(size, before)
+            if cells["change"] != "stable":
+                flags += _doubts_of_size([*now, *then])
         else:
             flags.append(_NO_SIZE)
         for name in modality.followed_measures[1:]:
@@ -156,6 +167,8 @@ class LesionCourse:
         cells["views"] = [scan.row["view"] for scan, _, _ in looks]
         cells["sightings"] = [sighting for scan, _, site in looks for sighting in self._sighting(scan, site)]
         flags = [_UPTAKE_REMAINS] if self._has_uptake(looks) else []
+        if flags and any(_is_covered(outline, scan) for scan, outline, _ in looks):
+            return cells | {"change": "not imaged"}, [_MERGED]
         if not flags and any(_is_in_doubt(scan) for scan, _, _ in looks):
             flags.append(_SEARCH_IN_DOUBT)
         if flags and not all(scan.row.get("outline") in ("given", "corrected") for scan, _, _ in looks):
@@ -202,7 +215,19 @@ class LesionCourse:
             }
 
 
-def response_rows(breast: FollowedBreast, sites: Sites) -> list[Row]:
+def response_rows(breasts: Sequence[FollowedBreast], sites: Sites) -> list[Row]:
+    """Of one patient."""
+    rows = [row for breast in breasts for row in _rows_of(breast, sites)]
+    at_visit = defaultdict(list)
+    for before, row in pairwise([{"change": None}, *rows]):
+        if row["change"] in ("new", "gone") and not row["change"] == before["change"] == "gone":
+            at_visit[row["modality"], row["visit_number"]].append(row)
+    for row in chain.from_iterable(own for own in at_visit.values() if len({row["change"] for row in own}) == 2):
+        row["flags"], row["flag_codes"] = [*row["flags"], _MAY_HAVE_MOVED], [*row["flag_codes"], _MAY_HAVE_MOVED.code]
+    return rows
+
+
+def _rows_of(breast: FollowedBreast, sites: Sites) -> list[Row]:
     if not breast.modality.followed_measures:
         return []
     rows = []
@@ -212,6 +237,28 @@ def response_rows(breast: FollowedBreast, sites: Sites) -> list[Row]:
             if outline.row.get("change") == "new" and _EARLIER_UPTAKE.code in own[0]["flag_codes"]:
                 outline.row["change"] = None
     return rows
+
+
+def _doubts_of_size(outlines: Sequence[Outline]) -> Iterator[Flag]:
+    views = [each.scan.row for each in outlines]
+    if any(view["status"] != "ok" or _OF_A_POOR_IMAGE.intersection(view.get("flag_codes") or ()) for view in views):
+        yield _POOR_IMAGE
+    if any(map(_reaches_the_edge, outlines)):
+        yield _AT_THE_EDGE
+
+
+def _reaches_the_edge(outline: Outline) -> bool:
+    is_at_the_wall = (
+        not outline.scan.is_volume and 2 * (outline.row.get("chest_wall_distance_mm") or inf) < outline.size_mm
+    )
+    return is_at_the_wall or "lesion_at_edge" in (outline.row.get("flag_codes") or ())
+
+
+def _is_covered(outline: Outline, later: StoredScan) -> bool:
+    """Whether a lesion that was its neighbour now lies over its place."""
+    neighbours = {each.row["lesion_id"] for each in outline.scan.outlines}
+    grown = (each for each in later.outlines if each.row["lesion_id"] in neighbours and each.place)
+    return any(2 * dist(each.place, outline.place) < each.size_mm for each in grown)
 
 
 def _is_early(view: Row) -> bool:
