@@ -72,7 +72,7 @@ def _usual_columns(rows: TrainingSet) -> list[Table]:
     """Of several columns for a centre, a scanner or its model, the one that tells the most apart."""
     headings = [*rows.table.columns, *(rows.joined.sheet.columns if rows.joined else ())]
     headings = [name for name in dict.fromkeys(headings) if name not in rows.outcomes]
-    chosen, patients = [], len(set(rows.patients))
+    chosen, patients = list[Table](), len(set(rows.patients))
     for kind in site_headings(tuple(headings)):
         counted = [(site_count(column, column.columns[0], patients), column) for column in map(rows.column, kind)]
         count, column = max(counted, key=lambda pair: pair[0], default=(0, rows.table))

@@ -12,6 +12,7 @@ from bsgi.statistics.delong import AreaInfluence, placements
 from bsgi.statistics.sample import Sample, has_both_classes
 
 _FEWEST_COMPARED = 10  # patients of each class
+_LEAST_LOSS = 0.1  # a weak signal shares less than this with many a clinical variable
 _STANDARD_ERRORS = 3  # since a table may have many columns to try
 
 
@@ -48,7 +49,7 @@ def area_if_explained(overall: AreaInfluence | None, within: AreaInfluence | Non
     if not (overall and within and min(within.patients) >= _FEWEST_COMPARED):
         return None
     loss, error = overall.value - within.value, np.linalg.norm(overall.influences - within.influences)
-    return within.value if 2 * loss > overall.value - 0.5 > 0 and loss > _STANDARD_ERRORS * error else None
+    return within.value if loss > max((overall.value - 0.5) / 2, _STANDARD_ERRORS * error, _LEAST_LOSS) else None
 
 
 def aurocs_within(labels: np.ndarray, scores: np.ndarray, strata: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ def rows_without_id(ours: Keyed, theirs: Keyed) -> dict[int, Doubt]:
     known, sides = set(ours.keys["patient"]), list(theirs.keys["side"])
     details = [sides, theirs.keys["lesion"], *(theirs.table.cells[name] for name in describing_columns(theirs.table))]
     written = theirs.table.cells[theirs.columns["patient"]]
-    by_patient, above = defaultdict(list), ""
+    by_patient, above = defaultdict[str, list[int]](list), ""
     for at, key in enumerate(theirs.keys["patient"]):
         if _DITTO.fullmatch(written[at]):
             by_patient[above] += [at] if any(cells[at] for cells in details) else []
