@@ -19,3 +19,4 @@ html_theme = "furo"
 html_title = f"BSGI {release}"
 html_logo = "../Resources/BSGI.png"
 html_show_copyright = html_copy_source = False
+html_static_path = html_css_files = ["site.css"]

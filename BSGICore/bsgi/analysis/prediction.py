@@ -47,12 +47,12 @@ def predict(
         labels: A sheet with the site or the clinical variables that a classifier needs, if `cases` lacks them.
         allow_unsuitable: Score inputs that the model cannot judge, and flag their rows.
         device: Where a network runs: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
-        jobs: Processes to use on this machine. By default, as many as the work merits.
+        jobs: Processes to use on this machine. By default, up to 8.
         scheduler: The address of a Dask scheduler, whose workers are used instead.
         progress: Called as the work goes on. It cancels the work by raising.
 
     Returns:
-        How many rows have each status: `ok`, `refused`, `unsuitable` or `failed`.
+        How many rows are `ok`, `refused`, `unsuitable` and `failed`.
 
     Example:
         >>> bsgi.predict("cases.csv", "scores.csv", "ultrasound")["ok"]

@@ -66,7 +66,7 @@ def analyze(
         out: The results folder. It must be new, empty, or from the same run.
         settings: The model, the steps and the rest. By default, those of `bsgi analyze`.
         corrections: The results folder of an earlier run, whose corrected outlines and IDs are used too.
-        jobs: How many processes to use. By default, as many as the work merits.
+        jobs: How many processes to use. By default, up to 8.
         scheduler: The address of a Dask scheduler, whose workers then do the work.
         progress: Called as the work goes on. It cancels the run by raising.
         changes: Fields of `settings` to replace.

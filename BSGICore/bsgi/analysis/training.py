@@ -34,7 +34,7 @@ def train(
         recipe: `detector`, `classifier`, `ultrasound` or `mri` for the usual recipe of that kind. The others are
             `detector/thesis`, `classifier/thesis`, `ultrasound/outliner`, `ultrasound/interlenghi` and `mri/witowski`.
         labels: A sheet or data frame of labels, if `cases` has none.
-        jobs: Processes to use on this machine. By default, as many as the work merits.
+        jobs: Processes to use on this machine. By default, up to 8.
         scheduler: The address of a Dask scheduler, whose workers are used instead.
         progress: Called as the work goes on. It cancels the work by raising.
         **settings: The options of the `bsgi train` command, such as `target`, `patient`, `folds` or `seed`.

@@ -29,10 +29,10 @@ def inspect_inputs(
     Args:
         inputs: Files, folders or cases tables (files or data frames); one, or a list.
         progress: Called as the work goes on.
-        jobs: How many processes to use. None is as many as the work merits.
+        jobs: How many processes to use. None lets BSGI choose, up to 8.
 
     Returns:
-        A pair for each: its entry, and the summary that `bsgi inspect --json` prints.
+        For each input, its entry and the summary that `bsgi inspect --json` prints.
 
     Example:
         >>> for entry, summary in bsgi.inspect("images"):

@@ -55,7 +55,7 @@ def write_dicom_seg(
         automatic: No person had a hand in the outlines.
 
     Example:
-        image_path, seg_path = write_dicom_seg("export", view, [Segment("lesion", mask)])
+        >>> image_path, seg_path = write_dicom_seg("export", view, [Segment("lesion", mask)])
     """
     image_path, seg_path = Path(folder) / IMAGE_NAME, Path(folder) / SEG_NAME
     layers = stacked(seg_path, segments)
