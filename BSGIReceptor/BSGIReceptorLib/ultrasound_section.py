@@ -1,6 +1,6 @@
 """From a sonogram to its masses, each with a BI-RADS category and the reasons."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -134,13 +134,26 @@ class UltrasoundSection(Section):
         ]
         self.table.show([_("Segment"), _("Score"), _("BI-RADS")], rows)
         notes = [each for each in found.values() if isinstance(each, str)]
-        notes += [f"{name}: {flag}" for name, each in self.assessments.items() for flag in each.flags]
+        owners = defaultdict(list)
+        for name, each in self.assessments.items():
+            for flag in each.flags:
+                owners[flag].append(name)
+        notes += [flag if len(names) == len(found) else f"{', '.join(names)}: {flag}" for flag, names in owners.items()]
         self.status.say("\n".join(f"⚠ {text}" for text in notes))
         self.steadiness.setVisible(bool(rows))
         self.reasons.show([], [])
         if rows:
+            self._show_colours()
             self.table.select(0)
             self._show_reasons(0)
+
+    def _show_colours(self) -> None:
+        """By which a row's outline is known in the picture."""
+        ids = {name: each for each, name in self.logic.segment_names().items()}
+        for index, name in enumerate(self.assessments):
+            if name in ids:
+                colour = self.logic.segmentation.GetSegmentation().GetSegment(ids[name]).GetColor()
+                self.table.widget.item(index, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colour))
 
     def _show_reasons(self, index: int) -> None:
         from bsgi.ultrasound import HEADINGS

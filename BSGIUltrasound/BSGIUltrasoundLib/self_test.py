@@ -57,6 +57,17 @@ class BSGIUltrasoundTest(SelfTest):
         self.assertEqual(mask.any(axis=(1, 2)).tolist(), [False, True, False])
         self.assertEqual(list(self.section.assessments), ["Mass"])
 
+    def test_a_split_screen_is_named_once(self) -> None:
+        from bsgi.reading import Image
+        from bsgi.ultrasound import sonogram
+        from bsgi_slicer.scene.volumes import add_image
+
+        self.panel.logic.choose(add_image(Image(np.hstack([sonogram(0)[0], sonogram(1, malignant=True)[0]])), "Two"))
+        self.press(self.section, self.section.find_button)
+        self._wait()
+        self.assertEqual(list(self.section.assessments), ["Mass", "Mass 2"])
+        self.assertEqual(self.section.status.text.count("is split"), 1)
+
     def test_from_a_box_to_the_commands_category(self) -> None:
         from bsgi.reading import Geometry, write_nrrd
         from bsgi.tables import read_table, write_table
