@@ -90,6 +90,27 @@ def test_a_lesion_that_has_slipped_out_of_the_field_is_smaller_with_a_doubt(tmp_
     assert (change, "at_the_edge" in codes) == ("smaller", True)
 
 
+@pytest.mark.parametrize(("first", "left", "codes"), [(12, 0, "may_remain"), (24, 0.6, "may_remain"), (24, 0, "")])
+def test_a_lesion_may_not_have_gone_if_it_was_small_or_left_a_trace(tmp_path, monkeypatch, first, left, codes):
+    from bsgi.segmentation.outlining import Segmentation
+
+    masks = Segmentation.masks.fget
+    monkeypatch.setattr(Segmentation, "masks", property(lambda s: masks(s) if s.breast.view.study == "S0" else []))
+    views = [*visit(0, [(25, 55, first)], BOTH), *visit(1, [(25, 55, first)], BOTH, contrast=left)]
+    assert response(views, tmp_path, "change", "flag_codes")[1] == ("gone", codes)
+
+
+def test_visits_that_cannot_be_put_in_order_say_so(tmp_path):
+    table = write_series(tmp_path, [*visit(0, [A]), *visit(1, [A])], date=["03/04/2020", "05/06/2020"])
+    assert response(table, tmp_path, "change", "flag_codes") == [("baseline", "order_unknown")] * 2
+
+
+def test_growth_in_one_view_alone_is_doubted(tmp_path):
+    views = [*visit(0, [A], BOTH), *visit(1, [A]), *visit(1, [(*A[:2], 36)], ("MLO",))]
+    change, codes = response(views, tmp_path, "change", "flag_codes")[1]
+    assert (change, "views_differ" in codes) == ("larger", True)
+
+
 def test_a_change_in_a_poor_image_says_so(tmp_path):
     (later,) = visit(1, [A])
     thinned = replace(later, heads=(np.random.default_rng(0).binomial(later.heads[0].astype(int), 0.02).astype(float),))

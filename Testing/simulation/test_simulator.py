@@ -174,4 +174,4 @@ def test_one_function_simulates_every_kind_of_cohort(tmp_path, options, rows, co
 
 def test_options_of_different_simulators_do_not_mix(tmp_path, bsgi_command):
     refused = bsgi_command("simulate", "--modality", "mri", "--camera", "ge", "--out", tmp_path)
-    assert (refused.exit_code, "Choose one of" in refused.output) == (2, True)
+    assert (refused.exit_code, "only one of" in refused.output) == (2, True)

@@ -152,3 +152,22 @@ def test_a_margin_is_a_share(margin):
 def test_ratings_are_not_calls():
     with pytest.raises(InputError, match="calls of 1 and 0"):
         s.reader_average(*study()[:2], figure="sensitivity")
+
+
+def test_no_figure_is_a_mean_over_methods(readings):
+    found = bsgi.evaluate(readings(*study()), score="birads")["birads"]
+    assert (found["auroc"], found["auroc_ci95"]) == (None, None)
+    assert found["methods"][0]["auroc"] < found["methods"][1]["auroc"]
+
+
+def test_a_name_that_is_spelt_in_two_ways_is_one_reader_or_method(readings):
+    path = readings(*study())
+    path.write_text(path.read_text().replace("R1", "r. 1", 3).replace("with AI", "With\u00a0AI.", 3), "utf-8")
+    found = bsgi.evaluate(path, score="birads")["birads"]
+    assert (len(found["readers"]), len(found["methods"])) == (4, 2)
+
+
+def test_methods_are_not_mixed_in_silence_when_no_column_is_known_as_the_readers(readings):
+    path = readings(*study())
+    path.write_text(path.read_text().replace("reader", "Befunder"))
+    assert "--reader" in " ".join(bsgi.evaluate(path, score="birads", resamples=100)["birads"]["caveats"])

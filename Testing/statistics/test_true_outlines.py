@@ -130,7 +130,7 @@ def test_a_box_is_found_but_has_no_dice(tmp_path):
         ([{"image": "p1/IM1.nrrd"}], "no column 'mask'"),
         ([{"image": "", "mask": "a.png"}], "names no image"),
         ([{"image": "other.nrrd", "mask": ""}], "No image of"),
-        ([{"image": "p1/IM1.nrrd", "mask": "", "label": 1}], "no image is both outlined"),
+        ([{"image": "p1/IM1.nrrd", "mask": "", "label": 1}], "none of its outlined or normal images"),
         ([{"image": "p1/IM1.nrrd", "mask": "gone.nrrd"}], "row 2.*gone.nrrd does not exist"),
         ([{"image": "p1/IM1.nrrd", "box": "1 1 50 50"}], "does not lie in its image"),
     ],

@@ -59,7 +59,7 @@ def test_a_doubt_names_its_rows(joined):
     found = joined(OUTLINES, "id,side,size_mm,y / a,R,60,1")
     [row] = found.left_in_doubt(found.labels("y"))
     assert (row["row"], row["lesion_id"], row["sheet_rows"]) == (5, "a-R1", [2])
-    assert "row 5 (a R: its size or place is not the sheet's)" in found.doubt_note(found.labels("y"))
+    assert "row 5 (a R: its size or place does not fit the sheet)" in found.doubt_note(found.labels("y"))
     assert found.column("y").texts("y") == [""] * 4
 
 
@@ -127,7 +127,7 @@ def test_unlisted_breasts_and_outlines_are_negative_only_where_that_is_sure(join
     breasts = "patient,side,visit / a,L,1 / a,L,2 / a,R,1 / a,,1 / b,L,1 / ,L,1"
     found = joined(breasts, "id,side,visit,y,ER / a,L,1,1,1")
     assert found.labels("y", unlisted="negative").tolist() == [1, -1, 0, -1, 0, -1]
-    with pytest.raises(InputError, match="Without a tumour, there is no ER"):
+    with pytest.raises(InputError, match="Leave it out for ER"):
         found.labels("ER", unlisted="negative")
     with pytest.raises(InputError, match="unknown or negative"):
         found.labels("y", unlisted="positive")

@@ -81,7 +81,9 @@ def print_response(out, truth, ids):
     calls, unchanged = defaultdict(Counter), []
     for row in read_table(out / "response.csv").rows():
         if row["lesion_id"] in at_baseline and row["visit_number"] != "1":
-            calls[size := sizes[row["patient"], int(row["visit_number"])]][row["change"]] += 1
+            is_doubted = row["flags"] and row["change"] not in ("stable", "not imaged")
+            size = sizes[row["patient"], int(row["visit_number"])]
+            calls[size][row["change"] + (", flagged" if is_doubted else "")] += 1
             unchanged += [row] if size == 1 and row["size_mm"] not in ("", "0.0") else []
     for size, counts in sorted(calls.items()):
         print(f"True size {size:.0%} of baseline: {dict(counts.most_common())}")

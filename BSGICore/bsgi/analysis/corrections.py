@@ -37,7 +37,7 @@ def read_correction(out: Path, entry: Entry) -> list[np.ndarray] | None:
     pixels = read_image(path).pixels
     shape = entry.exam.reference.shape if entry.exam else pixels.shape[-2:]
     if pixels.size % np.prod(shape) or pixels.shape[-2:] != shape[-2:]:
-        raise InputError(f"{path} was drawn on another grid than that of {entry.source}. Have its phases changed?")
+        raise InputError(f"{path} does not fit the pixels of {entry.source}. Have its phases changed?")
     return [mask for mask in pixels.reshape(-1, *shape) != 0 if mask.any()]
 
 

@@ -85,7 +85,7 @@ def validate(
         scores = read_table(out / "scores.csv", expect=("status", "score"))
         used, left_out, notes = _scored(with_sites(rows, settings.site), scores)
         if card.training.get(RECALIBRATION, {}).get("cohort") == cohort:
-            notes.append("The model was recalibrated on these same cases, so its calibration here is no test.")
+            notes.append("The model was recalibrated on these same cases, so they cannot test its calibration.")
         untested = too_few(Recipe.fewest_patients, used, used.patients, [*notes, *left_out[:1]])
         run = TrainingRun(out, Workers(1))
         names = [name for name in used.outcomes if name not in untested]
@@ -164,7 +164,7 @@ def _notes(rows: TrainingSet, flags: Counter[str]) -> Iterator[str]:
     if rows.unlabelled:
         yield f"{rows.unlabelled:,} rows have no label."
     if seen := flags[SEEN_IN_TRAINING.code]:
-        yield f"The model was trained on {seen:,} of the rows. They are no test, and are left out."
+        yield f"The model was trained on {seen:,} of the rows. They cannot test it, and are left out."
     yield from (f"{flags[code]:,} rows {words}." for code, words in _SITE_NOTES.items() if flags[code])
 
 

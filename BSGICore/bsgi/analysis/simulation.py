@@ -42,7 +42,7 @@ def simulate(
     if modality not in ("gamma", "mri", "ultrasound"):
         raise InputError(f"The modality {modality!r} cannot be simulated. Choose gamma, mri or ultrasound.")
     if sum([modality != "gamma", receptors, bool(camera) or population != "thesis"]) > 1:
-        raise InputError("Choose one of: a modality other than gamma; receptors; a camera and a population.")
+        raise InputError("Give only one of these: --modality; --receptors; --camera and --population.")
     if modality == "mri":
         return simulate_exams(out, patients, seed, progress)
     if modality == "ultrasound":

@@ -27,6 +27,6 @@ def row_numbers(case: Case, names: list[str]) -> dict[str, float]:
         found = readings(text)
         fitting = {found[mark] for mark in found.keys() & marks} or set(found.values())
         if len(fitting) != 1 and not is_missing(text):
-            raise InputError(f"{case.where}, column {name!r}: {text!r} is not a number, or could be two.")
+            raise InputError(f"{case.where}, column {name!r}: {text!r} is not a number, or can be read in two ways.")
         numbers[name] = fitting.pop() if fitting else np.nan
     return numbers

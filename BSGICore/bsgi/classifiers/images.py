@@ -51,7 +51,7 @@ def suited_preset(cases: Sequence[Case]) -> str:
         if (outcome := attempt(_preset_of, case)).ok:
             return outcome.value
         first_problem = first_problem or outcome.reason
-    raise InputError(f"No image shows which features suit it. The first: {first_problem}")
+    raise InputError(f"BSGI cannot tell what kind of images these are. The first: {first_problem}")
 
 
 def _preset_of(case: Case) -> str:

@@ -81,7 +81,7 @@ def objection_to_name(name: str, targets: Collection[str]) -> str:
         return "named like a date, a postcode or another personal detail"
     parts = words(name) or [""]
     if name_key(name) in _BOOKKEEPING or _ID_WORDS.intersection(parts) or parts[-1] in _ID_ENDINGS:
-        return "named like an identifier or a record of the work"
+        return "named like an ID or a note, not a measurement"
     after_a_target = any(parts[: len(start)] == start for start in map(words, targets) if start)
     return "named like a label" if names_a_label(name) or after_a_target else ""
 
@@ -156,7 +156,7 @@ def label_copies(x: np.ndarray, labels: np.ndarray, label_name: str, measured: A
         np.flatnonzero((by_gaps > 0.1) & (by_gaps * len(x) > 20)).tolist(), f"its empty cells follow {label_name}"
     )
     copies = np.flatnonzero((by_values > LABEL_COPY_R2) & enough & np.logical_not(measured)).tolist()
-    return reasons | dict.fromkeys(copies, f"all but a copy of {label_name}")
+    return reasons | dict.fromkeys(copies, f"nearly a copy of {label_name}")
 
 
 def _explained(x: np.ndarray, labels: np.ndarray) -> np.ndarray:

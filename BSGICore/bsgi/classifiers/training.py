@@ -183,7 +183,9 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
                 targets[-1]["sites"] = list(harmony.sites)
                 arrays |= harmony.to_arrays(f"sites{number}")
             if name := result.metrics["suspect_feature"]:
-                warnings.append(f"{name} alone all but decides {target}: check that it was not derived from the label.")
+                warnings.append(
+                    f"{name} alone predicts {target} almost perfectly. Check that it was not made from the label."
+                )
         x, names = rows.x, rows.feature_names
         warnings += telling_gaps(rows)
         if harmony := results[0].fit.harmony:

@@ -76,7 +76,7 @@ def judge_outside(
     if fewest < (needed := max(FEWEST_TO_RECALIBRATE, recipe_type.fewest_patients)):
         obstacle = f"a class has {fewest} patients, and each needs {needed}"
     elif not as_scored.metrics["better_than_chance"]:
-        obstacle = "it is no better than chance here, which no calibration can mend"
+        obstacle = "it is no better than chance here, and calibration cannot change that"
     elif RECALIBRATION in model.card.parameters:
         obstacle = "it is recalibrated already, so start from the original model"
     else:

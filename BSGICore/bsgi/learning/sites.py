@@ -44,7 +44,7 @@ def sites_note(rows: TrainingSet) -> str:
     if (count := len({example.site for example in rows.examples})) < 2:
         return ""
     source = f", by {' and '.join(rows.site_columns)}" if rows.site_columns else ""
-    return f"There are {count} sites{source}. The verdict rests on the AUROC within sites."
+    return f"There are {count} sites{source}. The model is judged by its AUROC within sites."
 
 
 def site_name(cells: list[str]) -> str:

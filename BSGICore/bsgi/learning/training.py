@@ -196,7 +196,7 @@ def usable_examples(
     if seen := sum(short_digest(example.digest) in recipe.learnt_before for example in rows.examples):
         raise InputError(
             f"The starting model has already learnt from at least {seen:,} of the images in {rows.table.source}, so "
-            "validating on them would flatter it. Give it new patients only, or train on all from another start."
+            "its figures would be too good. Use new patients only, or choose another starting model."
         )
     examples, groups, repeats, contradictions = without_repeats(
         rows.examples, patient_groups(rows.examples), recipe.merge

@@ -110,7 +110,7 @@ def cautions(name: str, metrics: Metrics) -> list[str]:
         if others := learnt["other_rows"]:
             remedy = f"On the other rows the AUROC is {estimate(others, 'auroc')}."
         counted = f"{learnt['rows']:,} of these {metrics['rows']:,} rows"
-        found.append(f"The model was trained on {counted}, so the figures flatter it. {remedy}")
+        found.append(f"The model was trained on {counted}, so its figures are too good. {remedy}")
     if fewest < _FEW_PATIENTS:
         found.append(f"Only {fewest} of the patients {'is' if fewest == 1 else 'are'} {kind}, so intervals are rough.")
     if metrics["auroc_ci95"][1] < 0.5:

@@ -2,13 +2,14 @@
 
 import re
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from functools import cache, partial
 
 from bsgi.tables.cells import is_missing
 from bsgi.tables.table import Table
 
 _UNMISTAKABLE = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y")
+_SERIAL = re.compile(r"[345]\d{4}(?:[.,]\d+)?")  # a spreadsheet's number for a day from 1982 on
 _ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))
 
 
@@ -34,6 +35,8 @@ def readings_of(text: str) -> list[date]:
 
 def parse_date(text: str, order: tuple[str, ...] = ()) -> date | None:
     """None unless the text is unmistakable, or has one of the spellings in `order`."""
+    if _SERIAL.fullmatch(text):
+        return date(1899, 12, 30) + timedelta(int(text[:5]))
     spaced = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1 \2 \3", text)
     without_time = " ".join(re.findall(r"\d+|[A-Za-z]{3,}", spaced)[:3])
     for spelling in (*_UNMISTAKABLE, *order):

@@ -61,7 +61,7 @@ class Join:
     def summary(self) -> str:
         """What every command and report says of a join."""
         unused = len(self.sheet) - len(self.matched_sheet_rows)
-        shared = f" It gives no side, so both breasts of {self.sharing_patients:,} patients get the same label."
+        shared = f" The sheet gives no side, so both breasts of {self.sharing_patients:,} patients get the same label."
         return (
             f"Joined on {', '.join(self.joined_on)}. Rows with no partner: {self.unmatched_rows:,} of "
             f"{len(self.table):,} in {self.table.path.name}, and {unused:,} of {len(self.sheet):,} in "
@@ -181,7 +181,9 @@ class Join:
         if not _needs_a_tumour(column):
             questions.require_a_row_a_lesion(self.sheet, column)
         elif unlisted == "negative":
-            raise InputError(f"--unlisted negative is for cancer against none. Without a tumour, there is no {column}.")
+            raise InputError(
+                f"--unlisted negative is only for a label of cancer or no cancer. Leave it out for {column}."
+            )
         if column in self.sideless_columns and not _OF_THE_PATIENT.search(column):
             raise InputError(
                 f"{self.sheet.source} has columns for left and right. Which breast is {column!r} about? Give the sheet "
@@ -208,6 +210,8 @@ def join(
     `patient` and `sheet_patient` name the ID columns. `known` is what the images' headers say of the table's rows.
     What is in doubt for the whole sheet is refused, and what is in doubt for one lesion is left unmatched.
     """
+    if not len(sheet):
+        raise InputError(f"{sheet.source} has a header and no rows of data.")
     own_id, their_id = _id_columns(table, sheet, patient, sheet_patient, needs_own=not known)
     ours, theirs = Keyed(table, own_id, known), Keyed(sheet, their_id)
     sideless: Collection[str] = ()

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from bsgi.tables import markers
 from bsgi.tables.cells import FULL_WIDTH, is_missing, readings
@@ -35,7 +36,7 @@ class UnknownLabel(ValueError):
 
 def parse_label(text: str) -> int | None:
     """1 or 0 for a label in the usual words, such as `pos`, `-` or `Benign`; otherwise None."""
-    return _KNOWN.get(_RECEPTOR.sub("", value_key(text)))
+    return _KNOWN.get(_RECEPTOR.sub("", value_key(text).removesuffix(".")))
 
 
 def value_key(text: str) -> str:
@@ -44,7 +45,7 @@ def value_key(text: str) -> str:
     return (
         f"{numbers.pop():.15g}"
         if len(numbers) == 1
-        else re.sub("[−–]", "-", text.translate(FULL_WIDTH).strip().casefold())
+        else re.sub("[−–]", "-", normalize("NFC", text).translate(FULL_WIDTH).strip().casefold())
     )
 
 

@@ -118,7 +118,7 @@ class _Matcher:
                 if None not in choice:
                     self.found.matches[row] += positions
                 elif positions:
-                    reason = "another outline fits as well" if has_rival else "its size or place is not the sheet's"
+                    reason = "another outline fits as well" if has_rival else "its size or place does not fit the sheet"
                     self.found.doubts[row] = Doubt(positions, reason)
 
     def _cost(self, rows: list[int], positions: list[int]) -> float:

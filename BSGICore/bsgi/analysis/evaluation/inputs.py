@@ -103,9 +103,9 @@ def _is_about_cancer(sheet: Table, label: str, table: Table) -> bool:
 def _join_notes(joined: Join, settings: EvaluationSettings) -> Iterator[str]:
     name = joined.sheet.path.name
     if joined.not_outlined:
-        yield f"{len(joined.not_outlined):,} rows of {name} have no outline, so these figures count no missed lesion."
+        yield f"{len(joined.not_outlined):,} rows of {name} have no outline, and are not in these figures."
     if settings.unlisted == "negative":
-        yield f"{len(joined.unlisted):,} rows that {name} does not list count as negative, unverified."
+        yield f"{len(joined.unlisted):,} rows that {name} does not list are counted as negative, without proof."
 
 
 def _require_no_score_of_one_side(joined: Join, scores: Sequence[str]) -> None:

@@ -1,7 +1,9 @@
 """A reader study with a row for each reading, turned into a row for each case."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -14,7 +16,11 @@ from bsgi.tables import Table
 from bsgi.tables.identity import NO_COLUMN, identify_column, identity_columns
 
 CASE_COLUMNS = ("case", "case_id")
-_READER_COLUMNS = ("reader", "reader_id", "rater", "radiologist", "observer")
+_READER_COLUMNS = tuple(
+    f"{name}{ending}"
+    for name in ("reader", "rater", "radiologist", "observer", "reviewer")
+    for ending in ("", "_id", "_no", "_name")
+)
 _METHOD_COLUMNS = ("method", "treatment", "modality", "modality_id", "treatment_id", "arm", "condition", "mode")
 _OF_A_CASE = ("study", "visit", "side", "lesion")
 _READ_AGAIN = 0.2  # of the cases, from which a table is a reader study
@@ -28,10 +34,12 @@ def by_case(rows: Rows, settings: EvaluationSettings) -> Rows:
         return rows
     asked = bool(settings.reader or settings.method)
     reader = table.column(settings.reader) if settings.reader else table.find(*_READER_COLUMNS)
-    key = _case_key(rows, settings.case) if reader else {}
+    key = _case_key(rows, settings.case) if reader or table.find(*_METHOD_COLUMNS) else {}
     if not (reader and key):
         if asked:
             raise InputError(f"{table.source}: name the columns of readers and cases with --reader and --case.")
+        if not settings.subgroup:
+            _warn_of_mixed_methods(rows, key)
         return rows
     method = table.column(settings.method) if settings.method else table.find(*_METHOD_COLUMNS)
     cases, (readers, who), (methods, how) = units_of(list(key.values())), _coded(table, reader), _coded(table, method)
@@ -42,7 +50,7 @@ def by_case(rows: Rows, settings: EvaluationSettings) -> Rows:
     is_of_the_case = len(np.unique(cases * len(methods) + how)) == cases.max() + 1
     if method and len(methods) > 1 and is_of_the_case and not settings.method and method != table.find("method", "arm"):
         rows.warnings.append(
-            f"No case has two values of {method}. If it says how they were read, add --method {method}."
+            f"Each case has only one {method}. If that column says how the case was read, add --method {method}."
         )
         method, (methods, how) = None, _coded(table, None)
     if len(readers) * len(methods) > _MAX_READINGS:
@@ -104,10 +112,28 @@ def _case_key(rows: Rows, named: str | None) -> dict[str, Sequence[str]]:
 
 
 def _coded(table: Table, column: str | None) -> tuple[list[str], np.ndarray]:
+    """`Dr A` and `dr. a` are one reader."""
     texts = table.identifiers(column) if column else [""] * len(table)
+    first: dict[str, str] = {}
+    spelt = {text: first.setdefault(_plainly(text), text) for text in dict.fromkeys(texts)}
+    texts = [spelt[text] for text in texts]
     names = sorted(set(texts), key=lambda name: (natural_order(name), name))
     places = {name: place for place, name in enumerate(names)}
     return [f"{column} {name}" if name.isdecimal() else name for name in names], np.array([places[t] for t in texts])
+
+
+def _plainly(name: str) -> str:
+    return re.sub(r"\s|(?<!\d)\.", "", normalize("NFKC", name).casefold())
+
+
+def _warn_of_mixed_methods(rows: Rows, key: dict[str, Sequence[str]]) -> None:
+    if key and (method := rows.table.find(*_METHOD_COLUMNS)):
+        cases, (methods, how) = units_of(list(key.values())), _coded(rows.table, method)
+        if len(np.unique(cases * len(methods) + how)) > cases.max() + 1:
+            rows.warnings.append(
+                f"Cases have rows for several values of {method}, and these figures mix them. To compare them, "
+                f"name the readers' column with --reader, or add --subgroup {method}."
+            )
 
 
 def _require_one_reading(table: Table, readings: np.ndarray, reader: str) -> None:

@@ -15,7 +15,7 @@ from bsgi.visits.matching import Scan, Track, given_id, match_lesions
 from bsgi.visits.modality import Modality
 from bsgi.visits.timeline import Timeline, timelines
 
-MATCH_IN_DOUBT = Flag("match_in_doubt", "it may be another lesion than the others with its ID")
+MATCH_IN_DOUBT = Flag("match_in_doubt", "it may not be the same lesion as the others with its ID")
 
 
 @dataclass(eq=False, kw_only=True)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 from math import dist, exp, hypot, inf, isnan, log, nan
 from statistics import fmean
 
@@ -24,6 +24,8 @@ RESPONSE_COLUMNS = (
 )
 SMALLER, LARGER = -30, 20  # percent of the longest diameter, as in RECIST
 _NOISE_MM, _NOISE_PIXELS = 2.0, 2.0  # by which two outlines of an unchanged lesion may differ
+_SMALL_MM = 15.0  # in a gamma image, such a lesion can vanish by merely shrinking
+_VIEWS_AGREE = 1.5  # the factor within which two views' changes of size lie
 _EXTENTS = ("_mm", "_mm2", "_ml")  # the endings of the measures that are 0 once a lesion has gone
 _OF_THE_VISIT = ("report", "model", "caveat")
 _OF_THE_OUTLINE = ("scanner", "simulated_image")
@@ -37,13 +39,19 @@ _UPTAKE_REMAINS = Flag("uptake_remains", "it was not outlined, but uptake remain
 _EARLIER_UPTAKE = Flag("earlier_uptake", "an earlier visit had uptake at its place, which was not outlined")
 _NOT_COMPARED = Flag("not_compared", "no earlier visit shows its place, so it may not be new")
 _NO_SIZE = Flag("no_size", "its size is not known in millimetres")
-_OTHER_VIEW = Flag("other_view", "it is compared with another view than at baseline")
+_OTHER_VIEW = Flag("other_view", "it is seen in a different view than at baseline")
 _MERGED = Flag("merged", "another outline covers its place, so the two may have grown together")
 _MAY_HAVE_MOVED = Flag(
-    "may_have_moved", "one lesion went as another came. Check that they are not one, in a mirrored or mislabelled image"
+    "may_have_moved",
+    "one lesion has gone and another is new. They may be the same, if an image is mirrored or mislabelled",
 )
 _POOR_IMAGE = Flag("poor_image", "its size is uncertain, because this visit or the first has a poor or unusual image")
 _AT_THE_EDGE = Flag("at_the_edge", "it reaches the edge of the image, so a part of it may be unseen")
+_VIEWS_DIFFER = Flag("views_differ", "its views show very different changes, so check the outlines")
+_MAY_REMAIN = Flag("may_remain", "a remnant could be hidden: it was small at first, or some uptake is left")
+_ORDER_UNKNOWN = Flag(
+    "order_unknown", "some visits are not compared, as their order is unknown. Give each a date, such as 2024-01-31"
+)
 _REGROWN = Flag("regrown", "it has grown since its smallest size")
 
 
@@ -115,6 +123,9 @@ class LesionCourse:
             cells["change"] = self._verdict(size, before)
             if cells["change"] != "stable":
                 flags += _doubts_of_size([*now, *then])
+                ratios = [seen[view].size_mm / baseline[view].size_mm for view in views if baseline[view].size_mm]
+                if ratios and max(ratios) > _VIEWS_AGREE * min(ratios):
+                    flags.append(_VIEWS_DIFFER)
         else:
             flags.append(_NO_SIZE)
         for name in modality.followed_measures[1:]:
@@ -171,9 +182,13 @@ class LesionCourse:
             return cells | {"change": "not imaged"}, [_MERGED]
         if not flags and any(_is_in_doubt(scan) for scan, _, _ in looks):
             flags.append(_SEARCH_IN_DOUBT)
-        if flags and not all(scan.row.get("outline") in ("given", "corrected") for scan, _, _ in looks):
-            return cells | {"change": "not imaged"}, flags
-        cells |= {"change": "gone"} | self._sizes(0.0, max(each.size_mm for each in self._baseline.values()) or None)
+        before = max(each.size_mm for each in self._baseline.values())
+        if not all(scan.row.get("outline") in ("given", "corrected") for scan, _, _ in looks):
+            if flags:
+                return cells | {"change": "not imaged"}, flags
+            if (before < _SMALL_MM and not looks[0][0].is_volume) or self._has_uptake(looks, share=0.25):
+                flags.append(_MAY_REMAIN)
+        cells |= {"change": "gone"} | self._sizes(0.0, before or None)
         for name in self.breast.modality.followed_measures[1:]:
             if name.endswith(_EXTENTS):
                 cells |= {name: 0.0, f"{name}_change_percent": -100.0}
@@ -188,11 +203,11 @@ class LesionCourse:
         looks = [(scan, firsts[view], self.sites.at(firsts[view], scan)) for view, scan in sorted(scans.items())]
         return [(scan, outline, site) for scan, outline, site in looks if site]
 
-    def _has_uptake(self, looks: Sequence[tuple[StoredScan, Outline, Site]]) -> bool:
-        pairs = [(site, seen) for _, outline, site in looks if (seen := self._site(outline, True))]
-        return bool(pairs) and _mean_site([site for site, _ in pairs]).keeps_uptake_of(
-            _mean_site([s for _, s in pairs])
-        )
+    def _has_uptake(self, looks: Sequence[tuple[StoredScan, Outline, Site]], share: float = 0.5) -> bool:
+        if not (pairs := [(site, seen) for _, outline, site in looks if (seen := self._site(outline, True))]):
+            return False
+        now, then = map(_mean_site, zip(*pairs, strict=True))
+        return now.keeps_uptake_of(then, share)
 
     def _site(self, outline: Outline, with_contrast: bool = False) -> Site | None:
         assert isinstance(outline.scan, StoredScan)
@@ -217,14 +232,24 @@ class LesionCourse:
 
 def response_rows(breasts: Sequence[FollowedBreast], sites: Sites) -> list[Row]:
     """Of one patient."""
-    rows = [row for breast in breasts for row in _rows_of(breast, sites)]
+    rows = []
+    for breast in breasts:
+        rows += (own := _rows_of(breast, sites))
+        if any(other.modality is breast.modality and other.visits is not breast.visits for other in breasts):
+            _add_flag(own, _ORDER_UNKNOWN)
     at_visit = defaultdict(list)
     for before, row in pairwise([{"change": None}, *rows]):
         if row["change"] in ("new", "gone") and not row["change"] == before["change"] == "gone":
             at_visit[row["modality"], row["visit_number"]].append(row)
-    for row in chain.from_iterable(own for own in at_visit.values() if len({row["change"] for row in own}) == 2):
-        row["flags"], row["flag_codes"] = [*row["flags"], _MAY_HAVE_MOVED], [*row["flag_codes"], _MAY_HAVE_MOVED.code]
+    for own in at_visit.values():
+        if len({row["change"] for row in own}) == 2:
+            _add_flag(own, _MAY_HAVE_MOVED)
     return rows
+
+
+def _add_flag(rows: Sequence[Row], flag: Flag) -> None:
+    for row in rows:
+        row["flags"], row["flag_codes"] = [*row["flags"], flag], [*row["flag_codes"], flag.code]
 
 
 def _rows_of(breast: FollowedBreast, sites: Sites) -> list[Row]:

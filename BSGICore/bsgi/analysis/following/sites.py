@@ -30,9 +30,9 @@ class Site(NamedTuple):
     contrast: float  # of the brightest place nearby, over its surroundings
     centre: list[float]  # as an array index
 
-    def keeps_uptake_of(self, seen: "Site") -> bool:
-        """Half of the contrast is left, or all of the excess, as when the lesion has spread over its surroundings."""
-        return self.contrast >= 0.5 * seen.contrast > 0 or self.excess >= 0.9 * seen.excess > 0
+    def keeps_uptake_of(self, seen: "Site", share: float) -> bool:
+        """That share of the contrast is left, or all of the excess, as when it has spread over its surroundings."""
+        return self.contrast >= share * seen.contrast > 0 or self.excess >= 0.9 * seen.excess > 0
 
 
 class Sites:

@@ -119,7 +119,7 @@ def _cautions(judged: Sequence[Judged], run: Run, index: int) -> Figures:
         "lesions count as missed.": unsearched,
         f"The outlines of {by_hand.total():,} views are not automatic ({', '.join(by_hand)}), so these figures are not "
         "the model's own. Analyse the images without their masks.": by_hand,
-        f"The model was trained on {seen:,} of these views, so the figures flatter it.": seen,
+        f"The model was trained on {seen:,} of these views, so its figures are too good.": seen,
         "Some outlines have no score, so FROC follows their rank and their view's score.": not run.has_scores,
     }
     found = [*caveats_of(run.views), *(text for text, holds in cautions.items() if holds)]

@@ -109,7 +109,7 @@ def true_views(cases: Sequence[Case], runs: Sequence[Run]) -> tuple[list[TrueVie
     analysed = [view for view in by_image.values() if len(view.rows) == len(runs)]
     kept = [view for view in analysed if not view.lacks_outline]
     if not kept:
-        raise InputError(f"{cases[0].table}: no image is both outlined there, or normal, and in every results folder.")
+        raise InputError(f"{cases[0].table}: none of its outlined or normal images is in every results folder.")
     left_out = {"not_in_results": len(by_image) - len(analysed), "no_true_outline": len(analysed) - len(kept)}
     return kept, left_out | {"not_in_truth": len(runs[0].views) - len(analysed)}
 
