@@ -9,6 +9,11 @@ import pytest
 from PIL import Image
 
 import bsgi
+from bsgi.analysis.following.breasts import followed_breasts
+from bsgi.analysis.following.response import response_rows
+from bsgi.analysis.following.sites import Sites
+from bsgi.analysis.store import StudyIndex
+from bsgi.cohorts import Journal
 from bsgi.features.uptake.ratios import DECAY_PER_S
 from bsgi.reading import Geometry
 from bsgi.ultrasound.phantom import sonogram
@@ -103,6 +108,19 @@ def test_a_lesion_may_not_have_gone_if_it_was_small_or_left_a_trace(tmp_path, mo
 def test_visits_that_cannot_be_put_in_order_say_so(tmp_path):
     table = write_series(tmp_path, [*visit(0, [A]), *visit(1, [A])], date=["03/04/2020", "05/06/2020"])
     assert response(table, tmp_path, "change", "flag_codes") == [("baseline", "order_unknown")] * 2
+
+
+def test_a_weak_outline_that_comes_and_goes_may_be_normal_tissue(tmp_path):
+    out = analysed([*visit(0, []), *visit(1, [A]), *visit(2, [])], tmp_path)
+    (records,) = StudyIndex.load(out).patients(out)
+    for score, is_weak in ((0.2, True), (0.9, False)):
+        records[1].lesions[0]["score"] = score
+        with Journal(tmp_path / f"journal{score}", None) as journal:
+            rows = response_rows(followed_breasts(records), Sites(out, journal))
+        assert [(row["change"], "weak_outline" in row["flag_codes"]) for row in rows] == [
+            ("new", is_weak),
+            ("gone", is_weak),
+        ]
 
 
 def test_growth_in_one_view_alone_is_doubted(tmp_path):

@@ -15,7 +15,7 @@ from bsgi.core.intervals import Z95
 from bsgi.core.records import WithInterval
 from bsgi.features.uptake.estimates import Estimate
 from bsgi.tables import Row
-from bsgi.visits.matching import Outline, Track
+from bsgi.visits.matching import Outline, Scan, Track
 
 RESPONSE_COLUMNS = (
     *("patient", "side", "lesion_id", "date", "change", "size_mm", "size_baseline_mm", "size_change_percent"),
@@ -26,6 +26,7 @@ SMALLER, LARGER = -30, 20  # percent of the longest diameter, as in RECIST
 _NOISE_MM, _NOISE_PIXELS = 2.0, 2.0  # by which two outlines of an unchanged lesion may differ
 _SMALL_MM = 15.0  # in a gamma image, such a lesion can vanish by merely shrinking
 _VIEWS_AGREE = 1.5  # the factor within which two views' changes of size lie
+_WEAK_SCORE = 0.5
 _EXTENTS = ("_mm", "_mm2", "_ml")  # the endings of the measures that are 0 once a lesion has gone
 _OF_THE_VISIT = ("report", "model", "caveat")
 _OF_THE_OUTLINE = ("scanner", "simulated_image")
@@ -52,6 +53,7 @@ _MAY_REMAIN = Flag("may_remain", "a remnant could be hidden: it was small at fir
 _ORDER_UNKNOWN = Flag(
     "order_unknown", "some visits are not compared, as their order is unknown. Give each a date, such as 2024-01-31"
 )
+_WEAK_OUTLINE = Flag("weak_outline", "its outlines have low scores, so it may be normal tissue")
 _REGROWN = Flag("regrown", "it has grown since its smallest size")
 
 
@@ -77,6 +79,8 @@ class LesionCourse:
                 smallest = size if smallest is None else min(size, smallest)
             if any(outline.is_in_doubt for outline in seen.values()):
                 flags.append(MATCH_IN_DOUBT)
+            if cells["change"] in ("new", "gone") and all(map(_is_weak, self.outlines)):
+                flags.append(_WEAK_OUTLINE)
             yield self._identity(visit, seen) | cells | flag_cells(flags)
 
     def _seen(self, visit: int) -> dict[str, Outline]:
@@ -183,7 +187,7 @@ class LesionCourse:
         if not flags and any(_is_in_doubt(scan) for scan, _, _ in looks):
             flags.append(_SEARCH_IN_DOUBT)
         before = max(each.size_mm for each in self._baseline.values())
-        if not all(scan.row.get("outline") in ("given", "corrected") for scan, _, _ in looks):
+        if not all(_is_the_users(scan) for scan, _, _ in looks):
             if flags:
                 return cells | {"change": "not imaged"}, flags
             if (before < _SMALL_MM and not looks[0][0].is_volume) or self._has_uptake(looks, share=0.25):
@@ -239,7 +243,8 @@ def response_rows(breasts: Sequence[FollowedBreast], sites: Sites) -> list[Row]:
             _add_flag(own, _ORDER_UNKNOWN)
     at_visit = defaultdict(list)
     for before, row in pairwise([{"change": None}, *rows]):
-        if row["change"] in ("new", "gone") and not row["change"] == before["change"] == "gone":
+        is_event = row["change"] == "new" or row["change"] == "gone" != before["change"]
+        if is_event and _WEAK_OUTLINE.code not in row["flag_codes"]:
             at_visit[row["modality"], row["visit_number"]].append(row)
     for own in at_visit.values():
         if len({row["change"] for row in own}) == 2:
@@ -286,6 +291,15 @@ def _is_covered(outline: Outline, later: StoredScan) -> bool:
     return any(2 * dist(each.place, outline.place) < each.size_mm for each in grown)
 
 
+def _is_weak(outline: Outline) -> bool:
+    score = outline.row.get("score")
+    return score is not None and score < _WEAK_SCORE and not _is_the_users(outline.scan)
+
+
+def _is_the_users(scan: Scan) -> bool:
+    return scan.row.get("outline") in ("given", "corrected")
+
+
 def _is_early(view: Row) -> bool:
     return not (view.get("phase") or "").startswith("delayed")
 
@@ -294,7 +308,7 @@ def _is_in_doubt(scan: StoredScan) -> bool:
     """Whether the search may have missed a lesion: it says so, or it scored high and outlined nothing."""
     is_unexplained = scan.row["band"] == "high" and not scan.outlines and not scan.is_volume
     is_doubtful = _CANNOT_TELL in (scan.row["band"], scan.band) or scan.row["status"] != "ok" or is_unexplained
-    return is_doubtful and scan.row.get("outline") not in ("given", "corrected")
+    return is_doubtful and not _is_the_users(scan)
 
 
 def _mean_site(sites: Sequence[Site]) -> Site:
