@@ -89,3 +89,11 @@ def test_visits_without_true_dates_are_ordered_by_their_names(names, day):
 def test_visits_whose_order_is_unknown_stand_alone_and_one_day_is_one_visit():
     assert order(("week 6", ""), ("month 3", "")) == order(("A", ""), ("B", "")) == [["0"], ["1"]]
     assert order(("", "2026-03-01"), ("", ""), ("", "2026-01-01"), ("", "2026-03-01")) == [["2", "03"], ["1"]]
+
+
+@pytest.mark.parametrize(("visit", "view"), [(0, "MLO"), (1, "CC")])
+def test_a_weak_false_mark_does_not_take_the_place_of_a_lesion(visit, view):
+    other = scan(visit, view, (52, 0), (56, 0))
+    assert ranks(scan(0, "CC", (50, 0)), other)[0] == [1, 1]
+    other.outlines[0].row["score"] = 0.2
+    assert ranks(scan(0, "CC", (50, 0)), other)[0] == [1, 2]

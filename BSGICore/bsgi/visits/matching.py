@@ -9,16 +9,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from math import dist, inf, log
-from statistics import fmean
+from statistics import fmean, median
 
 from bsgi.tables import Row
 
 SAME_PLACE_MM = 25.0  # by which positioning may move a lesion between visits
 SAME_DEPTH_MM = 20.0  # by which its depth behind the nipple may differ between views
 _SIZE_WEIGHT = 0.05  # therapy changes sizes, so between visits they only break ties
+_SCORE_WEIGHT = 0.25  # so that a weak false mark does not take the place of a lesion
 _NEVER_TOGETHER = 0.4  # the cost of joining tracks that no visit shows in both views
 _CLOSE_CALL = 0.1  # a rival that costs less than this more leaves a match in doubt
 _FAR = 0.6  # so does a cost above this
+_HIGHEST = 1.1  # cost of a match that is possible
 _UNMATCHED = 10.0  # above every cost that is possible
 
 
@@ -50,6 +52,11 @@ class Outline:
     is_in_doubt: bool = False  # whether it may be another lesion than the one that it was matched to
 
     @property
+    def score(self) -> float:
+        """1 if no model has scored it."""
+        return 1 if (score := self.row.get("score")) is None else score
+
+    @property
     def given_id(self) -> str:
         return self.row.get("lesion_id") or ""
 
@@ -76,6 +83,10 @@ def match_lesions(scans: Sequence[Scan]) -> list[Track]:
 
 def given_id(track: Track) -> str:
     return next((outline.given_id for outline in track if outline.given_id), "")
+
+
+def _best_score(track: Track) -> float:
+    return max(outline.score for outline in track)
 
 
 def is_turned(one: Scan, other: Scan) -> bool:
@@ -164,7 +175,8 @@ def _between_scans(track: Track, new: Outline, scans: Sequence[Scan]) -> float:
     moves = [_moved_mm(outline, new) / limit for outline in placed]
     if min(moves) > 1:
         return inf
-    return min(fmean(moves), 1) ** 2 + _SIZE_WEIGHT * min(_size_gap(placed[-1], new) ** 2, 2)
+    sizes, scores = min(_size_gap(placed[-1], new) ** 2, 2), abs(_best_score(track) - new.score)
+    return min(min(fmean(moves), 1) ** 2 + _SIZE_WEIGHT * sizes + _SCORE_WEIGHT * scores, _HIGHEST)
 
 
 def _round(scan: Scan) -> tuple[int, str]:
@@ -186,7 +198,9 @@ def _across_views(lesion: Track, track: Track) -> float:
     if not pairs:
         return inf
     limit = max(SAME_DEPTH_MM, max(min(one.size_mm, other.size_mm) for one, other in pairs) / 2)
-    gap = fmean(one.place[0] - other.place[0] for one, other in together or pairs) / limit
+    gap = median(one.place[0] - other.place[0] for one, other in together or pairs) / limit
     if abs(gap) > 1:
         return inf
-    return min(gap**2 + (fmean(_size_gap(*pair) for pair in together) ** 2 if together else _NEVER_TOGETHER), 1.1)
+    # One visit's outline may have run into normal tissue, so the visit at which the sizes agree best counts.
+    sizes = min(1, *(_size_gap(*pair) ** 2 for pair in together)) if together else _NEVER_TOGETHER
+    return min(gap**2 + sizes + _SCORE_WEIGHT * (1 - min(_best_score(lesion), _best_score(track))), _HIGHEST)

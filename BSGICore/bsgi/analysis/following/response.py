@@ -292,8 +292,7 @@ def _is_covered(outline: Outline, later: StoredScan) -> bool:
 
 
 def _is_weak(outline: Outline) -> bool:
-    score = outline.row.get("score")
-    return score is not None and score < _WEAK_SCORE and not _is_the_users(outline.scan)
+    return outline.score < _WEAK_SCORE and not _is_the_users(outline.scan)
 
 
 def _is_the_users(scan: Scan) -> bool:
