@@ -16,6 +16,7 @@ from BSGIReceptorLib.lesion_section import LesionSection
 from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.prediction_section import PredictionSection
 from BSGIReceptorLib.self_test import BSGIReceptorTest
+from BSGIReceptorLib.statistics_section import ReaderStudy
 from BSGIReceptorLib.training_section import ClassifierTraining
 from BSGIReceptorLib.ultrasound_section import UltrasoundSection
 from BSGIReceptorLib.validation_section import OutsideValidation
@@ -44,6 +45,7 @@ class BSGIReceptorWidget(Panel):
         self.ultrasound = UltrasoundSection(self)
         self.training = ClassifierTraining(self)
         self.validation = OutsideValidation(self)
+        self.readers = ReaderStudy(self)
         self.labels = LesionLabels(self)
         self.cohort = CohortSection(self, self._cohort_settings)
         self.cohort_prediction = CohortPrediction(self.cohort, self.prediction.chooser)

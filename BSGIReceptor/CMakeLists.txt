@@ -15,6 +15,7 @@ slicerMacroBuildScriptedModule(
     BSGIReceptorLib/radiomics_extension.py
     BSGIReceptorLib/result_nodes.py
     BSGIReceptorLib/self_test.py
+    BSGIReceptorLib/statistics_section.py
     BSGIReceptorLib/training_section.py
     BSGIReceptorLib/ultrasound_logic.py
     BSGIReceptorLib/ultrasound_section.py

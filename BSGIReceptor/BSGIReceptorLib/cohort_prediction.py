@@ -26,7 +26,7 @@ class CohortPrediction(Section):
         self.calls: CohortCalls | None = None
         self._chooser = chooser
         tip = _("A table by patient, with the site or the clinical variables that this model needs.")
-        self.sheet = self.add(_("Clinical sheet:"), table_picker(), tip, "CohortSheet")
+        self.sheet = self.add(_("Clinical sheet:"), table_picker(), tip, "CohortSheet", "labels")
         tip = _("Score every lesion in the results folder with the classifier that is chosen above.")
         self.predict_button = self.button(_("Predict all"), tip, lambda: self._predict(cohort.results_folder()))
         tip = _("Open the table of every lesion's probabilities.")

@@ -138,6 +138,10 @@ class BSGIReceptorLogic(Logic):
             "bsgi.analysis:validate", cases, out, str(model), labels=labels, outlives_scene=True, **options
         )
 
+    def evaluate(self, table: str | Path, out: str | Path, **options: Any) -> Job:
+        """As `bsgi.evaluate`. The result is the lines that the command prints."""
+        return start_job("BSGIReceptorLib.work:evaluate", Path(table), Path(out), outlives_scene=True, **options)
+
     def predict(
         self, model: str | Path, allow_unsuitable: bool = False, clinical: Mapping[str, str] | None = None
     ) -> Job:

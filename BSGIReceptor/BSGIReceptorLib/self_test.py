@@ -7,6 +7,7 @@ import numpy as np
 import slicer
 
 from bsgi.core import read_json
+from bsgi.errors import InputError
 from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.scene.loading import load_views
 from bsgi_slicer.self_test import SelfTest
@@ -123,6 +124,46 @@ class BSGIReceptorTest(SelfTest):
         self.assert_laid_out(self.panel)
         hand_over("BSGIReceptor", slicer.util.getNode("R CC"))
         self.assertEqual(prediction.clinical.cells, {"centre": "", "menopause": ""})
+
+    def test_a_reader_study_gives_the_commands_figures_and_its_messages_name_the_fields(self) -> None:
+        from bsgi.tables import write_table
+
+        readers, table, rng = self.panel.readers, self.folder / "readings.csv", np.random.default_rng(0)
+        rows = [
+            {
+                "reader": reader,
+                "method": method,
+                "case": case,
+                "truth": case % 2,
+                "rating": rng.normal(gap * (case % 2)),
+            }
+            for reader in "ABC"
+            for method, gap in (("unaided", 1), ("aided", 2))
+            for case in range(40)
+            if rng.random() > 0.05
+        ]
+        write_table(table, rows)
+        readers.box.collapsed, readers.table.currentPath = False, str(table)
+        for name, text in {"label": "truth", "score": "rating", "threshold": "1", "margin": "0.05"}.items():
+            readers.options[name].text = text
+        self.press(readers, readers.compare_button)
+        options = ("--label", "truth", "--score", "rating", "--threshold", 1, "--margin", 0.05)
+        self.assertEqual(self.command("evaluate", table, *options, "--out", self.folder / "out"), 0)
+        self.press(readers, readers.report_button)
+        metrics = read_json(self.folder / "out" / "metrics.json")
+        self.assertEqual(read_json(self.opened[0].with_name("metrics.json")), metrics)
+        for method in metrics["rating"]["methods"]:
+            self.assertIn(f"{method['method']}: mean reader AUROC {method['auroc']:.3f}", readers.summary.text)
+        self.assert_laid_out(self.panel)
+
+        readers.options["margin"].text = "5"
+        self.assertEqual((readers.summary.text, readers.report_button.enabled), ("", False))
+        readers.compare_button.click()
+        self.assertRaises(InputError, readers.status.job.wait)
+        self.assertIn("“Margin” takes", readers.status.text)
+        readers.options["margin"].text, readers.options["reader"].text = "0.05", "none"
+        self.press(readers, readers.compare_button)
+        self.assertIn("⚠ Ignored “Margin”", readers.summary.text)
 
     def test_an_export_gets_its_ending_and_another_views_outlines_are_refused(self) -> None:
         self.open("BSGIDetect").logic.load()

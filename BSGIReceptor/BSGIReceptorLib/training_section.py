@@ -27,13 +27,13 @@ class ClassifierTraining(Section):
         tip = _("A cohort gathered below, any feature table, or a table with the columns image, mask and patient.")
         self.cases = self.add(_("Cases:"), table_picker(), tip, "Cases")
         tip = _("A table of labels and clinical variables by patient, if they are not among the cases' own columns.")
-        self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "LabelSheet")
+        self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "LabelSheet", "labels")
         tip = _("The columns to predict, separated by commas. Each has two classes, or several such as the subtype.")
-        self.targets = self.add(_("Predict:"), qt.QLineEdit(), tip, "Targets")
+        self.targets = self.add(_("Predict:"), qt.QLineEdit(), tip, "Targets", "target")
         self.targets.placeholderText = _("label, or ER, PR, HER2")
-        clinical = Section(panel, _("Sites and clinical variables"), collapsed=True, inside=self)
+        clinical = self.advanced(_("Sites and clinical variables"))
         tip = _("The column of scanners or centres, in either table. Write none to ignore the sites.")
-        self.site = clinical.add(_("Site column:"), qt.QLineEdit(), tip, "SiteColumn")
+        self.site = clinical.add(_("Site column:"), qt.QLineEdit(), tip, "SiteColumn", "site")
         self.site.placeholderText = _("From the headers, or a usual name")
         tip = _("Columns of either table, separated by commas. The report says whether the images add to them.")
         self.covariates = clinical.add(_("Clinical variables:"), qt.QLineEdit(), tip, "Covariates")
@@ -60,7 +60,7 @@ class ClassifierTraining(Section):
         }
         self.recipe = more.add(_("Recipe:"), choice(recipes), _("What is trained, and how it is tested."), "Recipe")
         self.words = {
-            name: more.add(label, qt.QLineEdit(), tip, name.title())
+            name: more.add(label, qt.QLineEdit(), tip, name.title(), name)
             for name, label, tip in (
                 ("positive", _("Positive values:"), _("Labels that mean positive, if not the usual words.")),
                 ("negative", _("Negative values:"), _("Labels that mean negative, if not the usual words.")),
@@ -73,9 +73,11 @@ class ClassifierTraining(Section):
         tip = _("What to make of a breast that the label sheet does not list.")
         self.unlisted = more.add(_("Unlisted breasts:"), unlisted, tip, "Unlisted")
         tip = _("The column of patient IDs, if it has an unusual name.")
-        self.patient = more.add(_("Patient column:"), qt.QLineEdit(), tip, "PatientColumn")
-        tip = _("The same, in the label sheet.")
-        self.sheet_patient = more.add(_("In the label sheet:"), qt.QLineEdit(), tip, "SheetPatientColumn")
+        self.patient = more.add(_("Patient column:"), qt.QLineEdit(), tip, "PatientColumn", "patient")
+        tip = _("The label sheet's column of patient IDs, if it has an unusual name.")
+        self.sheet_patient = more.add(
+            _("ID in label sheet:"), qt.QLineEdit(), tip, "SheetPatientColumn", "labels-patient"
+        )
         self.numbers = {
             name: more.add(label, count(LIMITS[name][1]), tip, name)
             for name, label, tip in (

@@ -21,10 +21,10 @@ class OutsideValidation(Section):
         tip = _("Labelled cases that the model chosen above has not seen, as images or as features.")
         self.cases = self.add(_("Cases:"), table_picker(), tip, "OutsideCases")
         tip = _("A table by patient, with the labels or clinical variables that the cases lack.")
-        self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "OutsideSheet")
+        self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "OutsideSheet", "labels")
         more = self.advanced()
         self.options = {
-            name: more.add(label, qt.QLineEdit(), tip, f"Outside{name.title()}")
+            name: more.add(label, qt.QLineEdit(), tip, f"Outside{name.title()}", name)
             for name, label, tip in (
                 ("target", _("Label column:"), _("If it is not named as in training.")),
                 ("positive", _("Positive values:"), _("Labels that mean positive, if not the usual words.")),

@@ -1,8 +1,11 @@
 """Measuring and predicting in the job process. Imports nothing of Slicer."""
 
+import logging
 from collections import Counter
 from dataclasses import dataclass, field
+from logging.handlers import BufferingHandler
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -120,6 +123,21 @@ def predict_cohort(
     flags = " ".join(row["flags"] for row in rows)
     warnings = [warning for warning in map(chance_warning, targets) if warning in flags]
     return CohortCalls(out, card, counts, warnings, [row["reason"] for row in rows if row["status"] != "ok"])
+
+
+def evaluate(table: Path, out: Path, **options: Any) -> list[str]:
+    """The summary, then any warning, such as that of an option that changed nothing."""
+    import bsgi
+    from bsgi.analysis import summary_lines
+
+    warnings = BufferingHandler(capacity=1000)
+    warnings.setLevel(logging.WARNING)
+    logging.getLogger("bsgi").addHandler(warnings)
+    try:
+        metrics = bsgi.evaluate(table, out=out, **options)
+    finally:
+        logging.getLogger("bsgi").removeHandler(warnings)
+    return [*summary_lines(metrics), *(f"⚠ {each.getMessage()}" for each in warnings.buffer)]
 
 
 def names_images(cases: Path) -> bool:

@@ -6,6 +6,7 @@ from bsgi.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from bsgi.analysis.demo import write_demo_study as write_demo_study
+    from bsgi.analysis.evaluation.report.console import summary_lines as summary_lines
     from bsgi.analysis.outside import validate as validate
     from bsgi.analysis.prediction import predict as predict
     from bsgi.analysis.retraining import retrain as retrain

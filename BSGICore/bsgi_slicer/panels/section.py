@@ -60,8 +60,13 @@ class Section:
     def refresh(self) -> None:
         """Called whenever the settings, the scene or a job's state change. It must be quick and change no setting."""
 
-    def add(self, label: str, widget: Widget, tip: str, key: str = "") -> Widget:
-        """Add a row, as wide as the section if `label` is blank. With a `key`, its value is saved with the scene."""
+    def add(self, label: str, widget: Widget, tip: str, key: str = "", option: str = "") -> Widget:
+        """Add a row, as wide as the section if `label` is blank. With a `key`, its value is saved with the scene.
+
+        `option` is the command's option for the same thing, without its dashes. Messages then name the row instead.
+        """
+        if option:
+            self.status.fields[option] = f"“{label.rstrip(':')}”"
         widget.toolTip = tooltip(tip)
         self._add_row(widget, label)
         if key:
@@ -93,9 +98,9 @@ class Section:
             self._add_row(self.status.widget)
             self._has_status = True
 
-    def advanced(self) -> "Section":
+    def advanced(self, title: str = "") -> "Section":
         """A folded section inside this one, for what few users need."""
-        more = Section(self.panel, _("Advanced"), collapsed=True, inside=self)
+        more = Section(self.panel, title or _("Advanced"), collapsed=True, inside=self)
         more.status = self.status  # it has no row of buttons to put a line of its own under
         return more
 

@@ -1,6 +1,7 @@
 """The line under a section's buttons: a job's progress with Cancel, or what went wrong."""
 
 import logging
+import re
 from collections.abc import Callable
 
 import qt
@@ -19,6 +20,7 @@ class Status:
     def __init__(self, changed: Callable[[], None]) -> None:
         self.job: Job | None = None
         self.failed = False
+        self.fields: dict[str, str] = {}  # the labels of the section's fields, by the command's option
         self._changed = changed
         self._running_text = ""
         self._bar, self._message = qt.QProgressBar(), Note()
@@ -69,8 +71,12 @@ class Status:
 
     def fail(self, error: BSGIError | OSError) -> None:
         logging.info("BSGI: %s", error)  # the user has been told, and Slicer's error log is for faults
-        self.say(f"⚠ {error}")
+        self.say(f"⚠ {self.in_panel_words(str(error))}")
         self.failed = True
+
+    def in_panel_words(self, message: str) -> str:
+        """A message of `bsgi` names the command's options. Here it names the fields that stand for them."""
+        return re.sub(r"(?<![^\s(])--([a-z-]+)", lambda found: self.fields.get(found[1], found[0]), message)
 
     def _show_progress(self, update: Update) -> None:
         self._bar.setRange(0, int(update.total))
