@@ -32,8 +32,8 @@ __all__ = [
 class BSGIDetect(Module):
     def __init__(self, parent: Any) -> None:
         help_text = _(
-            "Load a breast gamma study and press Run for a score for each breast and a heatmap over each view. "
-            "The models that come with BSGI were trained on simulated images: train one on your own cases here."
+            "Load a breast gamma study and press Run. Each breast gets a score, and each view a heatmap. "
+            "The models that come with BSGI were trained on simulated images. You can train one on your own cases."
         )
         super().__init__(parent, _("BSGI Detect"), help_text)
 

@@ -28,8 +28,8 @@ class BSGIReceptor(Module):
     def __init__(self, parent: Any) -> None:
         help_text = _(
             "Choose an image and its outlines to see their radiomic features. Gather labelled cases, train a "
-            "classifier on them, and predict ER, PR and HER2. No receptor model comes with BSGI, since no real data "
-            "backs one: to try the whole path, press Simulated cohort."
+            "classifier on them, and predict ER, PR and HER2. No receptor model comes with BSGI, because no real gamma "
+            "images are public. To try the steps, press Simulated cohort."
         )
         super().__init__(parent, _("BSGI Receptor"), help_text, ("BSGICore", "BSGISegment"))
 

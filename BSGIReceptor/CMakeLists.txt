@@ -16,6 +16,7 @@ slicerMacroBuildScriptedModule(
     BSGIReceptorLib/result_nodes.py
     BSGIReceptorLib/self_test.py
     BSGIReceptorLib/statistics_section.py
+    BSGIReceptorLib/table_fields.py
     BSGIReceptorLib/training_section.py
     BSGIReceptorLib/ultrasound_logic.py
     BSGIReceptorLib/ultrasound_section.py

@@ -36,7 +36,8 @@ class BSGIDetectCohortTest(SelfTest):
         drawn[30:35, 30:36] = True
         self._case().segmentation.GetSegmentation().RemoveAllSegments()
         add_segment(self._case().segmentation, self._case().volume, drawn, "Segment_1")
-        self._press(self.open("BSGISegment").cohort.cases.accept_button)
+        self._press(self.open("BSGISegment").outline.accept)
+        self.assertEqual(self.cases.box.text, "Cases: 1 of 40 reviewed")
         second = self._case().place["source"]
         self._press(self.cases.accept_button)
         reviewed = {row["image"] for row in self.rows(self.out / "cases.csv") if row["outline"] == "corrected"}

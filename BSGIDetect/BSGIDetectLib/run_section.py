@@ -23,20 +23,20 @@ class RunSection(Section):
 
         more, usual = self.advanced(), Occlusion()
         kinds = choice({"own": _("The model's own"), "occlusion": _("Occlusion")})
-        tip = _("The default model marks lesions itself. Occlusion covers each part in turn, and takes longer.")
+        tip = _("The default model marks lesions itself. Occlusion hides each part in turn, and is slower.")
         self.heatmap = more.add(_("Heatmap:"), kinds, tip, "Heatmap")
         self.occlusion = [
             more.add(label, control, tip, f"Occlusion{key}")
             for key, label, control, tip in (
-                ("Window", _("Window:"), number(usual.window, 1, 32), _("Side of the cover, in the network's pixels.")),
-                ("Stride", _("Stride:"), number(usual.stride, 1, 32), _("Step of the cover, at most the window.")),
-                ("Fill", _("Fill:"), number(usual.fill, 0, 5, 0.1), _("The cover's value, as a share of the mean.")),
+                ("Window", _("Window:"), number(usual.window, 1, 32), _("The size of the hidden square, in pixels.")),
+                ("Stride", _("Stride:"), number(usual.stride, 1, 32), _("How far it moves, at most its size.")),
+                ("Fill", _("Fill:"), number(usual.fill, 0, 5, 0.1), _("Its value, as a share of the mean.")),
             )
         ]
-        tip = _("Score images that are unlike those the model learnt from. Their rows are marked.")
+        tip = _("Images that are unlike those in training then get a score, with a warning.")
         self.unsuitable = more.add("", qt.QCheckBox(_("Score unsuitable images too")), tip, "AllowUnsuitable")
         devices = choice({"auto": _("Automatic"), "cpu": "CPU", "cuda": "CUDA", "mps": "Apple MPS"})
-        more.add(_("Device:"), devices, _("Automatic is a CUDA card if the job's torch has one."), "Device")
+        more.add(_("Device:"), devices, _("Automatic uses an NVIDIA card if PyTorch finds one."), "Device")
         tip = _("Each report gets a new folder in here, with its tables and NRRD files. Blank: a temporary folder.")
         self.reports = more.add(_("Keep reports in:"), folder_picker(), tip, "Reports")
 

@@ -34,9 +34,9 @@ class ScoreRow:
 def headings() -> dict[str, str]:
     """Each heading with its explanation."""
     return {
-        _("Image"): _("Click a row to show it. Open a view for its projections. ⚠ marks a row with flags."),
-        _("Score"): _("From 0 to 1. What it means is stated with the model."),
-        _("Band"): _("Where the score falls among the model's thresholds."),
+        _("Image"): _("Click a row to show it. Unfold a view to see each detector head. ⚠ marks a warning."),
+        _("Score"): _("From 0 to 1. The text under Model says what it means."),
+        _("Band"): _("Low, intermediate or high. A view with unusual uptake is never low, whatever its score."),
     }
 
 

@@ -26,12 +26,14 @@ class StudySection(Section):
         self.demo_button = self.button(_("Load demo study"), tip, lambda: self._load(load_demo()))
         self.add_buttons(self.folder_button, self.demo_button)
 
-        self.volume = self.add(_("Add from scene:"), choice({}), _("Take any 2D volume as a view."))
+        self.volume = self.add(
+            _("Add from scene:"), choice({}), _("Use a 2D image that is already in Slicer as a view.")
+        )
         self.volume.connect("currentIndexChanged(int)", lambda: self._on_volume())
         self.studies = self.add(_("Study:"), choice({}), _("The scene's studies, by patient ID and date."))
         self.studies.connect("currentIndexChanged(int)", self._on_study)
         self._firsts: list[Node] = []
-        tip = _("Hang one breast beside another visit of this patient, the earlier on the left, on one scale.")
+        tip = _("Show one breast at two visits, on the same scale. The earlier visit is on the left.")
         self.compare = self.add(_("Compare with:"), choice({}), tip)
         self.compare.connect("currentIndexChanged(int)", lambda index: self.attempt(lambda: self._on_compare(index)))
         self._comparisons: list[Node] = []
@@ -39,11 +41,11 @@ class StudySection(Section):
         sides, views = {"": "?", "R": _("Right"), "L": _("Left")}, {"": "?"} | {name: name for name in VIEW_NAMES}
         self.table = ViewTable(
             [
-                self._correctable(_("Side"), _("A view with no side counts towards neither breast."), "side", sides),
+                self._correctable(_("Side"), _("A view with no side is left out of the breast scores."), "side", sides),
                 self._correctable(_("View"), _("The direction in which the breast was imaged."), "view", views),
                 Column(
                     _("Use"),
-                    _("A view that is not used, such as a copy of another, is not scored or added to tables."),
+                    _("Choose No to leave a view out, such as a copy of another."),
                     lambda node: "yes" if is_used(node) else "no",
                     {"yes": _("Yes"), "no": _("No")},
                     lambda node, answer: self.logic.use(node, answer == "yes"),

@@ -30,7 +30,7 @@ class ViewLabels(Section):
             [
                 Column(
                     _("Label"),
-                    _("What the reference standard says. Views without a label are not added."),
+                    _("What pathology or follow-up found. Views without a label are not added."),
                     lambda node: str(read_record(node, "Label", "")),
                     {"": "–", "1": _("Positive"), "0": _("Negative")},
                     lambda node, label: self.logic.set_label(node, int(label) if label else None),
@@ -41,7 +41,7 @@ class ViewLabels(Section):
         self.add("", self.table.widget, _("The study's views."))
         tip = _("The ID to write in the table. Blank: the one in the files.")
         self.patient = self.add(_("Patient ID:"), qt.QLineEdit(), tip)
-        tip = _("A new or existing CSV file. A view that is already in it has its row brought up to date.")
+        tip = _("A new or existing CSV file. A view that is already in it is updated.")
         picker = file_picker([_("Cases tables (*.csv)")], may_be_new=True)
         picker.options = ctk.ctkPathLineEdit.DontConfirmOverwrite
         self.cases = self.add(_("Add to:"), picker, tip, "GatheredCases")
@@ -84,12 +84,12 @@ class DetectorTraining(Section):
         self.out = self.add(_("Save model in:"), folder_picker(), tip, "ModelFolder")
 
         more = self.advanced()
-        recipes = choice({"default": _("Default: adapt the lesion map"), "thesis": _("Thesis: train from nothing")})
+        recipes = choice({"default": _("Default: adapt the default model"), "thesis": _("Thesis: train a new network")})
         self.recipe = more.add(_("Recipe:"), recipes, _("Which network is trained, and from what."), "Recipe")
-        self.epochs = more.add(_("Epochs:"), count(1000), _("Passes through the cases."), "Epochs")
-        tip = _("Folds of cross-validation by patient. 1 holds out one group of patients.")
+        self.epochs = more.add(_("Epochs:"), count(1000), _("How often training goes through all cases."), "Epochs")
+        tip = _("Into how many groups the patients are split, for cross-validation. 1 keeps one group for testing.")
         self.folds = more.add(_("Folds:"), count(20), tip, "Folds")
-        self.seed = more.add(_("Seed:"), number(0, 0, 999_999), _("Seed of the random choices."), "Seed")
+        self.seed = more.add(_("Seed:"), number(0, 0, 999_999), _("The same seed gives the same result."), "Seed")
 
         self.train_button = self.button(_("Train"), _("Train and validate. Slicer stays usable."), self._train)
         tip = _("Open the training report in the browser.")

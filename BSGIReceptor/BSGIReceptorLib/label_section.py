@@ -20,13 +20,17 @@ class LesionLabels(Section):
         self.patient = self.add(_("Patient ID:"), qt.QLineEdit(), tip)
         sides = choice({"": _("As in the header"), "L": _("Left"), "R": _("Right")})
         self.side = self.add(_("Side:"), sides, _("Which breast the lesion is in."))
-        tip = _("What pathology found. A lesion may lack some labels.")
+        tip = _("What pathology found. You may leave some labels unknown.")
         self.receptors = {name: self.add(f"{name}:", _label_choice(), tip) for name in RECEPTORS}
         self.other_name, self.other_value = qt.QLineEdit(), _label_choice()
         self.other_name.placeholderText = _("Its name")
         panel.bind("OtherLabel", self.other_name)
-        self.add(_("Other label:"), row(self.other_name, self.other_value), _("Any other two-class outcome."))
-        tip = _("A new or existing CSV file. A lesion that is already in it has its row brought up to date.")
+        self.add(
+            _("Other label:"),
+            row(self.other_name, self.other_value),
+            _("Any other outcome that is positive or negative."),
+        )
+        tip = _("A new or existing CSV file. A lesion that is already in it is updated.")
         self.table = self.add(_("Cohort:"), file_picker([_("Tables (*.csv)")], may_be_new=True), tip, "Cohort")
         tip = _("Add a row for each chosen segment, with its labels and features and a copy of its image.")
         self.add_button = self.button(_("Add to cohort"), tip, self._add)

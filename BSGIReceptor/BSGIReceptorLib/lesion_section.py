@@ -49,7 +49,7 @@ class LesionSection(Section):
 
     def _add_feature_choices(self, more: Section) -> None:
         presets = {
-            "": _("As suits the image"),
+            "": _("Automatic"),
             "bsgi": _("BSGI"),
             "ultrasound": _("Ultrasound"),
             "mri": _("MRI"),
@@ -60,11 +60,15 @@ class LesionSection(Section):
         tip = _("Binning, resampling and the families of features. Predict always uses the model's own.")
         self.preset = more.add(_("Features:"), choice(presets), tip, "Preset")
         picker = file_picker([_("PyRadiomics parameters (*.yaml *.yml *.json)")])
-        self.parameter_file = more.add(_("Parameter file:"), picker, _("As for PyRadiomics."), "ParameterFile")
+        self.parameter_file = more.add(
+            _("Parameter file:"), picker, _("A PyRadiomics parameter file."), "ParameterFile"
+        )
         extractors = choice({"bsgi": "BSGI", SLICER_RADIOMICS: "SlicerRadiomics"})
         tip = _("SlicerRadiomics can be chosen where that extension is installed. A model remembers which was used.")
         self.extractor = more.add(_("Extractor:"), extractors, tip, "Extractor")
-        layouts = choice({"bsgi": _("A row a lesion"), SLICER_RADIOMICS: _("SlicerRadiomics: a row a feature")})
+        layouts = choice(
+            {"bsgi": _("One row for each lesion"), SLICER_RADIOMICS: _("SlicerRadiomics: one row for each feature")}
+        )
         self.export_layout = more.add(_("Export as:"), layouts, _("The layout of an exported table."), "ExportLayout")
 
     def refresh(self) -> None:

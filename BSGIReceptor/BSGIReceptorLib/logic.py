@@ -17,7 +17,7 @@ from bsgi_slicer.jobs.runner import queue_job, start_job
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node
-from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, require_same_view, segment_masks
+from bsgi_slicer.scene.segments import add_outlines, outlines_of, require_same_view, segment_masks
 from bsgi_slicer.scene.views import add_view, file_view, measurable, view_record
 from bsgi_slicer.scene.volumes import image_from_node, is_picture, stated_modality, with_trusted_spacing
 from BSGIReceptorLib import result_nodes
@@ -174,9 +174,7 @@ class BSGIReceptorLogic(Logic):
     def _choose_new_patient(self, simulated: "Simulated") -> Path:
         volume = add_view(simulated.view, _("Simulated patient"))
         file_view(volume)
-        segmentation = add_segmentation(volume, _("Simulated outline"))
-        add_segment(segmentation, volume, simulated.mask, _("Lesion"))
-        self.choose(volume, segmentation)
+        self.choose(volume, add_outlines(volume, _("Simulated outline"), [(_("Lesion"), simulated.mask)]))
         show_volume(volume)
         return simulated.cases
 

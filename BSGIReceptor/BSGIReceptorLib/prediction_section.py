@@ -29,14 +29,23 @@ class PredictionSection(Section):
         self._asked_for: tuple[Any, ...] = ()
         self.add("", self.clinical.widget, _("What this model needs besides the image."))
         box = qt.QCheckBox(_("Score lesions that the model cannot judge"))
-        self.advanced().add("", box, _("Such a lesion is scored all the same, and marked."), "AllowUnsuitable")
-        tip = _("Measure the chosen segments as the model's lesions were measured, and score them.")
+        self.advanced().add(
+            "",
+            box,
+            _("A lesion that is unlike those in training then gets a score, with a warning."),
+            "AllowUnsuitable",
+        )
+        tip = _("Measure the chosen segments in the same way as in training, and score them.")
         self.predict_button = self.button(_("Predict"), tip, self._predict)
         self.add_buttons(self.predict_button)
         self.table = ResultTable(self._show_drivers)
-        self.add("", self.table.widget, _("Choose a row to see what drove it."))
+        self.add("", self.table.widget, _("Click a row to see which features mattered most."))
         self.plot = DriverPlot()
-        self.add("", self.plot.widget, _("How far each feature moves the log-odds from those of a typical lesion."))
+        self.add(
+            "",
+            self.plot.widget,
+            _("How much each feature moves the answer, compared with a typical lesion. In log-odds."),
+        )
 
     def refresh(self) -> None:
         self.chooser.refresh()
@@ -79,9 +88,9 @@ class PredictionSection(Section):
         ]
         columns = {
             _("Target"): "",
-            _("Probability"): _("Of being positive, or of being that class."),
+            _("Probability"): _("The probability that it is positive, or of that class."),
             _("Threshold"): _("The share of positives among the model's training patients."),
-            _("Call"): _("Positive above the threshold. A target that is predicted no better than chance gets none."),
+            _("Call"): _("Positive above the threshold. No call means that the model is no better than chance."),
         }
         self.table.show(list(columns), rows, list(columns.values()))
         notes = [each.problem for each in predictions if each.problem]
@@ -94,7 +103,9 @@ class PredictionSection(Section):
 
     def _show_drivers(self, index: int) -> None:
         each, answer = [(each, answer) for each in self.predictions for answer in each.answers][index]
-        title = _("What drove {target}") if answer.better_than_chance else _("{target}: likely noise, not evidence")
+        title = (
+            _("What mattered most for {target}") if answer.better_than_chance else _("{target}: probably only noise")
+        )
         self.plot.show(title.format(target=answer.target), each.drivers[answer.target])
 
 
@@ -102,7 +113,7 @@ def _call(answer: "Answer", is_class: bool) -> str:
     if not answer.better_than_chance:
         return _("No call")
     if is_class:
-        return _("Likeliest") if answer.call == "positive" else ""
+        return _("Most likely") if answer.call == "positive" else ""
     return _("Positive") if answer.call == "positive" else _("Negative")
 
 

@@ -115,7 +115,7 @@ class BSGIReceptorTest(SelfTest):
         for column, text in about.items():
             prediction.clinical.boxes[column].setEditText(text)
         self.press(prediction, prediction.predict_button)
-        self.assertEqual([row[-1] for row in prediction.table.rows[1:4]].count("Likeliest"), 1)
+        self.assertEqual([row[-1] for row in prediction.table.rows[1:4]].count("Most likely"), 1)
         write_table(self.folder / "one.csv", [{"patient": "new", **about, **lesion, **made_with}])
         bsgi.predict(self.folder / "one.csv", self.folder / "scored.csv", prediction.chooser.model)
         scored = read_table(self.folder / "scored.csv")

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path
 from bsgi_slicer.panels.widgets import Note, Widget, open_file, table_picker
-from BSGIReceptorLib.training_section import listed, new_folder
+from BSGIReceptorLib.table_fields import add_label_fields, add_patient_field, listed, new_folder
 
 _LISTS = ("score", "rater", "threshold", "margin", "time", "positive", "negative")
 
@@ -34,16 +34,14 @@ class ReaderStudy(Section):
             ("threshold", _("Positive from:"), _("A number, a BI-RADS category or youden. Blank: 0.5 or BI-RADS 4.")),
             ("margin", _("Margin:"), _("For a test of non-inferiority: how much worse is acceptable, such as 0.05.")),
             ("time", _("Time columns:"), _("Reading times to compare.")),
-            ("positive", _("Positive values:"), _("Labels that mean positive, if not the usual words.")),
-            ("negative", _("Negative values:"), _("Labels that mean negative, if not the usual words.")),
             ("reader", _("Who read it:"), _("That column, if it is not called reader.")),
             ("method", _("How it was read:"), _("That column, if it is not called method.")),
             ("case", _("What was read:"), _("That column, if it is not called case.")),
-            ("patient", _("Patient column:"), _("The column of patient IDs, if it has an unusual name.")),
         ):
             self._field(more, name, label, tip)
+        self.options |= add_label_fields(more, "Readings") | {"patient": add_patient_field(more, "ReadingsPatient")}
 
-        tip = _("Work out AUROC, sensitivity and specificity, and compare the methods with each other and the models.")
+        tip = _("Compute AUROC, sensitivity and specificity, and compare the methods with each other and the models.")
         self.compare_button = self.button(_("Compare"), tip, self._compare)
         tip = _("Open the report in the browser. It has each reader's figures.")
         self.report_button = self.button(_("Statistics report"), tip, self._open_report)

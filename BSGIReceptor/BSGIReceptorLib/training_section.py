@@ -1,6 +1,5 @@
 """Training a classifier on a cohort, and how well it validated."""
 
-import itertools
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -16,7 +15,8 @@ from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path
 from bsgi_slicer.panels.table import ResultTable
-from bsgi_slicer.panels.widgets import Widget, choice, count, folder_picker, number, open_file, table_picker
+from bsgi_slicer.panels.widgets import choice, count, folder_picker, number, open_file, table_picker
+from BSGIReceptorLib.table_fields import add_label_fields, add_patient_field, listed, new_folder
 
 MOST_ROWS = 30
 
@@ -24,11 +24,13 @@ MOST_ROWS = 30
 class ClassifierTraining(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Train a classifier"))
-        tip = _("A cohort gathered below, any feature table, or a table with the columns image, mask and patient.")
+        tip = _(
+            "A table of features, such as one from Add to a cohort. Or one with the columns image, mask and patient."
+        )
         self.cases = self.add(_("Cases:"), table_picker(), tip, "Cases")
-        tip = _("A table of labels and clinical variables by patient, if they are not among the cases' own columns.")
+        tip = _("A second table, with each patient's labels and clinical variables. Only if the first one lacks them.")
         self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "LabelSheet", "labels")
-        tip = _("The columns to predict, separated by commas. Each has two classes, or several such as the subtype.")
+        tip = _("The columns to predict, separated by commas. A column may have two classes, or more.")
         self.targets = self.add(_("Predict:"), qt.QLineEdit(), tip, "Targets", "target")
         self.targets.placeholderText = _("label, or ER, PR, HER2")
         clinical = self.advanced(_("Sites and clinical variables"))
@@ -42,7 +44,7 @@ class ClassifierTraining(Section):
         self.train_button = self.button(_("Train"), _("Train and validate. Slicer stays usable."), self._train)
         tip = _("Open the training report in the browser.")
         self.report_button = self.button(_("Training report"), tip, self._open_report)
-        tip = _("Simulate 80 patients with invented labels, and one more to predict. It says nothing of real tumours.")
+        tip = _("Simulate 80 patients with invented labels, and one more to predict. It only shows the steps.")
         self.simulate_button = self.button(_("Simulated cohort"), tip, self._simulate)
         self.add("", self.simulate_button, tip)
         self.add_buttons(self.train_button, self.report_button)
@@ -59,21 +61,18 @@ class ClassifierTraining(Section):
             "interlenghi": _("Ultrasound BI-RADS, as Interlenghi"),
         }
         self.recipe = more.add(_("Recipe:"), choice(recipes), _("What is trained, and how it is tested."), "Recipe")
-        self.words = {
+        self.words = add_label_fields(more) | {
             name: more.add(label, qt.QLineEdit(), tip, name.title(), name)
             for name, label, tip in (
-                ("positive", _("Positive values:"), _("Labels that mean positive, if not the usual words.")),
-                ("negative", _("Negative values:"), _("Labels that mean negative, if not the usual words.")),
-                ("unlabelled", _("Unlabelled values:"), _("Labels of neither class, such as a code for borderline.")),
-                ("keep", _("Keep columns:"), _("Columns to use though they look like identifiers or labels.")),
+                ("unlabelled", _("Unlabelled values:"), _("Labels to leave out, such as a code for borderline.")),
+                ("keep", _("Keep columns:"), _("Columns to use as features, even if they look like IDs or labels.")),
                 ("drop", _("Drop columns:"), _("Columns that must not become features.")),
             )
         }
         unlisted = choice({"unknown": _("Have no label"), "negative": _("Are negative")})
         tip = _("What to make of a breast that the label sheet does not list.")
         self.unlisted = more.add(_("Unlisted breasts:"), unlisted, tip, "Unlisted")
-        tip = _("The column of patient IDs, if it has an unusual name.")
-        self.patient = more.add(_("Patient column:"), qt.QLineEdit(), tip, "PatientColumn", "patient")
+        self.patient = add_patient_field(more, "PatientColumn")
         tip = _("The label sheet's column of patient IDs, if it has an unusual name.")
         self.sheet_patient = more.add(
             _("ID in label sheet:"), qt.QLineEdit(), tip, "SheetPatientColumn", "labels-patient"
@@ -81,12 +80,16 @@ class ClassifierTraining(Section):
         self.numbers = {
             name: more.add(label, count(LIMITS[name][1]), tip, name)
             for name, label, tip in (
-                ("folds", _("Folds:"), _("Outer folds of cross-validation by patient.")),
+                ("folds", _("Folds:"), _("Into how many groups the patients are split, for cross-validation.")),
                 ("repeats", _("Repeats:"), _("How often the cross-validation is repeated with new folds.")),
-                ("permutations", _("Permutations:"), _("Shuffles of the labels for the test against chance.")),
+                (
+                    "permutations",
+                    _("Permutations:"),
+                    _("How often the labels are shuffled, for the test against chance."),
+                ),
             )
         }
-        self.seed = more.add(_("Seed:"), number(0, 0, 10**9), _("Seed of the random choices."), "seed")
+        self.seed = more.add(_("Seed:"), number(0, 0, 10**9), _("The same seed gives the same result."), "seed")
 
     def refresh(self) -> None:
         self.train_button.enabled = self.simulate_button.enabled = not self.status.busy
@@ -136,20 +139,13 @@ class ClassifierTraining(Section):
         user.chooser.choose(model)
         self.parameters.set("Modality", user.modality)
         left_out = next(iter(metrics.values())).get("left_out")
-        unused = _(" {count} labelled rows could not be used: see the report.").format(count=len(left_out or ()))
-        self.status.say(_("Saved in {folder}.").format(folder=model) + (unused if left_out else ""))
+        unused = _(" ⚠ Labelled rows not used: {count}. The report says why.").format(count=len(left_out or ()))
+        self.status.say(
+            _("The model is chosen above, and saved in {folder}.").format(folder=model) + (unused if left_out else "")
+        )
 
     def _open_report(self) -> None:
         open_file(Path(self.parameters.get("Trained")["folder"]) / "report.html")
-
-
-def listed(edit: Widget) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, edit.text.split(","))))
-
-
-def new_folder(cases: Path, kind: str) -> Path:
-    folders = (cases.with_name(f"{cases.stem}-{kind}-{number}") for number in itertools.count(1))
-    return next(folder for folder in folders if not folder.exists())
 
 
 def result_rows(metrics: dict[str, dict[str, Any]]) -> list[list[str]]:
@@ -164,7 +160,7 @@ def result_rows(metrics: dict[str, dict[str, Any]]) -> list[list[str]]:
         details = [(_("within sites"), _estimate(figures, "auroc_within_site"), verdict)] if "sites" in figures else []
         details += [(name, _estimate(own), "") for name, own in figures.get("classes", {}).items()]
         if clinical := figures.get("clinical_only"):
-            answer = _("Images add to it") if clinical["outdone"] else _("No clear gain")
+            answer = _("Images improve on it") if clinical["outdone"] else _("No clear gain from images")
             details += [(_("clinical alone"), _estimate(clinical), answer)]
             details += [(_("images alone"), _estimate(figures["imaging_only"]), "")]
         if "site_only" in figures:
@@ -172,9 +168,9 @@ def result_rows(metrics: dict[str, dict[str, Any]]) -> list[list[str]]:
         if "auroc_site_left_out" in figures:
             details.append((_("site left out"), _estimate(figures, "auroc_site_left_out"), ""))
         if "miscalibrated" in figures and "calibration_slope" in figures:
-            answer = _("Miscalibrated") if figures["miscalibrated"] else ""
-            details += [(_("slope"), _estimate(figures, "calibration_slope"), answer)]
-            details += [(_("intercept"), _estimate(figures, "calibration_intercept"), "")]
+            answer = _("Needs recalibrating") if figures["miscalibrated"] else ""
+            details += [(_("calibration slope"), _estimate(figures, "calibration_slope"), answer)]
+            details += [(_("calibration intercept"), _estimate(figures, "calibration_intercept"), "")]
         rows += [[f"  {name}", *cells] for name, *cells in details]
     return rows
 

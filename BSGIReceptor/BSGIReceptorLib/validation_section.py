@@ -12,29 +12,24 @@ from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path
 from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import open_file, table_picker
-from BSGIReceptorLib.training_section import MOST_ROWS, listed, new_folder, result_rows
+from BSGIReceptorLib.table_fields import add_label_fields, add_patient_field, listed, new_folder
+from BSGIReceptorLib.training_section import MOST_ROWS, result_rows
 
 
 class OutsideValidation(Section):
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel, _("Validate at another site"), collapsed=True)
-        tip = _("Labelled cases that the model chosen above has not seen, as images or as features.")
+        tip = _("A table of labelled cases that the model has not seen. It may list images or features.")
         self.cases = self.add(_("Cases:"), table_picker(), tip, "OutsideCases")
         tip = _("A table by patient, with the labels or clinical variables that the cases lack.")
         self.sheet = self.add(_("Label sheet:"), table_picker(), tip, "OutsideSheet", "labels")
         more = self.advanced()
-        self.options = {
-            name: more.add(label, qt.QLineEdit(), tip, f"Outside{name.title()}", name)
-            for name, label, tip in (
-                ("target", _("Label column:"), _("If it is not named as in training.")),
-                ("positive", _("Positive values:"), _("Labels that mean positive, if not the usual words.")),
-                ("negative", _("Negative values:"), _("Labels that mean negative, if not the usual words.")),
-                ("patient", _("Patient column:"), _("The column of patient IDs, if it has an unusual name.")),
-            )
-        }
-        tip = _("Score the cases, and report how well the model ranks them and how it is calibrated.")
+        tip = _("The column of labels, if its name is not the one in training.")
+        self.options = {"target": more.add(_("Label column:"), qt.QLineEdit(), tip, "OutsideTarget", "target")}
+        self.options |= add_label_fields(more, "Outside") | {"patient": add_patient_field(more, "OutsidePatient")}
+        tip = _("Test the model on these cases. The model is not changed.")
         self.validate_button = self.button(_("Validate"), tip, partial(self._validate, False))
-        tip = _("Save the model with this site's calibration and cut-offs, and choose it.")
+        tip = _("Save a copy of the model whose probabilities and thresholds fit this site.")
         self.recalibrate_button = self.button(_("Recalibrate"), tip, partial(self._validate, True))
         self.report_button = self.button(_("Validation report"), _("Open it in the browser."), self._open_report)
         self.add_buttons(self.validate_button, self.recalibrate_button, self.report_button)
@@ -73,12 +68,14 @@ class OutsideValidation(Section):
         self.parameters.set("Validated", done)
         lines = list(tested[0]["notes"])
         if count := len(tested[0]["left_out"]):
-            lines.append(_("{count} labelled rows could not be scored: see the report.").format(count=count))
+            lines.append(_("⚠ Labelled rows not scored: {count}. The report says why.").format(count=count))
         if chooser:
             chooser.choose(out / "model")
             lines = [_("The recalibrated model is chosen above, and saved in {folder}.").format(folder=out / "model")]
         elif any(figures["miscalibrated"] for figures in usable):
-            lines.append(_("The calibration is off at this site. Recalibrate mends it."))
+            lines.append(
+                _("The probabilities are too high or too low at this site. Press Recalibrate to correct them.")
+            )
         elif not usable:
             lines.append(_("It cannot be recalibrated: {reason}.").format(reason=tested[0]["cannot_recalibrate"]))
         self.status.say("\n".join(lines))

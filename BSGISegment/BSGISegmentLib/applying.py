@@ -22,7 +22,7 @@ def apply_outlines(effect: Any, plane: Plane, masks: Sequence[np.ndarray]) -> li
     for mask in masks:
         labelmap = effect.defaultModifierLabelmap()
         if labelmap is None or labelmap.IsEmpty() or not plane.draw(mask, segmentation, labelmap):
-            raise InputError(_("The outline covers no voxel of the segmentation. Give that the image's geometry."))
+            raise InputError(_("The outline lies outside the segmentation. Choose one that fits this image."))
     drawn = {each: plane.read_segment(segmentation, each) for each in segmentation.GetSegmentation().GetSegmentIDs()}
     selected, targets = editor.GetSelectedSegmentID(), []
     for mask in masks:

@@ -25,11 +25,11 @@ class _Constant(NamedTuple):
 def _constants() -> dict[str, _Constant]:
     """By their names in `OutlineSettings`."""
     return {
-        "min_score": _Constant("default", 0.25, _("Least score:"), _("For a candidate to count as a lesion.")),
-        "min_mark": _Constant("default", 0.02, _("Least mark:"), _("The same, with a lesion map from BSGIDetect.")),
+        "min_score": _Constant("default", 0.25, _("Lowest score:"), _("A lesion needs at least this score.")),
+        "min_mark": _Constant("default", 0.02, _("Lowest heatmap:"), _("After a Run, a lesion needs this value.")),
         "sigma_pixels": _Constant("thesis", 0.5, _("Blur:"), _("The Gaussian's standard deviation, in pixels.")),
         "threshold": _Constant("thesis", 0.01, _("Threshold:"), _("As a share of the breast's maximum.")),
-        "sphericity_margin": _Constant("thesis", 0.05, _("Margin:"), _("Within which two sphericities are a tie.")),
+        "sphericity_margin": _Constant("thesis", 0.05, _("Margin:"), _("Two sphericities this close count as equal.")),
         "crop_pixels": _Constant("thesis", 2, _("Crop:"), _("The side of the square that is outlined, in pixels.")),
     }
 
@@ -70,14 +70,12 @@ class EffectOptions:
         tips = {
             self.method: _("Default flattens the background first. Thesis keeps the published steps and constants."),
             self.level: _(
-                "Default: the share of the way from local background to peak. Thesis: times the crop's mean."
+                "Higher is tighter. Default: from local background (0) to peak (1). Thesis: times the crop's mean."
             ),
             self.stage: _("Which stage of the search is drawn over the image."),
-            self.apply: _(
-                "Write the yellow outline into the selected segment, or a new one if that is another lesion."
-            ),
-            self.apply_all: _("Write every candidate that counts as a lesion, each into a segment of its own."),
-            self.use_detection: _("A lesion map gives the candidates and outlines; an occlusion map helps rank them."),
+            self.apply: _("Keep the yellow outline as a segment. It replaces an earlier outline of the same lesion."),
+            self.apply_all: _("Keep every candidate that counts as a lesion, each as a segment."),
+            self.use_detection: _("After a Run in BSGI Detect, its heatmap helps to find and outline the lesions."),
         }
         for widget, tip in tips.items():
             widget.toolTip = widgets.tooltip(tip)

@@ -53,7 +53,7 @@ def _show_field(box: widgets.Widget, name: str, row: Row) -> None:
     if name in (row.get("entered_by_reader") or ""):
         first, chosen = _("As measured"), row[name]
     else:
-        first, chosen = _("{value} (measured)").format(value=row[name]) if row.get(name) else _("For the reader"), ""
+        first, chosen = _("{value} (measured)").format(value=row[name]) if row.get(name) else _("Not set"), ""
     box.setItemText(0, first)
     widgets.set_choice(box, chosen)
     box.enabled = bool(row)
@@ -71,7 +71,7 @@ class AcquisitionSection(Section):
         )
         self.projection.connect("currentIndexChanged(int)", lambda: self._choose_projection())
         self.thickness = self._number(
-            _("Thickness:"), 200, " mm", _("Of the compressed breast; it gives depth, with two heads.")
+            _("Thickness:"), 200, " mm", _("Of the compressed breast. With two heads, it gives the lesion's depth.")
         )
         self.dose = self._number(_("Dose:"), 5000, " MBq", _("The activity at the time of injection."))
         self.delay = self._number(_("Since injection:"), 1440, " min", _("From injection to the start of this view."))

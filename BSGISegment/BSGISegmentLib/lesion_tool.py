@@ -147,7 +147,7 @@ class LesionTool:
         self._list(found, chosen)
         if chosen is None:
             return _("No lesion stands out. Click where you see one.")
-        return _("Apply writes the yellow outline. Click to pick another.")
+        return _("Press Apply to keep the yellow outline, or click another lesion.")
 
     def _list(self, found: Segmentation, chosen: Candidate | None) -> None:
         table = self.options.candidates
@@ -160,7 +160,13 @@ class LesionTool:
             )
             for rank, each in enumerate(found.candidates, 1)
         ]
-        table.show((_("Rank"), _("Score"), _("Sphericity"), _("Lesion")), rows)
+        columns = {
+            _("Rank"): _("The number beside its outline."),
+            _("Score"): _("After a Run in BSGI Detect, from 0 to 1. Otherwise, how far it stands above the noise."),
+            _("Sphericity"): _("How round it is. A circle has 1."),
+            _("Lesion"): _("Whether Apply all lesions outlines it. You can still pick one that says no."),
+        }
+        table.show(list(columns), rows, list(columns.values()))
         with signals_blocked(table.widget):
             table.widget.clearSelection()
             if chosen in found.candidates:

@@ -46,20 +46,25 @@ class MeasureSection(Section):
         self.listeners: list[Callable[[], None]] = []
         self.lesions, self.breast = ResultTable(most_rows=len(_LESION)), ResultTable()
         self.add(
-            "", self.lesions.widget, _("Measured on raw counts. Brackets hold the 95% interval of counting noise.")
+            "", self.lesions.widget, _("Measured on raw counts. Brackets give the 95% interval from counting noise.")
         )
         self.add("", self.breast.widget, _("The background of this view, and of this breast over its outlined views."))
         self.show_background = qt.QCheckBox(_("Show the background region"))
         self.show_background.checked = True
-        self.add("", self.show_background, _("The normal tissue that the TBRs divide by."), key="ShowBackground")
+        self.add(
+            "",
+            self.show_background,
+            _("The normal tissue in the tumour-to-background ratios (TBR)."),
+            key="ShowBackground",
+        )
         self.edit_background = self.button(
             "", _("Paint and erase the background region yourself."), self._edit_background
         )
         self.reset_background = self.button(
-            _("Automatic background"), _("Drop your own region."), self._reset_background
+            _("Automatic background"), _("Remove the background region that you painted."), self._reset_background
         )
         self.move_nipple = self.button(
-            "", _("The nipple is taken to be the breast's tip. Drag a point instead."), self._toggle_nipple
+            "", _("BSGI takes the breast's tip as the nipple. You can place it yourself."), self._toggle_nipple
         )
         self.add_buttons(self.edit_background, self.reset_background)
         self.add_buttons(self.move_nipple)

@@ -8,6 +8,7 @@ from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
 from bsgi_slicer.panels import widgets
+from bsgi_slicer.panels.cohort_case import OpenCase
 from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.scene.records import Node, read_record, scene_is_changing
@@ -26,12 +27,14 @@ class OutlineSection(Section):
         self.volume = self.add(_("Image:"), widgets.node_selector("vtkMRMLScalarVolumeNode"), tip)
         tip = _("The segmentation that holds this image's lesions. Its grid may differ from the image's.")
         self.segmentation = self.add(_("Outlines:"), widgets.node_selector("vtkMRMLSegmentationNode"), tip)
-        tip = _("Outline each of this patient's views that has no outlines yet, for pairing, asymmetry and change.")
+        tip = _("Outline this patient's other views too, to compare views, breasts and visits.")
         self.all_views = self.button(_("Outline all views"), tip, self._outline_all)
         tip = _("Go to BSGI Detect, which loads a folder or the demo study.")
         self.load = self.button(_("Load a study…"), tip, lambda: slicer.util.selectModule("BSGIDetect"))
         tip = _("Take this image and its outlines to BSGI Receptor, for features and receptor prediction.")
         self.onward = self.button(_("Go on to BSGI Receptor"), tip, self._hand_over)
+        tip = _("Save these outlines into the cohort's results, and open its next case.")
+        self.accept = self.button(_("Accept and open next (A)"), tip, lambda: panel.cohort.cases.accept_button.click())
 
         self.editor = slicer.qMRMLSegmentEditorWidget()
         self.editor.segmentationNodeSelectorVisible = self.editor.sourceVolumeNodeSelectorVisible = False
@@ -42,6 +45,7 @@ class OutlineSection(Section):
         self.editor.setMRMLScene(slicer.mrmlScene)
         slicer.util.findChild(self.editor, "MaskingGroupBox").collapsed = True
         self._segment_list = slicer.util.findChild(self.editor, "SegmentsTableView")
+        self.add("", self.accept, tip)
         self.add("", self.editor, "")
         self.add_buttons(self.load, self.all_views, self.onward)
         # As Slicer's home module, this panel is built before start-up ends, which is when the effect is registered.
@@ -71,7 +75,11 @@ class OutlineSection(Section):
         self.onward.enabled = bool(results and results.lesions if self.panel.modality == "gamma" else count)
         is_sonogram = self._next_module() == "BSGIUltrasound"
         self.onward.text = _("Back to BSGI Ultrasound") if is_sonogram else _("Go on to BSGI Receptor")
-        if self.onward.enabled or self.logic.volume is None:
+        is_cohort_case = (case := OpenCase.in_scene()) is not None and case.segmentation is segmentation
+        self.accept.setVisible(is_cohort_case)
+        if is_cohort_case:
+            self.suggest(self.accept)
+        elif self.onward.enabled or self.logic.volume is None:
             self.suggest(self.onward if self.onward.enabled else self.load)
         else:
             self.suggest(self.tool.options.apply if effect and effect.name == EFFECT_NAME else self.all_views)
@@ -155,7 +163,7 @@ class OutlineSection(Section):
         self.logic.select(self.logic.volume)
         self.panel.refresh()
         if not done:
-            raise InputError(_("Every view of this patient has been outlined already."))
+            raise InputError(_("Every view of this patient already has outlines."))
         self.status.say(_("Outlined {names}.").format(names=", ".join(each.GetName() for each in done)))
 
 

@@ -67,12 +67,12 @@ def test_a_cohort_is_run_opened_and_corrected_from_the_panels(host, tmp_path, bs
     case.segmentation.GetSegmentation().RemoveAllSegments()
     add_segment(case.segmentation, case.volume, drawn, "mine")
     cases.open_button.click()
-    assert "Save them" in cases.status.text
+    assert "Press Accept" in cases.status.text
     there = host.open("BSGISegment").cohort.cases
     press(there, there.save_button)
     (row,) = [row for row in rows_of(out / "lesions.csv") if row["source"] == str(files[2])]
     assert (row["area_pixels"], row["outline"]) == ("30", "corrected")
-    assert "outline corrected" in cases.table.rows[0][-1]
+    assert (cases.table.rows[0][1], cases.box.text) == ("L CC ✓", "Cases: 1 of 9 reviewed")
 
     press(cases, cases.close_button)
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
@@ -147,3 +147,31 @@ def test_the_receptor_panel_predicts_its_cohort_as_the_command_does_and_again_af
     press(cohort.cases, cohort.cases.save_button)
     settle(section)
     assert len(rows_of(section.calls.table)) < len(rows)
+
+
+def test_a_review_starts_by_key_and_shows_the_open_case_with_its_warnings(host, tmp_path):
+    import qt
+    import slicer
+
+    write_cohort(tmp_path / "in", 1, first=61)
+    bsgi.analyze(tmp_path / "in", tmp_path / "out")
+    cohort = host.open("BSGIDetect").cohort
+    cases, cohort.out.currentPath = cohort.cases, str(tmp_path / "out")
+    press(cases, cases.list_button)
+    cases.take([row | {"score": 0.1, "band": "intermediate", "flags": ["low counts"]} for row in cases._rows.values()])
+    assert not cases._keys["N"].enabled, "a folded list takes no key"
+    cohort.box.collapsed = False
+    assert [key for key, shortcut in cases._keys.items() if shortcut.enabled] == ["N"]
+
+    press(cases, cases.next_button)
+    assert "Score 0.10, intermediate\n⚠ low counts" in cases.status.text
+    assert cases.table.rows[0][1] == "L CC ⚠"
+    assert slicer.util.mainWindow().focusWidget() == cases.table.widget, "keys must not go into a text box"
+    press(cases, cases.edit_button)
+    press(cases, host.open("BSGISegment").outline.accept)
+    settle(cases)
+    while cases._scroll.active:
+        slicer.app.processEvents()
+    panel = slicer.util.findChild(slicer.util.mainWindow(), "ModulePanel")
+    assert 0 < cases.accept_button.mapTo(panel, qt.QPoint(0, 0)).y() < panel.height - cases.accept_button.height
+    cohort.box.collapsed = True

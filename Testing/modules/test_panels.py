@@ -316,3 +316,12 @@ def test_a_table_that_is_too_wide_keeps_its_last_row_in_sight(host):
     assert table.widget.horizontalScrollBar().maximum > 0
     table.show([], [])
     panel.lesions.box.collapsed = False
+
+
+@pytest.mark.parametrize("is_better", [True, False])
+def test_a_new_model_that_is_no_better_than_chance_says_so(host, is_better):
+    from bsgi_slicer.panels.models import training_summary
+
+    figures = {"auroc": 0.64, "auroc_ci95": [0.41, 0.82], "better_than_chance": is_better}
+    trained = mock.Mock(card=mock.Mock(performance=figures), left_out=[])
+    assert ("no better than chance" in training_summary(trained)) is not is_better

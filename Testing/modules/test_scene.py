@@ -223,3 +223,20 @@ def test_flags_that_were_stored_as_sentences_get_their_codes(host):
     ]
     flags = stored_flags({"flags": sentences})
     assert (list(flags), [flag.code for flag in flags]) == (sentences, ["view_in_doubt", "side_in_doubt", ""])
+
+
+def test_a_point_is_removed_before_its_display_node(host):
+    """Otherwise Slicer's Data module logs an error."""
+    import slicer
+
+    from bsgi_slicer.scene.hierarchy import remove_node
+
+    scene = slicer.mrmlScene
+    point = scene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode")
+    point.CreateDefaultDisplayNodes()
+    display, left = point.GetDisplayNode(), []
+    tag = scene.AddObserver(scene.NodeRemovedEvent, lambda *_event: left.append(scene.IsNodePresent(point)))
+    remove_node(point)
+    scene.RemoveObserver(tag)
+    assert not any(left)
+    assert not scene.IsNodePresent(display)

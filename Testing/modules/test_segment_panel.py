@@ -171,7 +171,7 @@ def test_other_views_give_pairing_asymmetry_and_change_once_they_are_outlined(pa
     assert row["area_ratio_to_prior"] == pytest.approx((18 / 26) ** 2, abs=0.1)
     assert panel.measure.results.breast["left_right_ratio"] == pytest.approx(2, rel=0.03)
     panel.outline.all_views.click()
-    assert "outlined already" in panel.outline.status.text
+    assert "already has outlines" in panel.outline.status.text
 
 
 def test_the_effect_uses_bsgidetects_lesion_map_unless_told_not_to(panel):

@@ -16,7 +16,7 @@ from bsgi_slicer.scene.comparison import Hung, hang_visits
 from bsgi_slicer.scene.display import add_heatmap, show_volume
 from bsgi_slicer.scene.hierarchy import remove_image, remove_node
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, segment_masks, segmentations_of
+from bsgi_slicer.scene.segments import add_outlines, outlines_of, segment_masks, segmentations_of
 from bsgi_slicer.scene.views import add_view, file_view, heatmap_of, parts_of, set_heatmap
 from bsgi_slicer.scene.volumes import add_image, is_planar
 
@@ -113,8 +113,6 @@ def _add_outlined(found: Mapping[str, Any]) -> Node:
         file_view(volume := add_view(found["view"], found["name"]))
     else:
         volume = add_image(found["view"], found["name"])
-    segmentation = add_segmentation(volume, _("{name} outlines").format(name=found["name"]))
-    segmentation.GetDisplayNode().SetVisibility2DFill(False)
-    for mask, lesion_id in zip(found["masks"], found["lesion_ids"], strict=True):
-        add_segment(segmentation, volume, mask, lesion_id)
+    lesions = zip(found["lesion_ids"], found["masks"], strict=True)
+    add_outlines(volume, _("{name} outlines").format(name=found["name"]), lesions)
     return volume

@@ -21,6 +21,7 @@ from bsgi_slicer.panels.table import ResultTable
 Row = dict[str, Any]
 PAGE_ROWS = 50  # filling thousands of table cells would stall Slicer
 _PAUSE_MS = 500
+_LAYOUT_MS = 100  # until the sections above the list have their new heights
 _ORDERS: dict[str, Callable[[Row], Any]] = {
     "given": lambda row: 0,
     "doubt": lambda row: -row["doubt"],
@@ -44,7 +45,7 @@ class CaseList(Section):
         self._rows: dict[tuple[str, bool], Row] = {}
         self._shown: list[Row] = []
         self._chosen: Row | None = None
-        self._keys: list[widgets.Widget] = []
+        self._keys: dict[str, widgets.Widget] = {}
         self.listeners: list[Callable[[Path], None]] = []
         orders = {"given": _("As analysed"), "doubt": _("Most doubt first"), "score": _("Highest score first")}
         orders["trouble"] = _("Problems first")
@@ -52,33 +53,37 @@ class CaseList(Section):
         self.page.prefix = _("Page ")
         self.order.connect("currentIndexChanged(int)", lambda: self._show())
         self.page.connect("valueChanged(int)", lambda: self._show())
-        self.list_button = self.button(_("List"), _("List the cases that the results folder holds."), self.reload)
+        self.list_button = self.button(_("List"), _("List the cases that are in the results folder."), self.reload)
         self.add("", widgets.row(self.list_button, self.order, self.page), _("The order and page of the list."))
         self.table = ResultTable(self._choose, most_rows=8)
-        self.add("", self.table.widget, _("One row for each input."))
+        self.add("", self.table.widget, _("Double-click a row to open it. ✓ is reviewed, and ⚠ has a note."))
+        self.table.widget.connect("cellDoubleClicked(int,int)", lambda: self.open_button.click())
         self.open_button = self.button(_("Open"), _("Show the chosen view with its heatmap and outlines."), self._open)
         self.report_button = self.button(_("Report"), _("Show the chosen view's study report."), self._open_report)
-        tip = _("Keep the open case's outlines as they now are, and open the next case.")
+        tip = _("Save the open case's outlines as correct, and open the next case.")
         self.accept_button = self._keyed_button(_("Accept (A)"), tip, "A", CaseList._accept)
-        tip = _("Go on to BSGI Segment with the open case. To correct a lesion's ID, rename its segment.")
+        tip = _("Edit the outlines in BSGI Segment. To correct a lesion's ID, rename its segment there.")
         self.edit_button = self._keyed_button(_("Correct (C)"), tip, "C", CaseList._edit)
-        tip = _("Open the next case of the list, leaving this one unreviewed.")
+        tip = _("Open the next case, and save nothing.")
         self.next_button = self._keyed_button(_("Next (N)"), tip, "N", CaseList._next)
         self.add_buttons(self.accept_button, self.edit_button, self.next_button)
         self.save_button = self.button(
             _("Save outlines"),
-            _("Keep the open case's outlines for good, and update its rows and its report."),
+            _("Save the open case's outlines as correct, and stay on this case."),
             lambda: self.status.run(self._save),
         )
-        self.close_button = self.button(_("Close"), _("Close the open case, dropping unsaved changes."), self._close)
+        self.close_button = self.button(_("Close"), _("Close the open case. Unsaved changes are lost."), self._close)
         self.add_buttons(self.open_button, self.report_button)
         self.add_buttons(self.save_button, self.close_button)
         tip = _("Open a case beside the same view of the patient's first visit, on one scale and without its heatmap.")
         self.compare = self.add("", qt.QCheckBox(_("Open beside another visit")), tip, "CohortCompare")
-        self.caveat = self.add("", widgets.Note(), _("What the scores are not."))
+        self.caveat = self.add("", widgets.Note(), _("The limits of the model that gave these scores."))
         self._soon = qt.QTimer()
         self._soon.setSingleShot(True)
         self._soon.connect("timeout()", self._show)
+        self._scroll = qt.QTimer(self.box)
+        self._scroll.setSingleShot(True)
+        self._scroll.connect("timeout()", lambda: self.panel.scroll_to(self.box))
         _LISTS.add(self)
 
     @property
@@ -93,8 +98,8 @@ class CaseList(Section):
         for button in (self.accept_button, self.edit_button, self.save_button, self.close_button):
             button.enabled = idle and is_open
         self.next_button.enabled = idle and (is_open or bool(self._rows))
-        for key in self._keys:
-            key.enabled = is_open
+        for key, shortcut in self._keys.items():
+            shortcut.enabled = is_open or (key == "N" and self.is_open and bool(self._rows))
 
     def begin(self, out: Path, rows: Iterable[Row] = ()) -> None:
         if (case := OpenCase.in_scene()) and Path(case.place["out"]) != out and not case.is_edited:
@@ -127,7 +132,7 @@ class CaseList(Section):
                 cases.attempt(lambda: action(cases))
 
         # It works while its parent is visible, so in the slice views too, and only in this module.
-        self._keys.append(shortcut := qt.QShortcut(qt.QKeySequence(key), self.panel.parent))
+        self._keys[key] = shortcut = qt.QShortcut(qt.QKeySequence(key), self.panel.parent)
         shortcut.autoRepeat = False
         shortcut.connect("activated()", act)
         return self.button(text, tip, act)
@@ -140,7 +145,13 @@ class CaseList(Section):
         self.page.maximum = max(1, -(-len(rows) // PAGE_ROWS))
         self._shown = rows[(self.page.value - 1) * PAGE_ROWS :][:PAGE_ROWS]
         headings = [_("Patient"), _("View"), _("Score"), _("Lesions"), _("Notes")]
-        self.table.show(headings, [_cells(row) for row in self._shown])
+        visits = {(row["patient"], row["date"]) for row in rows if row["status"] == "ok"}
+        needs_dates = len(visits) > len({patient for patient, _date in visits})
+        self.table.show(headings, [_cells(row, needs_dates) for row in self._shown])
+        reviewed = sum(row["outline"] == "corrected" for row in rows)
+        self.box.text = (
+            _("Cases: {done} of {count} reviewed").format(done=reviewed, count=len(rows)) if rows else _("Cases")
+        )
         self.caveat.say(next((row["caveat"] for row in self._shown if row["score"] is not None), ""))
         sources = [row["source"] for row in self._shown]
         if self._chosen and self._chosen["source"] in sources:
@@ -155,14 +166,16 @@ class CaseList(Section):
 
     def _open(self) -> None:
         if (case := OpenCase.in_scene()) and case.is_edited:
-            raise InputError(_("The open case's outlines were changed. Save them, or close the case."))
+            raise InputError(_("You changed the open case. Press Accept to save it, or Close to drop the changes."))
         row, out = self._chosen or {}, self.out
 
         def show(found: dict[str, Any]) -> None:
             self._close()
             OpenCase.add(out, row, found)
             CaseList.reviewing = self
-            self.status.say(_description(found))
+            self.status.say(_description(found, row))
+            self.table.widget.setFocus()  # or A, C and N would be typed into the last text box that was used
+            self._scroll.start(_LAYOUT_MS)
 
         where = (out, row["source"], row["report"], self.compare.checked)
         self.status.run(lambda: start_job("bsgi.analysis:open_view", *where).on_done(show))
@@ -205,6 +218,7 @@ class CaseList(Section):
         """From BSGI Segment, if the case was being corrected there."""
         if slicer.util.mainWindow() and slicer.util.selectedModule() != self.panel.moduleName:
             slicer.util.selectModule(self.panel.moduleName)
+            self._scroll.start(_LAYOUT_MS)
 
     def _open_report(self) -> None:
         widgets.open_file(self.out / (self._chosen or {})["report"])
@@ -226,7 +240,7 @@ class CaseList(Section):
                     each.take(rows)
                     each._show()
                     each.announce()
-            self.status.say(_("Saved. The case's rows and its report now use these outlines."))
+            self.status.say(_("Saved. The tables and the report now use these outlines."))
 
         job = start_job("bsgi.analysis:correct_outlines", masks=masks, lesion_ids=ids, outlives_scene=True, **place)
         return job.on_done(saved)
@@ -237,20 +251,25 @@ class CaseList(Section):
         self.refresh()
 
 
-def _description(found: dict[str, Any]) -> str:
+def _description(found: dict[str, Any], row: Row) -> str:
     shown = sorted(filter(None, (found, found["other_visit"])), key=lambda each: each["visit"])
     lines = [f"{each['name']}: {', '.join(each['lesion_ids']) or _('no outline')}" for each in shown]
+    if row["score"] is not None:
+        lines.append(", ".join(filter(None, (_("Score {score:.2f}").format(score=row["score"]), row["band"]))))
+    lines += [f"⚠ {flag}" for flag in row["flags"] or ()]
     if found["heatmap_meaning"] and len(shown) == 1:
         lines.append(_("Heatmap: {meaning}.").format(meaning=found["heatmap_meaning"]))
     return "\n".join(lines)
 
 
-def _cells(row: Row) -> list[object]:
+def _cells(row: Row, with_date: bool) -> list[object]:
     notes = [*(row["flags"] or ())] if row["status"] == "ok" else [f"{row['status']}: {row['reason']}"]
+    is_reviewed = row["outline"] == "corrected"
+    mark = "✓" if is_reviewed else "⚠" if notes else ""
     return [
         row["patient"] or Path(row["source"]).name,
-        " ".join(filter(None, (row["side"], row["view"], row["date"]))),
+        " ".join(filter(None, (row["side"], row["view"], with_date and row["date"], mark))),
         None if row["score"] is None else f"{row['score']:.2f}",
         row["lesion_count"],
-        "; ".join([_("outline corrected"), *notes] if row["outline"] == "corrected" else notes),
+        "; ".join([_("reviewed"), *notes] if is_reviewed else notes),
     ]

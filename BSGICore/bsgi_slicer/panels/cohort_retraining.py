@@ -27,10 +27,12 @@ class Retraining(Section):
     ) -> None:
         super().__init__(cohort.panel, _("Learn from the review"), inside=cohort)
         self._cohort, self._use, self._settings = cohort, use, settings
-        tip = _("Adapt the run's detector to the cases that you have accepted, corrected or labelled.")
+        tip = _("Train the detector further on the cases that you have reviewed or labelled.")
         self.train_button = self.button(_("Retrain"), tip, self._start)
         tip = _("Open the training report in the browser.")
-        self.report_button = self.button(_("Its report"), tip, lambda: widgets.open_file(self._model / "report.html"))
+        self.report_button = self.button(
+            _("Training report"), tip, lambda: widgets.open_file(self._model / "report.html")
+        )
         self.add_buttons(self.train_button, self.report_button)
 
     def earlier_run(self, out: Path) -> str | None:
@@ -63,5 +65,7 @@ class Retraining(Section):
         following = next(path for number in count(2) if not (path := out.with_name(f"{out.name}-{number}")).exists())
         self.parameters.set(_NEXT_RUN, {"out": str(following), "earlier": str(out), "model": str(model)})
         self._cohort.out.currentPath = str(following)
-        then = _("Analyse cohort now runs it into {folder}, keeping your corrections.").format(folder=following.name)
+        then = _("Next, press Analyse cohort. It writes to {folder}, and keeps your corrections.").format(
+            folder=following.name
+        )
         self.status.say("\n".join([training_summary(trained), then]))

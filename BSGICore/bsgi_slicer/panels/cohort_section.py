@@ -31,12 +31,15 @@ class CohortSection(Section):
         self.retraining: Retraining | None = None  # a panel that trains detectors adds it
         self._began: tuple[str, float, int] | None = None
         self.images = self.add(
-            _("Images:"), widgets.folder_picker(), _("A folder of studies, which is searched in depth."), "CohortImages"
+            _("Images:"),
+            widgets.folder_picker(),
+            _("A folder of studies. Its subfolders are searched too."),
+            "CohortImages",
         )
         self.out = self.add(
             _("Results:"),
             widgets.folder_picker(),
-            _("A new or empty folder. An earlier run's folder resumes that run, or shows its cases."),
+            _("A new or empty folder. Or choose an earlier run's folder, to finish that run or list its cases."),
             "CohortResults",
         )
         self._add_settings(self.advanced())
@@ -50,23 +53,23 @@ class CohortSection(Section):
             _("Save settings…"), _("Save this panel's settings, for bsgi analyze --settings FILE."), self._save_settings
         )
         self.add_buttons(self.run_button, self.report_button, self.save_button)
-        self.time_left = self.add("", widgets.Note(), _("Estimated from the pace so far."))
+        self.time_left = self.add("", widgets.Note(), _("An estimate, from the speed so far."))
         self.cases = CaseList(self, self.results_folder)
 
     def _add_settings(self, advanced: Section) -> None:
         self.table = advanced.add(
             _("Cases table:"),
             widgets.table_picker(),
-            _("Used instead of the folder. Its rows name images, and can correct them or give their outlines."),
+            _("Use this table instead of the folder. It has a row for each image, and can give labels and outlines."),
             "CohortTable",
         )
         self.jobs = advanced.add(
-            _("Processes:"), widgets.count(256), _("Automatic is as many as the work merits."), "CohortJobs"
+            _("Processes:"), widgets.count(256), _("How many studies are analysed at the same time."), "CohortJobs"
         )
         self.scheduler = advanced.add(
             _("Dask scheduler:"),
             qt.QLineEdit(),
-            _("The address of a scheduler whose workers see the same files. Leave it empty to work on this computer."),
+            _("To use a cluster: its scheduler's address. Blank: work on this computer."),
             "CohortScheduler",
         )
 
@@ -113,13 +116,13 @@ class CohortSection(Section):
         self.refresh()
 
     def _finish(self, summary: Summary) -> None:
-        self.status.say(" ".join([_("Inputs: {counts}.").format(counts=tally(summary.counts)), *summary.notes]))
+        self.status.say(" ".join([_("Done. Images: {counts}.").format(counts=tally(summary.counts)), *summary.notes]))
         self.cases.attempt(self.cases.reload)
         self.cases.announce()
 
     def _open_report(self) -> None:
         if not (report := self.results_folder() / REPORT_FILE).exists():
-            raise InputError(_("There is no report yet: it is written when the run ends."))
+            raise InputError(_("There is no report yet. Press Analyse cohort, and wait until it ends."))
         widgets.open_file(report)
 
     def _save_settings(self) -> None:

@@ -34,7 +34,7 @@ class ModelChooser(Section):
         self.browse_button = section.button(_("Other…"), _("Choose the folder of a trained model."), self._browse)
         tip = _("A model that comes with BSGI, or one that you trained.")
         section.add(_("Model:"), row(self.list, self.browse_button), tip)
-        self.summary = section.add("", Note(), _("What this model's score means, and what it does not."))
+        self.summary = section.add("", Note(), _("What this model's score means."))
         super().__init__(section.panel, _("Model card"), collapsed=True, inside=section)
         self.details = ResultTable()
         self.add("", self.details.widget, _("What the model was trained on, and how well it did."))
@@ -89,10 +89,12 @@ class ModelChooser(Section):
 
 def training_summary(trained: "TrainingResult") -> str:
     """What a panel says once it has trained a detector and chosen it."""
-    figures, lines = trained.card.performance, [_("The new model is now the chosen one.")]
+    figures, lines = trained.card.performance, [_("Training is done, and the new model is now chosen above.")]
     if figures.get("auroc") is not None and None not in (interval := figures.get("auroc_ci95") or [None]):
         message = _("AUROC {auroc:.2f} (95% CI {low:.2f} to {high:.2f}) on patients that it had not seen.")
         lines.append(message.format(auroc=figures["auroc"], low=interval[0], high=interval[1]))
+    if figures.get("better_than_chance") is False:
+        lines.append(_("⚠ That is no better than chance. Train on more patients, or choose the earlier model again."))
     if trained.left_out:
         lines += [_("⚠ Rows not used: {count}.").format(count=len(trained.left_out)), *trained.left_out[:3]]
     return "\n".join(lines)

@@ -88,10 +88,13 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         self.refresh()
-        # All modules share one scroll area, which stays where the last one was scrolled to.
-        if window := slicer.util.mainWindow():
-            module_panel = slicer.util.findChild(window, "ModulePanel")
-            slicer.util.findChildren(module_panel, className="QScrollArea")[0].verticalScrollBar().value = 0
+        if area := _scroll_area():  # it stays where the last module was scrolled to
+            area.verticalScrollBar().value = 0
+
+    def scroll_to(self, widget: Widget) -> None:
+        """Bring a part of the panel into view, if this module is open."""
+        if widget.visible and (area := _scroll_area()):
+            area.ensureWidgetVisible(widget, 0, 0)
 
     def cleanup(self) -> None:
         self._refreshing = True  # for good: Reload only hides the old controls, and they still send signals
@@ -153,6 +156,13 @@ class Panel(ScriptedLoadableModuleWidget):
             if not section.status.busy:
                 section.status.say("")
         self.refresh()
+
+
+def _scroll_area() -> Widget | None:
+    """The one that all modules share."""
+    if not (window := slicer.util.mainWindow()):
+        return None
+    return slicer.util.findChildren(slicer.util.findChild(window, "ModulePanel"), className="QScrollArea")[0]
 
 
 def hand_over(module: str, volume: Node, segmentation: Node | None = None) -> None:

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 class SettingsSection(Section):
     def __init__(self, panel: "Panel") -> None:
         super().__init__(panel, _("Settings"), collapsed=True)
-        tip = _(
-            "Blank: Slicer's own. Or any Python 3.11 or later with BSGI's packages, such as one with a GPU's torch."
-        )
+        tip = _("The Python that does the slow work. Blank: Slicer's own. Another must have BSGI's packages.")
         self.python = self.add(_("Job Python:"), file_picker(), tip)
         self._typed = text_box(self.python)
         self._typed.connect("textChanged(QString)", lambda path: set_other_python(path.strip()))
         self.install_button = self.button(
-            _("Install packages…"), _("Offer now all but PyTorch, which is offered when a job needs it."), self._install
+            _("Install packages…"),
+            _("Install the packages that BSGI needs. PyTorch waits until a job needs it."),
+            self._install,
         )
         self.add_buttons(self.install_button)
 
@@ -38,4 +38,4 @@ class SettingsSection(Section):
         if other_python():
             self.status.say(_("BSGI installs nothing into another Python. Use that Python's own pip."))
         elif not (lacking := packages.missing()) or packages.offer(lacking):
-            self.status.say(_("Every package is installed."))
+            self.status.say(_("The packages are installed. PyTorch is offered when a job needs it."))

@@ -50,7 +50,8 @@ def remove_node(node: Node) -> None:
     """Remove a node with its display and storage nodes."""
     parts = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
     nodes = [*reversed(parts), node.GetStorageNode(), node]  # a colour bar goes before what it describes
-    for each in nodes[::-1] if node.IsA("vtkMRMLSegmentationNode") else nodes:  # an editor needs its display node
+    # The Segment Editor and the Data module log errors for outlines and points that have lost their display node.
+    for each in nodes if node.IsA("vtkMRMLVolumeNode") else nodes[::-1]:
         if each is not None and slicer.mrmlScene.IsNodePresent(each):
             slicer.mrmlScene.RemoveNode(each)
 

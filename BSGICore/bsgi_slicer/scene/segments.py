@@ -3,6 +3,9 @@
 All 2D images lie in the same place, so Slicer itself would take one view's outlines for those of every other view.
 """
 
+from collections.abc import Iterable
+from itertools import cycle
+
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
@@ -106,6 +109,18 @@ def add_segment(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -
     voxels = (mask != 0).astype(np.uint8).reshape(voxel_shape(volume))
     slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, segmentation, segment_id, volume)
     return segment_id
+
+
+def add_outlines(volume: Node, name: str, masks: Iterable[tuple[str, np.ndarray]]) -> Node:
+    """A segmentation of named masks, drawn as bright lines that leave the lesions in view."""
+    from bsgi.segmentation import COLOURS
+
+    segmentation = add_segmentation(volume, name)
+    segmentation.GetDisplayNode().SetVisibility2DFill(False)
+    segmentation.GetDisplayNode().SetSliceIntersectionThickness(2)
+    for (lesion, mask), colour in zip(masks, cycle(COLOURS), strict=False):
+        segmentation.GetSegmentation().GetSegment(add_segment(segmentation, volume, mask, lesion)).SetColor(colour)
+    return segmentation
 
 
 def segment_mask(segmentation: Node, segment_id: str, volume: Node) -> np.ndarray:
