@@ -70,8 +70,8 @@ class ClassifierTraining(Section):
             )
         }
         unlisted = choice({"unknown": _("Have no label"), "negative": _("Are negative")})
-        tip = _("What to make of a breast that the label sheet does not list.")
-        self.unlisted = more.add(_("Unlisted breasts:"), unlisted, tip, "Unlisted")
+        tip = _("How to count a breast that is not in the label sheet.")
+        self.unlisted = more.add(_("Unlisted breasts:"), unlisted, tip, "Unlisted", "unlisted")
         self.patient = add_patient_field(more, "PatientColumn")
         tip = _("The label sheet's column of patient IDs, if it has an unusual name.")
         self.sheet_patient = more.add(

@@ -373,8 +373,8 @@ def test_the_script_in_the_manual_runs(host):
     manual = (Path(__file__).parents[2] / "docs" / "detect.md").read_text(encoding="utf-8")
     names = {}
     exec(manual.partition("```python")[2].partition("```")[0], names)
-    assert names["report"].is_file()
-    assert names["heatmap"].GetName().endswith("heatmap")
+    assert {breast["side"] for breast in names["scores"].breasts} == {"L", "R"}
+    assert names["heatmap_of"](names["nodes"][0]).GetName().endswith("heatmap")
 
 
 def test_a_second_run_shows_nothing_of_the_first_and_a_cancelled_one_leaves_no_heatmap(panel, study):

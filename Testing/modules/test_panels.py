@@ -245,7 +245,7 @@ def test_a_mac_gets_all_but_torch_and_is_told_to_choose_another_python_for_that(
         packages.offer_for_speed("faster")
         press_go(form, True)
     assert (bare_slicer.absent, len(bare_slicer.questions)) == ({"torch>=2.4"}, 1)
-    assert "is installed" in settings.status.text
+    assert "are installed" in settings.status.text
     assert "another Python" in form.status.text
 
 

@@ -240,11 +240,13 @@ def test_training_is_given_only_what_its_recipe_and_its_table_can_use(panel, tmp
     training.numbers["folds"].value, training.numbers["repeats"].value = 4, 5
     training.words["drop"].text = "age"
 
+    usual = ("recipe", "unlisted")
+
     def given(table):
         with mock.patch.object(panel.logic, "train", side_effect=OSError("stop")) as train:
             training.cases.currentPath = str(table)
             training.train_button.click()
-        return {name: value for name, value in train.call_args.kwargs.items() if value and name != "recipe"}
+        return {name: value for name, value in train.call_args.kwargs.items() if value and name not in usual}
 
     assert given(images) == {"folds": 4, "drop": ("age",), "preset": "ibsi"}
     assert given(measured) == {"folds": 4, "drop": ("age",)}

@@ -176,7 +176,7 @@ def test_a_second_picture_in_the_editor_does_not_share_the_first_ones_outlines(e
 def test_a_segmentation_that_lies_elsewhere_is_left_unchanged(edit):
     editing = edit(reference=(np.zeros((9, 9), np.uint8), Geometry((1, 1), (500, 0, 0))))
     assert not editing.tool.apply()
-    assert "covers no voxel" in editing.tool.message
+    assert "outside the segmentation" in editing.tool.message
     assert editing.masks() == []
 
 

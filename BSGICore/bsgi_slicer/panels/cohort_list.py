@@ -57,8 +57,8 @@ class CaseList(Section):
         self.add("", widgets.row(self.list_button, self.order, self.page), _("The order and page of the list."))
         self.table = ResultTable(self._choose, most_rows=8)
         self.add("", self.table.widget, _("Double-click a row to open it. ✓ is reviewed, and ⚠ has a note."))
-        self.table.widget.connect("cellDoubleClicked(int,int)", lambda: self.open_button.click())
         self.open_button = self.button(_("Open"), _("Show the chosen view with its heatmap and outlines."), self._open)
+        self.table.widget.connect("cellDoubleClicked(int,int)", lambda: self.open_button.click())
         self.report_button = self.button(_("Report"), _("Show the chosen view's study report."), self._open_report)
         tip = _("Save the open case's outlines as correct, and open the next case.")
         self.accept_button = self._keyed_button(_("Accept (A)"), tip, "A", CaseList._accept)
@@ -268,7 +268,7 @@ def _cells(row: Row, with_date: bool) -> list[object]:
     mark = "✓" if is_reviewed else "⚠" if notes else ""
     return [
         row["patient"] or Path(row["source"]).name,
-        " ".join(filter(None, (row["side"], row["view"], with_date and row["date"], mark))),
+        " ".join(filter(None, (row["side"], row["view"], row["date"] if with_date else "", mark))),
         None if row["score"] is None else f"{row['score']:.2f}",
         row["lesion_count"],
         "; ".join([_("reviewed"), *notes] if is_reviewed else notes),
