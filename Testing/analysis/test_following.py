@@ -243,3 +243,9 @@ def test_washout_allows_for_decay_and_duration_even_if_nothing_is_left_to_outlin
         assert float(row["washout_percent"]) == pytest.approx(100 * (1 - left), abs=5)
         assert 0 < float(row["washout_percent_ci95_high"]) - float(row["washout_percent"]) < 3
         assert float(row["tbr_mean_delayed_over_early"]) < 0.8
+
+
+def test_a_runs_cases_table_keeps_the_site_under_any_usual_heading(tmp_path):
+    table = write_series(tmp_path, visit(0, [A]), Hospital=["North"], Surgeon=["Dr X"])
+    (row,) = rows_of(analysed(table, tmp_path) / "cases.csv")
+    assert (row["Hospital"], "Surgeon" in row) == ("North", False)

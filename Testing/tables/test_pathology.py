@@ -323,3 +323,8 @@ def test_the_other_breasts_show_which_way_a_camera_sees_the_quadrants(joined, cc
     sheet = ["id,side,Location,y", "a,L,8 o'clock,0", "a,L,UOQ,1", *(f"p{at},L,3:00,1" for at in range(others))]
     found = joined(" / ".join(["patient,side,view,lesion_id,beside_midline_mm", *outlines]), " / ".join(sheet))
     assert found.labels("y").tolist()[:4] == labels
+
+
+def test_counting_unlisted_breasts_as_negative_points_to_a_row_whose_id_may_be_mistyped(joined):
+    assert "from row 3" in joined(BREASTS, "id,side,y / a,L,1 / bb,L,1").unlisted_note
+    assert "Check" not in joined(BREASTS, "id,side,y / a,L,1 / b,L,1").unlisted_note

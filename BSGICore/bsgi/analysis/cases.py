@@ -11,6 +11,7 @@ from bsgi.core.progress import Progress, silent
 from bsgi.core.registry import MODALITIES
 from bsgi.core.wording import sides_in
 from bsgi.errors import InputError
+from bsgi.learning.sites import site_headings
 from bsgi.reading import Entry, find_inputs
 from bsgi.reading.dce.exam import BY_USER
 from bsgi.reading.dce.finding import exam_of_case
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 CASES_FILE = "cases.csv"
 CASES_COLUMNS = ("image", "mask", "patient", "label", "side", "view", "lesion_id", "outline", "modality")
-_ALSO_PASSED_ON = ("site", "camera", "slicemm")
 _KEYS = ("lesion_id", "side")  # by which a row of the user's table finds its outline
 _LOCATING = ("image", "phases", "pixel_mm", *ROLES)
 _USERS_OWN = ("given", "corrected")
@@ -41,7 +41,12 @@ def for_cases_table(entry: Entry) -> Entry:
 
 
 def _is_passed_on(column: str) -> bool:
-    return column in _KEYS or name_key(column) in _ALSO_PASSED_ON or (names_a_label(column) and not is_personal(column))
+    return column in _KEYS or _is_of_the_scan(column) or (names_a_label(column) and not is_personal(column))
+
+
+def _is_of_the_scan(column: str) -> bool:
+    """Without its site, a model that is trained from the run could learn the site unnoticed."""
+    return name_key(column) == "slicemm" or any(site_headings((column,)))
 
 
 def _exam_cells(entry: Entry) -> dict[str, str]:
@@ -101,7 +106,7 @@ def _labels(rows: Sequence[Mapping[str, str]], outline: Row, lesions: Sequence[R
     cells: Row = {}
     for name in dict.fromkeys(name for row in rows for name in row if name not in _KEYS):
         is_label = name_key(name) == "label"
-        if name in _LOCATING or name_key(name) in _ALSO_PASSED_ON or sides_in(name):
+        if name in _LOCATING or _is_of_the_scan(name) or sides_in(name):
             about = rows
         else:  # a sonogram's label is a mass's, and the others' is the whole image's or breast's
             about = of_breast if is_alone or (is_label and task != "ultrasound") else own

@@ -89,6 +89,7 @@ def with_labels(
         doubts = joined.doubt_note(columns[0]) if joined else ""
         raise InputError(f"No row of {rows.table.source} has a label for {', '.join(targets)}. {doubts}".strip())
     notes.append(joined.doubt_note(np.max(columns, axis=0).tolist()) if joined else "")
+    notes.append(joined.unlisted_note if joined and settings.unlisted == "negative" else "")
     rows = replace(rows, examples=examples, targets=targets, joined=joined, unlabelled=unlabelled)
     return replace(rows, label_words=words, label_notes=notes, classes=classes)
 

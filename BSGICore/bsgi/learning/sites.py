@@ -57,7 +57,7 @@ def site_key(name: str) -> str:
     return " / ".join(value_key(" ".join(part.split())) for part in name.split(" / "))
 
 
-@lru_cache(maxsize=8)  # scoring asks for each row
+@lru_cache(maxsize=256)  # scoring asks for each row
 def site_headings(headings: tuple[str, ...]) -> list[list[str]]:
     """Those with the usual names of a centre, of a scanner, and of its model."""
 

@@ -68,6 +68,19 @@ class Join:
             f"{self.sheet.path.name}.{shared if self.sharing_patients else ''}"
         )
 
+    @property
+    def unlisted_note(self) -> str:
+        """What `--unlisted negative` takes on trust."""
+        listed = {*self.matched_sheet_rows, *(at for doubt in self.doubts.values() for at in doubt.positions)}
+        strays = [number for at, number in enumerate(self.sheet.row_numbers) if at not in listed]
+        note = (
+            f"{len(self.unlisted):,} rows that {self.sheet.path.name} does not list count as negative, without proof."
+        )
+        check = (
+            " Check the rows of the sheet that have no partner, from row {}: a wrong ID or side would hide a cancer."
+        )
+        return note + (check.format(strays[0]) if strays else "")
+
     def labels(
         self, column: str, positive: Words = None, negative: Words = None, unlisted: str = "unknown"
     ) -> "np.ndarray":

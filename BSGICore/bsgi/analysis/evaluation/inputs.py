@@ -105,7 +105,7 @@ def _join_notes(joined: Join, settings: EvaluationSettings) -> Iterator[str]:
     if joined.not_outlined:
         yield f"{len(joined.not_outlined):,} rows of {name} have no outline, and are not in these figures."
     if settings.unlisted == "negative":
-        yield f"{len(joined.unlisted):,} rows that {name} does not list are counted as negative, without proof."
+        yield joined.unlisted_note
 
 
 def _require_no_score_of_one_side(joined: Join, scores: Sequence[str]) -> None:
