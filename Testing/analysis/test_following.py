@@ -85,7 +85,7 @@ def test_lesions_that_grow_together_have_not_gone(tmp_path):
     spots = [[(14, 55, 16), (-14, 55, 16)], [(0, 55, 48)]]
     table = write_series(tmp_path, [*visit(0, spots[0]), *visit(1, spots[1])], spots)
     later = set(response(table, tmp_path, "change", "flag_codes")[1::2])
-    assert later == {("larger", "match_in_doubt"), ("not imaged", "merged")}
+    assert later == {("larger", "match_in_doubt"), ("cannot tell", "merged")}
 
 
 def test_a_lesion_that_has_slipped_out_of_the_field_is_smaller_with_a_doubt(tmp_path):
@@ -162,7 +162,7 @@ def test_a_lesion_that_the_search_missed_is_neither_gone_nor_new(tmp_path, monke
     views = [view for number in range(3) for view in visit(number, [A], shift=2 * number)]
     assert response(views, tmp_path, "change", "flag_codes") == [
         ("baseline", "earlier_uptake"),
-        ("not imaged", "uptake_remains"),
+        ("cannot tell", "uptake_remains"),
     ]
     assert [row["change"] for row in rows_of(tmp_path / "out/lesions.csv")] == [""]
 

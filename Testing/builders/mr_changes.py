@@ -163,18 +163,16 @@ def movement(exam, rng):
 
 
 # In the order in which they are applied: the patient, the field of view, and then the scanner.
-CHANGES = (
-    *(filled_breast, at_the_wall, implant, poor_suppression, no_suppression, mastectomy),
-    *(one_breast, tight_field, wide_field, movement, shading, noise),
-)
+OF_THE_SCAN = (poor_suppression, no_suppression, tight_field, wide_field, movement, shading, noise)
+CHANGES = (filled_breast, at_the_wall, implant, *OF_THE_SCAN[:2], mastectomy, one_breast, *OF_THE_SCAN[2:])
 
 
-def changed_copy(exam, seed):
-    """Phases in any of the three planes, the tumour's mask, and the names of the one to four changes."""
+def changed_copy(exam, seed, changes=CHANGES):
+    """Phases in any of the three planes, the tumour's share of each voxel, and the names of one to four changes."""
     rng = np.random.default_rng(seed)
-    chosen = {seed // 2 % len(CHANGES), *rng.choice(len(CHANGES), rng.integers(0, 4))}
+    chosen = {seed // 2 % len(changes), *rng.choice(len(changes), rng.integers(0, 4))}
     for index in sorted(chosen):
-        exam = CHANGES[index](exam, rng)
+        exam = changes[index](exam, rng)
     order = ((0, 1, 2), (2, 0, 1), (1, 0, 2))[rng.integers(3)]
     thick = [max(round(2.2 / step), 1) if axis == order[0] else 1 for axis, step in enumerate(exam.geometry.spacing_mm)]
     gain = np.float32(np.exp(rng.uniform(-1, 3)))
@@ -182,4 +180,4 @@ def changed_copy(exam, seed):
     flips = tuple(np.flatnonzero(rng.random(3) < 0.5))
     phases, turn = reoriented(Phases(*volumes, block_geometry(exam.geometry, thick)), order, flips)
     tumour = turn(block_mean(exam.tumour.astype(np.float32), thick))
-    return phases, tumour, [CHANGES[index].__name__ for index in sorted(chosen)]
+    return phases, tumour, [changes[index].__name__ for index in sorted(chosen)]

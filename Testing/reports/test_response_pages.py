@@ -125,7 +125,7 @@ def test_what_was_not_compared_gets_no_bar_and_is_counted():
     change = {"size_change_percent": -40, "size_exceeds_noise": True}
     rows = [response_row(1, "baseline", 20), response_row(2, "smaller", 12, **change), response_row(3, "not imaged")]
     rows += [response_row(2, "new", 10, lesion_id="2"), response_row(3, "smaller", 6, lesion_id="2", **change)]
-    rows += [response_row(1, "baseline", 9, side="R"), response_row(2, "not imaged", side="R", sightings=[{}])]
+    rows += [response_row(1, "baseline", 9, side="R"), response_row(2, "cannot tell", side="R")]
     lesions = outcomes(rows)
     assert [(row["verdict"], row["percent"]) for row in lesions] == [
         ("smaller", -40),

@@ -10,7 +10,7 @@ from bsgi.core.boxes import widened
 from bsgi.core.flags import Flag, has_flag
 from bsgi.mri import doubts
 from bsgi.mri.anatomy.breasts import Anatomy, cut_faces, find_anatomy
-from bsgi.mri.anatomy.fields import grown, opened
+from bsgi.mri.anatomy.fields import grown, opened, voxels_in
 from bsgi.mri.anatomy.mound import Mound, find_mound
 from bsgi.mri.anatomy.tissues import Tissues, find_tissues
 from bsgi.mri.enhancement import Enhancement
@@ -18,7 +18,7 @@ from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps, subtracted
 from bsgi.mri.measurements import ISPY, FTVThresholds, measure_region
 from bsgi.mri.regions import EnhancingRegion
-from bsgi.mri.search import Search, region_score, scattered_enhancement, search
+from bsgi.mri.search import Search, crowded_enhancement, region_score, search
 from bsgi.reading.dce.grids import enlarged, point_mm
 from bsgi.tables import Row
 
@@ -28,6 +28,10 @@ NO_CONTRAST = Flag("gland_not_seen", "no gland can be told from the fat: there i
 NOT_GIVEN = Flag("no_lesion_given", "you outlined no lesion in this breast, and none of BSGI's own is listed")
 _NOISE_FLOOR = 0.5  # of the level that parts air from tissue
 _LEAST_GLAND_ML = 1
+SPECK_ML = 1
+_MOST_UNLISTED = 4  # times the index lesion
+_FRAGMENT_ML = 2  # a smaller region may be one clump of what lies round it
+_HALO_MM = 8  # of vessels and inflamed gland round a tumour
 
 
 @dataclass(frozen=True)
@@ -150,7 +154,8 @@ class Mapped:
     def _breast(self, side: str, columns: np.ndarray) -> Breast:
         phases, anatomy, mask = self.phases, self.anatomy, self._breast_mask(columns)
         rows = [row for row in self.measurements if row["side"] == side]
-        reasons = doubts.anatomy_doubts(phases, anatomy, columns)
+        index = self.regions[rows[0]["rank"] - 1] if rows else None
+        reasons = doubts.anatomy_doubts(phases, anatomy, columns, index)
         is_flat = not reasons and self.mounds[side] is None
         breast_ml, fgt_ml, bpe = (None, None, None) if reasons or is_flat else self._volumes(mask)
         measured = Breast(side, len(rows), rows[0]["ftv_ml"] if rows else None, breast_ml, fgt_ml, bpe)
@@ -166,15 +171,31 @@ class Mapped:
             return replace(measured, notes=(*reasons, *notes))
         if unexplained := [each for each in self.search.unexplained if anatomy.side_at(each.centre, phases) == side]:
             reasons.append(doubts.UNEXPLAINED)
-        if not rows:
-            if scattered := scattered_enhancement(phases, anatomy, self.rise, mask):
-                reasons.append(doubts.SCATTERED)
-                unexplained += scattered
-            reasons += doubts.absence_doubts(phases, anatomy, self.rise, mask)
+        if unlisted := self._unlisted(columns, index):
+            reasons.append(doubts.UNLISTED)
+            unexplained.append(unlisted)
+        if not rows or rows[0]["volume_ml"] < SPECK_ML:  # any breast may have a speck, so it proves nothing
+            reasons += doubts.absence_doubts(phases, anatomy, self.rise, mask, bpe)
             reasons += [flag for flag in notes if flag is doubts.CUT_OFF]
         if not rows and not reasons:
             measured = replace(measured, ftv_ml=0.0)
         return replace(measured, doubts=tuple(reasons), notes=tuple(notes), unexplained=tuple(unexplained))
+
+    def _unlisted(self, columns: np.ndarray, index: EnhancingRegion | None) -> EnhancingRegion | None:
+        """The crowded enhancement that lies in no region, if it far outweighs the `index` lesion."""
+        phases = self.phases
+        if not (crowded := crowded_enhancement(phases, self.anatomy, self.rise, columns, self.search.background)):
+            return None
+        mask = crowded.mask(phases.pre.shape)
+        for region in self.regions:
+            mask[region.box] &= ~region.inside
+        unlisted = replace(crowded, inside=mask[crowded.box].copy())
+        if not index:
+            return unlisted if unlisted.volume_ml(phases) > SPECK_ML else None
+        if index.volume_ml(phases) > _FRAGMENT_ML:
+            mask[widened(index.box, voxels_in(_HALO_MM, phases.spacing, mask.shape).tolist(), mask.shape)] = False
+        beyond_ml = replace(crowded, inside=mask[crowded.box]).volume_ml(phases)
+        return unlisted if beyond_ml > _MOST_UNLISTED * max(index.volume_ml(phases), SPECK_ML) else None
 
     def _volumes(self, breast: np.ndarray) -> tuple[float, float | None, float | None]:
         """The breast and its gland in millilitres, and the gland's early rise in percent."""

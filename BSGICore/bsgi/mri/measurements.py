@@ -95,7 +95,7 @@ def measure_region(region: EnhancingRegion, phases: Phases, thresholds: FTVThres
     centre, peak = point_mm(region.centre, phases.geometry), int(np.argmax(signals[1:]))
     surface = np.argwhere(region.inside & ~ndimage.binary_erosion(region.inside))
     return RegionMeasurements(
-        volume_ml=len(pre) * float(phases.spacing.prod()) / 1000,
+        volume_ml=region.volume_ml(phases),
         ftv_ml=functional_volume_ml(region, phases, thresholds),
         longest_diameter_mm=diameter(surface @ steps_mm(phases.geometry)),
         signals=signals,

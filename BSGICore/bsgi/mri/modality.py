@@ -17,6 +17,7 @@ from bsgi.mri.doubts import CANNOT_TELL
 from bsgi.mri.examination import Examination, examine
 from bsgi.mri.given import BoxOutliner, image_of
 from bsgi.mri.loading import load_phases
+from bsgi.mri.mapping import SPECK_ML
 from bsgi.mri.maps import KINETIC_COLOURS
 from bsgi.mri.measurements import FTVThresholds, enhancement_curve
 from bsgi.mri.pictures import COLOURS, pictures
@@ -50,6 +51,11 @@ class DynamicMRI(Modality):
 
     def seconds_an_entry(self, options: Options, model: ChosenModel | None) -> float:
         return 60 if model or options.correct_motion else 10
+
+    def is_followed(self, outline: Row) -> bool:
+        """Small vessels and nodes come and go among the regions, and would read as new or gone."""
+        is_own = outline.get("outline", "automatic") != "automatic"
+        return is_own or outline["rank_in_breast"] == 1 or outline["volume_ml"] >= SPECK_ML
 
     def analyze(self, visit: Visit) -> VisitResult:
         """An exam that the model cannot judge still gets its maps."""

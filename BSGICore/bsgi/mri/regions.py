@@ -48,6 +48,9 @@ class EnhancingRegion:
     def centre(self) -> np.ndarray:
         return self.voxels.mean(axis=0)
 
+    def volume_ml(self, phases: Phases) -> float:
+        return int(np.count_nonzero(self.inside)) * float(phases.spacing.prod()) / 1000
+
     def mask(self, shape: tuple[int, ...]) -> np.ndarray:
         return self.within(tuple(slice(0, length) for length in shape))
 
@@ -62,10 +65,19 @@ class EnhancingRegion:
 
     def overlap(self, other: "EnhancingRegion") -> float:
         """The share of the smaller of the two that lies in both."""
+        own, others = self.inside.sum(), other.inside.sum()
+        return float((own + others - self.joined(other).inside.sum()) / min(own, others))
+
+    def joined(self, other: "EnhancingRegion") -> "EnhancingRegion":
         both = tuple(
             slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(self.box, other.box, strict=True)
         )
-        return float(np.sum(self.within(both) & other.within(both)) / min(self.inside.sum(), other.inside.sum()))
+        return EnhancingRegion(both, self.within(both) | other.within(both))
+
+    def meets(self, other: "EnhancingRegion") -> bool:
+        """Whether they share a voxel."""
+        is_near = all(a.start < b.stop and b.start < a.stop for a, b in zip(self.box, other.box, strict=True))
+        return is_near and self.overlap(other) > 0
 
     @property
     def checksum(self) -> int:

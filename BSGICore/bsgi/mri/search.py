@@ -7,16 +7,18 @@ from scipy import ndimage
 
 from bsgi.core.boxes import bounds, widened
 from bsgi.mri.anatomy.breasts import Anatomy
-from bsgi.mri.anatomy.fields import grown, voxels_in
+from bsgi.mri.anatomy.chest import under_skin
+from bsgi.mri.anatomy.fields import grown, opened, voxels_in
 from bsgi.mri.enhancement import Enhancement
 from bsgi.mri.loading import Phases
 from bsgi.mri.maps import LEAST_ENHANCEMENT
 from bsgi.mri.regions import EnhancingRegion, cores, on_full_grid, shifted, thick_pieces
-from bsgi.reading.dce.grids import Upright
+from bsgi.reading.dce.grids import Upright, enlarged
 
 MOST_REGIONS = 5  # in each breast
 _LEAST_RISE = 0.3  # of the gland's signal
 _LEAST_RISE_IN_WALL = 0.7
+_ABOVE_GLAND = 1.3  # times its rise
 _EDGE_RISE = 0.4  # of a voxel's own signal
 _MOST_BACKGROUND = 0.7  # of the gland's signal; gland that rises more may be all tumour
 _AMPLE_GLAND_ML = 50
@@ -26,11 +28,14 @@ _SMALLEST_ML = 0.05
 _SMALLEST_UNEXPLAINED_ML = 0.5
 _DEEPEST_UNEXPLAINED_MM = 60  # behind the wall, where the heart shows that the wall is right
 _SMALLEST_HEART_ML = 5
+_NEAR_BACK_MM, _REAR_SHARE = 12, 0.25  # of the way from the last signal to the nipple
 _DEEPEST_NODE_MM = 20  # small masses by the wall are listed, although they lie behind it
 _SKIN_RIM_MM = 4.5  # that movement leaves
 _CROWD_MM, _CROWDED = 14, 0.18  # a cube, and the share of it that enhances; a vessel fills under a tenth
+_SOLID = 0.6  # the same share for faint enhancement
 _HIGHEST_RISE = 1.5  # beyond it lie vessels and nodes as much as tumours
 _OUTSIDE_MOUND = 0.5
+_ALIKE = 0.75  # the ratio of two parts' edge levels
 _Core = tuple[EnhancingRegion, float]  # on the working grid, with the level of its edge
 
 
@@ -39,6 +44,7 @@ class Search:
     regions: list[EnhancingRegion]  # the highest score first
     unexplained: list[EnhancingRegion]  # strong enhancement that is neither in a breast nor the heart or liver
     enhancing: np.ndarray  # on the working grid
+    background: float  # the usual rise of normal gland
 
 
 def region_score(region: EnhancingRegion, phases: Phases, anatomy: Anatomy | None = None) -> float:
@@ -49,7 +55,7 @@ def region_score(region: EnhancingRegion, phases: Phases, anatomy: Anatomy | Non
     pre, post1, post2 = (float(region.values(volume).mean()) for volume in phases.volumes)
     before = max(pre, 0.7 * anatomy.tissue_level if anatomy else 0, np.finfo(np.float32).tiny)
     rise = np.clip(((post1 + post2) / 2 - pre) / before, 0, _HIGHEST_RISE)
-    strength = float(rise**2 * (region.inside.sum() * phases.spacing.prod() / 1000) ** 0.4)
+    strength = float(rise**2 * region.volume_ml(phases) ** 0.4)
     if anatomy and anatomy.mounds.any() and not anatomy.mounds[phases.coarse_index(region.centre)]:
         strength *= _OUTSIDE_MOUND
     return strength / (1 + strength)
@@ -58,17 +64,19 @@ def region_score(region: EnhancingRegion, phases: Phases, anatomy: Anatomy | Non
 def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarray) -> Search:
     """The outline of the body plays no part, so a fault in it cannot hide a lesion."""
     level = anatomy.tissue_level
-    background = _background(phases, anatomy, rise, gland)
-    enhancing = rise.amount > max(_LEAST_RISE * level, 1.3 * background)
+    background, of_gland = _background(phases, anatomy, rise, gland)
+    enhancing = rise.amount > max(_LEAST_RISE * level, _ABOVE_GLAND * background)
     enhancing &= rise.amount > _EDGE_RISE * np.minimum(rise.pre, 2 * level)
     chest, mounds, organs = (
         phases.refined(mask, rise.factors) for mask in (anatomy.chest, anatomy.mounds, grown(anatomy.organs))
     )
+    above_gland = np.minimum(_ABOVE_GLAND * of_gland, (_MOST_BACKGROUND, np.inf))
     found: list[_Core] = []
     unexplained: list[_Core] = []
     for piece in thick_pieces(enhancing & ~organs, rise.spacing):
         is_in_chest = piece.values(chest).mean() > 0.5 and piece.values(mounds).mean() < _LEAST_IN_MOUND
-        is_left_out = is_in_chest or _is_mostly_behind_image(piece, phases, rise)
+        is_in_chest = is_in_chest or _is_front_of_organ(piece, phases, anatomy, rise)
+        is_left_out = is_in_chest or _may_be_heart(piece, phases, anatomy, rise)
         if is_left_out:
             depth_mm = _unexplained_depth_mm(piece, phases, anatomy, rise)
             if depth_mm is None:
@@ -76,50 +84,85 @@ def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarra
             is_left_out = depth_mm > _DEEPEST_NODE_MM or piece.inside.sum() * rise.voxel_ml > _SMALLEST_HEART_ML
         parts, edge = cores(piece, rise, background)
         for core in parts:
-            if _is_enhancing_tissue(core, phases, anatomy, rise):
+            exceeds_gland = (_relative_rises(core, rise) > above_gland).any()
+            if exceeds_gland and _is_enhancing_tissue(core, phases, anatomy, rise):
                 (unexplained if is_left_out else found).append((core, edge))
-    return Search(_outlined(found, phases, anatomy, rise), _outlined(unexplained, phases, anatomy, rise), enhancing)
+    regions = _outlined(found, phases, anatomy, rise)
+    return Search(regions, _outlined(unexplained, phases, anatomy, rise), enhancing, background)
 
 
-def scattered_enhancement(
-    phases: Phases, anatomy: Anatomy, rise: Enhancement, breast: np.ndarray
-) -> list[EnhancingRegion]:
-    """Strong enhancement that is too thin for a region and too crowded for a vessel: a rim, or a non-mass lesion."""
-    box = bounds(breast)
-    strong = (rise.amount[box] > _LEAST_RISE_IN_WALL * anatomy.tissue_level) & (2 * rise.amount[box] > rise.pre[box])
-    strong &= ~grown(~breast[box], voxels_in(_SKIN_RIM_MM, rise.spacing, strong.shape))
-    if not strong.any():
-        return []
-    crowd = ndimage.uniform_filter(strong, voxels_in(_CROWD_MM, rise.spacing, strong.shape), output=np.float32)
-    if crowd.max() < _CROWDED:
-        return []
-    core = EnhancingRegion.of_mask(strong & (crowd > _CROWDED / 2)).moved([part.start for part in box])
-    region = on_full_grid(core, _LEAST_RISE_IN_WALL * anatomy.tissue_level, rise.factors, phases)
-    return [region] if region.inside.any() else []
+def crowded_enhancement(
+    phases: Phases, anatomy: Anatomy, rise: Enhancement, columns: np.ndarray, background: float
+) -> EnhancingRegion | None:
+    """What is too crowded for vessels in front of the wall, however thin or faint: a rim or a non-mass lesion too."""
+    breast = phases.refined(anatomy.outline.body & columns & ~anatomy.chest & ~anatomy.by_organs, rise.factors)
+    if not breast.any():
+        return None
+    box, level = bounds(breast), anatomy.tissue_level
+    amount, pre = rise.amount[box], rise.pre[box]
+    inner = ~grown(~breast[box], voxels_in(_SKIN_RIM_MM, rise.spacing, amount.shape))
+    rises = breast[box] & (amount > _LEAST_RISE * np.clip(pre, level, 1.5 * level))
+    strong = rises & (amount > max(_LEAST_RISE_IN_WALL * level, _ABOVE_GLAND * background))
+    faint = rises & (amount > 2 * background)
+    cube, crowded = voxels_in(_CROWD_MM, rise.spacing, amount.shape), np.zeros_like(inner)
+    for part, least in ((strong & inner, _CROWDED), (_filled(faint) & inner, _SOLID)):
+        if part.any():
+            seeds = ndimage.uniform_filter(part, cube, output=np.float32) >= least
+            crowded |= part & grown(seeds, cube // 2)
+    if not crowded.any():
+        return None
+    core = EnhancingRegion.of_mask(crowded).moved([part.start for part in box])
+    scaled = tuple(slice(part.start * n, part.stop * n) for part, n in zip(core.box, rise.factors, strict=True))
+    return EnhancingRegion(scaled, enlarged(core.inside, rise.factors, phases.pre[scaled].shape))
 
 
-def _background(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarray) -> float:
-    """The usual rise of normal gland. Gland that rises strongly is normal only if it does so in both breasts."""
+def _filled(mask: np.ndarray) -> np.ndarray:
+    """With all that it encloses, as a rim does its dead core. Many times faster than `binary_fill_holes`."""
+    labels, _ = ndimage.label(np.pad(~mask, 1, constant_values=True))
+    return labels[1:-1, 1:-1, 1:-1] != labels[0, 0, 0]
+
+
+def _background(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarray) -> tuple[float, np.ndarray]:
+    """The usual rise of normal gland: as signal, and as `_relative_rises`.
+
+    Gland that rises strongly is normal only if it does so in both breasts.
+    """
     sides = [
-        phases.refined(np.broadcast_to(each, anatomy.mounds.shape), rise.factors)
+        gland & phases.refined(np.broadcast_to(each, anatomy.mounds.shape), rise.factors)
         for each in anatomy.columns(phases).values()
     ]
-    amounts = [rise.amount[gland & side] for side in sides]
-    if len(amounts) > 1 and min(map(len, amounts)) * rise.voxel_ml > _AMPLE_GLAND_ML:
-        return max(min(float(np.quantile(each, 0.4)) for each in amounts), 0.0)
-    amount = rise.amount[gland]
-    normal = amount[amount < _MOST_BACKGROUND * rise.pre[gland]]
-    return float(np.clip(np.quantile(normal, 0.4), 0, _MOST_BACKGROUND * anatomy.tissue_level)) if normal.size else 0.0
+    if len(sides) > 1 and min(map(np.count_nonzero, sides)) * rise.voxel_ml > _AMPLE_GLAND_ML:
+        normal, most = min(sides, key=lambda side: np.quantile(rise.amount[side], 0.4)), np.inf
+    else:
+        normal, most = gland & (rise.amount < _MOST_BACKGROUND * rise.pre), _MOST_BACKGROUND * anatomy.tissue_level
+    if not normal.any():
+        return 0.0, np.zeros(2)
+    usual = float(np.clip(np.quantile(rise.amount[normal], 0.4), 0, most))
+    thick = opened(normal, np.minimum(3, normal.shape))  # thin strands are part fat
+    pure = thick if np.count_nonzero(thick) * rise.voxel_ml > _AMPLE_GLAND_ML / 10 else normal
+    return usual, _relative_rises(EnhancingRegion.of_mask(pure), rise)
+
+
+def _relative_rises(tissue: EnhancingRegion, rise: Enhancement) -> np.ndarray:
+    """The usual early and mean rise, as shares of the signal before. The coil's shading does not change them."""
+    pre, post1, amount = (tissue.values(volume) for volume in (rise.pre, rise.post1, rise.amount))
+    return np.median(np.array([post1 - pre, amount], float) / np.maximum(pre, 1e-30), axis=1)
 
 
 def _outlined(found: list[_Core], phases: Phases, anatomy: Anatomy, rise: Enhancement) -> list[EnhancingRegion]:
-    """The best of each breast at full resolution, without overlaps."""
+    """The best of each breast at full resolution. Parts that meet there and are alike, as in a rim, become one."""
     found = sorted(found, key=lambda pair: -(float(pair[0].values(rise.amount).mean()) ** 5) * pair[0].inside.sum())
-    regions, taken = [], np.zeros(phases.pre.shape, bool)
+    whole: list[tuple[EnhancingRegion, float]] = []
     for core, edge in found[: 8 * MOST_REGIONS]:
-        region = on_full_grid(core, edge, rise.factors, phases)
+        region, place = on_full_grid(core, edge, rise.factors, phases), len(whole)
+        for index, (other, level) in reversed(list(enumerate(whole))):
+            if min(edge, level) > _ALIKE * max(edge, level) and region.meets(other):
+                region, place = region.joined(whole.pop(index)[0]), index
+        whole.insert(place, (region, edge))
+    regions, taken = [], np.zeros(phases.pre.shape, bool)
+    for region, _ in whole:
         region = replace(region, inside=region.inside & ~taken[region.box])
-        if region.inside.sum() * phases.spacing.prod() >= 1000 * _SMALLEST_ML:
+        if region.volume_ml(phases) >= _SMALLEST_ML:
             taken[region.box] |= region.inside
             regions.append(region)
     regions.sort(key=lambda region: -region_score(region, phases, anatomy))
@@ -129,6 +172,10 @@ def _outlined(found: list[_Core], phases: Phases, anatomy: Anatomy, rise: Enhanc
 
 def _coarse_index(piece: EnhancingRegion, phases: Phases, rise: Enhancement) -> tuple[int, ...]:
     return phases.coarse_index((piece.centre + 0.5) * rise.factors)
+
+
+def _coarse_places(piece: EnhancingRegion, phases: Phases, rise: Enhancement) -> tuple[np.ndarray, ...]:
+    return phases.coarse_index(((piece.voxels + 0.5) * rise.factors).T)
 
 
 def _is_enhancing_tissue(core: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise: Enhancement) -> bool:
@@ -141,9 +188,9 @@ def _is_enhancing_tissue(core: EnhancingRegion, phases: Phases, anatomy: Anatomy
         return False
     if not anatomy.mounds.any() or anatomy.mounds[_coarse_index(core, phases, rise)]:
         return True
-    return amount >= _LEAST_RISE_IN_WALL * anatomy.tissue_level and pre >= 1.2 * min(
-        anatomy.outline.air_level, anatomy.tissue_level / 2
-    )
+    level = anatomy.tissue_level
+    was_tissue = pre >= 1.2 * min(anatomy.outline.air_level, level / 2)
+    return was_tissue and amount >= _LEAST_RISE_IN_WALL * min(max(pre, 0.7 * level), level)
 
 
 def _is_moved_skin(core: EnhancingRegion, rise: Enhancement, air_level: float) -> bool:
@@ -159,14 +206,29 @@ def _is_moved_skin(core: EnhancingRegion, rise: Enhancement, air_level: float) -
     return bool(darkest < 1.5 * air_level and np.median(core.values(rise.post1)) < 1.1 * brightest)
 
 
-def _is_mostly_behind_image(piece: EnhancingRegion, phases: Phases, rise: Enhancement) -> bool:
-    """Whether the piece is widest where the image ends, as the front of a heart is."""
-    upright = Upright.of(phases.geometry)
-    axis, is_reversed = upright.order[1], 1 in upright.reversed_axes
-    rows_behind = piece.box[axis].start if is_reversed else rise.pre.shape[axis] - piece.box[axis].stop
-    is_large = piece.inside.sum() * rise.voxel_ml > _SMALLEST_HEART_ML
-    areas = upright.turn(piece.inside).sum(axis=(0, 2))
-    return bool(rows_behind <= 1 and is_large and areas[-3:].max() >= 0.9 * areas.max())
+def _is_front_of_organ(piece: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise: Enhancement) -> bool:
+    """In a thin patient the heart comes so near the skin that its front is not in the organs' mask."""
+    places = _coarse_places(piece, phases, rise)
+    is_covered = np.mean(under_skin(phases.coarse, anatomy.outline)[places]) < 0.05
+    return bool(
+        is_covered and np.mean(anatomy.behind_wall_mm[places] > 0) > 0.9 and anatomy.by_organs[places].mean() > 0.5
+    )
+
+
+def _may_be_heart(piece: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise: Enhancement) -> bool:
+    """Whether a large piece lies where the signal ends, and is widest there or lies nowhere else.
+
+    This holds even if the chest was not found.
+    """
+    if piece.inside.sum() * rise.voxel_ml <= _SMALLEST_HEART_ML:
+        return False
+    widths = anatomy.outline.tissue.sum(axis=(0, 2))
+    front, back = np.flatnonzero(widths >= 0.02 * widths.max())[[0, -1]]
+    rows = _coarse_places(piece, phases, rise)[1]
+    is_at_back = (back - rows.max()) * phases.coarse.spacing[1] <= _NEAR_BACK_MM
+    areas = Upright.of(phases.geometry).turn(piece.inside).sum(axis=(0, 2))
+    is_cut = rows.max() >= back - 1 and areas[-3:].max() >= 0.9 * areas.max()
+    return bool(is_cut or (is_at_back and back - rows.min() < _REAR_SHARE * (back - front)))
 
 
 def _unexplained_depth_mm(piece: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise: Enhancement) -> float | None:
@@ -178,7 +240,7 @@ def _unexplained_depth_mm(piece: EnhancingRegion, phases: Phases, anatomy: Anato
     if is_faint or piece.inside.sum() * rise.voxel_ml < _SMALLEST_UNEXPLAINED_ML:
         return None
     voxels = piece.voxels
-    places = phases.coarse_index(((voxels + 0.5) * rise.factors).T)
+    places = _coarse_places(piece, phases, rise)
     depth_mm = float(anatomy.behind_wall_mm[places].min())
     leaves_image = ((voxels == 0) | (voxels + 1 == rise.pre.shape)).any() and depth_mm > _DEEPEST_NODE_MM
     is_explained = leaves_image or anatomy.by_organs[places].any() or depth_mm > _DEEPEST_UNEXPLAINED_MM

@@ -52,9 +52,7 @@ def write_patient_page(
 
 
 def verdict(row: Row) -> str:
-    """The table's `not imaged` also covers a place that was imaged, but where the search is in doubt."""
-    is_undecided = not row["change"] or (row["change"] == "not imaged" and row.get("sightings"))
-    return "cannot tell" if is_undecided else str(row["change"])
+    return str(row["change"] or "cannot tell")
 
 
 def outcomes(rows: Iterable[Row]) -> list[Row]:

@@ -79,5 +79,9 @@ class Modality(ABC):
         """A rough cost, which decides whether more processes are worth starting."""
         return 0.05
 
+    def is_followed(self, outline: Row) -> bool:
+        """Whether this row of `lesions.csv` earns its lesion a place in `response.csv`, at every visit."""
+        return True
+
     def follow(self, views: list[Row], lesions: list[Row], breasts: list[Row]) -> None:  # noqa: B027
         """Add columns of its own to the stored rows of one patient's visits. Each outline has its `lesion_id`."""

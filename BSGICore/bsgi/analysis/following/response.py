@@ -183,13 +183,13 @@ class LesionCourse:
         cells["sightings"] = [sighting for scan, _, site in looks for sighting in self._sighting(scan, site)]
         flags = [_UPTAKE_REMAINS] if self._has_uptake(looks) else []
         if flags and any(_is_covered(outline, scan) for scan, outline, _ in looks):
-            return cells | {"change": "not imaged"}, [_MERGED]
+            return cells | {"change": _CANNOT_TELL}, [_MERGED]
         if not flags and any(_is_in_doubt(scan) for scan, _, _ in looks):
             flags.append(_SEARCH_IN_DOUBT)
         before = max(each.size_mm for each in self._baseline.values())
         if not all(_is_the_users(scan) for scan, _, _ in looks):
             if flags:
-                return cells | {"change": "not imaged"}, flags
+                return cells | {"change": _CANNOT_TELL}, flags
             if (before < _SMALL_MM and not looks[0][0].is_volume) or self._has_uptake(looks, share=0.25):
                 flags.append(_MAY_REMAIN)
         cells |= {"change": "gone"} | self._sizes(0.0, before or None)
@@ -262,6 +262,8 @@ def _rows_of(breast: FollowedBreast, sites: Sites) -> list[Row]:
         return []
     rows = []
     for lesion in breast.lesions:
+        if not any(breast.modality.is_followed(outline.row) for outline in lesion):
+            continue
         rows += (own := list(LesionCourse(breast, lesion, sites).rows()))
         for outline in lesion:  # a lesion that was merely missed before is not new in `lesions.csv` either
             if outline.row.get("change") == "new" and _EARLIER_UPTAKE.code in own[0]["flag_codes"]:

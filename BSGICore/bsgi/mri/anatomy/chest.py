@@ -24,7 +24,7 @@ _WHOLE_ORGAN_ML = 80
 
 
 def find_organs(coarse: Phases, outline: Outline, tissue_level: float) -> np.ndarray:
-    """The heart and the liver. They enhance, lie behind the skin of the chest, and are large or leave the image."""
+    """The heart and the liver. They enhance, lie well under the chest's skin, and are large or leave the image."""
     before = ndimage.uniform_filter(coarse.pre, 3)
     rise = ndimage.uniform_filter((coarse.post1 + coarse.post2) / 2, 3) - before
     enhancing = rise > _ORGAN_RISE * np.clip(before, 0.7 * tissue_level, 1.5 * tissue_level)
@@ -46,8 +46,14 @@ def find_organs(coarse: Phases, outline: Outline, tissue_level: float) -> np.nda
     )
     is_near_nipple = voxels_of(labels[:, : round((outline.skin.min() + _NEAREST_ORGAN_MM) / coarse.spacing[1])]) > 0
     is_organ = ~is_near_nipple & (is_cut | is_whole) & (voxels_of(labels[inside]) > 0.5 * sizes)
+    is_organ &= voxels_of(labels[under_skin(coarse, outline)]) < 0.05 * sizes
     is_organ[0] = False
     return is_organ[labels] & inside
+
+
+def under_skin(coarse: Phases, outline: Outline) -> np.ndarray:
+    """Where no organ can be."""
+    return row_depths(coarse) < outline.skin[:, None] + _SHALLOWEST_ORGAN_MM
 
 
 def find_wall(coarse: Phases, outline: Outline, organs: np.ndarray, contrast: Contrast) -> np.ndarray:

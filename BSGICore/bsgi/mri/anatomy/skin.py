@@ -16,6 +16,7 @@ LEAST_BREAST_MM = 12  # a breast stands at least this far out from the chest
 _TORSO_RADII_MM = (500, 130)  # of the front of the chest: from foot to head, and from side to side
 _AIR_FIELD_MM = 20
 _NOISE_SIGMAS = 3.5
+_FAINT_FAT = 1.8  # times the noise; such fat shows only once the image is smoothed
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,17 +65,21 @@ def find_tissue(coarse: Phases, fat_is_bright: bool = False) -> tuple[np.ndarray
     # A bright edge blurs into the air, so the skin lies part of the way up it. Unsuppressed fat outshines the skin.
     edge_share = 0.15 if fat_is_bright else 0.35
     level = np.full_like(signal, min(max(2.5 * low, 0.6 * fat), low + 0.3 * (high - low)))
+    quiet, noise, is_noisy = signal, np.zeros_like(signal), False
     # While the air is being learnt, only what is nearly fat stops it. In the end, dim tissue counts too.
     for share_of_fat in (edge_share, edge_share, edge_share, edge_share / 2):
-        in_front = ~grown(_behind(without_specks(signal > level)))
+        in_front = ~grown(_behind(without_specks(quiet > level)))
         air = in_front & (signal > 0)
         if air.sum() <= 0.1 * in_front.sum():
             level[:] = 0.25 * fat
             break
         noise = smooth_field(signal, air, spacing, _AIR_FIELD_MM)
-        spread = np.subtract(*np.quantile(signal[air] / noise[air], (0.84, 0.5)))
+        if not is_noisy and (is_noisy := fat < _FAINT_FAT * np.median(noise[air])):
+            quiet = ndimage.uniform_filter(signal, 3)
+        spread = np.subtract(*np.quantile(quiet[air] / noise[air], (0.84, 0.5)))
         level = noise + np.maximum(_NOISE_SIGMAS * spread * noise, share_of_fat * (fat - noise))
-    tissue = signal > np.maximum(level, edge_share * ndimage.maximum_filter(signal, 3))
+    floor = noise if is_noisy else 0
+    tissue = (quiet > level) & (signal - floor > edge_share * (ndimage.maximum_filter(signal, 3) - floor))
     return without_specks(tissue), float(np.median(level[::4, ::4, ::4]))
 
 
