@@ -12,8 +12,8 @@ from safetensors.torch import save_file
 from scipy import ndimage
 
 from bsgi.errors import InputError, UnsuitableError
-from bsgi.mri.anatomy import find_anatomy
 from bsgi.mri.learning.fitting import masked_loss
+from bsgi.mri.learning.framing import find_frame
 from bsgi.mri.learning.network import Block, BreastResNet, warped
 from bsgi.mri.learning.preparation import CROPPED, prepare
 from bsgi.mri.learning.pretrained import checkpoint_path, load_start
@@ -28,7 +28,7 @@ NARROW = replace(PUBLISHED, widths=(16, 16, 32, 32))
 
 
 def prepared(phases, design=REDUCED):
-    return prepare(phases, find_anatomy(phases), design)
+    return prepare(phases, find_frame(phases), design)
 
 
 def test_the_published_network_is_a_resnet_18():
