@@ -22,8 +22,10 @@ from bsgi.ultrasound.finder import FOUND_AT
 from bsgi.ultrasound.mass import Mass, read_masses
 from bsgi.ultrasound.measurements import sizes
 from bsgi.ultrasound.model import UltrasoundModel
+from bsgi.ultrasound.outliner.ensemble import Candidate, Outliner
 from bsgi.ultrasound.outliner.windows import Window, cut, prompts
 from bsgi.ultrasound.phantom import sonogram
+from bsgi.ultrasound.screen import Screen
 from builders.nm_dicom import region, write_ultrasound
 from builders.screens import TOP, on_screen, placed, with_elastogram
 
@@ -123,6 +125,20 @@ def test_a_place_that_is_too_faint_to_be_called_a_mass_is_pointed_out():
     answer = strict.answer(strict.search(Image(BENIGN[0])))
     assert answer.category == "" and [flag.code for flag in answer.flags] == ["no_mass_found", "doubtful_place"]
     assert list(map(int, re.findall(r"\d+", answer.flags[1]))) == pytest.approx([120, 80], abs=3)
+
+
+def test_a_box_round_what_the_networks_hardly_see_is_still_well_filled(model):
+    box = np.s_[60:110, 80:160]
+    assert model.finder.in_box(Image(PLAIN), box)[box].mean() > 0.2
+
+
+def test_a_fainter_mass_is_kept_beside_a_plain_one_and_none_is_outlined_twice(model, monkeypatch):
+    screen = Screen(Image(np.vstack([BENIGN[0][40:130], BENIGN[0][40:130]])))
+    box, least = Window.of(BENIGN[1][40:130]), model.finder.least_strength
+    lower = box._replace(top=box.top + 90)
+    places = [Candidate(least + more, each.centre, each) for more, each in ((9, box), (5, box), (0, lower))]
+    monkeypatch.setattr(Outliner, "search", lambda *_: places)
+    assert [each.strength - least for each in model.finder.search(screen)] == [9, 0]
 
 
 def test_predict_takes_a_mask_a_box_or_nothing(tmp_path):

@@ -40,6 +40,7 @@ def cohort(tmp_path_factory):
         for name, pixels in zip(row.values(), (grey, mask, ndimage.binary_dilation(mask)), strict=True):
             PIL.Image.fromarray(pixels).save(folder / name)
         labels = {"label": ("benign", "malignant")[index % 2], "verification": "biopsy" if index > 3 else "follow-up"}
+        labels["BI-RADS"] = ("3", "5")[index % 2 if index > 3 else index // 2]
         rows.append(row | {"patient": f"secret{index}"} | labels)
     write_table(folder / "cases.csv", rows)
     write_table(folder / "with_gap.csv", [*rows, rows[0] | {"image": "gone.png"}])
@@ -74,7 +75,8 @@ def test_the_command_reaches_the_default_recipe_by_itself(cohort, tmp_path, bsgi
     assert (model.card.task, model.card.recipe) == ("ultrasound", "ultrasound")
     assert metrics["auroc"] == 1 and metrics["categories"]["3"]["malignant"] == 0
     assert metrics["biopsied"]["rows"] == 20 and len(read_table(out / "held_out.csv")) == 24
-    assert "only 12 cancers" in model.card.caveat
+    assert "only 12 cancers" in model.card.caveat and "--site" not in model.card.caveat
+    assert "BI-RADS" in (out / "cohort.csv").read_text(encoding="utf-8")
     assert "secret" not in (out / "model.json").read_text(encoding="utf-8")
     assert "Biopsied masses" in (out / "report.html").read_text(encoding="utf-8")
     benign, malignant = map(model.predict, read_cases(cohort / "cases.csv")[:2])

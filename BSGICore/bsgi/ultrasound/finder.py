@@ -24,7 +24,6 @@ from bsgi.ultrasound.screen import Pane, Screen
 
 SHIPPED_MODEL, FOUND_AT = "ultrasound", "mass_found"  # the latter is a threshold in a model's card
 _NARROWEST_BOX = 6
-_FURTHER_MASS = 1.5  # log-odds by which a pane's other masses may be weaker than its strongest
 _MOST_FRAMES = 24  # of a clip that are searched
 
 
@@ -54,18 +53,11 @@ class Finder:
     def search(self, screen: Screen) -> list[Found]:
         """The masses, the strongest first. If there is none, the place that is most like one, if any is."""
         places = self._places(screen)
-        tops = {pane: candidate.strength for pane, candidate in reversed(places)}
-        sure = [
-            (pane, candidate)
-            for pane, candidate in places
-            if candidate.strength >= max(self.least_strength, tops[pane] - _FURTHER_MASS)
-        ]
+        sure = [(pane, candidate) for pane, candidate in places if candidate.strength >= self.least_strength]
         found: list[Found] = []
         for pane, candidate in sure or places[:1]:
             mask = pane.on_screen(self.outliner.around(pane.grey, candidate.centre, candidate.box).mask)
-            for other in found:
-                mask &= not (mask & other.mask).any()
-            if is_large_enough(mask):
+            if is_large_enough(mask) and not any((mask & other.mask).any() for other in found):
                 found.append(Found(mask, candidate.strength))
         return found
 

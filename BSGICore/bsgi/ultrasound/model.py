@@ -25,6 +25,7 @@ from bsgi.ultrasound.screen import Screen
 
 OTHER_OUTLINES = 12
 NO_MASS = Flag("no_mass_found", "no mass was found, which is not a BI-RADS 1: one picture cannot clear a breast")
+_DOUBTFUL = -2.0  # log-odds, which one in ten of BrEaST's strips without a mass reach
 _UNSUITABLE_SHARE = 0.25  # of the descriptors, unseen or far outside the training range
 
 
@@ -110,7 +111,7 @@ class UltrasoundModel(Model[Examination]):
             return examined
         faint = examined.masses[0].score * expit(found[0].strength - self.finder.least_strength) if found else 0
         flags = (*image.flags, *screen.flags, NO_MASS)
-        if found and found[0].strength > 0:
+        if found and found[0].strength > _DOUBTFUL:
             row, column = np.argwhere(found[0].mask).mean(axis=0)
             flags += (
                 Flag("doubtful_place", f"look at column {column:.0f}, row {row:.0f}, and box it if it is a mass"),

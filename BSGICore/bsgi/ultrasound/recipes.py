@@ -68,6 +68,10 @@ class SonogramRecipe(Recipe[OwnSettings]):
             raise InputError(f"{example.case.image}: {objection}.")
         return screen, replace(mass, scan=screen.pane_round(bounds(mass.mask)).box)
 
+    def complete(self, rows: TrainingSet) -> TrainingSet:
+        """The radiologist's category describes the cohort. It foretells the label, but is no hidden site."""
+        return replace(rows, described=[*rows.described, *filter(None, [rows.table.find("birads")])])
+
     def random_for(self, mass: Mass) -> np.random.Generator:
         """Seeded by the mass, so that the order of the rows changes nothing."""
         return np.random.default_rng([self.settings.seed, int(mass.mask.sum())])

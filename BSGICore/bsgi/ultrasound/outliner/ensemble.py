@@ -18,6 +18,7 @@ _SEARCH_SIDES = (128, 192)  # of a square picture; a large mass is seen best in 
 _MOST_CANDIDATES, _FAINTEST = 4, -3.0  # log-odds
 _ROOM = 1.4  # times a close-up, so that an outline that is too small can grow
 _USUAL_SLACK = 0.06  # of a box's side, beyond the mass
+_LEAST_FILL, _USUAL_FILL = 0.2, 0.4  # of a loose box; 95% of BrEaST's masses fill about the second, or more
 
 
 class Candidate(NamedTuple):
@@ -84,6 +85,8 @@ class Outliner:
         logits, malignancy = self._look(grey, window, box=box)
         part = box.slices(grey.shape)
         inside, mask = pasted(logits, window, part), np.zeros(grey.shape, bool)
+        if (inside > 0).mean() < _LEAST_FILL:  # the networks see little, but whoever drew the box saw a mass
+            inside -= np.quantile(inside, 1 - _USUAL_FILL)
         mask[part] = ndimage.binary_fill_holes(_part_at(inside))
         return Proposal(mask, float(np.average(malignancy, weights=expit(logits) + 1e-6)))
 

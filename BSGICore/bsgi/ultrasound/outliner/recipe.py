@@ -45,7 +45,7 @@ if TYPE_CHECKING:
 
 NETWORKS, MOST_IMAGES = 4, 2000  # the images are held in memory, at about 5 MB each
 IMAGENET, IMAGENET_MODEL = "imagenet", "timm/mobilenetv3_large_100.ra_in1k"
-_LEAST_STRENGTH = 3.0  # log-odds; 95% of the held-out masses of BrEaST reach it
+_LEAST_STRENGTH = 1.0  # log-odds; the highest whole number that 98% of the held-out cancers of BrEaST reach
 _HEADLINES = ("auroc", "sensitivity", "specificity")
 _LONGEST_SIDE = 640  # pixels that are kept for training
 
