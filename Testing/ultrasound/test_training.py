@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.special import expit, logit
 from sklearn.linear_model import Ridge
 
-from bsgi import load_model, validate
+from bsgi import load_model, simulate, validate
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.training import ClassifierRecipe, train_classifier
 from bsgi.cohorts import Workers
@@ -221,7 +221,17 @@ def test_a_cancer_that_was_not_found_does_not_move_a_sites_cuts(cohort, tmp_path
     rows = list(read_table(cohort / "cases.csv").rows())
     write_table(cohort / "missed.csv", [*rows, {"image": "plain.png", "patient": "missed", "label": "malignant"}])
     figures = validate(cohort / "missed.csv", tmp_path, "ultrasound", recalibrate=True, jobs=1)["label"]
-    assert figures["false_negatives"] == 1
+    assert figures["false_negatives"] == 1 and "simulated" not in figures["caveat"]
     site = load_model(tmp_path / "model")
     answers = [site.predict(case).category for case in read_cases(cohort / "cases.csv")[:8]]
     assert answers[::2].count("3") >= 3 and "3" not in answers[1::2]
+
+
+def test_validation_and_a_recalibrated_model_say_that_the_images_were_simulated(tmp_path, bsgi_command):
+    """The table has lost its `simulated` column, so only the images' headers tell."""
+    rows = read_table(simulate(tmp_path, patients=20, modality="ultrasound")).rows()
+    write_table(tmp_path / "bare.csv", [{k: row[k] for k in ("image", "mask", "patient", "label")} for row in rows])
+    options = ("--model", "ultrasound", "--recalibrate", "--jobs", 1, "--out", out := tmp_path / "out")
+    printed = bsgi_command("validate", tmp_path / "bare.csv", *options).output
+    assert all("20 of the rows are simulated" in text for text in (printed, (out / "report.html").read_text("utf-8")))
+    assert "recalibrated on simulated images" in load_model(out / "model").card.caveat

@@ -23,13 +23,13 @@ from bsgi.learning.settings import RecipeSettings
 from bsgi.learning.sheets import with_sheet_columns
 from bsgi.learning.sites import sites_note, with_sites
 from bsgi.learning.training import Metrics, listed_rows, too_few
-from bsgi.models.card import class_target, outcomes_of, read_arrays, save_model
+from bsgi.models.card import ModelCard, class_target, outcomes_of, read_arrays, save_model
 from bsgi.models.chosen import ChosenModel
 from bsgi.models.model import RECALIBRATION, SEEN_IN_TRAINING, recipe_of
 from bsgi.runs import run_folder
 from bsgi.statistics.proportions import proportion
-from bsgi.tables import Table, TableSource, read_table
-from bsgi.tables.cases import cases_of
+from bsgi.tables import Table, TableSource, parse_label, read_table
+from bsgi.tables.cases import SIMULATED_COLUMNS, cases_of
 
 MODEL_FOLDER = "model"
 _WORDS = ("positive", "negative", "unlabelled")
@@ -92,9 +92,8 @@ def validate(
         results = [judge_outside(chosen.load(), used, name, settings, run) for name in names]
         metrics = {name: {"auroc": None, "auroc_ci95": None, "reason": why} for name, why in untested.items()}
         metrics |= {result.as_scored.name: _with_categories(result) for result in results}
-        metrics = plain(
-            {k: own | {"caveat": card.caveat, "notes": notes, "left_out": left_out} for k, own in metrics.items()}
-        )
+        caveat = _caveat(card, used)
+        metrics = plain({k: v | {"caveat": caveat, "notes": notes, "left_out": left_out} for k, v in metrics.items()})
         write_json(out / "metrics.json", metrics)
         statuses, tested = zip(rows.examples, scores.cells["status"], strict=True), [each.as_scored for each in results]
         scorable = [example for example, status in statuses if example.is_labelled and status == "ok"]
@@ -102,7 +101,8 @@ def validate(
             replace(rows, examples=scorable), used, recipe_of(card).unit, tested, "that trained the model"
         )
         front.save(out)
-        write_outside_report(out / "report.html", card, results, front, [*notes, *untested.values(), *left_out[:50]])
+        remarks = [*notes, *untested.values(), *left_out[:50]]
+        write_outside_report(out / "report.html", card, caveat, results, front, remarks)
         if recalibrate:
             loaded = chosen.load()
             card, arrays = loaded.at_sites_of(cases_of(table, None), read_arrays(chosen.location, card))
@@ -154,9 +154,16 @@ def _scored(rows: TrainingSet, scores: Table) -> tuple[TrainingSet, list[str], l
         elif example.is_labelled:
             flags.update(codes)
             if SEEN_IN_TRAINING.code not in codes:
-                examples.append(replace(example, values=values, data=row))
+                simulated = any(parse_label(row.get(name, "")) == 1 for name in SIMULATED_COLUMNS)
+                examples.append(replace(example, values=values, data=row, simulated=simulated))
     used = replace(rows, examples=examples, feature_names=rows.targets)
     return used, left_out, list(filter(None, _notes(used, flags)))
+
+
+def _caveat(card: ModelCard, rows: TrainingSet) -> str:
+    if not (count := sum(example.simulated for example in rows.examples)):
+        return card.caveat
+    return f"{count:,} of the rows are simulated, so these figures do not hold for real patients. {card.caveat}"
 
 
 def _notes(rows: TrainingSet, flags: Counter[str]) -> Iterator[str]:

@@ -110,6 +110,9 @@ def recalibrated_card(model: Model[Any], card: ModelCard, results: Sequence[Outs
         counts = [part.metrics[f"{k}_patients"] for part in result.recalibrated.parts for k in ("positive", "negative")]
         if min(counts) < FEW_TO_RECALIBRATE:
             warnings.append(f"{subject} was recalibrated on only {min(counts)} patients of one class.")
+    cases = (each for result in results for each in result.as_scored.parts[0].data.examples)
+    if not card.simulated and any(each.simulated for each in cases):
+        warnings.append("It was recalibrated on simulated images: the score is not a probability of cancer.")
     return replace(
         card,
         name=f"{card.name}, recalibrated",

@@ -18,11 +18,11 @@ from bsgi.statistics.validation import FOCI
 
 
 def write_outside_report(
-    path: Path, card: ModelCard, results: Sequence[OutsideResult], front: FrontMatter, notes: Sequence[str]
+    path: Path, card: ModelCard, caveat: str, results: Sequence[OutsideResult], front: FrontMatter, notes: Sequence[str]
 ) -> None:
     advice = [f"{result.as_scored.name}: {calibration_advice(result.metrics)}" for result in results]
     table = summary_table([result.as_scored for result in results], "With the model's own cut-offs, and 95% intervals")
-    sections = [section("Summary", *advice, warnings=[card.caveat], tables=[table]), cohort_section(front)]
+    sections = [section("Summary", *advice, warnings=[caveat], tables=[table]), cohort_section(front)]
     sections += [each for result in results for each in _evidence(result)]
     sections.append(section("Data", *notes, f"Model checksum {card.checksum}. {card.training.get('description', '')}"))
     write_sections(path, f"Outside validation of {card.name}", sections, f"Recipe {card.task}/{card.recipe}")
