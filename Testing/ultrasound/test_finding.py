@@ -21,7 +21,7 @@ from bsgi.tables.cases import Case, read_cases
 from bsgi.ultrasound.finder import FOUND_AT
 from bsgi.ultrasound.mass import Mass, read_masses
 from bsgi.ultrasound.measurements import sizes
-from bsgi.ultrasound.model import UltrasoundModel
+from bsgi.ultrasound.model import UNCLEAR_MASS, UltrasoundModel
 from bsgi.ultrasound.outliner.ensemble import Candidate, Outliner
 from bsgi.ultrasound.outliner.windows import Window, cut, prompts
 from bsgi.ultrasound.phantom import sonogram
@@ -130,6 +130,17 @@ def test_a_place_that_is_too_faint_to_be_called_a_mass_is_pointed_out():
 def test_a_box_round_what_the_networks_hardly_see_is_still_well_filled(model):
     box = np.s_[60:110, 80:160]
     assert model.finder.in_box(Image(PLAIN), box)[box].mean() > 0.2
+
+
+@pytest.mark.parametrize("point", [(80, 25), (160, 200), (30, 215)])
+def test_a_click_beside_a_mass_never_outlines_that_mass(model, point):
+    mask = model.finder.at_point(Image(BENIGN[0]), point)
+    assert not (mask & BENIGN[1]).any() and np.hypot(*(np.argwhere(mask) - point).T).min() < 8
+
+
+def test_an_outline_on_plain_tissue_is_flagged(model):
+    on_mass, on_nothing = (model.assess(Image(grey), BENIGN[1]).flags for grey in (BENIGN[0], PLAIN))
+    assert (on_mass, on_nothing) == ((), (UNCLEAR_MASS,))
 
 
 def test_a_fainter_mass_is_kept_beside_a_plain_one_and_none_is_outlined_twice(model, monkeypatch):

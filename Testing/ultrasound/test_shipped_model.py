@@ -117,7 +117,7 @@ def test_what_is_no_sonogram_gets_a_reason_and_no_score(model, tmp_path):
     gamma = Case(write_nm(tmp_path / "view.dcm", breast()), saved(tmp_path / "spot.png", spot))
     with pytest.raises(UnsuitableError, match="modality is NM"):
         model.predict(gamma)
-    assert "unsuitable" in model.predict(gamma, allow_unsuitable=True).flags[-1]
+    assert "unsuitable" in model.predict(gamma, allow_unsuitable=True).flags[0]
     with pytest.raises(UnsuitableError, match="too coarse"):
         model.predict(replace(case(tmp_path, *BENIGN), pixel_mm=2.46))
     with pytest.raises(UnsuitableError, match="only 2 grey values"):

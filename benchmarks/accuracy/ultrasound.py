@@ -1,4 +1,4 @@
-"""The figures in docs/ultrasound.md. Name the parts to run: lexicon, stability, elsewhere.
+"""The figures in docs/evidence.md. Name the parts to run: lexicon, stability, elsewhere.
 
 `elsewhere` scores the test sets. Give it a model's folder after it to test another than the shipped one.
 """
@@ -111,7 +111,9 @@ def elsewhere() -> None:
                 f"  {way}: AUROC {area.value:.3f} {np.round(area.ci95, 3)}; benign and malignant by category {counts}"
             )
     normals = read_cases(DATA / "ultrasound" / "busi_normal" / "cases.csv")
-    print(f"busi_normal: {sum(bool(model.read(case).masses) for case in normals)} of {len(normals)} marked")
+    marked = [model.answer(each) for each in map(model.read, normals) if each.masses]
+    print(f"busi_normal: {len(marked)} of {len(normals)} marked", dict(Counter(each.category for each in marked)))
+    print(" ", dict(Counter(flag.code for each in marked for flag in each.flags)))
 
 
 PARTS = {"lexicon": against_the_radiologist, "stability": stability, "elsewhere": elsewhere}

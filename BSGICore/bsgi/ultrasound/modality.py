@@ -147,7 +147,7 @@ def _outlines(
         owner = owners.get(id(mask)) or UserOutline(mask, "automatic")
         score = scored.score if is_scored else None
         yield OutlineResult(
-            entry, rank, path, scored.mass.flags, features | cells, score, owner.origin, owner.lesion_id, centre
+            entry, rank, path, scored.flags, features | cells, score, owner.origin, owner.lesion_id, centre
         )
 
 

@@ -25,6 +25,8 @@ from bsgi.ultrasound.screen import Screen
 
 OTHER_OUTLINES = 12
 NO_MASS = Flag("no_mass_found", "no mass was found, which is not a BI-RADS 1: one picture cannot clear a breast")
+UNCLEAR_MASS = Flag("unclear_mass", "the networks see no clear mass in an outline, so check that it lies on one")
+_CLEAR = 4.0  # log-odds, which 98% of BrEaST's held-out masses reach from close by, and 10% of the tissue beside them
 _DOUBTFUL = -2.0  # log-odds, which one in ten of BrEaST's strips without a mass reach
 _UNSUITABLE_SHARE = 0.25  # of the descriptors, unseen or far outside the training range
 
@@ -50,6 +52,7 @@ class ScoredMass:
     score: float
     category: str
     objection: str  # why its score cannot be trusted; blank if it can
+    flags: tuple[Flag, ...]
 
     @property
     def lexicon_cells(self) -> dict[str, str]:
@@ -124,7 +127,7 @@ class UltrasoundModel(Model[Examination]):
         unjudged = sum(bool(each.objection) for each in scored)
         if unjudged and scored[0].category == "3":
             scored.insert(0, scored.pop())
-        flags = [*screen.image.flags, *screen.flags, *(flag for each in scored for flag in each.mass.flags)]
+        flags = [*screen.image.flags, *screen.flags, *(flag for each in scored for flag in each.flags)]
         if 0 < unjudged < len(scored):
             flags.append(Flag("parts_not_judged", f"{unjudged} of the parts could not be judged"))
         return Examination(screen, scored, tuple(dict.fromkeys(flags)))
@@ -147,7 +150,9 @@ class UltrasoundModel(Model[Examination]):
             objection = (
                 f"it is unlike the training sonograms: {odd.sum()} of {len(odd)} descriptors are unseen or far out"
             )
-        return ScoredMass(mass, description, values, score, self.category(score), objection)
+        is_clear = self.finder.outliner.strength_in(pane.grey, mass.mask[pane.box]) >= _CLEAR
+        flags = mass.flags if is_clear else (*mass.flags, UNCLEAR_MASS)
+        return ScoredMass(mass, description, values, score, self.category(score), objection, flags)
 
     def digest(self, given: Examination) -> int:
         return given.screen.digest
@@ -159,11 +164,13 @@ class UltrasoundModel(Model[Examination]):
         return reason and f"{screen.image.source or 'The image'}: {reason}."
 
     def answer(self, given: Examination) -> Prediction:
-        count = {"masses_found": len(given.masses)} if given.was_searched else {}
+        extra: dict[str, float] = {"masses_found": len(given.masses)} if given.was_searched else {}
+        if given.screen.image.simulated:
+            extra["simulated_image"] = True
         if not given.masses:
-            return Prediction(given.faint_score, "", given.flags, count)
+            return Prediction(given.faint_score, "", given.flags, extra)
         first = given.masses[0]
-        return Prediction(first.score, first.category, given.flags, {**first.lexicon_cells, **count})
+        return Prediction(first.score, first.category, given.flags, {**first.lexicon_cells, **extra})
 
     def category(self, score: float) -> str:
         return str(3 + sum(score >= self.card.thresholds[name] for name in ("category_4", "category_5")))

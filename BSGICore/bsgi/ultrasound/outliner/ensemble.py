@@ -18,6 +18,7 @@ _SEARCH_SIDES = (128, 192)  # of a square picture; a large mass is seen best in 
 _MOST_CANDIDATES, _FAINTEST = 4, -3.0  # log-odds
 _ROOM = 1.4  # times a close-up, so that an outline that is too small can grow
 _USUAL_SLACK = 0.06  # of a box's side, beyond the mass
+_USUAL_SIZE, _NEAR_MISS = 0.15, 1.3  # of the picture's side; and times an outline's box, within which a click is on it
 _LEAST_FILL, _USUAL_FILL = 0.2, 0.4  # of a loose box; 95% of BrEaST's masses fill about the second, or more
 
 
@@ -75,9 +76,21 @@ class Outliner:
         return self.redrawn(grey, _box_at(self._look(grey, window, click=point)[0], window, point, grey))
 
     def at_point(self, grey: np.ndarray, point: Point, tallness: float = 1.0) -> Proposal:
-        whole = Window(0, 0, *grey.shape)
+        """A plainer mass elsewhere can draw the networks away from the point. Then they are shown only what is near."""
+        whole, side = Window(0, 0, *grey.shape), _USUAL_SIZE * math.sqrt(grey.size)
         logits, _ = self._look(grey, whole, _shape(grey, SIDE, tallness), click=point, turn=(0, 2))
-        return self.around(grey, point, _box_at(logits, whole, point, grey))
+        near = Window.around(point, side, side)
+        for guess in (_box_at(logits, whole, point, grey), near):
+            proposal = self.around(grey, point, guess)
+            if Window.of(proposal.mask).scaled(_NEAR_MISS).holds(point):
+                return proposal
+        return self.redrawn(grey, near)
+
+    def strength_in(self, grey: np.ndarray, mask: np.ndarray) -> float:
+        """The log-odds of the surest part of an outline, when the networks look closely and are not told of it."""
+        box = Window.of(mask)
+        window, part = box.close_up().scaled(_ROOM), box.slices(grey.shape)
+        return float(pasted(self._look(grey, window, turn=(0, 2))[0], window, part)[mask[part]].max())
 
     def in_box(self, grey: np.ndarray, box: Window) -> Proposal:
         """The outline never leaves the box."""

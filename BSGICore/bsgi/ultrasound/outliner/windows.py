@@ -34,6 +34,9 @@ class Window(NamedTuple):
     def centre(self) -> Point:
         return self.top + self.height / 2, self.left + self.width / 2
 
+    def holds(self, point: Point) -> bool:
+        return 0 <= point[0] - self.top <= self.height and 0 <= point[1] - self.left <= self.width
+
     def loosened(self, shares: np.ndarray) -> "Window":
         """With its top, left, bottom and right moved outwards by these shares of its sides."""
         top, left, bottom, right = shares * np.tile(self[2:], 2)
