@@ -82,6 +82,20 @@ def test_a_vessel_does_not_stand_in_for_a_lesion_that_is_no_mass(planter, kind, 
     assert breast.unexplained[0].values(exam.tumour).sum() > 0.1 * exam.tumour.sum()
 
 
+def test_pieces_of_vessels_do_not_outrank_a_mass():
+    exam = simulate_exam(3, 8, (40, 64, 104), {"L": "benign"})
+    assert map_exam(exam.phases).regions[0].values(exam.lesions["L"]).mean() > 0.8
+
+
+def test_bright_specks_do_not_crowd_a_mass_out_of_the_list(healthy):
+    level, centre = healthy.anatomy.tissue_level, middle_of_left_breast(healthy)
+    phases, mass = with_ball(healthy.phases, centre, 8, (level, 1.7 * level, 1.7 * level))
+    for step in (*np.eye(3), *-np.eye(3)):
+        phases, _ = with_ball(phases, centre + 22 * step / phases.spacing, 5.5, (level, 3 * level, 3 * level))
+    *specks, last = map_exam(phases).regions
+    assert (len(specks), last.values(mass).mean() > 0.8) == (5, True)
+
+
 def test_a_mass_under_the_skin_is_not_the_liver_although_it_leaves_the_image(healthy):
     phases, level = healthy.phases, healthy.anatomy.tissue_level
     column = phases.pre.shape[2] // 2
@@ -101,9 +115,11 @@ def test_a_rim_round_a_dead_core_is_one_region_or_if_it_is_faint_is_doubted(heal
     assert left.unexplained[0].values(core).sum() > 0.9 * core.sum()
 
 
-def test_the_real_exams_raise_no_doubt(sagittal, shared_data):
-    for mapped in (mapped_of(sagittal), map_exam(load_phases(find_exam(shared_data / "mri_duke_153")))):
-        assert not any(breast.doubts for breast in mapped.breasts)
+def test_the_real_exams_raise_no_doubt_but_dukes_fat_is_uneven(sagittal, shared_data):
+    duke = map_exam(load_phases(find_exam(shared_data / "mri_duke_153")))
+    breasts = (*mapped_of(sagittal).breasts, *duke.breasts)
+    assert not any(breast.doubts for breast in breasts)
+    assert [mapping.UNEVEN_FAT in breast.notes for breast in breasts] == [False, True, True]
 
 
 def test_the_breast_and_its_gland_in_a_real_shape(shared_data):

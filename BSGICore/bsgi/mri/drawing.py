@@ -41,11 +41,11 @@ def annotated(picture: Image.Image, marks: Sequence[Mark], corners: str, zoom: f
 
     bar = _BAR_MM * PIXELS_A_MM * zoom
     taken: list[Rectangle] = [(0, 0, 30, 32), (width - 30, 0, width, 32), (0, height - 32, bar + 90, height)]
-    labelled = [(mark, box) for mark in marks if (box := _draw_outline(picture, mark)) and mark.label]
-    places = label_places([box for _, box in labelled], taken, picture.size)
-    for (mark, box), (x, y) in zip(labelled, places, strict=True):
-        nearest = min(max(x, box[0]), box[2]), min(max(y, box[1]), box[3])
-        if (distance := math.dist((x, y), nearest)) > _LABEL_SIZE[0]:
+    labelled = [(mark, edge) for mark in marks if len(edge := _draw_outline(picture, mark)) and mark.label]
+    places = label_places([(*edge.min(axis=0), *edge.max(axis=0)) for _, edge in labelled], taken, picture.size)
+    for (mark, edge), (x, y) in zip(labelled, places, strict=True):
+        nearest = tuple(edge[np.hypot(*(edge - (x, y)).T).argmin()].tolist())
+        if (distance := math.dist((x, y), nearest)) > _LABEL_SIZE[1]:
             share = _LABEL_SIZE[1] / 2 / distance
             draw.line([(x + share * (nearest[0] - x), y + share * (nearest[1] - y)), nearest], mark.colour)
         write((x, y), mark.label, mark.colour, "mm")
@@ -56,14 +56,16 @@ def annotated(picture: Image.Image, marks: Sequence[Mark], corners: str, zoom: f
     return picture
 
 
-def _draw_outline(picture: Image.Image, mark: Mark) -> Rectangle | None:
+def _draw_outline(picture: Image.Image, mark: Mark) -> np.ndarray:
+    """Returns its pixels, as (x, y)."""
     large = Image.fromarray(mark.mask).resize(picture.size).convert("L")
     if not (box := large.getbbox()):
-        return None
+        return np.empty((0, 2))
     box = (box[0] - 2, box[1] - 2, box[2] + 2, box[3] + 2)
     inside = large.crop(box)
-    picture.paste(mark.colour, box, ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside))
-    return box
+    edge = ImageChops.subtract(inside.filter(ImageFilter.MaxFilter(3)), inside)
+    picture.paste(mark.colour, box, edge)
+    return np.argwhere(np.asarray(edge).T) + box[:2]
 
 
 def label_places(

@@ -18,17 +18,17 @@ from bsgi.mri.loading import Phases
 from bsgi.mri.maps import Maps, enhancement_maps, subtracted
 from bsgi.mri.measurements import ISPY, FTVThresholds, measure_region
 from bsgi.mri.regions import EnhancingRegion
-from bsgi.mri.search import Search, crowded_enhancement, region_score, search
+from bsgi.mri.search import SPECK_ML, Search, crowded_enhancement, region_score, search
 from bsgi.reading.dce.grids import enlarged, point_mm
 from bsgi.tables import Row
 
 NO_MOUND = Flag("no_breast_mound", "this side is flat, as after a mastectomy; its wall was searched")
 IMPLANT = Flag("implant", "an implant is left out of the breast's volumes")
 NO_CONTRAST = Flag("gland_not_seen", "no gland can be told from the fat: there is very little, or suppression is poor")
+UNEVEN_FAT = Flag("uneven_fat", "fat suppression is uneven, so the gland may hold some fat: check its mask")
 NOT_GIVEN = Flag("no_lesion_given", "you outlined no lesion in this breast, and none of BSGI's own is listed")
 _NOISE_FLOOR = 0.5  # of the level that parts air from tissue
 _LEAST_GLAND_ML = 1
-SPECK_ML = 1
 _MOST_UNLISTED = 4  # times the index lesion
 _FRAGMENT_ML = 2  # a smaller region may be one clump of what lies round it
 _HALO_MM = 8  # of vessels and inflamed gland round a tumour
@@ -163,6 +163,7 @@ class Mapped:
             NO_MOUND: is_flat,
             doubts.CUT_OFF: not is_flat and any(cut_faces(anatomy.mounds & columns)),
             NO_CONTRAST: not (reasons or is_flat or anatomy.contrast.is_clear),
+            UNEVEN_FAT: fgt_ml is not None and self.tissues.is_uneven,
             IMPLANT: (anatomy.implants & columns).any(),
             NOT_GIVEN: self.given is not None and not rows,
         }

@@ -17,12 +17,12 @@ from bsgi.mri.doubts import CANNOT_TELL
 from bsgi.mri.examination import Examination, examine
 from bsgi.mri.given import BoxOutliner, image_of
 from bsgi.mri.loading import load_phases
-from bsgi.mri.mapping import SPECK_ML
 from bsgi.mri.maps import KINETIC_COLOURS
 from bsgi.mri.measurements import FTVThresholds, enhancement_curve
 from bsgi.mri.pictures import COLOURS, pictures
 from bsgi.mri.radiomics import case_features, lesion_features
 from bsgi.mri.regions import EnhancingRegion
+from bsgi.mri.search import SPECK_ML
 from bsgi.reading import Entry, write_nrrd
 from bsgi.reading.dce.grids import plane, steps_mm
 from bsgi.reading.marks import UserOutline

@@ -15,7 +15,9 @@ from bsgi.mri.maps import LEAST_ENHANCEMENT
 from bsgi.mri.regions import EnhancingRegion, cores, on_full_grid, shifted, thick_pieces
 from bsgi.reading.dce.grids import Upright, enlarged
 
-MOST_REGIONS = 5  # in each breast
+MOST_REGIONS = 5  # in each breast; specks take no place from a larger region
+SPECK_ML = 1
+_FOCUS_ML = 0.25  # about 8 mm across; most smaller regions are parts of vessels
 _LEAST_RISE = 0.3  # of the gland's signal
 _LEAST_RISE_IN_WALL = 0.7
 _ABOVE_GLAND = 1.3  # times its rise
@@ -55,7 +57,8 @@ def region_score(region: EnhancingRegion, phases: Phases, anatomy: Anatomy | Non
     pre, post1, post2 = (float(region.values(volume).mean()) for volume in phases.volumes)
     before = max(pre, 0.7 * anatomy.tissue_level if anatomy else 0, np.finfo(np.float32).tiny)
     rise = np.clip(((post1 + post2) / 2 - pre) / before, 0, _HIGHEST_RISE)
-    strength = float(rise**2 * region.volume_ml(phases) ** 0.4)
+    volume_ml = region.volume_ml(phases)
+    strength = float(rise**2 * volume_ml**0.4 * min(volume_ml / _FOCUS_ML, 1) ** 2)
     if anatomy and anatomy.mounds.any() and not anatomy.mounds[phases.coarse_index(region.centre)]:
         strength *= _OUTSIDE_MOUND
     return strength / (1 + strength)
@@ -153,7 +156,8 @@ def _outlined(found: list[_Core], phases: Phases, anatomy: Anatomy, rise: Enhanc
     """The best of each breast at full resolution. Parts that meet there and are alike, as in a rim, become one."""
     found = sorted(found, key=lambda pair: -(float(pair[0].values(rise.amount).mean()) ** 5) * pair[0].inside.sum())
     whole: list[tuple[EnhancingRegion, float]] = []
-    for core, edge in found[: 8 * MOST_REGIONS]:
+    larger = [pair for pair in found[8 * MOST_REGIONS :] if pair[0].inside.sum() * rise.voxel_ml >= SPECK_ML]
+    for core, edge in found[: 8 * MOST_REGIONS] + larger[: 2 * MOST_REGIONS]:
         region, place = on_full_grid(core, edge, rise.factors, phases), len(whole)
         for index, (other, level) in reversed(list(enumerate(whole))):
             if min(edge, level) > _ALIKE * max(edge, level) and region.meets(other):
@@ -166,8 +170,12 @@ def _outlined(found: list[_Core], phases: Phases, anatomy: Anatomy, rise: Enhanc
             taken[region.box] |= region.inside
             regions.append(region)
     regions.sort(key=lambda region: -region_score(region, phases, anatomy))
-    sides = [anatomy.side_at(region.centre, phases) for region in regions]
-    return [region for rank, region in enumerate(regions) if sides[:rank].count(sides[rank]) < MOST_REGIONS]
+    listed: dict[EnhancingRegion, tuple[str, bool]] = {}
+    for region in regions:
+        side, is_speck = anatomy.side_at(region.centre, phases), region.volume_ml(phases) < SPECK_ML
+        if sum(other == side and (is_speck or not was_speck) for other, was_speck in listed.values()) < MOST_REGIONS:
+            listed[region] = side, is_speck
+    return list(listed)
 
 
 def _coarse_index(piece: EnhancingRegion, phases: Phases, rise: Enhancement) -> tuple[int, ...]:

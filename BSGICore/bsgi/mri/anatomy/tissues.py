@@ -20,12 +20,14 @@ _QUIETENING_MM = 0.5
 _NOISE_SIGMAS = 1.5
 _UPTAKE_BLOCK_MM = 4.5
 _UPTAKE_OF_FAT = 0.07
+_MOST_BRIGHT_FAT = 1 / 3  # of all that is as bright as gland
 
 
 @dataclass(frozen=True, eq=False)
 class Tissues:
     breasts: np.ndarray
     gland: np.ndarray  # with any lesions in it
+    is_uneven: bool  # so much fat is as bright as gland that some of it will have been taken for gland
 
 
 def find_tissues(phases: Phases, anatomy: Anatomy, rise: Enhancement) -> Tissues:
@@ -37,18 +39,18 @@ def find_tissues(phases: Phases, anatomy: Anatomy, rise: Enhancement) -> Tissues
     inner = breasts & (body > _UNDER_SKIN) & (behind_wall < -_FASCIA_MM)
     if anatomy.implants.any():
         inner &= ~phases.refined(grown(anatomy.implants), rise.factors)
-    gland = np.zeros_like(inner)
+    gland, is_uneven = np.zeros_like(inner), False
     if inner.any():
         box = bounds(inner)
         share = ndimage.gaussian_filter(rise.pre[box], _QUIETENING_MM / rise.spacing, truncate=2)
         share /= phases.refined(anatomy.contrast.fat, rise.factors)[box]
         share = (share - 1) / np.float32(anatomy.contrast.ratio - 1)  # 0 in fat, and about 1 in gland
-        possible = inner[box] & _takes_up_contrast(
-            inner[box] & (share > 0.7), rise.pre[box], rise.amount[box], rise.spacing
-        )
+        bright = inner[box] & (share > 0.7)
+        possible = inner[box] & _takes_up_contrast(bright, rise.pre[box], rise.amount[box], rise.spacing)
+        is_uneven = bool(np.count_nonzero(bright & ~possible) > _MOST_BRIGHT_FAT * np.count_nonzero(bright))
         gland[box] = possible & (share > _gland_threshold(share[inner[box]], share[possible]))
         gland &= grown(gland & (body > _UNDER_THICK_SKIN), (2, 2, 2))  # what only lines the surface is skin
-    return Tissues(breasts, gland)
+    return Tissues(breasts, gland, is_uneven)
 
 
 def _gland_threshold(everywhere: np.ndarray, possible: np.ndarray) -> float:
