@@ -1,4 +1,4 @@
-"""DCE-MRI: reading, mapping and motion correction, beside SimpleITK."""
+"""DCE-MRI: reading, mapping, outlining and motion correction, beside SimpleITK."""
 
 import tempfile
 import zipfile
@@ -8,10 +8,13 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
+from bsgi.core.boxes import widened
 from bsgi.mri.finding import find_exam
 from bsgi.mri.loading import Phases, load_phases
 from bsgi.mri.mapping import map_exam
+from bsgi.mri.measurements import measure_region
 from bsgi.mri.motion import correct_motion
+from bsgi.mri.regions import outline_at, outline_in_box
 from bsgi.reading import to_sitk
 from builders.mr_dicom import write_full_size
 from harness import DATA, Timing, cold_command, once, warm
@@ -56,6 +59,11 @@ def exam_timings(folder: Path, size: str, out: Path) -> Iterable[Timing]:
     phases = load_phases(find_exam(folder))
     ours, theirs = once(lambda: map_exam(phases)), once(lambda: map_with_itk(phases))
     yield Timing("Maps and regions", "Python", "warm", size, ours, None, "SimpleITK filters", theirs)
+    tumour = map_exam(phases).regions[0]
+    box, click = widened(tumour.box, (2, 2, 2), phases.pre.shape), np.rint(tumour.centre).astype(int).tolist()
+    for name, outline in (("box", lambda: outline_in_box(phases, box)), ("click", lambda: outline_at(phases, click))):
+        seconds = warm(lambda outline=outline: measure_region(outline(), phases))
+        yield Timing(f"Outline and measure from a {name}", "Python", "warm", size, seconds)
     if size == SMALL:
         ours, theirs = once(lambda: correct_motion(phases)), once(lambda: register_with_itk(phases))
         yield Timing("Motion correction", "Python", "warm", size, ours, None, "SimpleITK demons", theirs)

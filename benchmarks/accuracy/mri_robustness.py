@@ -26,7 +26,7 @@ from builders.mr_tissue_maps import dice, map_exam_of, tissue_shares
 from harness import DATA
 
 IS_DEVELOPMENT = "--development" in sys.argv
-FIRST_SEED = 0 if IS_DEVELOPMENT else 6000
+FIRST_SEED = 0 if IS_DEVELOPMENT else 9000
 MAPS = (62, 70, 78, 86, 94, 100) if IS_DEVELOPMENT else (58, 66, 74, 82, 90, 98)
 SCRATCH = tempfile.TemporaryDirectory()
 
