@@ -72,6 +72,14 @@ def test_a_black_shadow_does_not_split_the_screen():
     assert pane.area.shape == GREY.shape
 
 
+@pytest.mark.parametrize("width", [1, 3])
+@pytest.mark.parametrize("is_level", [True, False])
+def test_a_drawn_line_does_not_split_the_screen(width, is_level):
+    marked = ndimage.gaussian_filter(GREY, 1.5)
+    marked[np.s_[100 : 100 + width, 20:220] if is_level else np.s_[20:180, 120 : 120 + width]] = 255
+    assert len(Screen(image(marked)).panes) == 1
+
+
 def test_doppler_and_elastography_are_told_apart():
     assert Screen(image(with_doppler(GREY, MASK))).flags == (DOPPLER,)
     assert Screen(image(with_calipers(GREY, MASK, (255, 255, 0), 7, 3))).flags == ()

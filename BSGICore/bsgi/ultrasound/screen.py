@@ -27,6 +27,7 @@ _SHALLOWEST = 0.6  # of the width: deep tissue may be as black as the margin
 _LEAST_LAYERING, _PLAIN_LAYERING = 1.15, 1.5  # that of BrEaST is above both
 # By axis: how far from the middle two pictures may meet, and their step over the usual one. Tissue has level layers.
 _SEAMS = {1: (0.08, 2.5), 0: (0.15, 5.0)}
+_LINE_FILTER, _STEP_KEPT = 5, 0.3  # pixels, which remove lines of up to 4; and the share of a seam that stays
 _BRIGHTEST_TISSUE = 0.6  # of white, as a median; that of BrEaST is under 0.5
 _LEAST_FLOW, _LEAST_ELASTOGRAM, _MOST_FLOW = 0.0005, 0.04, 0.25  # shares of a pane
 
@@ -203,6 +204,15 @@ def _seam(pixels: np.ndarray, reach: float, least_step: float) -> int:
         return 0
     if len(gap := np.flatnonzero((middle == np.median(middle[::8], axis=0)).mean(axis=0) > 0.97)):
         return first + int(gap[len(gap) // 2])
-    # The largest steps are left out, so that a caliper's line or a Doppler box is no seam.
-    steps = np.sort(np.abs(np.diff(middle, axis=1)), axis=0)[: round(0.7 * len(middle))].mean(axis=0)
-    return first + int(steps.argmax()) + 1 if steps.max() > least_step * np.median(steps) + 0.5 else 0
+    steps = _steps(middle)
+    if steps[at := int(steps.argmax())] <= least_step * np.median(steps) + 0.5:
+        return 0
+    # A caliper's line or the side of a Doppler box is a step too, but it goes when thin bright lines are taken away.
+    near = middle[:, max(at - _LINE_FILTER, 0) : at + _LINE_FILTER + 2]
+    kept = _steps(ndimage.grey_opening(near, (1, _LINE_FILTER))).max() / steps[at]
+    return first + at + 1 if kept > _STEP_KEPT else 0
+
+
+def _steps(pixels: np.ndarray) -> np.ndarray:
+    """From each column to the next, without the largest, which are those of bright echoes and short marks."""
+    return np.sort(np.abs(np.diff(pixels, axis=1)), axis=0)[: round(0.7 * len(pixels))].mean(axis=0)
