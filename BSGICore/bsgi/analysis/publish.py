@@ -62,7 +62,8 @@ class Overview:
         for row in record.views:
             breast = breast_scores.get((row.get("phase"), row["side"])) if row["status"] == "ok" else None
             self.views.append(listed_view(row) | {"breast_score": breast})
-        self.breasts += [_cells(row, ("patient", "study", "phase", "side", "score", "band")) for row in record.breasts]
+        told = ("patient", "study", "phase", "side", "score", "band", "flag_codes")
+        self.breasts += [_cells(row, told) for row in record.breasts]
         self.corrections |= {
             correction_path(out, each["fingerprint"]).name
             for each, row in zip(record.inputs, record.views, strict=False)

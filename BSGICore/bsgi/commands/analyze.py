@@ -114,7 +114,8 @@ def finish(summary: "Summary") -> NoReturn:
             side = {"L": "left", "R": "right"}.get(row["side"], "one")
             phase = f", {row['phase']}" if row["phase"] else ""
             band = f"BI-RADS {row['band']}" if str(row["band"]).isdigit() else row["band"] or ""
-            click.echo(f"{row['patient']} {side} breast{phase}: {row['score']:.2f} {band}".strip())
+            verdict = "no mass found" if "no_mass_found" in row["flag_codes"] else f"{row['score']:.2f} {band}"
+            click.echo(f"{row['patient']} {side} breast{phase}: {verdict}".strip())
     common.say_problems([(row["status"], _with_source(row)) for row in summary.problems], "views.csv")
     for line in (*summary.notes, summary.caveat, f"Inputs: {tally(summary.counts)}. Report: {summary.report}"):
         click.echo(line)

@@ -23,7 +23,7 @@ from bsgi.ultrasound.categories import CATEGORIES
 from bsgi.ultrasound.finder import SHIPPED_MODEL, shipped_finder
 from bsgi.ultrasound.mass import masses_of
 from bsgi.ultrasound.measurements import sizes
-from bsgi.ultrasound.model import Examination, UltrasoundModel
+from bsgi.ultrasound.model import NO_MASS, Examination, UltrasoundModel
 from bsgi.ultrasound.screen import Screen
 from bsgi.visits.modality import Modality, Visit
 from bsgi.visits.options import Options
@@ -170,5 +170,7 @@ def _breasts(views: Sequence[ViewResult]) -> Iterator[BreastResult]:
             # An input that was read and then refused is a duplicate.
             is_whole = all(view.status == "ok" or (view.entry.problem and view.entry.fingerprint) for view in own)
             flags = () if is_whole else (_NOT_JUDGED,)
+            if not top.band and top.score is not None:
+                flags = (*flags, NO_MASS)
             measures = {"category": top.band, "views": len(judged)}
             yield BreastResult(top.entry.identity._replace(view="", lesion=""), top.score, top.band, flags, measures)
