@@ -169,7 +169,7 @@ def _breasts(views: Sequence[ViewResult]) -> Iterator[BreastResult]:
             top = max(judged, key=lambda view: (view.band, view.score or 0))
             # An input that was read and then refused is a duplicate.
             is_whole = all(view.status == "ok" or (view.entry.problem and view.entry.fingerprint) for view in own)
-            flags = () if is_whole else (_NOT_JUDGED,)
+            flags: tuple[Flag, ...] = () if is_whole else (_NOT_JUDGED,)
             if not top.band and top.score is not None:
                 flags = (*flags, NO_MASS)
             measures = {"category": top.band, "views": len(judged)}
