@@ -82,6 +82,25 @@ def test_a_vessel_does_not_stand_in_for_a_lesion_that_is_no_mass(planter, kind, 
     assert breast.unexplained[0].values(exam.tumour).sum() > 0.1 * exam.tumour.sum()
 
 
+def test_a_slow_lesion_in_dark_fat_is_not_moved_skin(planter):
+    phases, tumour, _ = changed_copy(planter.planted("slow", "wall", 9043), 9043, mr_changes.OF_THE_SCAN)
+    assert map_exam(phases).regions[0].values(tumour).mean() > 0.8
+
+
+def test_an_exam_in_which_no_breast_stands_out_proves_nothing(planter):
+    phases, _, _ = changed_copy(planter.planted("small", "anywhere", 12001), 12001, mr_changes.OF_THE_SCAN)
+    (breast,) = map_exam(phases).breasts
+    assert (breast.doubts, breast.ftv_ml) == ((doubts.IMPLAUSIBLE,), None)
+
+
+def test_a_faint_mass_is_not_its_own_background():
+    phases = simulate_exam(1, findings={"L": ""}).phases
+    mapped = map_exam(phases)
+    level = mapped.anatomy.tissue_level
+    phases, _ = with_ball(phases, middle_of_left_breast(mapped), 32, (level, 1.3 * level, 1.6 * level))
+    assert (mapped.breasts[0].doubts, map_exam(phases).breasts[0].doubts) == ((), (doubts.STRONG_BACKGROUND,))
+
+
 def test_pieces_of_vessels_do_not_outrank_a_mass():
     exam = simulate_exam(3, 8, (40, 64, 104), {"L": "benign"})
     assert map_exam(exam.phases).regions[0].values(exam.lesions["L"]).mean() > 0.8

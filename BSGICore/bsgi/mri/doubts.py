@@ -7,7 +7,6 @@ from bsgi.mri.anatomy.breasts import NO_OUTLINE, Anatomy
 from bsgi.mri.anatomy.fields import grown
 from bsgi.mri.enhancement import Enhancement
 from bsgi.mri.loading import LITTLE_ENHANCEMENT, Phases
-from bsgi.mri.maps import LEAST_ENHANCEMENT
 from bsgi.mri.regions import EnhancingRegion
 
 CANNOT_TELL = "cannot tell"
@@ -41,15 +40,11 @@ def anatomy_doubts(phases: Phases, anatomy: Anatomy, columns: np.ndarray, lesion
     return [IMPLAUSIBLE] if volume_ml > _LARGEST_BREAST_ML or is_rough or holds_air or lesion_is_in_air else []
 
 
-def absence_doubts(
-    phases: Phases, anatomy: Anatomy, rise: Enhancement, breast: np.ndarray, bpe_percent: float | None
-) -> list[Flag]:
+def absence_doubts(phases: Phases, anatomy: Anatomy, rise: Enhancement, breast: np.ndarray) -> list[Flag]:
     """Why a search of this `breast`, a mask on the working grid, may have missed a lesion."""
     doubts = [flag for flag in phases.flags if flag.code in _HIDE_A_LESION]
     if breast.any():
         low, middle = np.quantile(rise.amount[breast][::7], (0.16, 0.5))
         if min(middle, 0) - low > _MOST_NOISE * anatomy.tissue_level:
             doubts.append(TOO_NOISY)
-    if (bpe_percent or 0) >= LEAST_ENHANCEMENT:
-        doubts.append(STRONG_BACKGROUND)
     return doubts

@@ -15,7 +15,7 @@ from bsgi.mri.anatomy.mound import Mound, find_mound
 from bsgi.mri.anatomy.tissues import Tissues, find_tissues
 from bsgi.mri.enhancement import Enhancement
 from bsgi.mri.loading import Phases
-from bsgi.mri.maps import Maps, enhancement_maps, subtracted
+from bsgi.mri.maps import LEAST_ENHANCEMENT, Maps, enhancement_maps, subtracted
 from bsgi.mri.measurements import ISPY, FTVThresholds, measure_region
 from bsgi.mri.regions import EnhancingRegion
 from bsgi.mri.search import SPECK_ML, Search, crowded_enhancement, region_score, search
@@ -176,7 +176,11 @@ class Mapped:
             reasons.append(doubts.UNLISTED)
             unexplained.append(unlisted)
         if not rows or rows[0]["volume_ml"] < SPECK_ML:  # any breast may have a speck, so it proves nothing
-            reasons += doubts.absence_doubts(phases, anatomy, self.rise, mask, bpe)
+            reasons += doubts.absence_doubts(phases, anatomy, self.rise, mask)
+            if self.search.may_mask or (bpe or 0) >= LEAST_ENHANCEMENT:
+                reasons.append(doubts.STRONG_BACKGROUND)
+            if is_flat and not any(self.mounds.values()):  # more likely a breast that was taken for chest
+                reasons.append(doubts.IMPLAUSIBLE)
             reasons += [flag for flag in notes if flag is doubts.CUT_OFF]
         if not rows and not reasons:
             measured = replace(measured, ftv_ml=0.0)

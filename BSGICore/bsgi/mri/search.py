@@ -47,6 +47,7 @@ class Search:
     unexplained: list[EnhancingRegion]  # strong enhancement that is neither in a breast nor the heart or liver
     enhancing: np.ndarray  # on the working grid
     background: float  # the usual rise of normal gland
+    may_mask: bool  # that rise is high and only one breast shows it, so it may be a lesion's
 
 
 def region_score(region: EnhancingRegion, phases: Phases, anatomy: Anatomy | None = None) -> float:
@@ -67,7 +68,13 @@ def region_score(region: EnhancingRegion, phases: Phases, anatomy: Anatomy | Non
 def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarray) -> Search:
     """The outline of the body plays no part, so a fault in it cannot hide a lesion."""
     level = anatomy.tissue_level
-    background, of_gland = _background(phases, anatomy, rise, gland)
+    sides = [
+        gland & phases.refined(np.broadcast_to(each, anatomy.mounds.shape), rise.factors)
+        for each in anatomy.columns(phases).values()
+    ]
+    background, of_gland = _background(anatomy, rise, gland, sides)
+    is_in_both = len(sides) > 1 and _ABOVE_GLAND * min(_usual_rise(rise, side) for side in sides) > background
+    may_mask = background > _LEAST_RISE * level and not is_in_both
     enhancing = rise.amount > max(_LEAST_RISE * level, _ABOVE_GLAND * background)
     enhancing &= rise.amount > _EDGE_RISE * np.minimum(rise.pre, 2 * level)
     chest, mounds, organs = (
@@ -91,7 +98,7 @@ def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarra
             if exceeds_gland and _is_enhancing_tissue(core, phases, anatomy, rise):
                 (unexplained if is_left_out else found).append((core, edge))
     regions = _outlined(found, phases, anatomy, rise)
-    return Search(regions, _outlined(unexplained, phases, anatomy, rise), enhancing, background)
+    return Search(regions, _outlined(unexplained, phases, anatomy, rise), enhancing, background, may_mask)
 
 
 def crowded_enhancement(
@@ -125,25 +132,27 @@ def _filled(mask: np.ndarray) -> np.ndarray:
     return labels[1:-1, 1:-1, 1:-1] != labels[0, 0, 0]
 
 
-def _background(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarray) -> tuple[float, np.ndarray]:
+def _background(
+    anatomy: Anatomy, rise: Enhancement, gland: np.ndarray, sides: list[np.ndarray]
+) -> tuple[float, np.ndarray]:
     """The usual rise of normal gland: as signal, and as `_relative_rises`.
 
     Gland that rises strongly is normal only if it does so in both breasts.
     """
-    sides = [
-        gland & phases.refined(np.broadcast_to(each, anatomy.mounds.shape), rise.factors)
-        for each in anatomy.columns(phases).values()
-    ]
     if len(sides) > 1 and min(map(np.count_nonzero, sides)) * rise.voxel_ml > _AMPLE_GLAND_ML:
-        normal, most = min(sides, key=lambda side: np.quantile(rise.amount[side], 0.4)), np.inf
+        normal, most = min(sides, key=lambda side: _usual_rise(rise, side)), np.inf
     else:
         normal, most = gland & (rise.amount < _MOST_BACKGROUND * rise.pre), _MOST_BACKGROUND * anatomy.tissue_level
     if not normal.any():
         return 0.0, np.zeros(2)
-    usual = float(np.clip(np.quantile(rise.amount[normal], 0.4), 0, most))
+    usual = float(np.clip(_usual_rise(rise, normal), 0, most))
     thick = opened(normal, np.minimum(3, normal.shape))  # thin strands are part fat
     pure = thick if np.count_nonzero(thick) * rise.voxel_ml > _AMPLE_GLAND_ML / 10 else normal
     return usual, _relative_rises(EnhancingRegion.of_mask(pure), rise)
+
+
+def _usual_rise(rise: Enhancement, gland: np.ndarray) -> float:
+    return float(np.quantile(rise.amount[gland], 0.4)) if gland.any() else 0.0
 
 
 def _relative_rises(tissue: EnhancingRegion, rise: Enhancement) -> np.ndarray:
@@ -211,7 +220,8 @@ def _is_moved_skin(core: EnhancingRegion, rise: Enhancement, air_level: float) -
         np.median(extreme(rise.pre[wider], 2 * _NEARBY + 1)[inner][core.inside])
         for extreme in (ndimage.minimum_filter, ndimage.maximum_filter)
     )
-    return bool(darkest < 1.5 * air_level and np.median(core.values(rise.post1)) < 1.1 * brightest)
+    after = np.maximum(core.values(rise.post1), core.values(rise.pre) + core.values(rise.amount))  # it may rise late
+    return bool(darkest < 1.5 * air_level and np.median(after) < 1.1 * brightest)
 
 
 def _is_front_of_organ(piece: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise: Enhancement) -> bool:

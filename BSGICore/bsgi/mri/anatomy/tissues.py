@@ -17,7 +17,8 @@ _UNDER_SKIN = 0.88  # of the blurred body, which is reached about 4 mm in
 _UNDER_THICK_SKIN = 0.995  # about 8 mm in
 _FASCIA_MM = 1.5
 _QUIETENING_MM = 0.5
-_NOISE_SIGMAS = 1.5
+_NOISE_SIGMAS = 1.7
+_GLAND_SHARE = 0.575  # of the way from fat; what is half fat is not gland
 _UPTAKE_BLOCK_MM = 4.5
 _UPTAKE_OF_FAT = 0.07
 _MOST_BRIGHT_FAT = 1 / 3  # of all that is as bright as gland
@@ -54,14 +55,14 @@ def find_tissues(phases: Phases, anatomy: Anatomy, rise: Enhancement) -> Tissues
 
 
 def _gland_threshold(everywhere: np.ndarray, possible: np.ndarray) -> float:
-    """Halfway from fat to gland, and above the noise. Finer voxels are purer, so gland is measured again."""
+    """Between fat and gland, and above the noise. Finer voxels are purer, so gland is measured again."""
     below, sample, pure = everywhere[::7][everywhere[::7] <= 0], possible[::7], 1.0
     # From the nearer part of the dark side, which anything else that is dark disturbs least.
     noise = -float(np.quantile(below, 0.6)) / 0.52 if below.size else 0
     for _ in range(3):
         if (above := sample[sample > pure / 2]).size:
             pure = max(float(np.quantile(above, 0.72)) - noise / 2, 1)
-    return max(pure / 2, _NOISE_SIGMAS * noise)
+    return max(_GLAND_SHARE * pure, _NOISE_SIGMAS * noise)
 
 
 def _takes_up_contrast(gland: np.ndarray, pre: np.ndarray, amount: np.ndarray, spacing: np.ndarray) -> np.ndarray:
