@@ -93,6 +93,8 @@ class MRILesionControls:
         self._section.status.say(_("Click on the lesion.") if count == 1 else _("Click two opposite corners."))
 
     def _edit(self) -> None:
+        if box := self._mri.node("box"):  # its handles would cover a small lesion
+            box.GetDisplayNode().SetHandlesInteractive(False)
         slicer.util.selectModule("SegmentEditor")
         editor = slicer.util.getModuleWidget("SegmentEditor").editor
         editor.setSegmentationNode(self._mri.node("regions"))
