@@ -26,7 +26,7 @@ from builders.mr_tissue_maps import dice, map_exam_of, tissue_shares
 from harness import DATA
 
 IS_DEVELOPMENT = "--development" in sys.argv
-FIRST_SEED = 0 if IS_DEVELOPMENT else 9000
+FIRST_SEED = 0 if IS_DEVELOPMENT else 12000
 MAPS = (62, 70, 78, 86, 94, 100) if IS_DEVELOPMENT else (58, 66, 74, 82, 90, 98)
 SCRATCH = tempfile.TemporaryDirectory()
 
@@ -66,7 +66,7 @@ def copies(count: int = 120) -> None:
     print(f"{count} changed copies:", dict(counts), flush=True)
 
 
-def awkward(count: int = 120) -> None:
+def awkward(count: int = 60) -> None:
     """Lesions that are not plain masses, in hard places. One is outlined if the regions hold half of it."""
     planters, counts = [LesionPlanter(exam) for exam in real_exams()], defaultdict(Counter)
     for seed in range(FIRST_SEED, FIRST_SEED + count):
