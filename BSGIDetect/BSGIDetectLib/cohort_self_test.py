@@ -70,6 +70,7 @@ class BSGIDetectCohortTest(SelfTest):
 
         self.panel.logic.load(self.folder / "visits")
         self.panel.refresh()
+        self.assertIsNotNone(slicer.mrmlScene.GetFirstNodeByName(f"{later['side']} CC {later['date']}"))
         self.panel.study.compare.setCurrentIndex(1)
         self._assert_hung(4)
 

@@ -85,7 +85,7 @@ class StudySection(Section):
     def _on_compare(self, index: int) -> None:
         if index > 0:
             earlier, later = map(_study_name, self.logic.compare(self._comparisons[index - 1]))
-            self.status.say(_("On the left: {earlier}. On the right: {later}.").format(earlier=earlier, later=later))
+            self.status.say(_("Compared {earlier} (left) with {later} (right).").format(earlier=earlier, later=later))
 
     def _list_volumes(self) -> None:
         volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")

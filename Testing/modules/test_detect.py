@@ -6,6 +6,7 @@ import sys
 import zipfile
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from unittest import mock
 
@@ -406,3 +407,32 @@ def test_a_heatmap_that_is_chosen_as_the_image_stands_for_its_view(host, panel, 
         host.app.processEvents()
         assert selector.currentNode() is view
     assert segment.logic.volume is receptor.logic.volume is view
+
+
+def test_views_of_other_visits_and_patients_are_told_apart_by_name(panel, tmp_path):
+    simulated = simulate_patient(3, 0)[0]
+    later = replace(simulated.view, acquired=datetime(2026, 3, 1))
+    for number, view in enumerate((simulated.view, later, replace(later, patient="other"))):
+        write_dicom(tmp_path / f"{number}.dcm", replace(simulated, view=view), str(number))
+    names = [panel.logic.load(tmp_path / f"{number}.dcm")[0].GetName() for number in range(3)]
+    assert names == ["R CC", "R CC 2026-03-01", "R CC other"]
+
+
+def test_a_view_that_is_out_of_the_layout_does_not_size_a_colour_bar(panel, study):
+    import slicer
+
+    from bsgi_slicer.scene.display import current_views, lay_over, show_in_view
+    from bsgi_slicer.scene.views import heatmap_of
+
+    node = panel.logic.load(study)[0]
+    panel.logic.run()
+    panel.logic.show([node])
+    slicer.app.processEvents()
+    bar = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(heatmap_of(node))
+    size = bar.GetSize()
+    assert "Yellow" not in current_views()
+    show_in_view("Yellow", node)
+    slicer.app.layoutManager().sliceWidget("Yellow").mrmlSliceNode().SetDimensions(100, 100, 1)
+    lay_over([(node, heatmap_of(node))], 0.6)
+    slicer.app.processEvents()
+    assert bar.GetSize() == size

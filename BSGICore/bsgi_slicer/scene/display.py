@@ -152,7 +152,9 @@ def _set_foreground(layers: Node, heatmap: Node | None, opacity: float) -> None:
     with slicer.util.NodeModify(layers):
         layers.SetForegroundVolumeID(heatmap.GetID() if heatmap else None)
         layers.SetForegroundOpacity(opacity)
-    if heatmap and (legend := read_record(heatmap, "Legend")):
+    # A view that is out of the layout keeps its image, and must not size the bar for those that are in it.
+    is_in_layout = slicer.app.layoutManager() is None or layers.GetLayoutName() in current_views()
+    if heatmap and is_in_layout and (legend := read_record(heatmap, "Legend")):
         # Made when a heatmap is first shown, because every view keeps an actor for every bar.
         colours = slicer.vtkSlicerColorLogic
         bar = colours.GetColorLegendDisplayNode(heatmap) or colours.AddDefaultColorLegendDisplayNode(heatmap)

@@ -7,13 +7,14 @@ from pathlib import Path
 import slicer
 
 from bsgi.errors import InputError
+from bsgi.reading import View
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.reading import Loaded
 from bsgi_slicer.jobs.runner import queue_job
 from bsgi_slicer.scene.display import show_volumes
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.studies import in_reading_order, set_used, study_of
-from bsgi_slicer.scene.views import add_view, file_view, standard_name
+from bsgi_slicer.scene.studies import set_used, study_of
+from bsgi_slicer.scene.views import add_view, file_view, standard_name, view_record
 
 
 @dataclass
@@ -33,7 +34,7 @@ class Loading:
     def finish(self, _nothing: None) -> "Loading":
         if not self.nodes:
             raise InputError("\n".join(self.problems[:5]))
-        show_volumes([(node, None) for node in in_reading_order(self.nodes)])
+        show_volumes([(node, None) for node in study_of(self.nodes[0])])
         return self
 
 
@@ -54,13 +55,23 @@ def add_loaded(loaded: Loaded, name: str = "") -> Node:
     for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
         if read_record(node, "Origin") == origin:
             return node
-    node = add_view(view, standard_name(view.side, view.view) or name or Path(view.source).stem)
+    node = add_view(view, _telling_name(view, standard_name(view.side, view.view) or name or Path(view.source).stem))
     set_used(
         node,
         all(read_record(each, "Origin", {}).get("fingerprint") != origin["fingerprint"] for each in study_of(node)),
     )
     write_record(node, "Origin", origin)
     return node
+
+
+def _telling_name(view: View, name: str) -> str:
+    """If another study's view has the name, the patient or the date is added, since a slice view shows only the name."""
+    if (other := slicer.mrmlScene.GetFirstNodeByName(name)) is None:
+        return name
+    known, day = view_record(other), view.acquired.date().isoformat() if view.acquired else ""
+    if view.patient != known.get("patient", ""):
+        return f"{name} {view.patient}".strip()
+    return name if (known.get("acquired") or "").startswith(day) else f"{name} {day}"
 
 
 def _loading(job: Job) -> Job:
