@@ -17,6 +17,7 @@ slicerMacroBuildScriptedModule(
     BSGIReceptorLib/self_test.py
     BSGIReceptorLib/statistics_section.py
     BSGIReceptorLib/table_fields.py
+    BSGIReceptorLib/target_figures.py
     BSGIReceptorLib/training_section.py
     BSGIReceptorLib/ultrasound_logic.py
     BSGIReceptorLib/ultrasound_section.py

@@ -65,9 +65,8 @@ class BSGIReceptorTest(SelfTest):
         self.assertEqual([row[0] for row in prediction.table.rows], ["ER", "PR", "HER2"])
         answers = prediction.predictions[0].answers
         self.assertEqual([answer.better_than_chance for answer in answers], [True, True, False])
-        self.assertEqual(
-            (prediction.table.rows[2][-1], training.results.rows[2][-1]), ("No call", "No better than chance")
-        )
+        self.assertEqual(prediction.table.rows[2][-1], "No call")
+        self.assertIn("HER2: No better than chance.", training.results.verdicts.text)
         self.assertEqual(prediction.table.rows[0][2], f"{prediction.chooser.card().thresholds['ER']:.0%}")
         self.assert_laid_out(self.panel)
         self.assertTrue(prediction.plot.bars)
@@ -102,7 +101,7 @@ class BSGIReceptorTest(SelfTest):
         training.cases.currentPath, training.targets.text = str(self.folder / "cases.csv"), "ER, subtype"
         training.covariates.text = "menopause"
         self.press(training, training.train_button)
-        self.assertEqual(training.results.rows[1][::2], ["  within sites", "Better than chance"])
+        self.assertIn("ER: Better than chance within sites.", training.results.verdicts.text)
 
         validation.cases.currentPath = str(self.folder / "outside.csv")
         self.assertFalse(validation.recalibrate_button.enabled)

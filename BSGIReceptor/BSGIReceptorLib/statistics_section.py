@@ -56,7 +56,7 @@ class ReaderStudy(Section):
         done = self._done()
         self.compare_button.enabled = not self.status.busy
         self.report_button.enabled = bool(done)
-        self.summary.say("\n".join(done.get("lines", ())))
+        self.summary.say("\n".join(map(_as_paragraph, done.get("lines", ()))).strip())
 
     def _inputs(self) -> list[str]:
         return [self.table.currentPath, self.sheet.currentPath, *(edit.text for edit in self.options.values())]
@@ -83,3 +83,8 @@ class ReaderStudy(Section):
 
     def _open_report(self) -> None:
         open_file(Path(self._done()["folder"]) / "report.html")
+
+
+def _as_paragraph(line: str) -> str:
+    """The command's indents are lost where a line wraps, so they become gaps and bullets."""
+    return f"• {line.strip()}" if line.startswith("    ") else f"\n{line.strip()}"

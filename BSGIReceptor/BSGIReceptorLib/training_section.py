@@ -14,11 +14,9 @@ from bsgi.models import read_card
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path
-from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import choice, count, folder_picker, number, open_file, table_picker
 from BSGIReceptorLib.table_fields import add_label_fields, add_patient_field, listed, new_folder
-
-MOST_ROWS = 30
+from BSGIReceptorLib.target_figures import TargetFigures, result_rows
 
 
 class ClassifierTraining(Section):
@@ -48,8 +46,7 @@ class ClassifierTraining(Section):
         self.simulate_button = self.button(_("Simulated cohort"), tip, self._simulate)
         self.add("", self.simulate_button, tip)
         self.add_buttons(self.train_button, self.report_button)
-        self.results = ResultTable(most_rows=MOST_ROWS)
-        self.add("", self.results.widget, _("How each target did on patients that its model had not seen."))
+        self.results = TargetFigures(self, _("How each target did on patients that its model had not seen."))
 
     def _add_settings(self, more: Section) -> None:
         tip = _("A new or empty folder, which becomes the model. Blank: a new folder beside the cases.")
@@ -99,7 +96,7 @@ class ClassifierTraining(Section):
             control.enabled = name in RECIPE_SETTINGS[self.recipe.currentData] or name not in optional
         trained = self.parameters.get("Trained", {})
         self.report_button.enabled = bool(trained)
-        self.results.show([_("Target"), _("AUROC (95% CI)"), _("Verdict")], trained.get("rows", []))
+        self.results.show(trained.get("rows", []))
 
     def _simulate(self) -> None:
         def offer(cases: Path) -> None:
@@ -146,38 +143,3 @@ class ClassifierTraining(Section):
 
     def _open_report(self) -> None:
         open_file(Path(self.parameters.get("Trained")["folder"]) / "report.html")
-
-
-def result_rows(metrics: dict[str, dict[str, Any]]) -> list[list[str]]:
-    """Each target's AUROC and verdict, and under it whatever its sites, classes and clinical variables add."""
-    rows = []
-    for target, figures in metrics.items():
-        if figures.get("auroc") is None:
-            rows.append([target, "", figures.get("reason", "")])
-            continue
-        verdict = _("Better than chance") if figures["better_than_chance"] else _("No better than chance")
-        rows.append([target, _estimate(figures), "" if "sites" in figures else verdict])
-        details = [(_("within sites"), _estimate(figures, "auroc_within_site"), verdict)] if "sites" in figures else []
-        details += [(name, _estimate(own), "") for name, own in figures.get("classes", {}).items()]
-        if clinical := figures.get("clinical_only"):
-            answer = _("Images improve on it") if clinical["outdone"] else _("No clear gain from images")
-            details += [(_("clinical alone"), _estimate(clinical), answer)]
-            details += [(_("images alone"), _estimate(figures["imaging_only"]), "")]
-        if "site_only" in figures:
-            details.append((_("site alone"), _estimate(figures["site_only"]), ""))
-        if "auroc_site_left_out" in figures:
-            details.append((_("site left out"), _estimate(figures, "auroc_site_left_out"), ""))
-        if "miscalibrated" in figures and "calibration_slope" in figures:
-            answer = _("Needs recalibrating") if figures["miscalibrated"] else ""
-            details += [(_("calibration slope"), _estimate(figures, "calibration_slope"), answer)]
-            details += [(_("calibration intercept"), _estimate(figures, "calibration_intercept"), "")]
-        rows += [[f"  {name}", *cells] for name, *cells in details]
-    return rows
-
-
-def _estimate(figures: dict[str, Any], name: str = "auroc") -> str:
-    if figures[name] is None:
-        return ""
-    low, high = figures[f"{name}_ci95"]
-    bounds = "" if low is None else f" ({low:.2f}{' to ' if low < 0 else '–'}{high:.2f})"
-    return f"{figures[name]:.2f}{bounds}"

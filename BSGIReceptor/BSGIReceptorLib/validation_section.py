@@ -10,10 +10,9 @@ from slicer.i18n import tr as _
 from bsgi_slicer.panels.models import ModelChooser
 from bsgi_slicer.panels.panel import Panel
 from bsgi_slicer.panels.section import Section, chosen_path, optional_path
-from bsgi_slicer.panels.table import ResultTable
 from bsgi_slicer.panels.widgets import open_file, table_picker
 from BSGIReceptorLib.table_fields import add_label_fields, add_patient_field, listed, new_folder
-from BSGIReceptorLib.training_section import MOST_ROWS, result_rows
+from BSGIReceptorLib.target_figures import TargetFigures, result_rows
 
 
 class OutsideValidation(Section):
@@ -33,8 +32,7 @@ class OutsideValidation(Section):
         self.recalibrate_button = self.button(_("Recalibrate"), tip, partial(self._validate, True))
         self.report_button = self.button(_("Validation report"), _("Open it in the browser."), self._open_report)
         self.add_buttons(self.validate_button, self.recalibrate_button, self.report_button)
-        self.results = ResultTable(most_rows=MOST_ROWS)
-        self.add("", self.results.widget, _("How each target did on these cases."))
+        self.results = TargetFigures(self, _("How each target did on these cases."))
 
     @property
     def _chooser(self) -> ModelChooser:
@@ -46,7 +44,7 @@ class OutsideValidation(Section):
         self.validate_button.enabled = ready
         self.recalibrate_button.enabled = ready and done.get("inputs") == self._inputs() and done["can_recalibrate"]
         self.report_button.enabled = bool(done)
-        self.results.show([_("Target"), _("Estimate (95% CI)"), _("Verdict")], done.get("rows", []))
+        self.results.show(done.get("rows", []))
 
     def _inputs(self) -> list[str]:
         texts = (edit.text for edit in self.options.values())
@@ -73,9 +71,7 @@ class OutsideValidation(Section):
             chooser.choose(out / "model")
             lines = [_("The recalibrated model is chosen above, and saved in {folder}.").format(folder=out / "model")]
         elif any(figures["miscalibrated"] for figures in usable):
-            lines.append(
-                _("The probabilities are too high or too low at this site. Press Recalibrate to correct them.")
-            )
+            lines.append(_("Press Recalibrate to fit the probabilities to this site."))
         elif not usable:
             lines.append(_("It cannot be recalibrated: {reason}.").format(reason=tested[0]["cannot_recalibrate"]))
         self.status.say("\n".join(lines))

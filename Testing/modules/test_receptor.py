@@ -252,3 +252,21 @@ def test_training_is_given_only_what_its_recipe_and_its_table_can_use(panel, tmp
     assert given(measured) == {"folds": 4, "drop": ("age",)}
     panel.parameters.set("Recipe", "interlenghi")
     assert given(images) == {}
+
+
+def test_a_target_that_cannot_be_ranked_is_not_said_to_need_recalibrating(panel):
+    from BSGIReceptorLib.target_figures import result_rows
+
+    figures = {"auroc": 0.8, "auroc_ci95": [0.7, 0.9], "better_than_chance": True, "miscalibrated": True}
+    for name in ("calibration_slope", "calibration_intercept"):
+        figures |= {name: 2.0, f"{name}_ci95": [1.5, 2.5]}
+    metrics = {"ER": figures, "HER2": figures | {"better_than_chance": False}, "PR": {"reason": "No PR column."}}
+    results = panel.validation.results
+    results.show(result_rows(metrics))
+    assert results.verdicts.text.splitlines() == [
+        "ER: Better than chance. Its probabilities are too high or too low here.",
+        "HER2: No better than chance.",
+        "PR: No PR column.",
+    ]
+    names = [name.strip() for name, _value in results.table.rows]
+    assert names == ["ER AUROC", "calibration slope", "calibration intercept", "HER2 AUROC"]
