@@ -20,7 +20,7 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, write_record
-from bsgi_slicer.scene.segments import add_segment, add_segmentation, outlines_of, segment_masks, segmentations_of
+from bsgi_slicer.scene.segments import add_outline, add_segmentation, outlines_of, segment_masks, segmentations_of
 from bsgi_slicer.scene.volumes import add_image, image_from_node, image_shape, with_trusted_spacing
 from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.result_nodes import store_rows
@@ -107,8 +107,7 @@ def _add(logic: BSGIReceptorLogic, volume: Node, proposed: "Proposed", only_new:
         if not (only_new and any(2 * (mask & other).sum() > mask.sum() for other in drawn.values())):
             names = (_("Mass") if n == 1 else _("Mass {number}").format(number=n) for n in count(1))
             drawn[name := next(name for name in names if name not in drawn)] = mask
-            display, segment_id = segmentation.GetDisplayNode(), add_segment(segmentation, volume, mask, name)
-            display.SetSegmentOpacity2DFill(segment_id, 0)  # the echoes inside are what a reader judges
+            segment_id = add_outline(segmentation, volume, mask, name)
             if mask.ndim == 3:
                 slicer.modules.markups.logic().JumpSlicesToLocation(
                     *segmentation.GetSegmentCenterRAS(segment_id), False

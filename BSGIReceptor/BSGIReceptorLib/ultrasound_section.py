@@ -154,6 +154,7 @@ class UltrasoundSection(Section):
             if name in ids:
                 colour = self.logic.segmentation.GetSegmentation().GetSegment(ids[name]).GetColor()
                 self.table.widget.item(index, 0).setData(qt.Qt.DecorationRole, qt.QColor.fromRgbF(*colour))
+        self.table.widget.resizeColumnToContents(0)
 
     def _show_reasons(self, index: int) -> None:
         from bsgi.ultrasound import HEADINGS

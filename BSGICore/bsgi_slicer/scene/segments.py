@@ -4,7 +4,6 @@ All 2D images lie in the same place, so Slicer itself would take one view's outl
 """
 
 from collections.abc import Iterable
-from itertools import cycle
 
 import numpy as np
 import slicer
@@ -111,15 +110,24 @@ def add_segment(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -
     return segment_id
 
 
-def add_outlines(volume: Node, name: str, masks: Iterable[tuple[str, np.ndarray]]) -> Node:
-    """A segmentation of named masks, drawn as bright lines that leave the lesions in view."""
+def add_outline(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -> str:
+    """As `add_segment`, but drawn as a bright line that leaves the lesion in view."""
     from bsgi.segmentation import COLOURS
 
+    segments, display = segmentation.GetSegmentation(), segmentation.GetDisplayNode()
+    colour = COLOURS[segments.GetNumberOfSegments() % len(COLOURS)]
+    segment_id = add_segment(segmentation, volume, mask, name)
+    segments.GetSegment(segment_id).SetColor(colour)
+    display.SetVisibility2DFill(False)
+    display.SetSliceIntersectionThickness(2)
+    return segment_id
+
+
+def add_outlines(volume: Node, name: str, masks: Iterable[tuple[str, np.ndarray]]) -> Node:
+    """A segmentation with an outline for each named mask."""
     segmentation = add_segmentation(volume, name)
-    segmentation.GetDisplayNode().SetVisibility2DFill(False)
-    segmentation.GetDisplayNode().SetSliceIntersectionThickness(2)
-    for (lesion, mask), colour in zip(masks, cycle(COLOURS), strict=False):
-        segmentation.GetSegmentation().GetSegment(add_segment(segmentation, volume, mask, lesion)).SetColor(colour)
+    for lesion, mask in masks:
+        add_outline(segmentation, volume, mask, lesion)
     return segmentation
 
 
