@@ -25,7 +25,7 @@ class _Constant(NamedTuple):
 def _constants() -> dict[str, _Constant]:
     """By their names in `OutlineSettings`."""
     return {
-        "min_score": _Constant("default", 0.25, _("Lowest score:"), _("A lesion needs at least this score.")),
+        "min_score": _Constant("default", 0.25, _("Lowest strength:"), _("Without a heatmap, a lesion needs this.")),
         "min_mark": _Constant("default", 0.02, _("Lowest heatmap:"), _("After a Run, a lesion needs this value.")),
         "sigma_pixels": _Constant("thesis", 0.5, _("Blur:"), _("The Gaussian's standard deviation, in pixels.")),
         "threshold": _Constant("thesis", 0.01, _("Threshold:"), _("As a share of the breast's maximum.")),

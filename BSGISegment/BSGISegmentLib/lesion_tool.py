@@ -160,9 +160,11 @@ class LesionTool:
             )
             for rank, each in enumerate(found.candidates, 1)
         ]
+        score = {_("Score"): _("From 0 to 1, by the result of BSGI Detect.")}
+        strength = {_("Strength"): _("How clearly it stands out from the tissue. It has no upper limit.")}
         columns = {
             _("Rank"): _("The number beside its outline."),
-            _("Score"): _("After a Run in BSGI Detect, from 0 to 1. Otherwise, how far it stands above the noise."),
+            **(score if found.method.name == "lesion map" else strength),
             _("Sphericity"): _("How round it is. A circle has 1."),
             _("Lesion"): _("Whether Apply all lesions outlines it. You can still pick one that says no."),
         }

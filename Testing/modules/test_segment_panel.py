@@ -189,7 +189,10 @@ def test_the_effect_uses_bsgidetects_lesion_map_unless_told_not_to(panel):
     )
     tool.apply()
     assert lesions(panel)[1]["centre_row"] == pytest.approx(29.5, abs=0.6)
+    heading = tool.options.candidates.widget.horizontalHeaderItem
+    assert heading(1).text() == "Score"
     tool.options.use_detection.checked = False
+    assert heading(1).text() == "Strength"
     assert tool.overlay.figures[0].contour.mean(axis=(0, 1)) == pytest.approx((53.5, 23.5), abs=1)
 
 

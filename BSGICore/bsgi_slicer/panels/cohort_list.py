@@ -257,8 +257,8 @@ def _description(found: dict[str, Any], row: Row) -> str:
     if row["score"] is not None:
         lines.append(", ".join(filter(None, (_("Score {score:.2f}").format(score=row["score"]), row["band"]))))
     lines += [f"⚠ {flag}" for flag in row["flags"] or ()]
-    if found["heatmap_meaning"] and len(shown) == 1:
-        lines.append(_("Heatmap: {meaning}.").format(meaning=found["heatmap_meaning"]))
+    if (meaning := found["heatmap_meaning"]) and len(shown) == 1:
+        lines.append(_("Heatmap: {meaning}.").format(meaning=meaning[:1].lower() + meaning[1:]))
     return "\n".join(lines)
 
 

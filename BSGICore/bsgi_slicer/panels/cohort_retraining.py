@@ -27,7 +27,10 @@ class Retraining(Section):
     ) -> None:
         super().__init__(cohort.panel, _("Learn from the review"), inside=cohort)
         self._cohort, self._use, self._settings = cohort, use, settings
-        tip = _("Train the detector further on the cases that you have reviewed or labelled.")
+        tip = _(
+            "Train the detector further on the cases that you have reviewed or labelled. "
+            "It takes minutes, and uses the settings under Train a detector."
+        )
         self.train_button = self.button(_("Retrain"), tip, self._start)
         tip = _("Open the training report in the browser.")
         self.report_button = self.button(

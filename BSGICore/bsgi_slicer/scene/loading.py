@@ -65,7 +65,7 @@ def add_loaded(loaded: Loaded, name: str = "") -> Node:
 
 
 def _telling_name(view: View, name: str) -> str:
-    """If another study's view has the name, the patient or the date is added, since a slice view shows only the name."""
+    """A slice view shows only the name, so one that another study has taken gets the patient or the date."""
     if (other := slicer.mrmlScene.GetFirstNodeByName(name)) is None:
         return name
     known, day = view_record(other), view.acquired.date().isoformat() if view.acquired else ""
