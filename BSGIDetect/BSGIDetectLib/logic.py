@@ -107,8 +107,9 @@ class BSGIDetectLogic(Logic):
         recorder = Recorder(nodes, _views_of(nodes), (settings or self.settings()).anchored())
         needs_torch = torch_need(recorder.settings) == "yes"
         job = start_job("bsgi.analysis:analyze_study", recorder.views, recorder.settings, needs_torch=needs_torch)
-        recorder.set_heatmaps_aside()
-        clear_results(self.study())
+        with slicer.util.RenderBlocker():
+            recorder.set_heatmaps_aside()
+            clear_results(self.study())
 
         def take(part: StudyScores | Heatmaps) -> None:
             recorder.take(part)

@@ -16,7 +16,7 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.process import JobProcess
 
 POLL_MS = 10
-TURN_S = 0.04  # how long one poll may keep Slicer's event loop waiting
+TURN_S = 0.25  # how long one poll may keep Slicer waiting; after each, every slice view is painted
 GRACE_S = 3.0  # how long a cancelled job may take to stop by itself
 
 

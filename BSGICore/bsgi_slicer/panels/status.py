@@ -79,8 +79,10 @@ class Status:
         return re.sub(r"(?<![^\s(])--([a-z-]+)", lambda found: self.fields.get(found[1], found[0]), message)
 
     def _show_progress(self, update: Update) -> None:
+        self._bar.updatesEnabled = False  # or each value repaints the window at once, slice views included
         self._bar.setRange(0, int(update.total))
         self._bar.setValue(int(update.done))
+        self._bar.updatesEnabled = True
         counted = _("{stage}: {done} of {total}").format(stage=update.stage, done=update.done, total=update.total)
         self._running_text = counted if update.total else update.stage
         self.say(self._running_text)
