@@ -19,7 +19,8 @@ def exam_row(folder, number):
         write_nrrd(folder / name / f"{role}.nrrd", volume, exam.phases.geometry)
     write_nrrd(folder / f"{name}-mask.nrrd", lesion, exam.phases.geometry)
     corners = np.array([(part.start - 1, part.stop) for part in bounds(lesion)])[::-1].T.ravel()
-    given = ({"mask": f"{name}-mask.nrrd"}, {"box": " ".join(map(str, corners))}, {})[number % 3]
+    mask, box = {"mask": f"{name}-mask.nrrd"}, {"box": " ".join(map(str, corners))}
+    given = (mask, box, mask, {})[number % 4]
     return {"patient": name, "image": name, "side": "L", "ER": number % 2, "mask": "", "box": ""} | given
 
 
@@ -29,7 +30,7 @@ def test_exams_and_their_analysed_lesions_get_the_same_scores(tmp_path, bsgi_com
     trained = bsgi_command("train", "classifier", cases, "--target", "ER", "--out", model, *QUICK)
     assert trained.exit_code == 0, trained.output
     assert "rim_" in str(read_json(model / "model.json"))
-    few = write_rows(tmp_path / "few.csv", rows[:3])
+    few = write_rows(tmp_path / "few.csv", rows[1:4])
     assert bsgi_command("analyze", few, "--out", tmp_path / "run").exit_code == 0
     for table, out in ((few, "direct.csv"), (tmp_path / "run/lesions.csv", "analysed.csv")):
         bsgi_command("predict", table, "--model", model, "--out", tmp_path / out)
