@@ -62,6 +62,35 @@ def test_uptake_that_the_other_breast_matches_by_rate_is_background(views):
     assert left_breast(views)["band"] != "high"
 
 
+@pytest.mark.parametrize(
+    "views",
+    [
+        study_of(with_mass(70, 2.2))[:1],
+        study_of(with_mass(110, 1.6), PLAIN),
+        study_of(with_mass(70, 3) - with_mass(45, 2.9) + PLAIN),
+        study_of(with_mass(50, 1.8, along=30, tissue=GLAND), GLAND),
+        study_of(1.7 * PLAIN, PLAIN),
+        study_of(0.9 * GLAND, 0.5 * GLAND, seconds=240),
+    ],
+    ids=["one view", "fills the breast", "cold centre", "in marked gland", "diffuse", "diffuse, in a short scan"],
+)
+def test_the_shipped_model_calls_gross_disease_high_and_the_other_breast_not(views):
+    assert {row["side"]: row["band"] == "high" for row in score_study(views).breasts} == {
+        view.side: view.side == "L" for view in views
+    }
+
+
+def test_a_faint_finding_counts_for_more_where_the_other_view_has_one_as_far_behind_the_nipple():
+    def score(other_depth, seed):
+        faint = [
+            view_of(with_mass(11, 1.33, 20, at), view=name, seed=seed)
+            for name, at in (("CC", 45), ("MLO", other_depth))
+        ]
+        return bsgi.load_model().detect(faint)[0].score
+
+    assert np.mean([score(45, seed) - score(95, seed) for seed in range(5)]) > 0.1
+
+
 def test_an_asymmetry_that_rests_on_unknown_durations_says_so():
     views = [replace(view, duration_s=None) for view in study_of(2 * PLAIN, PLAIN)]
     assert [has_flag(each.flags, "durations_assumed") for each in score_study(views).views] == [

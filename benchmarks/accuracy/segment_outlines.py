@@ -51,11 +51,14 @@ def main():
     methods = {"default": segment, "thesis": lambda view: segment(view, OutlineSettings("thesis"))}
     if options.model:
         model = bsgi.load_model(options.model)
-        methods["with lesion map"] = lambda view: segment(view, detection=model.detect([view])[0])
+        methods["with lesion map"] = lambda view: segment(view, detection=detections[view])
 
     found, marked = defaultdict(list), []
     for index in range(options.patients):
-        for simulated in simulate_patient(options.seed, index, options.population):
+        study = simulate_patient(options.seed, index, options.population)
+        views = [each.view for each in study]
+        detections = dict(zip(views, model.detect(views), strict=True)) if options.model else {}
+        for simulated in study:
             if any(lesion.kind != "mass" for lesion in simulated.lesions):
                 continue
             outlines = [method(simulated.view).masks for method in methods.values()]
