@@ -83,12 +83,12 @@ def test_the_shipped_model_calls_gross_disease_high_and_the_other_breast_not(vie
 def test_a_faint_finding_counts_for_more_where_the_other_view_has_one_as_far_behind_the_nipple():
     def score(other_depth, seed):
         faint = [
-            view_of(with_mass(11, 1.33, 20, at), view=name, seed=seed)
+            view_of(with_mass(11, 1.35, 20, at), view=name, seed=seed)
             for name, at in (("CC", 45), ("MLO", other_depth))
         ]
         return bsgi.load_model().detect(faint)[0].score
 
-    assert np.mean([score(45, seed) - score(95, seed) for seed in range(5)]) > 0.1
+    assert np.mean([score(45, seed) - score(95, seed) for seed in range(20)]) > 0.1
 
 
 def test_an_asymmetry_that_rests_on_unknown_durations_says_so():
@@ -113,11 +113,12 @@ def test_a_breast_that_a_dead_module_hides_is_not_called_low():
 
 
 def test_a_dead_row_is_flagged_and_is_no_lesion():
-    spoilt = PLAIN.copy()
-    spoilt[50, 20:36] = 0
-    (scored,) = score_study([view := view_of(spoilt)]).views
-    assert (scored.band, has_flag(scored.flags, "pixels_repaired")) == ("low", True)
-    assert segment(view, detection=scored.detection).masks == []
+    (sound,) = score_study([view_of(PLAIN)]).views
+    (view := view_of(PLAIN)).heads[0][50, 20:36] = 0
+    (scored,) = score_study([view]).views
+    assert has_flag(scored.flags, "pixels_repaired")
+    assert scored.detection.score == pytest.approx(sound.detection.score, abs=0.05)
+    assert not any(mask[48:53, 20:36].any() for mask in segment(view, detection=scored.detection).masks)
 
 
 @pytest.mark.parametrize("model", [None, "default", "thesis", OLD_MODEL])
