@@ -136,6 +136,13 @@ def test_a_click_far_from_the_peak_of_a_large_mass_picks_all_of_it():
         assert dice(found.candidate_at(row, 24).height_map.mask(0.4), disc(0, 62, 100)) > 0.85
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_noise_in_a_nearly_empty_image_is_no_large_mass_but_a_mass_still_is(seed):
+    for share in (0.01, 0.03):
+        assert np.sum(segment(view_of(share * PLAIN, seed=seed)).masks) < 20
+    assert dice(segment(view_of(0.1 * with_mass(70, 2.2), seed=seed)).masks[0], disc(0, 62, 70)) > 0.8
+
+
 def test_the_pectoral_muscle_is_no_large_mass():
     assert segment(view_of(PLAIN * (1 + (AWAY < -0.7 * ALONG)))).masks == []
 

@@ -16,6 +16,7 @@ _SKIN_MM, _WALL_MM = 7.0, 40.0
 _REACH_MM = 6.0
 _FOOT = 0.4  # of the way from the surroundings to the plateau
 _MOST_TRIES = 3
+_LEAST_RISE = 4.5  # standard deviations of counting noise, which alone makes broad patches in a nearly empty image
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +57,7 @@ def broad_uptake(breast: Breast, least_ratio: float = LEAST_RATIO) -> list[Broad
         is_broad = np.count_nonzero(part) * grid.pixel_area >= LEAST_MM2 and top > least_ratio * around > 0
         is_new = not any(each.mask[window][part].any() for each in found)
         is_broad = is_broad and image[seed] > around + _FOOT * (top - around)
+        is_broad = is_broad and top - around > _LEAST_RISE * np.sqrt(breast.smooth_gain * (top + around) / 2)
         if is_broad and is_new and ring.any() and not _is_muscle(breast, window, part):
             heights = (image - around) / (top - around) * region
             height_map = HeightMap.peaking_at(seed, heights, window, grid.shape)

@@ -19,7 +19,7 @@ class SimulatedLesion:
     kind: str  # mass or non-mass
     diameter_mm: float
     contrast: float
-    position: np.ndarray  # lateral and downward in the unit disc, and 0 to 1 from the chest wall to the nipple
+    position: np.ndarray  # the first and last in the unit disc; the second from 0 at the chest wall to 1 at the nipple
     offsets_mm: np.ndarray  # (parts, 3)
     shapes: np.ndarray  # (parts, 3, 3): each ellipsoid's squared semi-axes as a matrix
     taper: float  # 0.5 for even uptake; less for a rim, more for a hot core

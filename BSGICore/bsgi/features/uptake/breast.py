@@ -56,6 +56,7 @@ class Breast:
         sigma = min(max(math.sqrt(MIN_COUNTS_AVERAGED / (4 * math.pi * counts_per_mm2)), 3.5), 15)
         self.smooth = np.zeros(self.grid.shape)
         self.smooth[self.field] = smooth = self.grid.average(in_field, None, sigma)
+        self.smooth_gain = self.gain / self.grid.pixels_averaged(sigma)
         self.air, self.level = air_and_tissue(smooth)
         self.skin_level = self.air + SKIN_LEVEL * (self.level - self.air)
         lit = self.smooth > self.skin_level
