@@ -210,7 +210,7 @@ def test_early_and_delayed_images_of_a_breast_have_a_score_each(panel, study):
     panel.logic.run()
     rows = score_rows(panel.logic.views())
     assert sorted(row.name for row in rows) == ["Left breast, delayed", "Left breast, early"]
-    assert [row.score for row in rows] == pytest.approx([sum(v.score for v in row.children) / 2 for row in rows])
+    assert [row.score for row in rows] == [max(view.score for view in row.children) for row in rows]
 
 
 def test_a_copy_of_a_file_does_not_count_twice(panel, study):

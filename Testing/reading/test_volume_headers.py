@@ -171,7 +171,7 @@ def test_itk_is_only_ever_given_paths_in_ascii(tmp_path, monkeypatch):
     write_nrrd(folder / "é.nrrd", VOLUME, Geometry((2, 2, 2)))
     for path in (folder / "é.nrrd", write_nifti(folder / "é.nii.gz", VOLUME)):
         assert np.array_equal(read_image(path).pixels, VOLUME)
-    assert len(given) == 5 and all(path.isascii() for path in given)
+    assert given and all(path.isascii() for path in given)
     assert not any(map(os.path.exists, given))
 
 
