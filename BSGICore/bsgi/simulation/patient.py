@@ -139,7 +139,7 @@ class _Patient:
         """Two breasts that are alike, but never quite."""
         rng = self.rng
         body = self.body = unusual_body(rng, self.body) if rng.random() < 0.7 else self.body
-        glands = draw_glands(rng, body) if rng.random() < 0.75 else (None, None)
+        glands = draw_glands(rng, body) if rng.random() < 0.55 else (None, None)
         implant = draw_implant(rng, body) if rng.random() < 0.08 else None
         diffuse_side = rng.choice(list("RL"))
         for side, gland in zip("RL", glands, strict=True):

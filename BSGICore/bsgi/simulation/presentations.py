@@ -35,6 +35,8 @@ def _linear(rng: np.random.Generator) -> Parts:
 
 def _segmental(rng: np.random.Generator) -> Parts:
     steps, line = _duct(rng, 16)
+    if rng.random() < 0.4:  # a filled wedge
+        return line, 0.03 + rng.uniform(0.15, 0.35) * steps
     spread = rng.uniform(0.08, 0.2) * steps[:, None] * (1, 0.3, 1)
     return line + spread * rng.standard_normal(line.shape), (0.07 + 0.11 * steps) * rng.uniform(0.8, 1.2, len(line))
 
@@ -46,10 +48,10 @@ def _patchy(rng: np.random.Generator) -> Parts:
 
 # For each: its share of diseased breasts, its parts, and the range of its diameter in millimetres.
 _SHAPES: dict[str, tuple[float, Callable[[np.random.Generator], Parts], tuple[float, float]]] = {
-    "large mass": (0.2, _lobed, (22, _LARGEST_MASS_MM)),
+    "large mass": (0.17, _lobed, (22, _LARGEST_MASS_MM)),
     "focal": (0.03, _patchy, (12, 32)),
     "linear": (0.035, _linear, (25, 70)),
-    "segmental": (0.04, _segmental, (35, 95)),
+    "segmental": (0.055, _segmental, (35, 95)),
     "regional": (0.04, _patchy, (40, 100)),
     "diffuse": (0.12, _patchy, (0, 0)),
 }
