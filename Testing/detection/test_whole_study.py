@@ -16,6 +16,7 @@ from bsgi.detection.study import in_studies
 from bsgi.features.uptake.breast import Breast
 from bsgi.features.uptake.symmetry import counterpart, exposure_ratio
 from bsgi.segmentation import measure, segment
+from bsgi.simulation import simulate_patient
 from bsgi.statistics import dice
 from bsgi.tables import read_table
 from bsgi.visits.options import Options
@@ -89,6 +90,23 @@ def test_a_faint_finding_counts_for_more_where_the_other_view_has_one_as_far_beh
         return bsgi.load_model().detect(faint)[0].score
 
     assert np.mean([score(45, seed) - score(95, seed) for seed in range(20)]) > 0.1
+
+
+def test_faint_uptake_over_a_large_area_is_high_only_if_both_views_and_the_count_rates_show_it(monkeypatch):
+    monkeypatch.setitem(bsgi.load_model().card.thresholds, "bands", [0.01, 1])
+    views = study_of(1.5 * PLAIN, PLAIN)
+    breast = left_breast(views)
+    assert (breast["band"], breast["flag_codes"]) == ("high", ["extensive_uptake"])
+    untimed = [replace(view, duration_s=None) for view in views]
+    for unsure in (views[1:], [view_of(PLAIN, seed=1), *views[1:]], untimed):
+        assert left_breast(unsure)["band"] == "intermediate"
+
+
+def test_a_small_lesion_in_dense_gland_is_not_outlined_as_the_whole_gland():
+    study = simulate_patient(5, 217)
+    view, (detection, *_) = study[0].view, bsgi.load_model().detect([each.view for each in study])
+    assert has_flag(detection.flags, "gross_uptake")
+    assert dice(segment(view, detection=detection).masks[0], study[0].mask) > 0.7
 
 
 def test_an_asymmetry_that_rests_on_unknown_durations_says_so():

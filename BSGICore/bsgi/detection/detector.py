@@ -16,7 +16,7 @@ from bsgi.detection import suitability
 from bsgi.detection.occlusion import plain_occlusion
 from bsgi.detection.preparation import Framing, view_digest
 from bsgi.detection.quality import quality_flags
-from bsgi.detection.second_opinion import NEVER_LOW, second_opinion
+from bsgi.detection.second_opinion import EXTENSIVE, NEVER_LOW, is_extensive, second_opinion
 from bsgi.detection.study import StudyView, in_studies
 from bsgi.errors import InputError
 from bsgi.features.uptake.repair import repaired
@@ -100,7 +100,8 @@ class Detector(Model[View]):
         found: dict[View, Detection] = {}
         for study in group_studies(dict.fromkeys(views)):
             read = in_studies(study.items)
-            found |= {each.given: self._flagged(each, one) for each, one in zip(read, self._detect(read), strict=True)}
+            flagged = {each: self._flagged(each, one) for each, one in zip(read, self._detect(read), strict=True)}
+            found |= {each.given: self._with_extent(each, flagged) for each in read}
         return [found[view] for view in views]
 
     def heatmaps(self, view: View, detection: Detection, occlusion: Occlusion | None = None) -> dict[str, np.ndarray]:
@@ -120,7 +121,9 @@ class Detector(Model[View]):
         return float(np.mean([detection.score for detection in detections]))
 
     def band(self, score: float, flags: Iterable[Flag] = ()) -> str:
-        """`low`, `intermediate` or `high`. It is never `low` if one of `flags` says that the counts show more."""
+        """`low`, `intermediate` or `high`. The second opinion's `flags` can raise it above the score's."""
+        if has_flag(flags := tuple(flags), EXTENSIVE.code):
+            return BANDS[-1]
         return BANDS[max(int(np.searchsorted(self.card.thresholds["bands"], score)), has_flag(flags, *NEVER_LOW))]
 
     def _prediction(self, view: View, detection: Detection) -> Prediction:
@@ -152,6 +155,14 @@ class Detector(Model[View]):
             marks=tuple(replace(mark, score=float(self.recalibrated(mark.score))) for mark in detection.marks),
             flags=tuple(flags),
         )
+
+    def _with_extent(self, read: StudyView, found: dict[StudyView, Detection]) -> Detection:
+        """An intermediate breast is high if both of its views show extensive uptake."""
+        own, both = found[read], (read, read.other_view or read)
+        is_intermediate = self.band(max(found[each].score for each in both)) == BANDS[1]
+        if read.other_view and is_intermediate and all(is_extensive(each, found[each]) for each in both):
+            return replace(own, flags=(*own.flags, EXTENSIVE))
+        return own
 
     def _occluded(self, image: np.ndarray, settings: Occlusion) -> np.ndarray:
         return plain_occlusion(self._scores, image, settings, self._on_cpu, thread_count() if self._on_cpu else 1)

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bsgi.core.flags import Flag
+from bsgi.core.flags import Flag, has_flag
 from bsgi.detection.study import StudyView
 from bsgi.features.uptake.breast import Breast
 from bsgi.features.uptake.grid import largest_part
 from bsgi.features.uptake.symmetry import Counterpart
-from bsgi.models.detection import EXPLAINED
+from bsgi.models.detection import EXPLAINED, Detection
 from bsgi.segmentation.broad import broad_uptake
 
 NEVER_LOW = ("gross_uptake", "asymmetry", "blind_area")
+EXTENSIVE = Flag("extensive_uptake", "both views show unusual uptake over a large area, so the band is high")
+EXTENSIVE_MM2 = 600.0  # a disc of 28 mm
 WIDE_RATIO = 1.35  # to the other breast, over half of this one
 LOCAL_RATIO, LOCAL_MM2 = 1.65, 700.0
 GROSS_RATIO = 1.5
@@ -50,6 +52,16 @@ def second_opinion(read: StudyView, lesion_map: np.ndarray | None) -> Iterator[F
         if is_unexplained(found.mask) and not _is_matched(breast, other, breast.grid.grow(found.mask, 2 * _SKIN_MM)):
             yield Flag("gross_uptake", f"uptake is {found.ratio:.1f} times that of its surroundings{size(found.mask)}")
             return
+
+
+def is_extensive(read: StudyView, detection: Detection) -> bool:
+    """A score comes from a map's strongest pixels, and so says too little of uptake that is faint but wide."""
+    if not read.breast or (lesion_map := detection.lesion_maps.get(read.view.main_projection)) is None:
+        return False
+    if has_flag(detection.flags, "durations_assumed"):
+        return False
+    marked_mm2 = np.count_nonzero(lesion_map > EXPLAINED) * read.breast.grid.pixel_area
+    return bool(marked_mm2 >= EXTENSIVE_MM2 or has_flag(detection.flags, "asymmetry"))
 
 
 def _is_matched(breast: Breast, other: Counterpart | None, mask: np.ndarray) -> bool:

@@ -29,6 +29,7 @@ MIN_CANDIDATE = 0.05
 MAP_EXCESS = 0.08  # the map's best contour lies this much higher than the counts' best
 MIN_SIGNIFICANCE = 8.0
 BROAD_SCORE = 27.0  # puts the usual `min_score` between most large masses and most dense glands
+OVERRULING = 1.75  # times `min_score`; broad uptake that is weaker, and that a network leaves unmarked, is gland
 MAP_ALONE_MM2 = 380.0  # a lesion that is larger, or long, does not fit the spot search's idea of its surroundings
 MAP_ALONE_SPHERICITY = 0.85
 
@@ -147,7 +148,7 @@ class LesionMapMethod:
         self._missed = {
             replace(spot, score=settings.min_mark): height_map
             for spot, height_map in (broad_spots(breast, settings).items() if is_contradicted else ())
-            if spot.is_lesion and self.map[height_map.mask(0.3)].mean() < EXPLAINED
+            if spot.score >= OVERRULING * settings.min_score and self.map[height_map.mask(0.3)].mean() < EXPLAINED
         }
         # The map is 1 all over a clear lesion, so of two clear ones the broad one comes first.
         self.spots = [*self._missed, *sorted(spots, key=lambda spot: -spot.score - 0.1 * spot.is_broad)]
