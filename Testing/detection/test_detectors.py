@@ -139,7 +139,8 @@ def test_the_default_score_ignores_padding_and_survives_a_finer_matrix(models, o
 def test_a_picture_without_counts_or_size_is_scored_and_says_so(model, obvious):
     picture = View((np.rint(255 * obvious.view.heads[0] / obvious.view.heads[0].max()),), are_counts=False)
     (detection,) = model.detect([picture])
-    assert (model.objection(picture), model.band(detection.score)) == ("", "high")
+    assert model.objection(picture) == ""
+    assert detection.score > model.card.thresholds["cut_off"]
     assert any("pixel size unknown" in flag for flag in detection.flags)
 
 

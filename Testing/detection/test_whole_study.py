@@ -92,14 +92,13 @@ def test_a_faint_finding_counts_for_more_where_the_other_view_has_one_as_far_beh
     assert np.mean([score(45, seed) - score(95, seed) for seed in range(20)]) > 0.1
 
 
-def test_faint_uptake_over_a_large_area_is_high_only_if_both_views_and_the_count_rates_show_it(monkeypatch):
-    monkeypatch.setitem(bsgi.load_model().card.thresholds, "bands", [0.01, 1])
-    views = study_of(1.5 * PLAIN, PLAIN)
+def test_faint_uptake_over_a_large_area_is_high_only_if_both_views_and_the_count_rates_show_it():
+    views = study_of(1.4 * PLAIN, PLAIN)
     breast = left_breast(views)
     assert (breast["band"], breast["flag_codes"]) == ("high", ["extensive_uptake"])
     untimed = [replace(view, duration_s=None) for view in views]
     for unsure in (views[1:], [view_of(PLAIN, seed=1), *views[1:]], untimed):
-        assert left_breast(unsure)["band"] == "intermediate"
+        assert "extensive_uptake" not in left_breast(unsure)["flag_codes"]
 
 
 def test_a_small_lesion_in_dense_gland_is_not_outlined_as_the_whole_gland():

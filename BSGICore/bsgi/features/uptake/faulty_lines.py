@@ -28,9 +28,7 @@ def repair_rows(pixels: np.ndarray, only_dead: bool) -> None:
             continue
         faulty = expected + max((line - expected)[columns].mean(), 0) if is_bright else expected * max(gain, 0.01)
         evidence = width * (line * np.log(faulty / expected) - faulty + expected)
-        if (
-            is_bright and gain > 0
-        ):  # or where the tissue is fainter or brighter, the fault may be a factor and not a sum
+        if is_bright and gain > 0:  # where the tissue is fainter or brighter, the fault may be a factor, not a sum
             evidence = np.maximum(evidence, width * (line * np.log(gain) - (gain - 1) * expected))
         run = best_run(evidence, columns)
         if evidence[run].sum() < SIGNIFICANCE**2:  # a plainer stretch of it has been repaired
