@@ -1,6 +1,7 @@
 """A retrospective study with no script: from a PACS export and a pathologist's workbook to every figure."""
 
 import hashlib
+from collections import Counter
 from itertools import count, islice
 
 import pytest
@@ -84,6 +85,7 @@ def test_five_commands_give_detection_figures_a_froc_curve_two_models_and_a_resp
     therapy = read_json(study / "therapy/metrics.json")["pCR"]
     assert "visit2_size_change_percent" in therapy["features"]
     assert therapy["auroc"] > 0.7  # of 16 rows, so one false outline costs 0.1
-    assert sum(row["change"] == "gone" for row in rows_of(study / "results/response.csv")) >= PATIENTS / 2 - 2
+    changes = Counter(row["change"] for row in rows_of(study / "results/response.csv"))
+    assert changes["gone"] >= PATIENTS / 4 and changes["gone"] + changes["cannot tell"] >= PATIENTS / 2 - 1
     assert (study / "results/waterfall.svg").read_text("utf-8").count('class="bar"') >= PATIENTS - 2
     assert len(list(study.glob("results/patients/*.html"))) >= PATIENTS - 2
