@@ -153,6 +153,11 @@ def test_the_breast_and_its_gland_in_a_real_shape(shared_data):
         assert not map_exam(map_exam_of(shares, seed, lesions=0).phases).regions
 
 
+def test_an_empty_search_proves_nothing_in_uneven_fat(healthy):
+    uneven = replace(healthy, tissues=replace(healthy.tissues, is_uneven=True))
+    assert [(breast.ftv_ml, breast.doubts) for breast in uneven.breasts] == [(None, (mapping.UNEVEN_FAT,))] * 2
+
+
 def test_an_empty_breast_has_no_tumour_volume_and_no_doubt(healthy):
     assert [(breast.ftv_ml, breast.doubts) for breast in healthy.breasts] == [(0, ()), (0, ())]
 

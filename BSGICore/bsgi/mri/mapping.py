@@ -182,6 +182,8 @@ class Mapped:
             if is_flat and not any(self.mounds.values()):  # more likely a breast that was taken for chest
                 reasons.append(doubts.IMPLAUSIBLE)
             reasons += [flag for flag in notes if flag is doubts.CUT_OFF]
+        if not rows and UNEVEN_FAT in notes:  # bright fat may have been taken for gland, and raised the thresholds
+            reasons.append(UNEVEN_FAT)
         if not rows and not reasons:
             measured = replace(measured, ftv_ml=0.0)
         return replace(measured, doubts=tuple(reasons), notes=tuple(notes), unexplained=tuple(unexplained))
