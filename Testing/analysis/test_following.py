@@ -58,6 +58,12 @@ def test_a_change_must_pass_recist_and_the_noise_of_an_outline(tmp_path, before,
     assert response(table, tmp_path, "change") == [("baseline",), (change,)]
 
 
+def test_an_automatic_outline_that_runs_out_into_plain_tissue_is_no_growth(tmp_path, monkeypatch):
+    monkeypatch.setattr("bsgi.analysis.following.response._is_the_users", lambda scan: False)
+    table = write_series(tmp_path, [*visit(0, [(20, 60, 15)]), *visit(1, [])], [[(20, 60, 15)], [(20, 60, 60)]])
+    assert response(table, tmp_path, "change", "size_mm", "flag_codes")[1] == ("cannot tell", "", "mostly_tissue")
+
+
 def test_lesions_come_go_and_return_each_under_its_own_id(tmp_path):
     views = [*visit(0, [A], BOTH), *visit(1, [B], BOTH, shift=3), *visit(2, [B, A], BOTH, shift=-3)]
     assert response(views, tmp_path, "lesion_id", "visit_number", "change", "flag_codes") == [

@@ -62,7 +62,7 @@ class Overview:
         for row in record.views:
             breast = breast_scores.get((row.get("phase"), row["side"])) if row["status"] == "ok" else None
             self.views.append(listed_view(row) | {"breast_score": breast})
-        told = ("patient", "study", "phase", "side", "score", "band", "flag_codes")
+        told = ("patient", "study", "date", "phase", "side", "score", "band", "flag_codes")
         self.breasts += [_cells(row, told) for row in record.breasts]
         self.corrections |= {
             correction_path(out, each["fingerprint"]).name
@@ -120,8 +120,10 @@ def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Su
             for path in sorted((out / CORRECTIONS).glob("*.nrrd"))
             if path.name not in overview.corrections
         ]
+        cards = overview.cards(analysis)
+        about = model_cells(cards[0] if len(cards) == 1 else analysis.card)  # for rows that are in no study
         for name, table in tables.items():
-            notes += _replace(out / f"{name}.csv", partial(table.write, about=model_cells(analysis.card)), journal)
+            notes += _replace(out / f"{name}.csv", partial(table.write, about=about), journal)
     pages.remove_others()
     if pages.outcomes or (out / WATERFALL_FILE).exists():
         notes += _replace(out / WATERFALL_FILE, partial(write_text, text=pages.waterfall()), journal)
@@ -132,7 +134,6 @@ def publish(index: StudyIndex, analysis: Analysis, journal: Journal) -> tuple[Su
     notes += _replace(out / REPORT_FILE, write, journal)
     counts = dict(Counter(row["status"] for row in overview.views))
     problems = [_cells(row, ("source", "status", "reason")) for row in overview.views if row["status"] != "ok"]
-    cards = overview.cards(analysis)
     caveat = " ".join(f"{card.name}: " * (len(cards) > 1) + card.caveat for card in cards) or NO_MODEL_CAVEAT
     return Summary(out, counts, overview.breasts, problems, caveat, notes), overview.versions
 

@@ -15,7 +15,7 @@ class Summary:
     Attributes:
         out: The results folder. `report` is the path of its report.
         counts: How many inputs have each status.
-        breasts: For each breast, its patient, study, phase, side, score, band and flag codes.
+        breasts: For each breast, its patient, study, date, phase, side, score, band and flag codes.
         problems: The source, status and reason of each input that is not `ok`.
         caveat: What must be said with the scores.
         notes: Anything else that the command would print.

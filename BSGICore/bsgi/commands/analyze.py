@@ -111,11 +111,12 @@ def finish(summary: "Summary") -> NoReturn:
     scored = [row for row in summary.breasts if row["score"] is not None]
     if 0 < len(scored) <= common.MOST_LINES:
         for row in scored:
-            side = {"L": "left", "R": "right"}.get(row["side"], "one")
-            phase = f", {row['phase']}" if row["phase"] else ""
+            breast = {"L": "left breast", "R": "right breast"}.get(row["side"], "side unknown")
+            has_visits = any(each["patient"] == row["patient"] and each["date"] != row["date"] for each in scored)
+            which = ", ".join(filter(None, (breast, row["date"] if has_visits else "", row["phase"])))
             band = f"BI-RADS {row['band']}" if str(row["band"]).isdigit() else row["band"] or ""
             verdict = "no mass found" if "no_mass_found" in row["flag_codes"] else f"{row['score']:.2f} {band}"
-            click.echo(f"{row['patient']} {side} breast{phase}: {verdict}".strip())
+            click.echo(f"{row['patient']} {which}: {verdict}".strip())
     common.say_problems([(row["status"], _with_source(row)) for row in summary.problems], "views.csv")
     for line in (*summary.notes, summary.caveat, f"Inputs: {tally(summary.counts)}. Report: {summary.report}"):
         click.echo(line)

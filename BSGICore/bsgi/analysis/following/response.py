@@ -27,6 +27,7 @@ _NOISE_MM, _NOISE_PIXELS = 2.0, 2.0  # by which two outlines of an unchanged les
 _SMALL_MM = 15.0  # in a gamma image, such a lesion can vanish by merely shrinking
 _VIEWS_AGREE = 1.5  # the factor within which two views' changes of size lie
 _WEAK_SCORE = 0.5
+_LEAST_EXCESS = 0.25  # of its first uptake over normal tissue
 _EXTENTS = ("_mm", "_mm2", "_ml")  # the endings of the measures that are 0 once a lesion has gone
 _OF_THE_VISIT = ("report", "model", "caveat")
 _OF_THE_OUTLINE = ("scanner", "simulated_image")
@@ -53,6 +54,7 @@ _MAY_REMAIN = Flag("may_remain", "a remnant could be hidden: it was small at fir
 _ORDER_UNKNOWN = Flag(
     "order_unknown", "some visits are not compared, as their order is unknown. Give each a date, such as 2024-01-31"
 )
+_MOSTLY_TISSUE = Flag("mostly_tissue", "its outline is larger but holds little uptake, so it may be normal tissue")
 _WEAK_OUTLINE = Flag("weak_outline", "its outlines have low scores, so it may be normal tissue")
 _REGROWN = Flag("regrown", "it has grown since its smallest size")
 
@@ -136,12 +138,20 @@ class LesionCourse:
             cells |= _measure_cells(name, _mean(now, name), _mean(then, name), modality.repeatability.get(name))
         if now == then:  # a baseline has not changed from itself
             cells = {name: cell for name, cell in cells.items() if "_change_" not in name and "_exceeds_" not in name}
+        if cells["change"] == "larger" and self._is_mostly_tissue(now, then):
+            cells, flags = {"change": _CANNOT_TELL, "views": cells["views"]}, [_MOSTLY_TISSUE]
         if len(self.breast.visits) > 1:
             cells |= self._uptake([self._site(each) for each in now], None if now == then else then)
             cells["sightings"] = [
                 sighting for each in seen.values() for sighting in self._sighting(each.scan, self._site(each), each)
             ]
         return cells, flags
+
+    def _is_mostly_tissue(self, now: Sequence[Outline], then: Sequence[Outline]) -> bool:
+        """A lesion that grows keeps its uptake. An outline that has run out into the breast does not."""
+        excess, before = ([site.excess for site in map(self._site, each) if site] for each in (now, then))
+        is_automatic = not any(_is_the_users(each.scan) for each in now)
+        return bool(is_automatic and excess and before and fmean(excess) < _LEAST_EXCESS * fmean(before))
 
     def _sizes(self, size: float | None, before: float | None) -> Row:
         cells: Row = {"size_mm": size, "size_baseline_mm": before}
