@@ -145,7 +145,8 @@ class DetectorRecipe(Recipe[TrainingSettings]):
         with exact_convolutions():
             checkpoint = run.scratch / f"fold-{run.fold}.safetensors"
             arrays = network_arrays(fitter.fit([self.settings.seed], checkpoint, run.stage, run.progress))
-        draft = ModelCard("", self.task, self.settings.recipe, "", {"ranges": {}}, {}, {}, False, {}, parameters)
+        unknown = {"ranges": {}}, {"bands": [0, 1]}
+        draft = ModelCard("", self.task, self.settings.recipe, "", *unknown, {}, False, {}, parameters)
         detector = pkgutil.resolve_name(self.model_type)(draft, arrays, self.settings.device)
         views, scores, marks = [example.data.view for example in test.examples], {}, {}
         for study in group_studies(views):
