@@ -145,8 +145,8 @@ class DetectorRecipe(Recipe[TrainingSettings]):
         with exact_convolutions():
             checkpoint = run.scratch / f"fold-{run.fold}.safetensors"
             arrays = network_arrays(fitter.fit([self.settings.seed], checkpoint, run.stage, run.progress))
-        unknown = {"ranges": {}}, {"bands": [0, 1]}
-        draft = ModelCard("", self.task, self.settings.recipe, "", *unknown, {}, False, {}, parameters)
+        bands = {"bands": [0, 1]}  # they follow from the scores below
+        draft = ModelCard("", self.task, self.settings.recipe, "", {"ranges": {}}, bands, {}, False, {}, parameters)
         detector = pkgutil.resolve_name(self.model_type)(draft, arrays, self.settings.device)
         views, scores, marks = [example.data.view for example in test.examples], {}, {}
         for study in group_studies(views):
