@@ -255,6 +255,6 @@ def _in_log_odds(result: Validated) -> Harmony | None:
 
 
 def _score_meaning(two_classes: Sequence[str], several: Sequence[str]) -> str:
-    meanings = [f"that {' or '.join(two_classes)} is positive"] if two_classes else []
-    meanings += [f"of each class of {' or '.join(several)}"] if several else []
-    return f"The probability {', and '.join(meanings)}, for lesions as in training."
+    meanings = [f"that {name} is positive" for name in two_classes] + [f"of each class of {name}" for name in several]
+    subject = "Separate probabilities" if len(meanings) > 1 else "The probability"
+    return f"{subject} {', and '.join(meanings)}, for lesions as in training."

@@ -109,7 +109,7 @@ def recalibrated_card(model: Model[Any], card: ModelCard, results: Sequence[Outs
         record[name] = {key: result.metrics[key] for key in ("patients", "auroc", "auroc_ci95")}
         counts = [part.metrics[f"{k}_patients"] for part in result.recalibrated.parts for k in ("positive", "negative")]
         if min(counts) < FEW_TO_RECALIBRATE:
-            warnings.append(f"{subject} was recalibrated on only {min(counts)} patients of one class.")
+            warnings.append(f"{subject} was recalibrated on few patients: only {min(counts)} in the rarer class.")
     cases = (each for result in results for each in result.as_scored.parts[0].data.examples)
     if not card.simulated and any(each.simulated for each in cases):
         warnings.append("It was recalibrated on simulated images: the score is not a probability of cancer.")
