@@ -8,6 +8,7 @@ import pytest
 from bsgi.errors import InputError
 from bsgi.mri import EnhancingRegion, FTVThresholds, Phases, measure_region, outline_at, outline_in_box
 from bsgi.reading import Geometry
+from bsgi.reading.dce.grids import block_mean
 
 CUBE, BOX = np.s_[10:20, 10:20, 10:20], np.s_[5:28, 5:28, 5:28]
 
@@ -63,3 +64,9 @@ def test_a_box_or_a_click_gives_a_faint_lesion_and_nothing_in_still_tissue():
         assert region.volume_ml(phases) == pytest.approx(1, rel=0.05)
     assert outline_in_box(phases, np.s_[22:30, 22:30, 22:30]) is None
     assert outline_at(phases, (27, 27, 27)) is None
+
+
+def test_a_large_volume_has_the_block_means_of_its_parts():
+    volume = np.random.default_rng(0).integers(0, 999, (35, 258, 257)).astype(np.float32)
+    expected = volume[:34, :256, :256].reshape(17, 2, 64, 4, 128, 2).mean(axis=(1, 3, 5))
+    np.testing.assert_array_equal(block_mean(volume, (2, 4, 2)), expected, strict=True)

@@ -175,3 +175,12 @@ def test_a_plane_is_written_as_itk_writes_it(tmp_path, kind, spacing):
         assert getattr(ours, part)() == pytest.approx(getattr(theirs, part)(), abs=1e-15)
     assert ours.GetMetaDataKeys() == theirs.GetMetaDataKeys()
     assert ours.GetMetaData("note") == theirs.GetMetaData("note")
+
+
+@pytest.mark.parametrize(("kind", "filled", "encoding"), [("u1", 9, b"gzip"), ("i2", 0, b"gzip"), (">f4", 9, b"raw")])
+def test_masks_and_sparse_maps_are_compressed_and_noise_is_not(tmp_path, kind, filled, encoding):
+    volume = np.random.default_rng(0).integers(1, 200, (9, 8, 10)).astype(kind)[:, ::-1]
+    volume[filled:, :, :-1] = 0
+    write_nrrd(tmp_path / "a.nrrd", volume, Geometry((1.0, 0.5, 0.5)))
+    assert b"encoding: " + encoding in (tmp_path / "a.nrrd").read_bytes()
+    assert np.array_equal(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "a.nrrd")), volume)

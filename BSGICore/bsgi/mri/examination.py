@@ -39,12 +39,11 @@ class Examination:
     def volumes(self) -> dict[str, np.ndarray]:
         """Every map by name, on the exam's grid."""
         mapped = self.mapped
-        masks = {
+        maps = vars(mapped.maps) | {  # first, so that the masks take the memory that the maps were made in
             "searched": mapped.searched,
             "breasts": mapped.breast_labels(),
             "gland": mapped.on_exam_grid(mapped.gland),
         }
-        maps = vars(mapped.maps) | masks
         return maps if self.heatmap is None else maps | {"heatmap": self.heatmap}
 
     def projection(self) -> np.ndarray:

@@ -28,6 +28,7 @@ UNCALIBRATED = "BSGI_uncalibrated"  # a NRRD must state a spacing, so this key s
 WRITTEN_BY_BSGI = "BSGI_written"
 _PLANE_TYPES = {"bool": "unsigned char", "uint8": "unsigned char", "float32": "float", "float64": "double"}
 _VOLUME_TYPES = _PLANE_TYPES | {"int16": "short", "uint16": "unsigned short"}
+_DENSE_SHARE = 0.25  # of the voxels that are not 0
 _GZIP_START = b"\x1f\x8b\x08\0\0\0\0\0\0\xff"
 _OWN_PLANE = re.compile(
     rb"NRRD0004\ntype: (?:unsigned char|float)\ndimension: 3\nspace: left-posterior-superior\n"
@@ -271,9 +272,7 @@ def write_nrrd(path: Path, array: np.ndarray, geometry: Geometry, metadata: Mapp
             scratch.write_bytes(_plane_nrrd(array, geometry, keys))
             return
         if array.ndim == 3 and array.dtype.name in _VOLUME_TYPES:
-            with scratch.open("wb") as file:
-                file.write(_nrrd_header(array, geometry, keys, compress=True))
-                file.writelines(_gzipped_slices(array))
+            _write_volume(scratch, array, geometry, keys)
             return
         import SimpleITK as sitk
 
@@ -297,20 +296,28 @@ def _plane_nrrd(plane: np.ndarray, geometry: Geometry, keys: Mapping[str, str]) 
     return header + (gzip.compress(values, 1, mtime=0) if compress else values)
 
 
-def _gzipped_slices(volume: np.ndarray) -> Iterator[bytes]:
+def _write_volume(path: Path, volume: np.ndarray, geometry: Geometry, keys: Mapping[str, str]) -> None:
+    """Masks and sparse maps are compressed. Noise would only halve in size, and slowly."""
+    compress = volume.itemsize == 1 or bool(np.mean(volume[::7, ::7, ::7] != 0) < _DENSE_SHARE)
+    planes = (np.ascontiguousarray(plane, plane.dtype.newbyteorder("<")).view(np.uint8) for plane in volume)
+    with path.open("wb") as file:
+        file.write(_nrrd_header(volume, geometry, keys, compress))
+        file.writelines(_gzipped(planes, volume.nbytes) if compress else (plane.data for plane in planes))
+
+
+def _gzipped(planes: Iterator[np.ndarray], size: int) -> Iterator[bytes]:
     """One gzip stream, made without a copy of the volume and several times as fast as ITK's.
 
     Voxels hold runs but few other repeats, so only runs are looked for. An empty slice is packed only once.
     """
     packer, checksum, empty = zlib.compressobj(1, wbits=-zlib.MAX_WBITS, strategy=zlib.Z_RLE), 0, b""
     yield _GZIP_START
-    for plane in volume:
-        values = np.ascontiguousarray(plane, plane.dtype.newbyteorder("<")).view(np.uint8)
+    for values in planes:
         checksum, is_empty = zlib.crc32(values.data, checksum), not values.any()
         packed = empty if is_empty and empty else packer.compress(values.data) + packer.flush(zlib.Z_FULL_FLUSH)
         empty = packed if is_empty else empty
         yield packed
-    yield packer.flush() + struct.pack("<II", checksum, volume.nbytes % 2**32)
+    yield packer.flush() + struct.pack("<II", checksum, size % 2**32)
 
 
 def _nrrd_header(volume: np.ndarray, geometry: Geometry, keys: Mapping[str, str], compress: bool) -> bytes:

@@ -41,8 +41,8 @@ def grown(mask: np.ndarray, steps: Sequence[int] | np.ndarray = (1, 1, 1)) -> np
     for axis, count in enumerate(steps):
         view = np.moveaxis(mask, axis, 0)
         for _ in range(count):
-            view[1:] |= view[:-1].copy()
-            view[:-1] |= view[1:].copy()
+            view[1:] |= view[:-1]
+            view[:-1] |= view[1:]
     return mask
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from bsgi.reading import Geometry, to_sitk
 
 _PLANES = ("sagittal", "coronal", "axial")
+_CACHED_VOXELS = 2**21
 
 
 def steps_mm(geometry: Geometry) -> np.ndarray:
@@ -53,6 +54,11 @@ def block_factors(shape: Sequence[int], geometry: Geometry, size_mm: float | Seq
 
 def block_mean(voxels: np.ndarray, factors: Sequence[int]) -> np.ndarray:
     """Means of blocks of voxels; what is left over at the far edges is dropped."""
+    if max(factors) > 1 and len(voxels) >= 2 * factors[0] and voxels.size > _CACHED_VOXELS:
+        means = np.empty(np.floor_divide(voxels.shape, factors), np.float32)
+        for place in range(len(means)):  # the partial sums of one slab stay in the cache
+            means[place] = block_mean(voxels[place * factors[0] : (place + 1) * factors[0]], factors)[0]
+        return means
     for axis, factor in enumerate(factors):
         if factor > 1:
             # Adding strided views is several times faster than a mean over a reshaped axis.
