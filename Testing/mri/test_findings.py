@@ -174,7 +174,7 @@ def test_a_mass_behind_the_wall_is_doubted_and_shown(healthy):
     assert doubts.UNEXPLAINED in found.flags
     assert found.mapped.unexplained[0].values(ball).mean() > 0.8
     assert found.projection()[ball.any(axis=0)].min() > 0.5 * level, "dimmed, and not hidden"
-    drawn = np.asarray(pictures(found, found.volumes())["projection_axial"])
+    drawn = np.asarray(pictures(found)["projection_axial"])
     assert (drawn == (255, 145, 0)).all(axis=2).any()
 
 

@@ -15,6 +15,7 @@ from bsgi.mri.anatomy.fields import opened
 from bsgi.mri.finding import find_exam
 from bsgi.mri.loading import Phases, load_phases
 from bsgi.mri.mapping import map_exam
+from bsgi.mri.maps import MAP_NAMES
 from bsgi.mri.motion import correct_motion
 from bsgi.mri.simulation import simulate_exam
 from bsgi.reading import Geometry, read_image
@@ -57,7 +58,8 @@ def test_values_follow_their_definitions():
 def test_maps_are_finite_where_the_signal_is_zero_or_returns_to_its_start():
     phases = block_with((300, 100))
     phases.pre[:, :3] = 0
-    assert all(np.isfinite(volume).all() for volume in vars(map_exam(phases).maps).values())
+    maps = map_exam(phases).maps
+    assert all(np.isfinite(getattr(maps, name)).all() for name in MAP_NAMES)
 
 
 @given(arrays(bool, (5, 6, 7), elements=st.integers(0, 9).map(bool)), st.tuples(*[st.integers(1, 4)] * 3))

@@ -1,6 +1,6 @@
 """Mapping an exam and, given a model, scoring it: the one path behind the panel, the command and Python."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from bsgi.mri import motion
 from bsgi.mri.doubts import CANNOT_TELL
 from bsgi.mri.loading import Phases
 from bsgi.mri.mapping import Mapped, map_exam
+from bsgi.mri.maps import MAP_NAMES
 from bsgi.mri.measurements import ISPY, FTVThresholds
 from bsgi.mri.regions import EnhancingRegion
 
@@ -38,13 +39,17 @@ class Examination:
 
     def volumes(self) -> dict[str, np.ndarray]:
         """Every map by name, on the exam's grid."""
+        return dict(self.each_volume())
+
+    def each_volume(self) -> Iterator[tuple[str, np.ndarray]]:
+        """The same, made one at a time, so that a caller need not hold them all."""
         mapped = self.mapped
-        maps = vars(mapped.maps) | {  # first, so that the masks take the memory that the maps were made in
-            "searched": mapped.searched,
-            "breasts": mapped.breast_labels(),
-            "gland": mapped.on_exam_grid(mapped.gland),
-        }
-        return maps if self.heatmap is None else maps | {"heatmap": self.heatmap}
+        yield from ((name, getattr(mapped.maps, name)) for name in MAP_NAMES)
+        yield "searched", mapped.searched
+        yield "breasts", mapped.breast_labels()
+        yield "gland", mapped.on_exam_grid(mapped.gland)
+        if self.heatmap is not None:
+            yield "heatmap", self.heatmap
 
     def projection(self) -> np.ndarray:
         """The largest first subtraction across the slices, with the chest dimmed, on the grid of the first slice."""

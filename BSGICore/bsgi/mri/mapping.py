@@ -15,7 +15,7 @@ from bsgi.mri.anatomy.mound import Mound, find_mound
 from bsgi.mri.anatomy.tissues import Tissues, find_tissues
 from bsgi.mri.enhancement import Enhancement
 from bsgi.mri.loading import Phases
-from bsgi.mri.maps import LEAST_ENHANCEMENT, Maps, enhancement_maps, subtracted
+from bsgi.mri.maps import LEAST_ENHANCEMENT, Maps, subtracted
 from bsgi.mri.measurements import ISPY, FTVThresholds, measure_region
 from bsgi.mri.regions import EnhancingRegion
 from bsgi.mri.search import SPECK_ML, Search, crowded_enhancement, region_score, search
@@ -96,10 +96,8 @@ class Mapped:
     @cached_property
     def maps(self) -> Maps:
         body = self.phases.refined(grown(self.anatomy.outline.body)) | self.searched
-        enhancing = self.on_exam_grid(self.search.enhancing) & self.searched
-        return enhancement_maps(
-            self.phases, self.subtraction, body, enhancing, _NOISE_FLOOR * self.anatomy.outline.air_level
-        )
+        enhancing = np.flatnonzero(self.on_exam_grid(self.search.enhancing) & self.searched)
+        return Maps(self.phases, self.subtraction, body, enhancing, _NOISE_FLOOR * self.anatomy.outline.air_level)
 
     @cached_property
     def measurements(self) -> list[Row]:

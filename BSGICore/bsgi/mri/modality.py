@@ -1,8 +1,8 @@
 """A DCE exam in `bsgi analyze`: its maps, masks, pictures and results."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -31,8 +31,6 @@ from bsgi.tables import Row
 from bsgi.visits.modality import Modality, Visit
 from bsgi.visits.options import Options
 from bsgi.visits.results import BreastImage, BreastResult, OutlineResult, ViewResult, VisitResult
-
-_WRITERS = 2  # compression releases the interpreter's lock
 
 
 class DynamicMRI(Modality):
@@ -117,22 +115,17 @@ def feature_settings(preset: str) -> FeatureSettings:
 def _write(
     found: Examination, visit: Visit, given: _Given
 ) -> tuple[dict[str, str], dict[str, str], list[OutlineResult]]:
-    """Write the volumes while the pictures and features are made. Returns their paths by name, and the lesions."""
+    """Write the volumes and the pictures. Returns their paths by name, and the lesions."""
     phases, regions = found.mapped.phases, found.mapped.regions if "segment" in visit.options.steps else []
-    volumes = found.volumes() | {"projection": found.projection()}
     masks = {f"region_{rank}": region for rank, region in enumerate(regions, 1)}
-    files = {name: visit.file(f"{name}.nrrd") for name in (*volumes, *masks)}
-
-    def write(name: str) -> None:
-        voxels = masks[name].mask(phases.pre.shape) if name in masks else volumes[name]
+    outlines = ((name, region.mask(phases.pre.shape)) for name, region in masks.items())
+    files = {}
+    for name, voxels in chain(found.each_volume(), [("projection", found.projection())], outlines):
+        files[name] = visit.file(f"{name}.nrrd")
         write_nrrd(visit.out / files[name], voxels, phases.geometry)
-
-    with ThreadPoolExecutor(_WRITERS) as pool:
-        written = pool.map(write, files)
-        drawn = _write_pictures(found, volumes, visit)
-        lesions = _outline_results(found, visit, {files[name]: region for name, region in masks.items()}, given)
-        list(written)
-    return files, drawn, lesions
+        del voxels  # the next one takes its memory
+    drawn = _write_pictures(found, visit)
+    return files, drawn, _outline_results(found, visit, {files[name]: each for name, each in masks.items()}, given)
 
 
 def _with_side(entry: Entry, side: str) -> Entry:
@@ -211,9 +204,9 @@ def _outline_results(
     ]
 
 
-def _write_pictures(found: Examination, volumes: dict[str, np.ndarray], visit: Visit) -> dict[str, str]:
+def _write_pictures(found: Examination, visit: Visit) -> dict[str, str]:
     paths = {}
-    for name, picture in pictures(found, volumes).items():
+    for name, picture in pictures(found).items():
         paths[name] = visit.file(f"{name}.png")
         with whole_file(visit.out / paths[name]) as scratch:
             picture.save(scratch, compress_level=3)

@@ -41,7 +41,7 @@ class _Hanging:
         return self.flat(plane, lambda shadow, _: shadow)
 
 
-def pictures(found: Examination, volumes: dict[str, np.ndarray]) -> dict[str, Image.Image]:
+def pictures(found: Examination) -> dict[str, Image.Image]:
     """Projections with the regions, slices of the anatomy and the kinetics, and the heatmap if there is one."""
     mapped, drawn = found.mapped, {}
     for name, axis in (("axial", 0), ("sagittal", 2) if len(mapped.sides) == 1 else ("coronal", 1)):
@@ -54,7 +54,7 @@ def pictures(found: Examination, volumes: dict[str, np.ndarray]) -> dict[str, Im
         drawn[f"projection_{name}"] = drawing.annotated(grey.copy(), marks, _CORNERS[axis])
         if axis == 0 and found.heatmap is not None:
             drawn["heatmap"] = drawing.annotated(_heated(grey, hanging.flat(found.heatmap, np.max)), [], _CORNERS[axis])
-    drawn["anatomy"] = _anatomy(mapped, volumes)
+    drawn["anatomy"] = _anatomy(mapped)
     if mapped.regions:
         drawn["kinetics"] = _kinetics(mapped)
     return drawn
@@ -71,14 +71,13 @@ def _heated(grey: Image.Image, heat: np.ndarray) -> Image.Image:
     return Image.fromarray((np.asarray(grey) * (1 - cover) + colour * cover).astype(np.uint8))
 
 
-def _anatomy(mapped: Mapped, volumes: dict[str, np.ndarray]) -> Image.Image:
+def _anatomy(mapped: Mapped) -> Image.Image:
     """A slice through what is unexplained, or else through the first region."""
     phases, marked = mapped.phases, _marked_regions(mapped)
     hanging = _Hanging(mapped, 2 if Upright.of(phases.geometry).order[2] == 0 else 0)
     place = round((marked[0][0].centre if marked else np.divide(phases.pre.shape, 2) - 0.5)[hanging.source_axis])
-    post, searched, breasts, gland = (
-        hanging.slice(volume, place) for volume in (phases.post1, mapped.searched, volumes["breasts"], volumes["gland"])
-    )
+    volumes = phases.post1, mapped.searched, mapped.breast_labels(), mapped.on_exam_grid(mapped.gland)
+    post, searched, breasts, gland = (hanging.slice(volume, place) for volume in volumes)
     shown = np.sqrt((post / max(np.quantile(post, 0.998), 1e-30)).clip(0, 1))
     rgb = drawing.grey(shown * np.where(searched, 1, 0.55), 1)
     rgb[gland] = 0.6 * rgb[gland] + 0.4 * np.array(COLOURS["gland"])
