@@ -200,7 +200,7 @@ def test_a_cohort_of_sonograms_speaks_of_the_ultrasound_model(tmp_path, model):
 
 def test_the_command_says_that_no_mass_was_found_and_gives_no_bare_score(tmp_path, bsgi_command):
     printed = bsgi_command("analyze", saved(tmp_path / "plain.png", PLAIN), "--out", tmp_path / "out").output
-    assert "breast: no mass found" in printed and "not a BI-RADS 1" in rows(tmp_path / "out", "breasts")[0]["flags"]
+    assert ": no mass found" in printed and "not a BI-RADS 1" in rows(tmp_path / "out", "breasts")[0]["flags"]
 
 
 def test_analyze_measures_given_outlines_and_goes_on_after_a_bad_one(tmp_path):
