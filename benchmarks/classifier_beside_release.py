@@ -28,8 +28,8 @@ def cpu_seconds(checkout: Path, *options: str) -> float:
 if __name__ == "__main__":
     runs = {
         "Earlier, no sites": (Path(sys.argv[1]).resolve(),),
-        "Two sites": (ROOT,),
-        "Eight sites, each also left out": (ROOT, "--site", "Manufacturer Model Name"),
+        "Two sites": (ROOT, "--site", "Manufacturer"),
+        "Eight sites, each also left out": (ROOT,),
     }
     turns = [[cpu_seconds(*run) for run in runs.values()] for _ in range(3)]
     medians = list(map(statistics.median, zip(*turns, strict=True)))
