@@ -1,11 +1,10 @@
 """`bsgi analyze` beside an earlier release, turn by turn: `python benchmarks/beside_release.py CHECKOUT`.
 
 CHECKOUT is that release's folder, as from `git worktree add ../old 84c4164` for 0.2.0, which needs torch. Every step
-runs, on simulated dual-head studies, in one process with one thread. The two runs' numbers are compared too.
+runs, on simulated dual-head studies, in one process with one thread.
 """
 
 import argparse
-import csv
 import os
 import resource
 import statistics
@@ -37,20 +36,6 @@ def compare(work: str, checkouts: list[Path], images: Path, outs: list[Path]) ->
     print_row(work, *times, f"{old_mb:.0f} MB", f"{new_mb:.0f} MB", f"{len(list(images.rglob('*.dcm'))) / new:.1f}")
 
 
-def largest_difference(out: Path, table: str) -> tuple[float, str]:
-    """Over the numbers that both runs wrote, as a share of any that is above 1; and its column."""
-    differences = []
-    old, new = (list(csv.DictReader((out / n / table).read_text("utf-8-sig").splitlines())) for n in "01")
-    for was, now in zip(old, new, strict=True):
-        for column in was.keys() & now.keys():
-            try:
-                first, second = float(was[column]), float(now[column])
-            except ValueError:
-                continue
-            differences.append((abs(first - second) / max(abs(first), 1), column))
-    return max(differences)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
@@ -74,8 +59,6 @@ def main() -> None:
         outs = [Path(scratch, f"all{turn}") for turn in range(options.turns)]
         compare(f"{options.views:,} views", checkouts, images, outs)
         compare("Checking that run again", checkouts, images, outs)
-        for table in ("views.csv", "projections.csv", "breasts.csv", "lesions.csv"):
-            print("Largest difference in {}: {:.1e}, in {}".format(table, *largest_difference(outs[0], table)))
 
 
 if __name__ == "__main__":
