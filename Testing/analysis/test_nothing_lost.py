@@ -113,8 +113,25 @@ def test_other_settings_inputs_or_weights_are_refused_and_nothing_is_touched(coh
     with pytest.raises(InputError, match="different model_checksum"):
         cohort.analyze(**options)
     assert tables_of(cohort.out) == before
-    with pytest.raises(InputError, match="saved, but the model"):
+
+
+@pytest.mark.parametrize("fate", ["retrained", "deleted"])
+def test_a_correction_after_the_model_has_changed_is_kept_and_harms_no_result(cohort, tmp_path, fate):
+    card = read_card("default")
+    arrays = read_arrays("default", card)
+    save_model(tmp_path / "model", card, arrays)
+    cohort.analyze(steps="detect,segment", model=tmp_path / "model")
+    tables, masks = tables_of(cohort.out), open_view(cohort.out, cohort.source)["masks"]
+    if fate == "deleted":
+        shutil.rmtree(tmp_path / "model")
+    else:
+        save_model(tmp_path / "model", card, {name: array * 2 for name, array in arrays.items()})
+    with pytest.raises(InputError, match=r"saved, but not measured.*--corrections"):
         correct_outlines(cohort.out, cohort.source, [square()])
+    assert tables_of(cohort.out) == tables
+    assert masks and np.array_equal(open_view(cohort.out, cohort.source)["masks"], masks)
+    bsgi.analyze(cohort.images, tmp_path / "again", steps="segment", corrections=cohort.out)
+    assert np.array_equal(open_view(tmp_path / "again", cohort.source)["masks"], [square()])
 
 
 def test_results_never_go_among_the_inputs(cohort):

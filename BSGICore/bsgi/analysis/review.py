@@ -91,13 +91,11 @@ def correct_outlines(
                 adopt_edited_ids(out, journal)
         save_correction(out, entry, image, masks)
         _keep_ids(out, record, entry, masks, lesion_ids)
+        run = read_json(out / RUN_FILE)
+        analysis = _analysis_again(out, run)
         for row in record.lesions:
             if row["source"] == source:  # or an earlier edit of these files would be taken for the newer correction
                 (out / row["mask"]).unlink(missing_ok=True)
-        run = read_json(out / RUN_FILE)
-        analysis = Analysis.of(out, Settings.load(out / RUN_FILE))
-        if any(run["settings"][name] != value for name, value in plain(analysis.record()).items()):
-            raise InputError(f"The correction is saved, but the model or preset has changed since the run in {out}.")
         entries = tuple(entry if each.source == source and entry.exam else each for each in record.entries())
         task = StudyTask(record.folder, record.modality, MODALITIES[record.modality], entries)
         rows: list[Row] = analysis.write_study(task)["views"]
@@ -105,6 +103,21 @@ def correct_outlines(
             with held_run(analysis, run["command"], run["settings"]["inputs"]) as held:
                 held.publish(StudyIndex.load(out))
     return rows
+
+
+def _analysis_again(out: Path, run: Row) -> Analysis:
+    """The run's own model and settings, since its tables must not mix two models' results."""
+    try:
+        analysis = Analysis.of(out, Settings.load(out / RUN_FILE))
+        analysis.check(runs_here=True, is_new=False)
+        if any(run["settings"][name] != value for name, value in plain(analysis.record()).items()):
+            raise InputError("The model or preset has changed since the run.")
+    except InputError as error:
+        raise InputError(
+            f"The correction is saved, but not measured. {error} "
+            f"To use it, analyse again into a new folder, with --corrections {out}"
+        ) from error
+    return analysis
 
 
 def _keep_ids(
