@@ -363,6 +363,7 @@ slicerMacroBuildScriptedModule(
     bsgi/tables/labels.py
     bsgi/tables/lesions.py
     bsgi/tables/markers.py
+    bsgi/tables/nodes.py
     bsgi/tables/places.py
     bsgi/tables/questions.py
     bsgi/tables/reader.py

@@ -6,8 +6,13 @@ from hypothesis import given, strategies as st
 from scipy.stats import iqr
 from sklearn.datasets import load_breast_cancer
 
+from bsgi.core.identity import Identity
+from bsgi.errors import InputError
 from bsgi.learning.copies import joined_note, patient_groups
-from bsgi.tables import read_table
+from bsgi.learning.examples import Example
+from bsgi.learning.labels import patient_cases
+from bsgi.learning.settings import RecipeSettings
+from bsgi.tables import Case, read_table, write_table
 from builders.training import dataset
 
 
@@ -55,3 +60,16 @@ def test_copies_are_found_among_real_radiomic_features_and_no_one_else_is(shared
     noise = np.random.default_rng(0).normal(0, 0.02, (20, x.shape[1])) * iqr(x, axis=0, scale="normal")
     groups = groups_of(np.vstack([x, x[:20] + noise]))
     assert len(set(groups)) == len(x) and np.array_equal(groups[:20], groups[-20:])
+
+
+def test_ids_that_differ_by_a_side_or_by_zeros_share_a_fold():
+    ids = ["P07_L", "P07_R", "p7", "P7 (left)", "P8L", "P8R", "P70", "PAUL"]
+    groups = patient_groups([Example(Case(identity=Identity(patient))) for patient in ids]).tolist()
+    assert [groups.index(group) for group in groups] == [0, 0, 0, 0, 4, 4, 6, 7]
+
+
+def test_an_id_that_numbers_lesions_is_not_taken_for_the_patient(tmp_path):
+    write_table(tmp_path / "t.csv", [{"ID": row, "Pt #": row // 2} for row in range(30)])
+    with pytest.raises(InputError, match="Which of the two is the patient"):
+        patient_cases(read_table(tmp_path / "t.csv"), RecipeSettings())
+    assert len(patient_cases(read_table(tmp_path / "t.csv"), RecipeSettings(patient="Pt #"))) == 30

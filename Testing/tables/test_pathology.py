@@ -328,3 +328,79 @@ def test_the_other_breasts_show_which_way_a_camera_sees_the_quadrants(joined, cc
 def test_counting_unlisted_breasts_as_negative_points_to_a_row_whose_id_may_be_mistyped(joined):
     assert "from row 3" in joined(BREASTS, "id,side,y / a,L,1 / bb,L,1").unlisted_note
     assert "Check" not in joined(BREASTS, "id,side,y / a,L,1 / b,L,1").unlisted_note
+
+
+ONE_PATIENT = "patient,side / a,L / a,R"
+
+
+@pytest.mark.parametrize(
+    ("heading", "breast", "node"),
+    [
+        ("Specimen", "Breast core", "Axillary lymph node"),
+        ("Site", "breast", "axilla"),
+        ("Location", "UOQ", "Left axilla, level I"),
+        ("Tissue", "", "LN"),
+        ("Procedure", "Mastectomy + SLNB", "SLNB"),
+        ("Diagnosis", "IDC, with axillary metastasis", "Sentinel node"),
+        ("Entnahme", "Mamma", "Lymphknoten"),
+        ("Biopsy site", "Axillary tail", "Left breast, axillary node"),
+        ("Lesion", "Intramammary lymph node", "Node"),
+    ],
+)
+def test_a_lymph_nodes_result_is_not_the_breasts(joined, heading, breast, node):
+    sheet = f'id,side,{heading},y / a,L,"{breast}",0 / a,L,"{node}",1 / a,R,"{node}",0'
+    found = joined(ONE_PATIENT, sheet)
+    assert found.labels("y").tolist() == [0, -1]
+    assert "lymph node" in found.doubt_note([0, -1]) and "Lymph nodes" in found.summary
+    assert joined("patient,side,lesion_id / a,L,a-L1 / a,R,a-R1", sheet).labels("y").tolist() == [0, -1]
+
+
+def test_a_breast_without_a_biopsy_is_negative_only_beside_a_benign_node(joined):
+    found = joined(ONE_PATIENT, "id,side,site,y / a,L,axilla,malignant / a,R,axilla,benign")
+    assert found.labels("y", unlisted="negative").tolist() == [-1, 0]
+
+
+def test_a_nodes_result_is_used_where_it_is_about_the_row(joined):
+    sheet = "id,side,site,lesion_id,y,Node status / a,L,breast,,0, / a,L,axilla,a-L2,1,pos"
+    assert joined("patient,side,lesion_id / a,L,a-L1 / a,L,a-L2", sheet).labels("y").tolist() == [0, 1]
+    assert joined("patient,side,site / a,L,breast / a,L,axilla", sheet).labels("y").tolist() == [0, 1]
+    assert joined(ONE_PATIENT, sheet).labels("Node status").tolist() == [1, -1]
+
+
+def test_a_breasts_row_may_mention_its_nodes(joined):
+    sheet = "id,side,Location,Lesion type,Axillary surgery,y / a,L,2:00,lymph node,none,0 / a,R,UOQ,mass,SLNB,1"
+    assert joined(ONE_PATIENT, sheet).labels("y").tolist() == [0, 1]
+
+
+def test_an_undecided_result_is_no_label_and_never_the_other_class(joined):
+    found = joined(ONE_PATIENT, "id,side,y / a,L,Poor / a,R,Equivocal")
+    assert found.labels("y", positive="Poor").tolist() == [1, -1]
+    assert joined(ONE_PATIENT, "id,side,y / a,L,benign / a,R,pending").labels("y").tolist() == [0, -1]
+
+
+def test_a_class_without_a_side_goes_to_neither_breast(joined):
+    found = joined(f"{ONE_PATIENT} / b,L", "id,side,subtype / a,,Basal / b,L,LumA")
+    assert found.classes("subtype") == ["", "", "LumA"]
+
+
+def test_both_sides_beside_the_side_of_one_biopsy_is_a_question(joined):
+    with pytest.raises(InputError, match="names one breast"):
+        joined(ONE_PATIENT, "id,side,Biopsy side,y / a,both,L,1")
+
+
+@pytest.mark.parametrize("heading", ["Report date", "Collected", "Date received"])
+def test_an_old_result_is_known_by_the_laboratorys_dates(joined, heading):
+    sheet = f"id,{heading},y / a,2014-01-15,1 / b,2020-03-05,0"
+    assert joined("patient,date / a,2020-01-10 / b,2020-03-01", sheet).labels("y").tolist() == [-1, 0]
+
+
+def test_a_pooled_breast_is_positive_though_its_cancer_has_no_outline():
+    outlines = table_of(patient="ab", side="LL", lesion_id=["a-L1", "b-L1"], diameter_mm=[10, 10], score=[0.9, 0.1])
+    sheet = table_of(patient="aab", side="LLL", size_mm=[10, 60, 10], label=[0, 1, 0])
+    assert bsgi.evaluate(outlines, labels=sheet, pool="breast")["score"]["positives"] == 1
+
+
+def test_a_cancer_in_which_no_mass_was_found_counts_against_the_category():
+    rows = table_of(label=[1, 1, 0, 0], category=[5, "", 3, ""], flag_codes=["", "no_mass_found"] * 2)
+    found = bsgi.evaluate(rows, score="category")["category"]
+    assert (found["sensitivity"], found["specificity"], found["rows"]) == (0.5, 1, 4)

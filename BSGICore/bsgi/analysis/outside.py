@@ -74,8 +74,8 @@ def validate(
     out, chosen = Path(out).resolve(), ChosenModel.find(str(model), device)
     card, settings = chosen.card, _settings(chosen, options)
     rows = _labelled(listed_rows(recipe_of(card), settings, cases, labels, progress, jobs), chosen, settings)
-    table = with_sheet_columns(rows.table, rows.sheet, card, settings.patient, settings.labels_patient)
-    with_sites(rows, settings.site)  # a slip in --site is found before any image is read
+    table, _ = with_sheet_columns(rows.table, rows.sheet, card, settings.patient, settings.labels_patient)
+    with_sites(rows, settings.site)  # a mistake in --site is found before any image is read
     cohort = value_checksum([rows.table.checksum, rows.sheet and rows.sheet.checksum])
     decisive = settings.to_record() | {"cohort": cohort, "model": card.checksum, "allow_unsuitable": allow_unsuitable}
     with run_folder(out, "validate", decisive) as record:

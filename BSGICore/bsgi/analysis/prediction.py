@@ -1,5 +1,6 @@
 """`bsgi predict`: each row of a table, scored by any model."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -11,6 +12,7 @@ from bsgi.analysis.inputs import Checksums
 from bsgi.cohorts import Outcome, Workers, run_file, run_tasks
 from bsgi.core.flags import Flag, flag_cells
 from bsgi.core.progress import Progress, silent
+from bsgi.errors import say_ignored
 from bsgi.learning.labels import FILE_COLUMNS
 from bsgi.learning.sheets import with_sheet_columns
 from bsgi.models.chosen import ChosenModel
@@ -62,7 +64,12 @@ def predict(
     recipe = recipe_of(chosen.card)
     cases = cases_table(cases, progress, jobs)
     table = read_table(Path(cases).resolve() if isinstance(cases, str | Path) else cases, expect=CASE_COLUMNS)
-    rows = cases_of(with_sheet_columns(recipe.arrange(table), labels, chosen.card), target=None)
+    completed, joined = with_sheet_columns(recipe.arrange(table), labels, chosen.card)
+    if joined:
+        logging.getLogger("bsgi").warning(joined.summary)
+    elif labels is not None:
+        say_ignored("labels", "the model needs none of its columns. To judge the scores, give it to bsgi evaluate")
+    rows = cases_of(completed, target=None)
     settings = {"cases": table.path, "model": chosen.card.checksum, "allow_unsuitable": allow_unsuitable}
     with run_file(Path(out), "predict", settings) as run:
         run.record["model"] = chosen.record()

@@ -1,7 +1,6 @@
 """Training on a run's own cases, once they have been reviewed."""
 
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +43,7 @@ def retrain(out: str | Path, *, progress: Progress = silent, **settings: Any) ->
         # A detector would learn its own mistakes from outlines that nobody has looked at.
         outlines = zip(table.texts("mask"), table.texts("outline"), strict=True)
         masks = ["" if origin == "automatic" else mask for mask, origin in outlines]
-        table, model = replace(table, cells={**table.cells, "mask": masks}), Settings.load(out / RUN_FILE).model
+        table, model = table.with_columns({"mask": masks}), Settings.load(out / RUN_FILE).model
         if (card := read_card(model)).task == recipe:
             recipe, settings = f"{recipe}/{card.recipe}", {"start": model} | settings
     state = [input_checksum(out / CASES_FILE), input_checksum(out / CORRECTIONS), settings]

@@ -139,7 +139,7 @@ def _objection_to_column(rows: TrainingSet, name: str) -> str:
 
 def _numbers(table: Table, name: str) -> np.ndarray:
     if not UNDEFINED.isdisjoint(texts := table.cells[name]):
-        table = replace(table, cells={**table.cells, name: ["" if text in UNDEFINED else text for text in texts]})
+        table = table.with_columns({name: ["" if text in UNDEFINED else text for text in texts]})
     try:
         return table.numbers(name)
     except InputError as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -102,7 +101,7 @@ def with_modality(cases: Path, modality: str | None) -> "Path | Table":
     table = read_table(cases_table(cases.resolve()), expect=CASE_COLUMNS)
     column = table.find("modality") or "modality"
     cells = [modality if is_missing(cell) else cell for cell in table.cells.get(column, [""] * len(table))]
-    return replace(table, cells={**table.cells, column: cells}, headings={column: column, **table.headings})
+    return table.with_columns({column: cells})
 
 
 def say_problems(problems: Sequence[tuple[str, str]], table: str) -> None:

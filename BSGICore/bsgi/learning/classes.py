@@ -7,7 +7,7 @@ import numpy as np
 
 from bsgi.tables import UNLABELLED, parse_label
 from bsgi.tables.cells import is_missing, is_number
-from bsgi.tables.labels import value_key
+from bsgi.tables.labels import is_undecided, value_key
 
 MOST_CLASSES = 10
 
@@ -15,12 +15,12 @@ MOST_CLASSES = 10
 def classes_in(texts: Sequence[str], patients: Sequence[Hashable], fewest: int) -> tuple[list[str], list[str]]:
     """The classes that have `fewest` patients, and the rarer ones. Both are empty unless three have that many.
 
-    A third word beside `positive` and `negative` is no class: it is a slip, or means that the test was undecided.
+    A third word beside `positive` and `negative` is no class: it may be a typing error.
     """
     from bsgi.statistics.delong import natural_order
 
     members, spelt = defaultdict(set), dict[str, str]()
-    keys = {text: value_key(text) for text in dict.fromkeys(texts) if not is_missing(text)}
+    keys = {text: value_key(text) for text in dict.fromkeys(texts) if not (is_missing(text) or is_undecided(text))}
     for text, patient in zip(texts, patients, strict=True):
         if text in keys:
             members[spelt.setdefault(keys[text], keys[text] if is_number(text) else text)].add(patient)

@@ -1,5 +1,6 @@
 """Examples that are one case twice, which a split by patient could put on both sides."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,6 +12,7 @@ from bsgi.learning.examples import Example
 from bsgi.learning.folds import patient_codes
 from bsgi.learning.scaling import fit_standardiser
 from bsgi.models.estimators import squared_distances
+from bsgi.tables.identity import loose_id
 
 MIN_FEATURES = 5  # of measured ones; with fewer, different lesions can have the same values
 MOST_COPIES = 32  # of one row
@@ -18,11 +20,15 @@ _MOST_CODES = 10  # a column with no more distinct values than this is a grade o
 _CLOSE = 0.3  # the distance between copies at most, as a share of that between ordinary neighbours
 _FALSE_ALARMS = 0.01  # the most often that a table without copies has some joined, which costs little
 _BLOCK_ROWS = 500
+_SIDE_ENDING = re.compile(r"(?:(?<=\d)|[\W_]+)(?:[lr]t?|left|right)(?:[\W_]*(?:cc|mlo))?\)?$", re.IGNORECASE)
 
 
 def patient_groups(examples: Sequence[Example]) -> np.ndarray:
-    """Each example's group for splitting: its patient, joined with any other who has its image or nearly its values."""
-    codes = patient_codes([example.case.patient for example in examples])
+    """Each example's group for splitting: its patient, joined with any other who has its image or nearly its values.
+
+    IDs such as `P07`, `p7` and `P07_L` are joined too. If they are different patients, that costs little.
+    """
+    codes = patient_codes([loose_id(_SIDE_ENDING.sub("", example.case.patient)) for example in examples])
     joined = DisjointSet(codes.tolist())
     owners: dict[int, int] = {}
     for example, code in zip(examples, codes.tolist(), strict=True):
@@ -86,9 +92,7 @@ def joined_note(patients: Sequence[str], groups: np.ndarray) -> str:
     """How many patients share a group with another, in words; blank if none does."""
     of_patient = np.array(list(dict(zip(patients, groups, strict=True)).values()), dtype=int)
     joined = int((np.bincount(of_patient)[of_patient] > 1).sum())
-    return (
-        f"{joined} patients have identical or nearly identical rows. They are kept in the same fold." if joined else ""
-    )
+    return f"{joined} patients have nearly identical rows or IDs. They are kept in the same fold." if joined else ""
 
 
 def _nearest(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

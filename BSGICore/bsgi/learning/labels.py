@@ -13,13 +13,12 @@ from bsgi.learning.settings import RecipeSettings
 from bsgi.models.card import class_target
 from bsgi.tables import Table, parse_label
 from bsgi.tables.cases import Case, cases_of
-from bsgi.tables.identity import identify, patient_column
+from bsgi.tables.identity import identify, patient_column, require_no_other_patients
 from bsgi.tables.joining import DETAILS, Join, join
 from bsgi.tables.labels import value_key
 from bsgi.tables.markers import cut_off_of, rule_note
 
 FILE_COLUMNS = ("image", "mask", "mask2", "pre", "post1", "post2")
-UNDECIDED = ("equivocal", "borderline", "indeterminate", "inconclusive", "pending", "not done", "nd")
 
 
 def patient_cases(table: Table, settings: RecipeSettings) -> list[Case]:
@@ -29,6 +28,8 @@ def patient_cases(table: Table, settings: RecipeSettings) -> list[Case]:
             f"{table.source} has no column of patient IDs, and splits are by patient. Call it 'patient', or name it "
             f"with --patient. The columns begin {', '.join(table.columns[:6])}."
         )
+    if not settings.patient:
+        require_no_other_patients(table, column)
     if any(map(table.find, FILE_COLUMNS)) or not len(table):
         cases = cases_of(table, None, patient=column)
     else:  # without images, a side may be any code that the label sheet shares
@@ -104,7 +105,7 @@ def columns_matching(table: Table, pattern: str) -> list[str]:
 def label_words(
     table: Table, columns: Sequence[str], positive: Sequence[str], negative: Sequence[str]
 ) -> frozenset[str]:
-    """What the columns hold. Naming a class by a word that is not there is a slip, which could swap the classes."""
+    """What the columns hold. Naming a class by a word that is not there is a mistake, which could swap the classes."""
     words = frozenset(value_key(text) for column in columns for text in set(table.cells[column]))
     for label, option, named in ((1, "--positive", positive), (0, "--negative", negative)):
         is_cut_off = label and any(cut_off_of(column, table.cells[column], named) for column in columns)
@@ -131,15 +132,14 @@ def _targets(table: Table, settings: RecipeSettings, usual: Sequence[str]) -> li
 
 
 def _decided(source: Table, column: str, settings: RecipeSettings) -> Table:
-    """With blanks for the values that mean no class."""
-    named = set(map(value_key, (*settings.positive, *settings.negative)))
-    neither = set(map(value_key, (*settings.unlabelled, *UNDECIDED))) - named
+    """With blanks for the values that `--unlabelled` names."""
+    neither = set(map(value_key, settings.unlabelled)) - set(map(value_key, (*settings.positive, *settings.negative)))
     blanks = {text for text in set(source.cells[column]) if value_key(text) in neither}
-    return replace(source, cells={**source.cells, column: ["" if t in blanks else t for t in source.cells[column]]})
+    return source.with_columns({column: ["" if text in blanks else text for text in source.cells[column]]})
 
 
 def _texts(decided: Table, joined: Join | None, column: str) -> Sequence[str]:
-    return (replace(joined, sheet=decided).column(column) if joined else decided).texts(column)
+    return replace(joined, sheet=decided).classes(column) if joined else decided.texts(column)
 
 
 def _parsed(decided: Table, joined: Join | None, column: str, settings: RecipeSettings) -> np.ndarray:

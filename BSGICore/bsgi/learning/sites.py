@@ -16,7 +16,9 @@ FROM_HEADERS = "scanner"  # the column that measuring the images adds
 _CENTRES = ("site", "centre", "center", "hospital", "institution", "institute", "clinic", "facility", "klinik")
 _SCANNERS = ("scanner", "camera", "manufacturer", "vendor", "device", "machine", "batch")
 _MODELS = ("manufacturer_model", "scanner_model", "camera_model", "device_model", "station")
-_IN_THE_BREAST = re.compile(r"\b(?:[ul][oi]q|quadrant|o.?clock|(?:upper|lower).(?:inner|outer)|\w*areolar|axilla\w*)\b")
+_IN_THE_BREAST = re.compile(
+    r"\b(?:[ul][oi]q|quadrant|o.?clock|(?:upper|lower).(?:inner|outer)|\w*areolar|axilla\w*|lymph node)\b|^breast$"
+)
 _STARTS = "study|trial|clinical|medical|imaging|scan|acquisition|mri?|us|ultrasound|gamma|scanner|camera|equipment"
 _ENDINGS = "id|name|code|no|number|type|label"
 

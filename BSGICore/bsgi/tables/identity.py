@@ -48,11 +48,16 @@ _SIDE_HEADING = re.compile(
     re.IGNORECASE,
 )
 _ENDS_AS_AN_ID = re.compile(r"(?:patient|subject|participant)[\W_]*id$", re.IGNORECASE)
+_MAY_BE_THE_PATIENT = re.compile(
+    r"(?:pt|pat|patient(?:in|e)?|subj(?:ect)?|participant|person|woman|nhs|chart|record)[\W_]*"
+    r"(?:id|no|nr|num|number|code|key|name|identifier)?\W*|(?:full\W?_?)?name",
+    re.IGNORECASE,
+)
 _ROUNDED_ID = re.compile(r"\d[.,](\d+)E\+(\d+)", re.IGNORECASE)
 _OF_THE_PAST = "prior|previous|history|other|last|next"
 _TIME_OF_DAY = re.compile(r"[ T]\d\d?:\d\d.*")
 _FILE_NAME = re.compile(r"\w\.\w{2,4}$")
-_MOST_SIDE_CODES = 3
+_MOST_SIDE_CODES, _FEWEST_PATIENTS = 3, 10
 _SAMPLE = 50
 
 
@@ -102,6 +107,24 @@ def patient_column(table: Table, named: str | None = None) -> str | None:
         return None if named == NO_COLUMN else table.column(named)
     ending = [name for name in table.columns if _ENDS_AS_AN_ID.search(name)]
     return table.find(*PATIENT_COLUMNS, *OTHER_ID_COLUMNS) or (ending[0] if len(ending) == 1 else None)
+
+
+def loose_id(patient: str) -> str:
+    """The same for IDs that a spreadsheet or a typist could have made of one another, as `P-007` and `p7`."""
+    return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", patient.casefold())
+
+
+def require_no_other_patients(table: Table, column: str) -> None:
+    """A column `id` or `case` may number the lesions, while another says whose they are."""
+    if column == table.find(*PATIENT_COLUMNS):
+        return
+    for name in filter(_MAY_BE_THE_PATIENT.fullmatch, table.columns):
+        pairs = {pair for pair in zip(table.cells[name], table.cells[column], strict=True) if not is_missing(pair[0])}
+        if _FEWEST_PATIENTS <= len({patient for patient, _ in pairs}) < len(pairs):
+            raise InputError(
+                f"{table.source}: rows with a different {column!r} have the same {name!r}. Which of the two is the "
+                "patient? Name it with --patient."
+            )
 
 
 def require_no_unnamed_sides(table: Table) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -13,8 +14,9 @@ from bsgi.tables.dates import dates
 from bsgi.tables.identity import patient_column, side_error
 from bsgi.tables.keys import VISIT_FIELDS, Keyed
 from bsgi.tables.labels import UNLABELLED, Words, value_key
-from bsgi.tables.lesions import Doubt, listed_lesions, lists_outlines, match_lesions, rows_without_outline
+from bsgi.tables.lesions import Doubt, is_a_count, listed_lesions, lists_outlines, match_lesions, rows_without_outline
 from bsgi.tables.markers import names_a_marker, says_cancer_or_not
+from bsgi.tables.nodes import is_about_nodes, node_rows
 from bsgi.tables.places import describing_columns
 from bsgi.tables.table import Table
 from bsgi.tables.unsure import distant_results, rows_without_id
@@ -40,6 +42,7 @@ class Join:
     doubts: dict[int, Doubt] = field(default_factory=dict)  # outlines that may or may not be a listed lesion
     distant: dict[int, Doubt] = field(default_factory=dict)  # results of a row's breast, but of another illness
     unnamed: dict[int, Doubt] = field(default_factory=dict)  # results that may be of a row's patient, without her ID
+    other_tissue: dict[int, Doubt] = field(default_factory=dict)  # a lymph node's results, where the row is a breast's
     sharing_patients: int = 0  # whose two breasts get one label, as the sheet has no sides
     one_of_several: Collection[int] = ()  # rows that show one of their partners' lesions
     all_of_several: Collection[int] = ()  # rows that show a breast with all of them
@@ -62,24 +65,27 @@ class Join:
         """What every command and report says of a join."""
         unused = len(self.sheet) - len(self.matched_sheet_rows)
         shared = f" The sheet gives no side, so both breasts of {self.sharing_patients:,} patients get the same label."
+        nodes = {at for doubt in self.other_tissue.values() for at in doubt.positions}
+        apart = f" Lymph nodes and breasts are kept apart, which affects {len(nodes):,} rows of the sheet."
         return (
             f"Joined on {', '.join(self.joined_on)}. Rows with no partner: {self.unmatched_rows:,} of "
             f"{len(self.table):,} in {self.table.path.name}, and {unused:,} of {len(self.sheet):,} in "
-            f"{self.sheet.path.name}.{shared if self.sharing_patients else ''}"
+            f"{self.sheet.path.name}.{shared if self.sharing_patients else ''}{apart if nodes else ''}"
         )
 
     @property
     def unlisted_note(self) -> str:
         """What `--unlisted negative` takes on trust."""
-        listed = {*self.matched_sheet_rows, *(at for doubt in self.doubts.values() for at in doubt.positions)}
-        strays = [number for at, number in enumerate(self.sheet.row_numbers) if at not in listed]
+        doubts = (*self.doubts.values(), *self.other_tissue.values())
+        listed = {*self.matched_sheet_rows, *(at for doubt in doubts for at in doubt.positions)}
+        unmatched = [number for at, number in enumerate(self.sheet.row_numbers) if at not in listed]
         note = (
             f"{len(self.unlisted):,} rows that {self.sheet.path.name} does not list count as negative, without proof."
         )
         check = (
             " Check the rows of the sheet that have no partner, from row {}: a wrong ID or side would hide a cancer."
         )
-        return note + (check.format(strays[0]) if strays else "")
+        return note + (check.format(unmatched[0]) if unmatched else "")
 
     def labels(
         self, column: str, positive: Words = None, negative: Words = None, unlisted: str = "unknown"
@@ -92,13 +98,13 @@ class Join:
 
         column = self.sheet.column(column)
         self._require_fit(column, unlisted)
-        doubts = (*self.doubts.values(), *self.unnamed.values())
-        used = sorted({*self.matched_sheet_rows, *(at for doubt in doubts for at in doubt.positions)})
+        partners, doubts = self._partners(column), (*self.doubts.values(), *self.unnamed.values())
+        used = sorted(set().union(*partners, *(doubt.positions for doubt in doubts)))
         read = self.sheet.take(used).labels(column, positive, negative, both_classes=False).tolist()
         label_at = dict(zip(used, read, strict=True))
         labels = np.full(len(self.table), UNLABELLED, dtype=np.int8)
         any_decides = not _needs_a_tumour(column)
-        for row, positions in enumerate(self._partners(column)):
+        for row, positions in enumerate(partners):
             found = {label_at[at] for at in positions}
             if row in self.all_of_several and any_decides:
                 labels[row] = 1 if 1 in found else min(found)
@@ -107,7 +113,7 @@ class Join:
             elif (at := self._agreed(row, column, {label_at[at]: at for at in positions}, UNLABELLED)) is not None:
                 labels[row] = label_at[at]
         if unlisted == "negative":
-            labels[list(self.unlisted)] = 0
+            labels[[*self.unlisted, *self._with_only_benign_nodes(column, positive, negative)]] = 0
         if unlisted == "negative" or (self.lists_breasts and says_cancer_or_not(column, set(self.sheet.cells[column]))):
             for row, doubt in self.doubts.items():  # no outline is a cancer in a breast that has none
                 if not (self.matches[row] or any(map(label_at.get, doubt.positions))):
@@ -132,6 +138,18 @@ class Join:
             row_numbers=[numbers[at or 0] for at in agreed],
             headings={column: self.sheet.headings[column]},
         )
+
+    def classes(self, name: str) -> list[str]:
+        """As `column`, for a label with several classes. It is blank where it may be of another breast or lesion."""
+        column = self.sheet.column(name)
+        self._require_fit(column, "unknown")
+        texts, cells = list(self.column(column).cells[column]), self.sheet.cells[column]
+        for row in () if _OF_THE_PATIENT.search(column) else self.side_unsaid:
+            texts[row] = ""
+        for row, doubt in self.unnamed.items():
+            if {value_key(cells[at]) for at in doubt.positions} - {value_key(texts[row]), ""}:
+                texts[row] = ""
+        return texts
 
     def left_in_doubt(self, labels: Sequence[int]) -> list[dict[str, object]]:
         """The rows that got no label because their match is in doubt, each with the reason."""
@@ -165,13 +183,25 @@ class Join:
         reasons = dict.fromkeys((*self.one_of_several, *self.all_of_several), "the sheet has several lesions that fit")
         reasons |= dict.fromkeys(self.side_unsaid, "the sheet gives no side")
         found = {row: Doubt(self.matches[row], reason) for row, reason in reasons.items()}
-        yield from (self.distant | found | self.doubts | self.unnamed).items()
+        yield from (self.other_tissue | self.distant | found | self.doubts | self.unnamed).items()
 
     def _partners(self, column: str) -> list[list[int]]:
-        """An outcome such as pCR is the patient's, whichever of her lesions an outline is."""
-        if not _OF_THE_PATIENT.search(column):
-            return self.matches
-        return [own or self.doubts.get(row, Doubt([], "")).positions for row, own in enumerate(self.matches)]
+        """An outcome such as pCR is the patient's, whichever lesion an outline is. Node status is the breast's."""
+        none = Doubt([], "")
+        if is_about_nodes(column):
+            return [own + self.other_tissue.get(row, none).positions for row, own in enumerate(self.matches)]
+        if _OF_THE_PATIENT.search(column):
+            return [own or self.doubts.get(row, none).positions for row, own in enumerate(self.matches)]
+        return self.matches
+
+    def _with_only_benign_nodes(self, column: str, positive: Words, negative: Words) -> Iterator[int]:
+        """The breasts that were never biopsied. Beside a malignant node, such a breast may still hold a cancer."""
+        elsewhere = self.doubts | self.distant
+        for row, doubt in self.other_tissue.items():
+            with suppress(InputError):  # a node's result may be in words that no breast has
+                if not (self.matches[row] or row in elsewhere):
+                    labels = self.sheet.take(doubt.positions).labels(column, positive, negative, both_classes=False)
+                    yield from () if labels.any() else (row,)
 
     def _agreed(self, row: int, column: str, partners: dict[int, int] | dict[str, int], blank: object) -> int | None:
         """Of a partner for each value, the one whose value is the row's."""
@@ -217,10 +247,12 @@ def join(
     *,
     known: Sequence[Identity] = (),
     details: Collection[str] = DETAILS,
+    whole_breasts: bool = False,
 ) -> Join:
     """Match rows by patient, and by those of `details` that both tables give.
 
     `patient` and `sheet_patient` name the ID columns. `known` is what the images' headers say of the table's rows.
+    With `whole_breasts`, each row gets its breast's label, even if it shows only one lesion.
     What is in doubt for the whole sheet is refused, and what is in doubt for one lesion is left unmatched.
     """
     if not len(sheet):
@@ -238,7 +270,11 @@ def join(
         questions.require_no_row_numbers(ours, theirs, "--patient")
         questions.require_no_row_numbers(theirs, ours, "--labels-patient")
     matches, used, unlisted = _by_identity(ours, theirs, details)
-    by_lesion = "lesion" in details and "segment" not in used and lists_outlines(ours)
+    other_tissue = _other_tissue(ours, theirs, matches)
+    matches = _without(matches, other_tissue)
+    by_lesion = "lesion" in details and "segment" not in used and lists_outlines(ours) and not whole_breasts
+    if "side" in used:
+        questions.require_one_side_column(theirs)
     if "side" in details and "side" not in used:
         questions.require_no_unused_sides(ours, theirs, matches, by_lesion)
     if "date" in details and "date" not in used and ours.revisited:
@@ -247,13 +283,30 @@ def join(
         questions.require_no_unplaced_visits(ours, theirs, matches)
     joined_on = [ours.heading_beside(theirs, name) for name in used]
     distant = distant_results(ours, theirs, matches) if "date" in details else {}
-    for row, doubt in distant.items():
-        matches[row] = [at for at in matches[row] if at not in doubt.positions]
-    joined = Join(table, sheet, matches, joined_on, unlisted=unlisted, sideless_columns=sideless)
-    joined = replace(joined, distant=distant, unnamed=rows_without_id(ours, theirs))
+    joined = Join(table, sheet, _without(matches, distant), joined_on, unlisted=unlisted, sideless_columns=sideless)
+    joined = replace(joined, distant=distant, unnamed=rows_without_id(ours, theirs), other_tissue=other_tissue)
     if by_lesion:
         return _by_lesion(joined, ours, theirs, used)
-    return _by_breast(joined, ours, theirs) if "lesion" in details else joined
+    return _by_breast(joined, ours, theirs, whole_breasts) if "lesion" in details else joined
+
+
+def _other_tissue(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> dict[int, Doubt]:
+    """A node's result is only for a row that shows a node, or that it names by `lesion_id`."""
+    if not (their_nodes := node_rows(theirs.table)):
+        return {}
+    our_nodes, found = node_rows(ours.table), {}
+    for row, (own, positions) in enumerate(zip(ours.keys["lesion"], matches, strict=True)):
+        unnamed = (at for at in positions if is_a_count(own) or own != theirs.keys["lesion"][at] or not own)
+        if other := [at for at in unnamed if (at in their_nodes) != (row in our_nodes)]:
+            found[row] = Doubt(other, f"the sheet's row is of {'the breast' if row in our_nodes else 'a lymph node'}")
+    return found
+
+
+def _without(matches: list[list[int]], doubts: dict[int, Doubt]) -> list[list[int]]:
+    return [
+        [at for at in positions if at not in doubts[row].positions] if row in doubts else positions
+        for row, positions in enumerate(matches)
+    ]
 
 
 def _by_identity(ours: Keyed, theirs: Keyed, details: Collection[str]) -> tuple[list[list[int]], list[str], set[int]]:
@@ -297,7 +350,9 @@ def _by_lesion(joined: Join, ours: Keyed, theirs: Keyed, used: list[str]) -> Joi
         all_of_several=several & whole,
         lists_breasts=not (any(theirs.keys["lesion"]) or describing_columns(theirs.table)),
         unlisted={*joined.unlisted, *spare},
-        not_outlined=set(range(len(joined.sheet))) - matched,
+        not_outlined=set(range(len(joined.sheet))).difference(
+            matched, *(doubt.positions for doubt in joined.other_tissue.values())
+        ),
     )
 
 
@@ -307,21 +362,19 @@ def _are_several(positions: list[int], sheet: Keyed) -> bool:
     return len(names) > 1
 
 
-def _by_breast(joined: Join, ours: Keyed, theirs: Keyed) -> Join:
+def _by_breast(joined: Join, ours: Keyed, theirs: Keyed, whole_breasts: bool) -> Join:
     """For rows that are views or breasts, where the sheet may list several lesions or leave out a side."""
     listed, sides = listed_lesions(theirs), theirs.keys["side"]
     any_side = any(sides)
     visits = list(zip(theirs.keys["visit"], theirs.keys["year"], strict=True))
+    of_one_visit = (row for row, positions in enumerate(joined.matches) if len({visits[at] for at in positions}) == 1)
     several = {
-        row
-        for row, positions in enumerate(joined.matches)
-        if len({listed[at] for at in positions if sides[at] or not any_side})
-        > 1
-        == len({visits[at] for at in positions})
+        row for row in of_one_visit if len({listed[at] for at in joined.matches[row] if sides[at] or not any_side}) > 1
     }
     # Rows that nothing tells apart, such as a breast's sonograms, may each show another lesion. So may an outline.
     alike, is_outline = Counter(ours.identities), bool(ours.table.find("mask", "box"))
     parts = {row for row in several if not ours.keys["view"][row] and (is_outline or alike[ours.identities[row]] > 1)}
+    parts = set() if whole_breasts else parts
     both_breasts = ours.with_several("side")
     side_unsaid = {
         row

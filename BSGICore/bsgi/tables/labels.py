@@ -13,6 +13,7 @@ Words = str | Sequence[str] | None
 
 _POSITIVE = ("1", "+", "pos", "positive", "true", "yes", "y", "malignant", "m", "cancer")
 _NEGATIVE = ("0", "-", "neg", "negative", "false", "no", "n", "benign", "b", "normal", "nonmalignant", "non-malignant")
+_UNDECIDED = ("equivocal", "borderline", "indeterminate", "inconclusive", "pending", "not done", "nd")
 _KNOWN = dict.fromkeys(_POSITIVE, 1) | dict.fromkeys(_NEGATIVE, 0)
 _RECEPTOR = re.compile(r"^(?:er|pr|her-?2) ?(?=[+-]$|pos|neg)")
 
@@ -37,6 +38,11 @@ class UnknownLabel(ValueError):
 def parse_label(text: str) -> int | None:
     """1 or 0 for a label in the usual words, such as `pos`, `-` or `Benign`; otherwise None."""
     return _KNOWN.get(_RECEPTOR.sub("", value_key(text).removesuffix(".")))
+
+
+def is_undecided(text: str) -> bool:
+    """Whether a cell says that the test gave no answer."""
+    return value_key(text) in _UNDECIDED
 
 
 def value_key(text: str) -> str:
@@ -70,11 +76,12 @@ def classes(texts: Sequence[str], positive: Words = None, negative: Words = None
 
 def _word_classes(texts: Sequence[str], positive: Words, negative: Words) -> dict[str, int]:
     """With only `positive` given, one other value is taken to be the negative one. A third value is never taken to be
-    negative for not being positive: it may be a slip of the pen, or `borderline`.
+    negative for not being positive: it may be a typing error.
     """
     counts = Counter(texts)
     keys = {text: value_key(text) for text in counts}
     named = dict.fromkeys(map(value_key, _listed(negative)), 0) | dict.fromkeys(map(value_key, _listed(positive)), 1)
+    keys = {text: "" if key in _UNDECIDED and key not in named else key for text, key in keys.items()}
     known = _usual_words(keys.values(), named) | named
     if not named:
         known |= {key: label for key in keys.values() for label, words in _DIAGNOSES.items() if words.fullmatch(key)}

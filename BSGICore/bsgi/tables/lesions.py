@@ -140,11 +140,11 @@ def _usable_ids(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> list[st
     """The sheet's IDs, or blank where they are not the table's: a pathologist numbers lesions too."""
     own, other = ours.keys["lesion"], theirs.keys["lesion"]
     shared = {own[row] for row, positions in enumerate(matches) for at in positions if other[at] == own[row] != ""}
-    kinds = set(map(_is_a_count, shared))
-    return [name if name == EVERY_LESION or _is_a_count(name) in kinds else "" for name in other]
+    kinds = set(map(is_a_count, shared))
+    return [name if name == EVERY_LESION or is_a_count(name) in kinds else "" for name in other]
 
 
-def _is_a_count(name: str) -> bool:
+def is_a_count(name: str) -> bool:
     """Such as 2 or B."""
     return name.isdecimal() or len(name) == 1
 

@@ -3,15 +3,16 @@
 import re
 from collections import Counter
 
-from bsgi.core.identity import BOTH_SIDES, standard_spelling
+from bsgi.core.identity import BOTH_SIDES, side_in_cell, standard_spelling
 from bsgi.errors import InputError
-from bsgi.tables.identity import PATIENT_COLUMNS, holds_sides, require_no_unnamed_sides
+from bsgi.tables.identity import PATIENT_COLUMNS, holds_sides, loose_id, require_no_unnamed_sides
 from bsgi.tables.keys import VISIT_FIELDS, Keyed
 from bsgi.tables.places import describing_columns
 from bsgi.tables.table import Table
 from bsgi.tables.unsure import LONGEST_ILLNESS_DAYS, days_to_results, result_date
 
 _NEARLY_ALL, _FEWEST_IDS = 0.9, 3
+_OF_A_RESULT = re.compile(r"^(?!.*(?:prior|previous|contra)).*(?:biop|tumou?r|cancer|lesion|path|affect)", re.I)
 _NUMBERING = re.compile(r"lesion|column|first|second|\d+(?:st|nd|rd|th)?|[\W_]", re.IGNORECASE)
 
 
@@ -19,14 +20,11 @@ def require_same_ids(ours: Keyed, theirs: Keyed) -> None:
     """IDs are text. Some that differ only as a spreadsheet would change them are more likely a slip than two people."""
     own, other = (set(each.keys["patient"]) - {""} for each in (ours, theirs))
 
-    def loosely(key: str) -> str:
-        return re.sub(r"[\W_]|(?<!\d)0+(?=\d)", "", key)
-
-    unused = {loosely(key): key for key in other - own}
+    unused = {loose_id(key): key for key in other - own}
     for index, key in enumerate(ours.keys["patient"]):
-        if key and key not in other and (loosely(key) in unused or own.isdisjoint(other)):
+        if key and key not in other and (loose_id(key) in unused or own.isdisjoint(other)):
             problem = f"{ours.identities[index].patient!r} is not in {theirs.table.source}"
-            if similar := unused.get(loosely(key)):
+            if similar := unused.get(loose_id(key)):
                 spelt = theirs.identities[theirs.keys["patient"].index(similar)].patient
                 problem += f", but {spelt!r} is. IDs are compared as text: spell them alike if they are one patient."
             else:
@@ -82,6 +80,19 @@ def require_no_unused_sides(ours: Keyed, theirs: Keyed, matches: list[list[int]]
                 f"several rows for {ours.identities[row].patient!r}. Give it a 'side' column or, if the labels are "
                 f"for all of a patient's rows, remove {theirs.columns.get('side', 'view')!r} from the sheet."
             )
+
+
+def require_one_side_column(sheet: Keyed) -> None:
+    """`both` may say what was imaged, while another column says which breast was biopsied."""
+    table, both = sheet.table, [at for at, row in enumerate(sheet.identities) if row.side == BOTH_SIDES]
+    for name in filter(_OF_A_RESULT.search, table.columns) if both else ():
+        single = [at for at in both if side_in_cell(table.cells[name][at]) in ("L", "R")]
+        if single and holds_sides(table, name):
+            problem = (
+                f"it names one breast, and {sheet.columns['side']!r} says both. Head the column that the result is "
+                "about 'side', and remove the other."
+            )
+            raise table.error(single[0], name, problem)
 
 
 def require_no_zero_ids(ours: Keyed, theirs: Keyed) -> None:

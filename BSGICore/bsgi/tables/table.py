@@ -54,6 +54,12 @@ class Table:
         cells = {name: [column[index] for index in chosen] for name, column in self.cells.items()}
         return replace(self, cells=cells, row_numbers=[self.row_numbers[index] for index in chosen])
 
+    def with_columns(self, cells: Mapping[str, Sequence[str]]) -> "Table":
+        """With further columns, or with new cells in those that it has."""
+        return replace(
+            self, cells={**self.cells, **cells}, headings={name: name for name in cells} | dict(self.headings)
+        )
+
     def error(self, index: int, column: str, problem: str) -> InputError:
         """An error about the cell in the `index`th row of data."""
         return InputError(f"{self.source}, row {self.row_numbers[index]}, column {column!r}: {problem}")
@@ -91,7 +97,7 @@ class Table:
         return [first.setdefault(text.casefold(), text) for text in self.texts(name)]
 
     def holds_numbers(self, name: str) -> bool:
-        """Whether most of a column's filled cells are numbers. A slip among them is for `numbers` to report."""
+        """Whether most of a column's filled cells are numbers. A typing error among them is for `numbers` to report."""
         filled = [text for text in self.texts(name)[:: 1 + len(self) // 40] if not is_missing(text)]
         filled = filled or [text for text in self.texts(name) if not is_missing(text)]
         return 2 * sum(map(is_number, filled)) > len(filled)

@@ -10,13 +10,17 @@ from bsgi.tables.lesions import Doubt
 from bsgi.tables.places import describing_columns
 
 LONGEST_ILLNESS_DAYS = 365  # therapy before surgery takes about half of this
-_RESULT_DATE = re.compile(r"(?=.*(?:date|datum|fecha)).*(?:biop|path|surg|diag|result)", re.IGNORECASE)
+_RESULT_DATES = (  # the surest first
+    re.compile(r"(?=.*(?:date|datum|fecha)).*(?:biop|path|surg|diag|result)", re.IGNORECASE),
+    re.compile(r"(?=.*date).*(?:report|collect|receiv|specimen|sampl)|^(?:collect|receiv|report)ed\b", re.IGNORECASE),
+)
 _DITTO = re.compile(r"[\"'〃″”„]*|ditto|same|(?:same )?as above|同上", re.IGNORECASE)
 _MARKED_ID = re.compile(r"(.+?)(?:\s*\(.*\)|[\W_]+([a-z]+))")
 
 
 def result_date(sheet: Keyed) -> str | None:
-    return sheet.columns.get("date") or next(filter(_RESULT_DATE.search, sheet.table.columns), None)
+    named = (name for pattern in _RESULT_DATES for name in sheet.table.columns if pattern.search(name))
+    return sheet.columns.get("date") or next(named, None)
 
 
 def days_to_results(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> list[dict[int, int]]:

@@ -20,6 +20,7 @@ from bsgi.learning.recipe import Fit, OwnSettings, Recipe, Rows, TrainingRun
 from bsgi.learning.validation import Validated
 from bsgi.models.card import ModelCard
 from bsgi.models.model import Arrays
+from bsgi.statistics.birads import parse_birads
 from bsgi.tables.labels import value_key
 from bsgi.ultrasound import learner
 from bsgi.ultrasound.categories import CATEGORIES, MARGIN, birads_thresholds, sensitive_threshold, vote_thresholds
@@ -221,5 +222,5 @@ class InterlenghiRecipe(UltrasoundRecipe):
 
 def soft_labels(data: Dataset) -> np.ndarray:
     """The mean of the label and the radiologist's suspicion, where a `birads` column gives one."""
-    grades = [example.case.text("birads").casefold().removesuffix(".0") for example in data.examples]
+    grades = [parse_birads(example.case.text("birads")) or "" for example in data.examples]
     return (data.labels + list(map(_SUSPICION.get, grades, data.labels))) / 2

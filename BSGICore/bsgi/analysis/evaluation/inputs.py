@@ -46,7 +46,9 @@ def read_rows(table: Table, settings: EvaluationSettings) -> Rows:
         expected = [settings.labels_patient or patient or "", *PATIENT_COLUMNS, settings.label or "label"]
         sheet = read_table(settings.labels, expected)
         named = None if settings.patient == NO_COLUMN else settings.patient
-        joined = join(table, sheet, named, settings.labels_patient)
+        joined = join(
+            table, sheet, named, settings.labels_patient, whole_breasts=settings.pool in ("breast", "patient")
+        )
         sheet = joined.sheet
 
     def holder(name: str) -> Table:
@@ -174,7 +176,12 @@ def _labels(sheet: Table, joined: Join | None, column: str | None, settings: Eva
 
 def _score(table: Table, name: str, settings: EvaluationSettings) -> ScoreScale:
     scale = read_scale(table, [table.column(name)], settings.order)
-    return replace(scale, values=scale.values[0])
+    values, notes = scale.values[0], list(scale.notes)
+    no_mass = np.isnan(values) & ["no_mass_found" in codes for codes in table.cells.get("flag_codes", [""])]
+    if scale.is_birads and table.column(name) in ("category", "band") and no_mass.any():
+        values = np.where(no_mass, scale.categories.index("3") + 1, values)  # or missed cancers would be left out
+        notes.append(f"{name}: {no_mass.sum():,} rows in which no mass was found are ranked with BI-RADS 3.")
+    return replace(scale, values=values, notes=notes)
 
 
 def _raters(table: Table, holder: Callable[[str], Table], settings: EvaluationSettings, labelled: bool) -> ReaderPanel:
@@ -184,8 +191,7 @@ def _raters(table: Table, holder: Callable[[str], Table], settings: EvaluationSe
         raise InputError("--rater takes two or more columns. Give a single reader's column to --score.")
     for name, found in holders.items() if any(found is not table for found in holders.values()) else ():
         read_scale(found, [name], settings.order, nominal=True)  # so that a bad cell is named in its own file
-    cells = {name: found.cells[name] for name, found in holders.items()}
-    together = replace(table, cells={**table.cells, **cells}, headings={**table.headings, **{n: n for n in names}})
+    together = table.with_columns({name: found.cells[name] for name, found in holders.items()})
     scale = read_scale(together, names, settings.order, nominal=not labelled)
     ordered = bool(not scale.categories or scale.is_birads or settings.order)
     return ReaderPanel(replace(scale, values=scale.values[None]), names, ordered=ordered)

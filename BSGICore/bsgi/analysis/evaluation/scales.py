@@ -106,7 +106,7 @@ def _is_plain_birads(names: Sequence[str], texts: set[str]) -> bool:
     if not texts or not all(map(parse_birads, texts)):
         return False
     found, keys = set(map(parse_birads, texts)), list(map(name_key, names))
-    if keys == ["category"]:
+    if keys in (["category"], ["band"]):
         return found <= {"3", "4", "5"}
     return all("birads" in key for key in keys) and not found <= {"0", "1"}
 

@@ -38,7 +38,7 @@ def table_of_scores(sources: Sequence[TableSource], settings: EvaluationSettings
     for name, folder in list(folders.items())[1:]:
         other = join(table, read_table(folder / table.path.name), details=DETAILS[:-1]).column(scores[0])
         scores.append(column := f"{scores[0]} of {name}")
-        table = _with_column(table, column, other.texts(scores[0]))
+        table = table.with_columns({column: other.texts(scores[0])})
     return table, replace(settings, score=scores) if len(folders) > 1 else settings
 
 
@@ -59,9 +59,6 @@ def _scored_table(folder: Path) -> Table:
         return views
     flagged = zip(views.texts("patient"), views.cells.get("flag_codes", ()), strict=False)
     seen = {patient for patient, codes in flagged if "seen_in_training" in codes}  # only her views say so
-    codes = ["seen_in_training" if patient in seen else "" for patient in breasts.texts("patient")]
-    return _with_column(breasts, "flag_codes", codes)
-
-
-def _with_column(table: Table, name: str, cells: Sequence[str]) -> Table:
-    return replace(table, cells={**table.cells, name: cells}, headings={**table.headings, name: name})
+    rows = ((row["patient"], row.get("flag_codes", "")) for row in breasts.rows())
+    codes = [f"{own}; seen_in_training" if patient in seen else own for patient, own in rows]
+    return breasts.with_columns({"flag_codes": codes})
