@@ -68,7 +68,7 @@ slicerMacroBuildScriptedModule(
     bsgi/classifiers/exams.py
     bsgi/classifiers/families.py
     bsgi/classifiers/from_sklearn.py
-    bsgi/classifiers/harmony.py
+    bsgi/classifiers/harmonisation.py
     bsgi/classifiers/images.py
     bsgi/classifiers/learner.py
     bsgi/classifiers/lesions.py

@@ -7,7 +7,7 @@ import pytest
 import bsgi
 from bsgi.analysis import correct_outlines, list_views, open_view, retrain
 from bsgi.analysis.doubt import doubt
-from bsgi.classifiers.changes import row_a_course
+from bsgi.classifiers.changes import changes_by_lesion
 from bsgi.errors import InputError
 from bsgi.reading import read_mask
 from bsgi.tables import read_table
@@ -124,7 +124,7 @@ def test_doubt_is_highest_where_score_and_outlines_disagree_and_ends_with_a_revi
 def test_changes_become_a_row_a_lesion_and_a_missed_visit_shifts_nothing(tmp_path):
     views = [*visit(0, [A]), *visit(1, [A, B]), *visit(2, []), *visit(0, [A], patient="Q"), *visit(2, [], patient="Q")]
     out = analysed(write_series(tmp_path / "in", views, visit=["pre", "mid", "post", "pre", "post"]), tmp_path / "out")
-    p, q = row_a_course(read_table(out / "response.csv")).rows()
+    p, q = changes_by_lesion(read_table(out / "response.csv")).rows()
     assert (p["lesion_id"], q["lesion_id"]) == ("P-L1", "Q-L1")
     assert [row["visit_post_size_change_percent"] for row in (p, q)] == ["-100.0"] * 2
     assert abs(float(p["visit_mid_size_change_percent"])) < 15

@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 
 import bsgi
 from bsgi.classifiers import combat
-from bsgi.classifiers.harmony import Harmony
+from bsgi.classifiers.harmonisation import Harmonisation
 from bsgi.classifiers.settings import ClassifierSettings
 from bsgi.classifiers.training import ClassifierRecipe
 from bsgi.errors import InputError
@@ -44,7 +44,7 @@ def test_harmony_takes_gaps_outliers_and_a_feature_that_is_only_the_site():
     rng, sites = np.random.default_rng(0), np.repeat(["a", "b"], 60)
     x = rng.normal(size=(120, 8)) * np.repeat([1, 3], 60)[:, None] + 5 * (sites == "b")[:, None]
     x[0, 0], x[::3, 1], x[:, 2], x[60:, 3] = 1e6, np.nan, sites == "b", np.nan
-    found = Harmony.of(x, sites, np.arange(120)).apply(x, sites, np.arange(120))
+    found = Harmonisation.of(x, sites, np.arange(120)).apply(x, sites, np.arange(120))
     assert (np.isnan(found) == np.isnan(x)).all() and np.ptp(found[:, 2]) == 0
     for column in (0, 1, 4):
         first, second = (np.nanquantile(part, [0.25, 0.75]) for part in np.split(found[:, column], 2))

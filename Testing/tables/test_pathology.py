@@ -367,6 +367,12 @@ def test_a_nodes_result_is_used_where_it_is_about_the_row(joined):
     assert joined(ONE_PATIENT, sheet).labels("Node status").tolist() == [1, -1]
 
 
+def test_a_cancer_that_was_sampled_only_in_the_axilla_keeps_its_receptors(joined):
+    sheet = "id,side,site,ER / a,L,axilla,pos / a,R,axilla,pos / a,R,breast,neg"
+    assert joined(ONE_PATIENT, sheet).labels("ER").tolist() == [1, 0]
+    assert joined("patient,side,lesion_id / a,L,a-L1", sheet).labels("ER").tolist() == [-1]
+
+
 def test_a_breasts_row_may_mention_its_nodes(joined):
     sheet = "id,side,Location,Lesion type,Axillary surgery,y / a,L,2:00,lymph node,none,0 / a,R,UOQ,mass,SLNB,1"
     assert joined(ONE_PATIENT, sheet).labels("y").tolist() == [0, 1]

@@ -22,7 +22,7 @@ from bsgi.ultrasound.finder import FOUND_AT
 from bsgi.ultrasound.mass import Mass, read_masses
 from bsgi.ultrasound.measurements import sizes
 from bsgi.ultrasound.model import UNCLEAR_MASS, UltrasoundModel
-from bsgi.ultrasound.outliner.ensemble import Candidate, Outliner
+from bsgi.ultrasound.outliner.ensemble import MassCandidate, Outliner
 from bsgi.ultrasound.outliner.windows import Window, cut, prompts
 from bsgi.ultrasound.phantom import sonogram
 from bsgi.ultrasound.screen import Screen
@@ -147,7 +147,7 @@ def test_a_fainter_mass_is_kept_beside_a_plain_one_and_none_is_outlined_twice(mo
     screen = Screen(Image(np.vstack([BENIGN[0][40:130], BENIGN[0][40:130]])))
     box, least = Window.of(BENIGN[1][40:130]), model.finder.least_strength
     lower = box._replace(top=box.top + 90)
-    places = [Candidate(least + more, each.centre, each) for more, each in ((9, box), (5, box), (0, lower))]
+    places = [MassCandidate(least + more, each.centre, each) for more, each in ((9, box), (5, box), (0, lower))]
     monkeypatch.setattr(Outliner, "search", lambda *_: places)
     assert [each.strength - least for each in model.finder.search(screen)] == [9, 0]
 

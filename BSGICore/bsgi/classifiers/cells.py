@@ -8,7 +8,7 @@ from bsgi.tables.cases import Case
 from bsgi.tables.cells import decimal_marks, is_missing, name_key, readings
 
 
-def row_numbers(case: Case, names: list[str]) -> dict[str, float]:
+def row_values(case: Case, names: list[str]) -> dict[str, float]:
     """The row's values for those of `names` that it has."""
     cells = case.columns
     if any(name not in cells for name in names):

@@ -18,7 +18,7 @@ def is_change(column: str) -> bool:
     return column.startswith("visit") and column.endswith(_CHANGE)
 
 
-def row_a_course(table: Table) -> Table:
+def changes_by_lesion(table: Table) -> Table:
     """Each lesion of a patient's first visit, with its measures then and their change at each later visit.
 
     Visits are told apart by their names if all have one, so that a missed visit does not shift the later ones. Any

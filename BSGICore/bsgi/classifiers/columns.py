@@ -52,7 +52,7 @@ def with_covariates(rows: TrainingSet, columns: Sequence[str]) -> TrainingSet:
     )
 
 
-def telling_gaps(rows: TrainingSet) -> list[str]:
+def leaking_covariate_warnings(rows: TrainingSet) -> list[str]:
     """A warning for each clinical variable that is recorded mostly in one class, as a cancer's grade is."""
     first, found = len(rows.feature_names) - rows.clinical_count, {}
     for target in rows.targets if rows.clinical_count else ():
@@ -72,6 +72,6 @@ def only_columns(data: Dataset, places: Sequence[int]) -> Dataset:
 
 def harmonised_columns(result: "Validated") -> dict[str, np.ndarray]:
     """The features by name, on the sites' common scale."""
-    data, harmony = result.data, result.fit.harmony
-    x = harmony.apply(data.x, data.sites, data.groups) if harmony else data.x
+    data, harmonisation = result.data, result.fit.harmonisation
+    x = harmonisation.apply(data.x, data.sites, data.groups) if harmonisation else data.x
     return dict(zip(data.feature_names, x.T, strict=True))

@@ -22,7 +22,7 @@ MAX_GRAM_COLUMNS = 4000
 
 
 class CoefficientPath(NamedTuple):
-    """The coefficients at every setting are `basis @ coefficients`, which is dear and seldom needed whole."""
+    """The coefficients at every setting are `basis @ coefficients`, which is slow to compute and seldom needed."""
 
     basis: Any  # a dense or sparse matrix
     coefficients: np.ndarray  # (settings, columns, labellings)

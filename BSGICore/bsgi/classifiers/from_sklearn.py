@@ -38,18 +38,18 @@ def from_sklearn(fitted: Any) -> Step:
         case KNeighborsClassifier(weights="uniform", effective_metric_="euclidean"):
             return Neighbours(fitted._fit_X, fitted._y.astype(np.int8), fitted.n_neighbors)
         case DecisionTreeClassifier() | RandomForestClassifier():
-            return _trees([member.tree_ for member in getattr(fitted, "estimators_", [fitted])])
+            return _trees(fitted)
     raise TypeError(f"{fitted!r} cannot be saved as data.")
 
 
 def pooled_trees(classifier: Any, x: np.ndarray, labels: np.ndarray) -> Trees:
     """A tree or a forest, fitted to standardised rows, in which no leaf and no threshold is one patient's."""
-    fitted = classifier.set_params(min_samples_leaf=FEWEST_POOLED).fit(x, labels)
-    trees = _trees([member.tree_ for member in getattr(fitted, "estimators_", [fitted])])
+    trees = _trees(classifier.set_params(min_samples_leaf=FEWEST_POOLED).fit(x, labels))
     return replace(trees, threshold=np.rint(trees.threshold / _THRESHOLD_STEP) * _THRESHOLD_STEP)
 
 
-def _trees(trees: list[Any]) -> Trees:
+def _trees(fitted: Any) -> Trees:
+    trees = [member.tree_ for member in getattr(fitted, "estimators_", [fitted])]
     sizes = [tree.node_count for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.vstack([np.column_stack([tree.children_left, tree.children_right]) for tree in trees])

@@ -82,7 +82,7 @@ def read_lesion(case: Case, settings: FeatureSettings) -> tuple[Image, Lesion]:
 def survey_images(
     cases: Sequence[Case], names: list[str], settings: FeatureSettings, seed: int, run: TrainingRun
 ) -> ImageSurvey:
-    """Measure the features `names` again under perturbed outlines. Rows whose files are gone are passed over."""
+    """Measure the features `names` again under perturbed outlines. Rows whose files are gone are skipped."""
     present = [case for case in cases if case.image and case.mask and case.mask.is_file()]
     chosen = np.sort(np.random.default_rng(seed).permutation(len(present))[:MAX_LESIONS])
     remeasure = partial(_remeasure, names=names, settings=settings, seed=seed)

@@ -93,8 +93,8 @@ def fit_blend(
         coefficients = path.basis @ np.einsum("scl,sl->cl", path.coefficients, len(families) * share / spread)
         parts.append(BlendPart(family, coefficients, -centre @ coefficients, float(share[:, 0].sum())))
         site_means.append(whole.of_site @ (design - centre) @ coefficients)
-    # Harmonising also removes what a site with more positives rightly has more of. That is given back: its mean score
-    # is as far from the others' as its share of positives accounts for, which is nowhere if nothing was learnt.
+    # Harmonising also removes a true difference: a site with more positives should score higher. The offsets restore
+    # as much of it as the site's share of positives explains. They are zero if nothing was learnt.
     separation = (np.concatenate(shares) * np.concatenate(separations)).sum(axis=0).clip(min=0)
     offsets = separation * whole.excess_positives - np.mean(site_means, axis=0)
     offsets[(np.bincount(sites, weights) < FEWEST_POOLED) | (not sites.any())] = 0

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bsgi.classifiers.cells import row_numbers
+from bsgi.classifiers.cells import row_values
 from bsgi.classifiers.covariates import Covariate
 from bsgi.classifiers.exams import exam_features, is_exam, needs_exam
-from bsgi.classifiers.model_sites import NO_SITE, ModelSites, Site
+from bsgi.classifiers.model_sites import NO_SITE, ImagingSite, ModelSites
 from bsgi.classifiers.provenance import NOT_MEASURED, row_settings
 from bsgi.classifiers.training_range import TrainingRange
 from bsgi.core.flags import Flag
@@ -56,7 +56,7 @@ class LesionValues:
     values: np.ndarray
     flags: tuple[Flag, ...] = ()
     objections: tuple[str, ...] = ()
-    site: Site = NO_SITE
+    site: ImagingSite = NO_SITE
 
 
 class Classifier(Model[LesionValues]):
@@ -82,7 +82,7 @@ class Classifier(Model[LesionValues]):
         if case.columns.get("status") in NOT_MEASURED and case.columns.get("reason"):
             raise InputError(f"{case.where} has no features: {case.columns['reason']}")
         made_with = row_settings(case.columns)
-        values = self.values_of(row_numbers(case, self.features), made_with, case.where)
+        values = self.values_of(row_values(case, self.features), made_with, case.where)
         objections = ("the table does not say how its features were made",) if self.settings and not made_with else ()
         return self.completed(LesionValues(values, objections=objections), case)
 
@@ -92,7 +92,7 @@ class Classifier(Model[LesionValues]):
         for covariate in self.covariates:
             if name_key(name := covariate.column) not in map(name_key, case.columns):
                 raise InputError(f"{case.where}: the model needs {name!r}. Add that column, or give it with --labels.")
-            number = row_numbers(case, [name])[name] if covariate.kind == "number" else np.nan
+            number = row_values(case, [name])[name] if covariate.kind == "number" else np.nan
             clinical += covariate.encode(case.text(name), number)
             if covariate.has_others and not covariate.knows(case.text(name)):
                 flags.append(Flag("rare_category", f"few or no training patients had this {name}"))
@@ -119,8 +119,8 @@ class Classifier(Model[LesionValues]):
 
     def objection(self, given: LesionValues) -> str:
         values = self._harmonised(given.values, given.site)
-        oddities = (flag for flag, share in self._oddities(values) if share > UNSUITABLE_SHARE)
-        reasons = "; ".join([*given.objections, *self._weighty_objections(values), *oddities])
+        oddities = (flag for flag, share in self._odd_value_flags(values) if share > UNSUITABLE_SHARE)
+        reasons = "; ".join([*given.objections, *self._objections_to_main_features(values), *oddities])
         return reasons and f"The model cannot judge this lesion: {reasons}."
 
     def answer(self, given: LesionValues) -> Prediction:
@@ -142,8 +142,8 @@ class Classifier(Model[LesionValues]):
     def cuts_in_card(self, cut_off: float, edges: Sequence[float], target: str = "") -> dict[str, Any]:
         return {target: cut_off}
 
-    def value_flags(self, values: np.ndarray, site: Site = NO_SITE) -> list[Flag]:
-        return [flag for flag, _ in self._oddities(self._harmonised(values, site))]
+    def value_flags(self, values: np.ndarray, site: ImagingSite = NO_SITE) -> list[Flag]:
+        return [flag for flag, _ in self._odd_value_flags(self._harmonised(values, site))]
 
     def values_of(self, features: Mapping[str, float], made_with: FeatureSettings | None, source: str) -> np.ndarray:
         """`features` in the model's order. Features that are lacking, or were made otherwise, are refused."""
@@ -172,7 +172,7 @@ class Classifier(Model[LesionValues]):
                 objections.append(f"its pixels are {min(spacing):.3g} mm, and training had {trained} mm")
         return tuple(objections)
 
-    def answers(self, values: np.ndarray, site: Site = NO_SITE) -> list[Answer]:
+    def answers(self, values: np.ndarray, site: ImagingSite = NO_SITE) -> list[Answer]:
         answers = []
         for name, targets in self.outcomes.items():
             found = np.array([self._probability(values, site, target) for target in targets])
@@ -187,18 +187,20 @@ class Classifier(Model[LesionValues]):
                 answers.append(Answer(target, probability, "positive" if call else "negative", verdict))
         return answers
 
-    def drivers(self, values: np.ndarray, target: str, count: int = 10, site: Site = NO_SITE) -> dict[str, float]:
+    def drivers(
+        self, values: np.ndarray, target: str, count: int = 10, site: ImagingSite = NO_SITE
+    ) -> dict[str, float]:
         """The features that moved this case's log-odds most from a typical lesion's, the strongest first."""
         moves = self.range.contributions(self.estimators[target], self._harmonised(values, site, target))
         return {self.names[at]: float(moves[at]) for at in np.argsort(-np.abs(moves), kind="stable")[:count]}
 
-    def _probability(self, values: np.ndarray, site: Site, target: str) -> float:
+    def _probability(self, values: np.ndarray, site: ImagingSite, target: str) -> float:
         probability = self.estimators[target](self._harmonised(values, site, target)[None])
         if (correction := self.sites.correction(site, target)) and correction.offset:
             probability = Sigmoid(offset=correction.offset)(Logit()(probability))
         return float(probability[0])
 
-    def _harmonised(self, values: np.ndarray, site: Site, target: str = "") -> np.ndarray:
+    def _harmonised(self, values: np.ndarray, site: ImagingSite, target: str = "") -> np.ndarray:
         """The training range is on the first target's scale."""
         correction = self.sites.correction(site, target or next(iter(self.estimators)))
         return correction(values) if correction else values
@@ -216,18 +218,18 @@ class Classifier(Model[LesionValues]):
             for target, estimator in self.estimators.items()
         }
 
-    def _weighty_objections(self, values: np.ndarray) -> Iterator[str]:
-        """Validation vouches for a filled gap only where training had gaps too, and never for another unit."""
+    def _objections_to_main_features(self, values: np.ndarray) -> Iterator[str]:
+        """An empty feature was validated only if training had such gaps too. Values in another unit never were."""
         empty = ~np.isfinite(values)
         if empty.any():
             empty &= ~np.isin(self.names, self.card.parameters["sometimes_empty"])
         for odd, state in ((empty, "empty"), (self.range.far_out(values, _OTHER_UNIT_WIDTHS), "far out of range")):
             for target, weights in self._weights.items() if odd.any() else ():
                 if weights[odd].sum() > MOST_WEIGHT_UNKNOWN * weights.sum():
-                    weightiest = self.names[(weights * odd).argmax()]
-                    yield f"features that {target} rests on are {state}, such as {weightiest}"
+                    strongest = self.names[(weights * odd).argmax()]
+                    yield f"features that {target} rests on are {state}, such as {strongest}"
 
-    def _oddities(self, values: np.ndarray) -> Iterator[tuple[Flag, float]]:
+    def _odd_value_flags(self, values: np.ndarray) -> Iterator[tuple[Flag, float]]:
         """The flags for empty and for outlying features, each with the share of the features that it is about."""
         empty, far_out = ~np.isfinite(values), self.range.far_out(values)
 
@@ -252,7 +254,7 @@ class Classifier(Model[LesionValues]):
         [row] = lesion_rows([lesion], settings)
         if row.features is None:
             raise row.error or InputError(f"{case.where} has no features.")
-        given = row_numbers(case, [name for name in self.features if name not in row.features])
+        given = row_values(case, [name for name in self.features if name not in row.features])
         values = self.values_of(given | row.features, settings, str(case.image))
         return self.completed(
             LesionValues(values, row.features.flags, self.image_objections(image)), case, image.scanner
@@ -260,7 +262,7 @@ class Classifier(Model[LesionValues]):
 
     def _measure_exam(self, case: Case, settings: FeatureSettings) -> LesionValues:
         features, header = exam_features(case, settings)
-        given = row_numbers(case, [name for name in self.features if name not in features])
+        given = row_values(case, [name for name in self.features if name not in features])
         trained_on = self.card.input["modality"] or "MR"
         objections = () if trained_on == "MR" else (f"the image is MR, and the model was trained on {trained_on}",)
         values = self.values_of(given | features, settings, case.where)

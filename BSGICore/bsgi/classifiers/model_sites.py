@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bsgi.classifiers.harmony import Harmony, SiteCorrection
+from bsgi.classifiers.harmonisation import Harmonisation, SiteCorrection
 from bsgi.core.flags import Flag
 from bsgi.learning.sites import FROM_HEADERS, site_headings, site_key, site_name
 from bsgi.models.card import ModelCard
@@ -15,55 +15,57 @@ from bsgi.models.model import Arrays, digest
 from bsgi.tables.cases import Case
 
 
-class Site(NamedTuple):
+class ImagingSite(NamedTuple):
     """Where a lesion was imaged. A site that training did not have may bring its own correction for each target."""
 
     name: str = ""
     corrections: Mapping[str, SiteCorrection] = {}
 
 
-NO_SITE = Site()
+NO_SITE = ImagingSite()
 
 
 @dataclass(frozen=True)
 class NewSiteCase(Case):
     """A row from a site that was harmonised by the other rows of its table."""
 
-    site: Site = NO_SITE
+    site: ImagingSite = NO_SITE
 
 
 class ModelSites:
-    """A model that was learnt without named sites has no harmonies, and takes every lesion as it is."""
+    """A model that was learnt without named sites has no harmonisations, and takes every lesion as it is."""
 
     def __init__(self, card: ModelCard, arrays: Arrays) -> None:
         self._card = card
-        self._harmonies = {
-            each["target"]: Harmony.saved_in(arrays, f"sites{number}", each["sites"])
+        self._harmonisations = {
+            each["target"]: Harmonisation.saved_in(arrays, f"sites{number}", each["sites"])
             for number, each in enumerate(card.parameters["targets"])
             if "sites" in each
         }
 
-    def site_of(self, case: Case, scanner: str = "") -> Site:
+    def site_of(self, case: Case, scanner: str = "") -> ImagingSite:
         """From the columns that training used, or else from those with usual names. `scanner` is the header's."""
         if isinstance(case, NewSiteCase):
             return case.site
-        if not self._harmonies:
+        if not self._harmonisations:
             return NO_SITE
         if scanner and not case.text(FROM_HEADERS):
             case = Case(columns={**case.columns, FROM_HEADERS: scanner})
         named = site_name([case.text(column) for column in self._card.input["site_columns"]])
-        return Site(named or site_name([case.text(kind[0]) for kind in site_headings(tuple(case.columns)) if kind]))
+        return ImagingSite(
+            named or site_name([case.text(kind[0]) for kind in site_headings(tuple(case.columns)) if kind])
+        )
 
-    def correction(self, site: Site, target: str) -> SiteCorrection | None:
-        harmony = self._harmonies.get(target)
-        return (harmony.sites.get(site_key(site.name)) or site.corrections.get(target)) if harmony else None
+    def correction(self, site: ImagingSite, target: str) -> SiteCorrection | None:
+        harmonisation = self._harmonisations.get(target)
+        return (harmonisation.sites.get(site_key(site.name)) or site.corrections.get(target)) if harmonisation else None
 
-    def flags(self, site: Site) -> Iterator[Flag]:
+    def flags(self, site: ImagingSite) -> Iterator[Flag]:
         if site.corrections:
             yield Flag("new_site", "its site is new, and was harmonised as if its patients were like those in training")
         elif site.name and self._lacking(site):
             yield Flag("site_unknown", f"the site {site.name!r} is new, and its features were not harmonised")
-        elif not site.name and any(len(harmony.sites) > 1 for harmony in self._harmonies.values()):
+        elif not site.name and any(len(harmonisation.sites) > 1 for harmonisation in self._harmonisations.values()):
             yield Flag("site_unknown", "its site is not given, and the model allows for each site")
 
     def adapted(self, cases: Sequence[Case], values_of: Callable[[Case], np.ndarray | None]) -> list[Case]:
@@ -75,8 +77,8 @@ class ModelSites:
         for rows in members.values():
             x, patients = np.array(list(rows.values())), [cases[place].patient or place for place in rows]
             site = self.site_of(cases[min(rows)])
-            found = {target: self._harmonies[target].for_new_site(x, patients) for target in self._lacking(site)}
-            site = Site(site.name, {target: own for target, own in found.items() if own})
+            found = {target: self._harmonisations[target].for_new_site(x, patients) for target in self._lacking(site)}
+            site = ImagingSite(site.name, {target: own for target, own in found.items() if own})
             # A resumed run knows a row by its cells, so they must change when the other rows do.
             others = {"_site_rows": str(digest(x.tobytes()))}
             for place in rows if site.corrections else ():
@@ -90,13 +92,16 @@ class ModelSites:
         card, sites = self._card, {case.site.name: case.site for case in adapted if isinstance(case, NewSiteCase)}
         targets = [dict(each) for each in card.parameters["targets"]]
         for number, each in enumerate(targets):
-            if harmony := self._harmonies.get(target := each["target"]):
+            if harmonisation := self._harmonisations.get(target := each["target"]):
                 new = {site_key(name): own for name in sites if (own := sites[name].corrections.get(target))}
-                harmony = replace(harmony, sites={**harmony.sites, **new})
-                each["sites"], arrays = list(harmony.sites), {**arrays, **harmony.to_arrays(f"sites{number}")}
+                harmonisation = replace(harmonisation, sites={**harmonisation.sites, **new})
+                each["sites"], arrays = (
+                    list(harmonisation.sites),
+                    {**arrays, **harmonisation.to_arrays(f"sites{number}")},
+                )
         known = card.input | {"sites": [*card.input.get("sites", ()), *sorted(sites)]}
         return replace(card, input=known, parameters=card.parameters | {"targets": targets}), arrays
 
-    def _lacking(self, site: Site) -> list[str]:
+    def _lacking(self, site: ImagingSite) -> list[str]:
         """The targets that were learnt from named sites, and have no correction for this one."""
-        return [target for target in self._harmonies if not self.correction(site, target)]
+        return [target for target in self._harmonisations if not self.correction(site, target)]

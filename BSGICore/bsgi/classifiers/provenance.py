@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
 
-from bsgi.classifiers.changes import row_a_course
+from bsgi.classifiers.changes import changes_by_lesion
 from bsgi.classifiers.exams import names_exams
 from bsgi.core.image import Image
 from bsgi.errors import InputError
@@ -43,13 +43,13 @@ def usual_preset(image: Image, is_picture: bool) -> str:
     return "bsgi"
 
 
-def row_a_lesion(table: Table) -> Table:
-    """SlicerRadiomics' table turned to have a row a region, whose segmentation names the patient.
+def one_row_per_lesion(table: Table) -> Table:
+    """SlicerRadiomics' table with one row for each region, whose segmentation names the patient.
 
-    `response.csv` is turned likewise. Others stay.
+    `response.csv` gets one row for each lesion. Other tables stay as they are.
     """
     if not slicer_radiomics.is_slicer_table(table):
-        return row_a_course(table)
+        return changes_by_lesion(table)
     rows = slicer_radiomics.regions_of(table).feature_rows()
     regions = [row["segment"].partition("_segment_") for row in rows]
     cells = {name: [str(row[name]) for row in rows] for name in rows[0]}

@@ -9,9 +9,15 @@ import numpy as np
 
 from bsgi import statistics
 from bsgi.classifiers import screening
-from bsgi.classifiers.columns import covariate_columns, harmonised_columns, only_columns, telling_gaps, with_covariates
-from bsgi.classifiers.harmony import Harmony
-from bsgi.classifiers.provenance import names_images, row_a_lesion
+from bsgi.classifiers.columns import (
+    covariate_columns,
+    harmonised_columns,
+    leaking_covariate_warnings,
+    only_columns,
+    with_covariates,
+)
+from bsgi.classifiers.harmonisation import Harmonisation
+from bsgi.classifiers.provenance import names_images, one_row_per_lesion
 from bsgi.classifiers.settings import RECEPTORS, ClassifierSettings, recipe_key
 from bsgi.classifiers.training_range import TrainingRange
 from bsgi.cohorts import Workers
@@ -23,7 +29,7 @@ from bsgi.features.slicer_radiomics import KEY_COLUMNS
 from bsgi.learning.examples import Dataset, TrainingSet
 from bsgi.learning.folds import Plan, patients_per_class
 from bsgi.learning.labels import with_labels
-from bsgi.learning.recipe import Fit, Recipe, Rival, Rows, TrainingRun
+from bsgi.learning.recipe import Baseline, Fit, Recipe, Rows, TrainingRun
 from bsgi.learning.sites import site_key
 from bsgi.learning.training import Metrics, train
 from bsgi.learning.validation import Validated
@@ -66,7 +72,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
     task, unit, several_targets = "classifier", "lesions", True
     model_type, settings_type = "bsgi.classifiers.model:Classifier", ClassifierSettings
     columns = (*RECEPTORS, *KEY_COLUMNS)
-    arrange = staticmethod(row_a_lesion)
+    arrange = staticmethod(one_row_per_lesion)
 
     def label(self, rows: TrainingSet) -> TrainingSet:
         return with_labels(rows, self.settings, RECEPTORS, self.fewest_patients)
@@ -76,7 +82,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         from bsgi.classifiers.images import suited_preset
 
         settings, preset = self.settings, ""
-        covariate_columns(rows, settings.covariates, settings.patient)  # a slip is found before any image is read
+        covariate_columns(rows, settings.covariates, settings.patient)  # a mistake is found before any image is read
         if names_images(rows.table):
             preset = settings.preset or suited_preset([example.case for example in rows.examples])
             is_malignancy = screening.names_malignancy(rows.targets[0]) or {"benign", "malignant"} <= rows.label_words
@@ -117,13 +123,15 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
     def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
         """Sites are harmonised here, so inside each fold."""
         measured = train.x[:, : len(train.feature_names) - train.clinical_count]
-        if harmony := Harmony.of(measured, train.sites, train.groups):
-            train, test = (each.with_values(harmony.apply(each.x, each.sites, each.groups)) for each in (train, test))
+        if harmonisation := Harmonisation.of(measured, train.sites, train.groups):
+            train, test = (
+                each.with_values(harmonisation.apply(each.x, each.sites, each.groups)) for each in (train, test)
+            )
         fit, offsets = self.learn(train, test, run)
-        if harmony:
-            sites = {key: own._replace(offset=offsets.get(key, 0.0)) for key, own in harmony.sites.items()}
-            harmony = replace(harmony, sites=sites)
-        return replace(fit, harmony=harmony if fit.estimator else None)
+        if harmonisation:
+            sites = {key: own._replace(offset=offsets.get(key, 0.0)) for key, own in harmonisation.sites.items()}
+            harmonisation = replace(harmonisation, sites=sites)
+        return replace(fit, harmonisation=harmonisation if fit.estimator else None)
 
     def learn(self, train: Dataset, test: Dataset, run: TrainingRun) -> tuple[Fit, dict[str, float]]:
         """The fit to harmonised features, and what each site adds to its estimator's score."""
@@ -145,7 +153,7 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
         offsets = {site_key(site): float(blend.site_offsets[place, 0]) for site, place in places.items()}
         return Fit(estimator, np.hstack(scores), blend.inner_scores, details={"classifiers": blend.shares()}), offsets
 
-    def rivals(self, data: Dataset) -> dict[str, Rival]:
+    def baselines(self, data: Dataset) -> dict[str, Baseline]:
         """The default learner on some of the columns. Many radiomic signatures turn out to be size."""
         everything = range(len(data.feature_names))
         measured, columns = everything[: len(everything) - data.clinical_count], dict[str, Sequence[int]]()
@@ -153,7 +161,9 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
             columns = {"clinical_only": everything[len(measured) :], "imaging_only": measured}
         if size := _size_column(data):
             columns["size_only"] = [data.feature_names.index(size)]
-        return {name: Rival(ClassifierRecipe(self.settings), only_columns(data, own)) for name, own in columns.items()}
+        return {
+            name: Baseline(ClassifierRecipe(self.settings), only_columns(data, own)) for name, own in columns.items()
+        }
 
     def figures(self, result: Validated, rows: TrainingSet, run: TrainingRun) -> dict[str, Any]:
         data = result.data
@@ -179,19 +189,19 @@ class ClassifierRecipe(Recipe[ClassifierSettings]):
             description, own_arrays = to_data(result.calibrated_step(), f"target{number}")
             targets.append({"target": (target := result.data.target), "estimator": description})
             arrays |= own_arrays
-            if harmony := _in_log_odds(result):
-                targets[-1]["sites"] = list(harmony.sites)
-                arrays |= harmony.to_arrays(f"sites{number}")
+            if harmonisation := _in_log_odds(result):
+                targets[-1]["sites"] = list(harmonisation.sites)
+                arrays |= harmonisation.to_arrays(f"sites{number}")
             if name := result.metrics["suspect_feature"]:
                 warnings.append(
                     f"{name} alone predicts {target} almost perfectly. Check that it was not made from the label."
                 )
         x, names = rows.x, rows.feature_names
-        warnings += telling_gaps(rows)
-        if harmony := results[0].fit.harmony:
-            x = harmony.apply(x, np.array([example.site for example in rows.examples]), np.array(rows.patients))
+        warnings += leaking_covariate_warnings(rows)
+        if harmonisation := results[0].fit.harmonisation:
+            x = harmonisation.apply(x, np.array([example.site for example in rows.examples]), np.array(rows.patients))
         named = {example.site for example in rows.examples} - {""}
-        sites = sorted(name for name in named if harmony and site_key(name) in harmony.sites)
+        sites = sorted(name for name in named if harmonisation and site_key(name) in harmonisation.sites)
         thresholds = {result.data.target: result.calibration.thresholds.cut_off for result in results}
         classes = {name: list(own) for name, own in rows.classes.items() if name in card.performance}
         measured = names[: len(names) - rows.clinical_count]
@@ -244,13 +254,14 @@ def _size_column(data: Dataset) -> str | None:
     return screening.size_column(list(data.feature_names[: len(data.feature_names) - data.clinical_count]))
 
 
-def _in_log_odds(result: Validated) -> Harmony | None:
-    """The fit's harmony, with offsets that apply after its calibration."""
-    harmony, curve = result.fit.harmony, result.calibration.curve
-    if not (harmony and isinstance(curve, Sigmoid)):
+def _in_log_odds(result: Validated) -> Harmonisation | None:
+    """The fit's harmonisation, with offsets that apply after its calibration."""
+    harmonisation, curve = result.fit.harmonisation, result.calibration.curve
+    if not (harmonisation and isinstance(curve, Sigmoid)):
         return None
     return replace(
-        harmony, sites={k: own._replace(offset=curve.slope * own.offset) for k, own in harmony.sites.items()}
+        harmonisation,
+        sites={k: own._replace(offset=curve.slope * own.offset) for k, own in harmonisation.sites.items()},
     )
 
 

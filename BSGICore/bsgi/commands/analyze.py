@@ -105,7 +105,7 @@ def _named_number(text: str) -> tuple[str, float]:
 
 
 def finish(summary: "Summary") -> NoReturn:
-    """Tell the outcome, and exit with its status."""
+    """Print the outcome, and exit with its status."""
     from bsgi.analysis.summary import tally
 
     scored = [row for row in summary.breasts if row["score"] is not None]

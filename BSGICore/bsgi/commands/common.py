@@ -35,8 +35,7 @@ device = click.option(
     default="auto",
     show_default=True,
     help="Where networks run: auto, cpu, cuda, cuda:N or mps. A GPU needs PyTorch. auto uses CUDA for "
-    "training, MRI models "
-    "and the occlusion maps of thesis.",
+    "training, MRI models and the occlusion maps of thesis.",
 )
 jobs = click.option("--jobs", type=click.IntRange(min=1), help="How many processes to use.  [default: up to 8]")
 scheduler = click.option("--scheduler", metavar="ADDRESS", help="Run on a cluster: the address of its Dask scheduler.")

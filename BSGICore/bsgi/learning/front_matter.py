@@ -95,7 +95,7 @@ def _characteristics(rows: TrainingSet) -> Iterator[tuple[str, Characteristic]]:
     for name in dict.fromkeys([*ages, *rows.described]):
         try:
             yield name, _values(rows.column(name))
-        except InputError:  # a slip in a column that is only described must not cost the model
+        except InputError:  # a mistake in a column that is only described must not cost the model
             continue
     if any(sites := [example.site for example in rows.examples]):
         yield " / ".join(rows.site_columns) or "Site", sites

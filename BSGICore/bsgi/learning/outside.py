@@ -42,7 +42,7 @@ class OutsideResult:
 
     as_scored: TrainedTarget
     recalibrated: TrainedTarget | None
-    obstacle: str  # why not
+    obstacle: str  # why `recalibrated` is None
 
     @property
     def metrics(self) -> dict[str, Any]:

@@ -85,10 +85,10 @@ class Fit:
     inner_scores: np.ndarray | None = None  # of each training example, by a fit without its patient; NaN for none
     notes: Sequence[Any] = ()  # something for the report about each test example
     details: Mapping[str, Any] = field(default_factory=dict)  # JSON-ready, for the metrics
-    harmony: Any = None  # how each site's features are to be changed before `estimator` sees them
+    harmonisation: Any = None  # how each site's features are to be changed before `estimator` sees them
 
 
-class Rival(NamedTuple):
+class Baseline(NamedTuple):
     """A simpler model, which is validated in the same folds."""
 
     recipe: "Recipe[Any]"
@@ -161,7 +161,7 @@ class Recipe(ABC, Generic[OwnSettings]):
         return replace(rows, examples=list(run.loaded(self.load, labelled, self.seconds_to_load)))
 
     def complete(self, rows: TrainingSet) -> TrainingSet:
-        """The last word on the examples, once they are loaded and have their sites."""
+        """Change the examples once more, when they are loaded and have their sites."""
         return rows
 
     def merge(self, repeats: Sequence[Example]) -> Example:
@@ -182,7 +182,7 @@ class Recipe(ABC, Generic[OwnSettings]):
     def thresholds(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Thresholds:
         return at_prevalence(scores, labels, weights)
 
-    def rivals(self, data: Dataset) -> Mapping[str, Rival]:
+    def baselines(self, data: Dataset) -> Mapping[str, Baseline]:
         """By their keys in `metrics.json`."""
         return {}
 

@@ -17,7 +17,7 @@ from bsgi.reports.sections import Listing, section, write_sections
 from bsgi.reports.validation import estimate, validation_section
 
 _MOST_LISTED = 200
-_RIVALS = {
+_BASELINES = {
     "clinical_only": "Clinical variables alone",
     "imaging_only": "Images alone",
     "size_only": "Size alone",
@@ -132,7 +132,7 @@ def _rivals(target: TrainedTarget) -> Markup:
     areas = {"auroc": "AUROC"} | ({"auroc_within_site": "Within sites"} if within else {})
     clinical, size = figures.get("clinical_only"), figures.get("size_only")
     models = {"Images and clinical variables" if clinical else "This model": figures[OWN]}
-    models |= {title: figures[key] for key, title in _RIVALS.items() if figures.get(key)}
+    models |= {title: figures[key] for key, title in _BASELINES.items() if figures.get(key)}
     rows = [[title, *(estimate(own, name) for name in (*areas, "gain"))] for title, own in models.items()]
     answer, warnings = "", []
     if clinical:

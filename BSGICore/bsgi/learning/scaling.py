@@ -63,7 +63,7 @@ def stand_ins(x: np.ndarray, count: int) -> np.ndarray:
 
 
 def fit_scaler(x: np.ndarray) -> Step:
-    """Fills gaps with the median, scales by the quartiles and tames outliers, of which radiomics has many."""
+    """Fills gaps with the median, scales by the quartiles and limits outliers, of which radiomics has many."""
     low, median, high = quantiles(x, [0.25, 0.5, 0.75])
     fill = Fill(median)
     spread = np.where(high - low > 1e-9 * np.abs(median), (high - low) / IQR_IN_SD, (fill(x) - median).std(axis=0))

@@ -65,7 +65,7 @@ def train(
     out, workers = Path(out).resolve(), workers or Workers()
     rows = read_rows(recipe, cases, labels, progress, workers.jobs)
     if recipe.settings.site not in ("", NO_COLUMN, FROM_HEADERS):
-        rows.column(recipe.settings.site)  # a slip in its name is found before any image is read
+        rows.column(recipe.settings.site)  # a mistake in its name is found before any image is read
     recipe = recipe.suited_to(rows, workers)
     if rows.targets:
         too_few(recipe.fewest_patients, rows, rows.patients)
@@ -162,7 +162,7 @@ def _make_model(recipe: Recipe[Any], loaded: TrainingSet, run: TrainingRun) -> N
 
 
 def _save(card: ModelCard, arrays: Arrays, inherited: Iterable[int], rows: TrainingSet, run: TrainingRun) -> ModelCard:
-    """Digests confirm only what their reader has already, unless every possible row can be tried."""
+    """A digest is safe to share, unless rows are so simple that someone could try every possible one."""
     digests = sorted({*inherited, *(example.digest for example in rows.examples)} - {0})
     if (
         rows.examples[0].values is not None

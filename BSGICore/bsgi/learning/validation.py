@@ -86,7 +86,7 @@ def train_target(recipe: Recipe[Any], data: Dataset, run: TrainingRun) -> Valida
         fitted_to = data
         repeats = f"{plan.repeats} × " if plan.repeats > 1 else ""
         method = f"{repeats}{len(splits) // plan.repeats}-fold cross-validation by patient"
-    held = replace(held_out(recipe, data, splits, fits), in_folds=_beside_rivals(recipe, data, splits, fits, run))
+    held = replace(held_out(recipe, data, splits, fits), in_folds=_beside_baselines(recipe, data, splits, fits, run))
     if plan.by_site and data.strata.max() + 1 >= FEWEST_SITES_TO_LEAVE_OUT:
         held = replace(held, site_left_out=_without_each_site(recipe, replace(data, permuted=None), run)[tested])
     if final.inner_scores is None:
@@ -132,12 +132,14 @@ def held_out(recipe: Recipe[Any], data: Dataset, splits: Sequence[Split], fits: 
     return HeldOut(held, folds, raw, probabilities, probabilities >= cut_offs, categories, notes_of)
 
 
-def _beside_rivals(
+def _beside_baselines(
     recipe: Recipe[Any], data: Dataset, splits: list[Split], fits: list[Fit], run: TrainingRun
 ) -> dict[str, Areas]:
     """Empty if there is no simpler model to compare."""
-    rivals = recipe.rivals(replace(data, permuted=None))
-    scores = {name: [fit.scores.ravel() for fit in fit_splits(*rival, splits, run)] for name, rival in rivals.items()}
+    baselines = recipe.baselines(replace(data, permuted=None))
+    scores = {
+        name: [fit.scores.ravel() for fit in fit_splits(*baseline, splits, run)] for name, baseline in baselines.items()
+    }
     if data.has_sites:
         scores[SITE_ONLY] = [site_shares(data, split) for split in splits]
     if scores:
@@ -201,7 +203,7 @@ def _figures(held: HeldOut, seed: int) -> tuple["statistics.Validation", np.ndar
     negative, positive = patients_per_class(labels, held.data.patients)
     counts = {"patients": len(set(held.data.patients)), "positive_patients": positive, "negative_patients": negative}
     metrics: dict[str, Any] = found.metrics | counts
-    # The fair rival of the commoner class, since a cut-off gives up accuracy for balance.
+    # To compare with always giving the commoner class. The cut-off itself aims at balanced accuracy.
     metrics["accuracy_at_half"] = np.mean((held.probabilities > 0.5) == labels)
     verdict, chance_aurocs = judge([held])
     if held.data.permuted is not None:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from bsgi.learning.validation import HeldOut
 
 ALPHA = 0.05
-OWN, SITE_ONLY = "in_folds", "site_only"  # as keys of metrics.json, beside those of the rivals
+OWN, SITE_ONLY = "in_folds", "site_only"  # as keys of metrics.json, beside those of the baselines
 Figures = dict[str, Any]
 
 
@@ -50,7 +50,7 @@ def judge(held: Sequence["HeldOut"]) -> tuple[Figures, np.ndarray]:
         )
         if name not in (OWN, SITE_ONLY):
             figures[name] |= _gain(in_folds[OWN].within_sites, theirs.within_sites, widening)
-            figures[name]["outdone"] &= figures["better_than_chance"]  # a rival may fall below 0.5 by bad luck
+            figures[name]["outdone"] &= figures["better_than_chance"]  # a baseline may fall below 0.5 by bad luck
     if data.has_sites:
         figures["sites"] = [_site(held, name, widening) for name in sorted(set(data.sites), key=natural_order)]
     if held[0].site_left_out is not None:
@@ -62,8 +62,8 @@ def judge(held: Sequence["HeldOut"]) -> tuple[Figures, np.ndarray]:
 def areas_in_folds(data: Dataset, splits: Sequence[Split], scores: Sequence[np.ndarray]) -> Areas:
     """From the scores of each split's test rows. Only rows that the same fit has scored are compared.
 
-    A few clinical variables give many ties. Across folds those break against the truth, since a fit that lacks a
-    positive scores her like a little lower. That would make the images seem to add something.
+    A few clinical variables give many tied scores. Across folds those ties go the wrong way: a fit without a positive
+    patient scores similar patients a little lower. The images would then seem to add something.
     """
     rows = np.concatenate([split.test for split in splits])
     folds = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])

@@ -19,6 +19,7 @@ from bsgi.reading.modality import with_named_modality
 from bsgi.reading.pictures import read_picture
 from bsgi.reading.times import with_times
 from bsgi.reading.volumes import read_volume_image
+from bsgi.tables.cells import is_missing, readings
 
 if TYPE_CHECKING:
     from bsgi.tables.cases import Case
@@ -138,18 +139,14 @@ def read_case_image(case: "Case", modality: str = "") -> Image:
     if case.image is None:
         raise InputError(f"{case.where} names no image.")
     modality = modality_named_by(case) or modality
-    return read_image(case.image, case.pixel_mm, frame_of(case), modality, amount_of(case, "slice_mm"))
+    return read_image(case.image, case.pixel_mm, frame_named_by(case), modality, amount_of(case, "slice_mm"))
 
 
 def modality_named_by(case: "Case") -> str:
-    from bsgi.tables.cells import is_missing
-
     return "" if is_missing(name := case.text("modality")) else name
 
 
 def amount_of(case: "Case", column: str) -> float | None:
-    from bsgi.tables.cells import is_missing, readings
-
     if is_missing(text := case.text(column)):
         return None
     amounts = set(readings(text).values())
@@ -158,11 +155,11 @@ def amount_of(case: "Case", column: str) -> float | None:
     return amounts.pop()
 
 
-def frame_of(case: "Case") -> int | None:
+def frame_named_by(case: "Case") -> int | None:
     text = case.text("frame").strip().removesuffix(".0")
-    if text and not text.isdecimal():
+    if not (is_missing(text) or text.isdecimal()):
         raise InputError(f"{case.where}: the frame {text!r} is not a whole number.")
-    return int(text) if text else None
+    return int(text) if text.isdecimal() else None
 
 
 def _read_file(path: Path, file_format: str, frame: int | None) -> Image:

@@ -17,7 +17,7 @@ from bsgi.reading.dce.finding import exam_of_case, find_exams, is_exam_case
 from bsgi.reading.dce.volumes import Slice
 from bsgi.reading.entry import Entry, Header
 from bsgi.reading.formats import DICOM, VOLUME_FORMATS, format_of
-from bsgi.reading.loading import amount_of, frame_of, modality_named_by
+from bsgi.reading.loading import amount_of, frame_named_by, modality_named_by
 from bsgi.reading.marks import Mark
 from bsgi.reading.pairing import view_of_each
 from bsgi.reading.times import on_day
@@ -91,7 +91,7 @@ def _surveyed(items: Sequence[Path | Case], progress: Progress, jobs: int | None
 
 
 def _files_and_rows(inputs: list[TableSource], exclude: Collection[Path]) -> Iterator[Path | Case]:
-    """A file that is named twice is one input, and a table's row speaks for it."""
+    """A file that is named twice is one input, and a table's row describes it."""
     sources = list(dict.fromkeys(Path(each) if isinstance(each, str | Path) else read_table(each) for each in inputs))
     tables = {
         each: _rows(each) for each in sources if not isinstance(each, Path) or (is_table(each) and each.is_file())
@@ -122,7 +122,7 @@ def _rows(table: TableSource) -> list[Case]:
 
 
 def _in_folder(folder: Path, exclude: Collection[Path], given: Collection[TableSource]) -> list[Path | Case]:
-    """The folder's images. Where a `cases.csv` in it lists one, that row speaks for it.
+    """The folder's images. Where a `cases.csv` in it lists one, that row describes it.
 
     Its masks are neither images nor outlines to measure: they may be the truth that the run is to be judged by.
     """
@@ -142,7 +142,7 @@ def _in_folder(folder: Path, exclude: Collection[Path], given: Collection[TableS
 
 
 def _first_of_each_image(rows: Sequence[Case]) -> list[Case]:
-    """An image may have a row for each lesion, and the first speaks for it. Other frames or phases are other images."""
+    """An image may have a row for each lesion, and the first describes it. Other frames or phases are other images."""
     first_rows: dict[tuple[str, str, str], Case] = {}
     for row in rows:
         path = row.image or row.path("pre") or row.table
@@ -275,7 +275,7 @@ class _Survey:
 def _corrections(case: Case) -> dict[str, object]:
     """The row's arguments for `read_view`."""
     amounts = {column: amount_of(case, column) for column in ("thickness_mm", "dose_mbq", "duration_s")}
-    given = {"side": case.side, "view": case.identity.view, "pixel_mm": case.pixel_mm, "frame": frame_of(case)}
+    given = {"side": case.side, "view": case.identity.view, "pixel_mm": case.pixel_mm, "frame": frame_named_by(case)}
     given |= {"modality": modality_named_by(case)}
     for name, columns in _TIME_COLUMNS.items():
         if text := next((text for text in map(case.text, columns) if not is_missing(text)), ""):

@@ -114,7 +114,7 @@ def _square(pane: Pane, centre: Sequence[float], largest_mm: float) -> Pane:
 
 
 def _white(panes: Sequence[Pane]) -> float:
-    """Above the lesion at its brightest visit, and well above the tissue round it. The chest wall has no say."""
+    """Above the lesion at its brightest visit, and well above the tissue round it. The chest wall is ignored."""
     shown = [(pane.pixels, pane.outlines[0].mask) for pane in panes if isinstance(pane.pixels, np.ndarray)]
     tops = [1.1 * np.nanquantile(pixels[mask], 0.95) for pixels, mask in shown if mask.any()]
     tops += [2.5 * np.median(pixels[pixels > 0]) for pixels, _ in shown if (pixels > 0).any()]

@@ -134,7 +134,7 @@ def validation_methods(scores: Sequence[Metrics]) -> str:
             "use Korn and Graubard's effective sample size."
         )
     if any(metrics["threshold_rule"] == "youden" for metrics in scores):
-        sentences.append("A cut-off chosen by Youden's index on these same rows flatters the figures measured at it.")
+        sentences.append("A cut-off chosen by Youden's index on these same rows makes the figures at it look too good.")
     if any("brier" in metrics for metrics in scores):
         sentences.append(
             "Calibration slope and intercept come from logistic regression on the score's logit, the intercept with "

@@ -7,7 +7,6 @@ from PIL import Image, ImageDraw
 
 from bsgi.core.boxes import bounds
 from bsgi.core.files import whole_file
-from bsgi.reports.layers import outline_path as outline_path
 
 LARGEST_SIDE = 384
 THUMBNAIL_SIDE = 64

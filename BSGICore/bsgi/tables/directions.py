@@ -31,7 +31,7 @@ def directions_in_views(ours: Keyed, said: Sequence[float], matches: list[list[i
             along = math.cos(math.radians(said[matches[row][0]] - _AXES[keys["view"][row]]))
             if abs(along) > 0.3:
                 votes[cameras[row]][keys["patient"][row]] = along * offsets[row] > 0
-    senses = {camera: _sense(list(own.values())) for camera, own in votes.items()}
+    senses = {camera: _axis_sign(list(own.values())) for camera, own in votes.items()}
     seen = defaultdict[tuple[str, ...], dict[str, list[float]]](lambda: defaultdict(list))
     for row in placed:
         if keys["lesion"][row] and (sense := senses.get(cameras[row])):
@@ -40,7 +40,7 @@ def directions_in_views(ours: Keyed, said: Sequence[float], matches: list[list[i
     return [found.get(lesion, math.nan) for lesion in lesions]
 
 
-def _sense(agrees: Sequence[bool]) -> int:
+def _axis_sign(agrees: Sequence[bool]) -> int:
     """1 or -1 if nearly all breasts say the same, and too many for chance. Otherwise 0."""
     from scipy.special import bdtr
 

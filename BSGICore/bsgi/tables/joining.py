@@ -46,7 +46,8 @@ class Join:
     sharing_patients: int = 0  # whose two breasts get one label, as the sheet has no sides
     one_of_several: Collection[int] = ()  # rows that show one of their partners' lesions
     all_of_several: Collection[int] = ()  # rows that show a breast with all of them
-    side_unsaid: Collection[int] = ()  # breasts whose partner may be about the other breast
+    side_not_given: Collection[int] = ()  # breasts whose partner may be about the other breast
+    only_a_node: Collection[int] = ()  # breasts whose one row in the sheet is of the axilla
     unlisted: Collection[int] = ()  # breasts and outlines of which the sheet says nothing
     not_outlined: Collection[int] = ()  # of the sheet's rows, the lesions that a table of outlines lacks
     lists_breasts: bool = False  # the sheet says nothing that tells a breast's outlines apart
@@ -98,17 +99,17 @@ class Join:
 
         column = self.sheet.column(column)
         self._require_fit(column, unlisted)
-        partners, doubts = self._partners(column), (*self.doubts.values(), *self.unnamed.values())
+        any_decides = not _needs_a_tumour(column)
+        partners, doubts = self._partners(column, any_decides), (*self.doubts.values(), *self.unnamed.values())
         used = sorted(set().union(*partners, *(doubt.positions for doubt in doubts)))
         read = self.sheet.take(used).labels(column, positive, negative, both_classes=False).tolist()
         label_at = dict(zip(used, read, strict=True))
         labels = np.full(len(self.table), UNLABELLED, dtype=np.int8)
-        any_decides = not _needs_a_tumour(column)
         for row, positions in enumerate(partners):
             found = {label_at[at] for at in positions}
             if row in self.all_of_several and any_decides:
                 labels[row] = 1 if 1 in found else min(found)
-            elif row in self.side_unsaid and (found != {0} if any_decides else not _OF_THE_PATIENT.search(column)):
+            elif row in self.side_not_given and (found != {0} if any_decides else not _OF_THE_PATIENT.search(column)):
                 continue
             elif (at := self._agreed(row, column, {label_at[at]: at for at in positions}, UNLABELLED)) is not None:
                 labels[row] = label_at[at]
@@ -124,13 +125,13 @@ class Join:
                 labels[row] = UNLABELLED
         return labels
 
-    def column(self, name: str) -> Table:
+    def column(self, name: str, is_diagnosis: bool = False) -> Table:
         """One column of the sheet, with a row for each of the table's. A row with no sure partner is blank."""
         column = self.sheet.column(name)
         texts, numbers = self.sheet.cells[column], self.sheet.row_numbers
         agreed = [
             self._agreed(row, column, {value_key(texts[at]): at for at in positions}, "")
-            for row, positions in enumerate(self._partners(column))
+            for row, positions in enumerate(self._partners(column, is_diagnosis))
         ]
         return replace(
             self.sheet,
@@ -143,8 +144,8 @@ class Join:
         """As `column`, for a label with several classes. It is blank where it may be of another breast or lesion."""
         column = self.sheet.column(name)
         self._require_fit(column, "unknown")
-        texts, cells = list(self.column(column).cells[column]), self.sheet.cells[column]
-        for row in () if _OF_THE_PATIENT.search(column) else self.side_unsaid:
+        texts, cells = list(self.column(column, not _needs_a_tumour(column)).cells[column]), self.sheet.cells[column]
+        for row in () if _OF_THE_PATIENT.search(column) else self.side_not_given:
             texts[row] = ""
         for row, doubt in self.unnamed.items():
             if {value_key(cells[at]) for at in doubt.positions} - {value_key(texts[row]), ""}:
@@ -181,18 +182,24 @@ class Join:
 
     def _every_doubt(self) -> Iterator[tuple[int, Doubt]]:
         reasons = dict.fromkeys((*self.one_of_several, *self.all_of_several), "the sheet has several lesions that fit")
-        reasons |= dict.fromkeys(self.side_unsaid, "the sheet gives no side")
+        reasons |= dict.fromkeys(self.side_not_given, "the sheet gives no side")
         found = {row: Doubt(self.matches[row], reason) for row, reason in reasons.items()}
         yield from (self.other_tissue | self.distant | found | self.doubts | self.unnamed).items()
 
-    def _partners(self, column: str) -> list[list[int]]:
-        """An outcome such as pCR is the patient's, whichever lesion an outline is. Node status is the breast's."""
+    def _partners(self, column: str, is_diagnosis: bool) -> list[list[int]]:
+        """An outcome such as pCR is the patient's, whichever lesion an outline is. Node status is the breast's.
+
+        A cancer that was sampled only in the axilla has its receptors, and the patient's details, on that row.
+        """
         none = Doubt([], "")
         if is_about_nodes(column):
             return [own + self.other_tissue.get(row, none).positions for row, own in enumerate(self.matches)]
+        others = {} if is_diagnosis else {row: self.other_tissue[row] for row in self.only_a_node}
         if _OF_THE_PATIENT.search(column):
-            return [own or self.doubts.get(row, none).positions for row, own in enumerate(self.matches)]
-        return self.matches
+            others |= self.doubts
+        return (
+            [own or others.get(row, none).positions for row, own in enumerate(self.matches)] if others else self.matches
+        )
 
     def _with_only_benign_nodes(self, column: str, positive: Words, negative: Words) -> Iterator[int]:
         """The breasts that were never biopsied. Beside a malignant node, such a breast may still hold a cancer."""
@@ -222,7 +229,7 @@ class Join:
         if unlisted not in UNLISTED:
             raise InputError(f"--unlisted is {' or '.join(UNLISTED)}, not {unlisted!r}.")
         if not _needs_a_tumour(column):
-            questions.require_a_row_a_lesion(self.sheet, column)
+            questions.require_one_lesion_per_row(self.sheet, column)
         elif unlisted == "negative":
             raise InputError(
                 f"--unlisted negative is only for a label of cancer or no cancer. Leave it out for {column}."
@@ -376,15 +383,25 @@ def _by_breast(joined: Join, ours: Keyed, theirs: Keyed, whole_breasts: bool) ->
     parts = {row for row in several if not ours.keys["view"][row] and (is_outline or alike[ours.identities[row]] > 1)}
     parts = set() if whole_breasts else parts
     both_breasts = ours.with_several("side")
-    side_unsaid = {
+    side_not_given = {
         row
         for row, positions in enumerate(joined.matches)
         if ours.keys["patient"][row] in both_breasts and positions and not any(sides[at] for at in positions)
     }
+    only_a_node = {
+        row
+        for row, (positions, _) in joined.other_tissue.items()
+        if len(positions) == 1
+        and not joined.matches[row]
+        and (sides[positions[0]] or ours.keys["patient"][row] not in both_breasts)
+    }
+    joined = replace(joined, only_a_node=only_a_node)
     if not any_side:  # the label is then the patient's
-        joined = replace(joined, sharing_patients=len({ours.keys["patient"][row] for row in side_unsaid}))
-        side_unsaid = set()
-    return replace(joined, one_of_several=parts, all_of_several=several - parts - side_unsaid, side_unsaid=side_unsaid)
+        joined = replace(joined, sharing_patients=len({ours.keys["patient"][row] for row in side_not_given}))
+        side_not_given = set()
+    return replace(
+        joined, one_of_several=parts, all_of_several=several - parts - side_not_given, side_not_given=side_not_given
+    )
 
 
 def _id_columns(

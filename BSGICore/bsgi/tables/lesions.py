@@ -145,7 +145,7 @@ def _usable_ids(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> list[st
 
 
 def is_a_count(name: str) -> bool:
-    """Such as 2 or B."""
+    """Whether an ID only counts a breast's lesions, as 2 or B does."""
     return name.isdecimal() or len(name) == 1
 
 

@@ -15,7 +15,7 @@ _BREAST = re.compile(r"breast|mamma|\bsein\b|\bmama\b|乳", re.IGNORECASE)
 # A node inside the breast is a breast lesion, and an operation on the breast may take nodes too.
 _BREAST_TISSUE = re.compile(
     r"intra\W?mamm|(?:mast|lump|quadrant)ectomy|wide local|conserv|quadrant|areolar|nipple|axillary tail|o.?clock"
-    r"|\b(?:wle|bcs|[ul][oi]q|upper\W+outer|\d\d?:\d\d|near|towards?|adjacent|idc|ilc|dcis|invasive)\b"
+    r"|\b(?:wle|bcs|[ul][oi]q|upper\W+outer|\d\d?:\d\d|[lr] \d+|near|towards?|adjacent|idc|ilc|dcis|invasive)\b"
     r"|breast.*(?:\band\b|\bwith\b|[+&/])|(?:\band\b|[+&/]).*breast",
     re.IGNORECASE,
 )

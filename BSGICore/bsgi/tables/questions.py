@@ -17,7 +17,7 @@ _NUMBERING = re.compile(r"lesion|column|first|second|\d+(?:st|nd|rd|th)?|[\W_]",
 
 
 def require_same_ids(ours: Keyed, theirs: Keyed) -> None:
-    """IDs are text. Some that differ only as a spreadsheet would change them are more likely a slip than two people."""
+    """IDs are text. Two that differ only by zeros or punctuation are more likely a mistake than two people."""
     own, other = (set(each.keys["patient"]) - {""} for each in (ours, theirs))
 
     unused = {loose_id(key): key for key in other - own}
@@ -52,7 +52,7 @@ def require_no_row_numbers(each: Keyed, other: Keyed, option: str) -> None:
 
 
 def require_no_distant_visits(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> None:
-    """A dated result speaks for the exams of one illness, and not for all of a patient's years of screening."""
+    """A dated result holds for the exams of one illness, and not for all of a patient's years of screening."""
     for row, gaps in enumerate(days_to_results(ours, theirs, matches)):
         if ours.keys["patient"][row] in ours.revisited and min(gaps.values(), default=0) > LONGEST_ILLNESS_DAYS:
             exam, column = ours.identities[row], result_date(theirs)
@@ -132,7 +132,7 @@ def _names_a_trial(sheet: Keyed) -> bool:
     return 2 * len({study for study, _ in studies}) <= len(studies)
 
 
-def require_a_row_a_lesion(sheet: Table, column: str) -> None:
+def require_one_lesion_per_row(sheet: Table, column: str) -> None:
     """Beside `Side 2` and `Histology 2`, the first lesion's histology is not the breast's."""
 
     def twins(name: str) -> list[str]:

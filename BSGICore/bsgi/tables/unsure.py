@@ -39,7 +39,7 @@ def days_to_results(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> lis
 
 
 def distant_results(ours: Keyed, theirs: Keyed, matches: list[list[int]]) -> dict[int, Doubt]:
-    """The partners that are over a year from a row's exam. None if most are: the exams' dates are then disguised."""
+    """The partners that are over a year from a row's exam. None if most are: the exams' dates were then shifted."""
     gaps = days_to_results(ours, theirs, matches)
     is_near = [min(own.values()) <= LONGEST_ILLNESS_DAYS for own in gaps if own]
     if 2 * sum(is_near) < len(is_near):
@@ -65,5 +65,5 @@ def rows_without_id(ours: Keyed, theirs: Keyed) -> dict[int, Doubt]:
     for row, (key, side) in enumerate(zip(ours.keys["patient"], ours.keys["side"], strict=True)):
         if positions := [at for at in by_patient.get(key, ()) if key and (not side or sides[at] in (side, *any_side))]:
             number = theirs.table.row_numbers[positions[0]]
-            found[row] = Doubt(positions, f"row {number} of the sheet may be hers, but does not have her ID")
+            found[row] = Doubt(positions, f"row {number} of the sheet may be of this patient, but lacks her ID")
     return found

@@ -17,7 +17,7 @@ _ROUNDING = 1e-9
 
 
 def birads_thresholds(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Thresholds:
-    """Where the classes do not overlap, category 4 is the gap between them: no training case vouches for it."""
+    """Where the classes do not overlap, category 4 is the gap between them: no training case lies there."""
     fourth = min(sensitive_threshold(scores[labels == 1]), _edge(scores, labels, MOST_MALIGNANT_IN_3))
     fifth = max(_specific_threshold(scores[labels == 0]), 1 - _edge(1 - scores, 1 - labels, 1 - LEAST_MALIGNANT_IN_5))
     edges = expit(np.add(logit(np.clip(sorted((fourth, fifth)), 0, 1)), (-MARGIN, MARGIN))).tolist()

@@ -13,13 +13,13 @@ from bsgi.ultrasound.screen import Screen
 _ALIKE = 0.93  # the Dice above which an outline is taken for the networks' own
 
 
-class Description(NamedTuple):
+class MassDescription(NamedTuple):
     given: dict[str, float]
     proposed: dict[str, float]  # for the networks' outline, and with their impression
     words: dict[str, str]
 
     @classmethod
-    def of(cls, mass: Mass, screen: Screen, finder: Finder) -> "Description":
+    def of(cls, mass: Mass, screen: Screen, finder: Finder) -> "MassDescription":
         proposed, malignancy = finder.redrawn(screen, mass)
         seen = proposed.descriptors | {lexicon.NETWORK: malignancy}
         words = lexicon.supported_findings(mass.descriptors, seen, dice(mass.mask, proposed.mask) > _ALIKE)

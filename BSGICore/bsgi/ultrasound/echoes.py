@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from bsgi.ultrasound.patch import Outline, Patch, averager, blur, mean_in
+from bsgi.ultrasound.patch import Patch, PatchOutline, averager, blur, mean_in
 
 _FLOOR = 0.15  # of the surroundings' brightness: keeps the logarithm from magnifying noise in the dark
 _OCTAVES = (0, 1, 2, 4, 8)  # pixels of the patch
@@ -26,7 +26,7 @@ def echo_descriptors(patch: Patch) -> dict[str, float]:
     )
 
 
-def _levels(outline: Outline, level: np.ndarray) -> dict[str, float]:
+def _levels(outline: PatchOutline, level: np.ndarray) -> dict[str, float]:
     def mean(near: float, far: float, sector: str = "") -> float:
         return mean_in(level, outline.band(near, far) & outline.sectors[sector] if sector else outline.band(near, far))
 
@@ -49,7 +49,7 @@ def _levels(outline: Outline, level: np.ndarray) -> dict[str, float]:
     }
 
 
-def _posterior(outline: Outline, level: np.ndarray) -> dict[str, float]:
+def _posterior(outline: PatchOutline, level: np.ndarray) -> dict[str, float]:
     """The column under the mass, against tissue at the same depth on both sides of it."""
     rows, columns = (np.flatnonzero(outline.mass.any(axis=axis)) for axis in (1, 0))
     level, seen = level[rows[-1] + 3 :], outline.seen[rows[-1] + 3 :]
@@ -63,7 +63,7 @@ def _posterior(outline: Outline, level: np.ndarray) -> dict[str, float]:
     }
 
 
-def _grain(outline: Outline, blurred: dict[int, np.ndarray]) -> dict[str, float]:
+def _grain(outline: PatchOutline, blurred: dict[int, np.ndarray]) -> dict[str, float]:
     """Each octave of detail against the next. Speckle has a size of its own, so it looks finer in a larger mass."""
     octaves = [(finer - coarser) ** 2 for finer, coarser in pairwise(blurred.values())]
     found: dict[str, float] = {}
@@ -73,7 +73,7 @@ def _grain(outline: Outline, blurred: dict[int, np.ndarray]) -> dict[str, float]
     return found
 
 
-def _structure(outline: Outline, blurred: dict[int, np.ndarray]) -> dict[str, float]:
+def _structure(outline: PatchOutline, blurred: dict[int, np.ndarray]) -> dict[str, float]:
     """How echoes are arranged in each region. Benign masses lie within the tissue's layers; cancers cut across them."""
     names, averaging = _regions(outline)
     found: dict[str, float] = {}
@@ -86,7 +86,7 @@ def _structure(outline: Outline, blurred: dict[int, np.ndarray]) -> dict[str, fl
 
 
 @lru_cache(maxsize=1)  # training shows one outline under several scanners
-def _regions(outline: Outline) -> tuple[list[str], np.ndarray]:
+def _regions(outline: PatchOutline) -> tuple[list[str], np.ndarray]:
     regions = {
         "echo_{}_core": outline.band(-9, -0.3),
         "echo_{}_whole": outline.band(-9, -0.1),
@@ -103,7 +103,7 @@ def _regions(outline: Outline) -> tuple[list[str], np.ndarray]:
     return list(regions), averager(list(regions.values()))
 
 
-def _local_structure(outline: Outline, level: np.ndarray) -> dict[str, np.ndarray]:
+def _local_structure(outline: PatchOutline, level: np.ndarray) -> dict[str, np.ndarray]:
     down, across = np.gradient(level)
     (down_down, down_across), across_across = np.gradient(down), np.gradient(across, axis=1)
     energy = down**2 + across**2 + 1e-12

@@ -18,11 +18,11 @@ from bsgi.reading import read_case_image
 from bsgi.reading.pictures import NoFrameError, proposed_frame
 from bsgi.tables.cases import Case
 from bsgi.ultrasound.mass import Mass, is_large_enough
-from bsgi.ultrasound.outliner.ensemble import Candidate, Outliner
+from bsgi.ultrasound.outliner.ensemble import MassCandidate, Outliner
 from bsgi.ultrasound.outliner.windows import Window
-from bsgi.ultrasound.screen import Pane, Screen
+from bsgi.ultrasound.screen import ScanArea, Screen
 
-SHIPPED_MODEL, FOUND_AT = "ultrasound", "mass_found"  # the latter is a threshold in a model's card
+SHIPPED_MODEL, FOUND_AT = "ultrasound", "mass_found"  # the second names a threshold in a model's card
 _NARROWEST_BOX = 6
 _MOST_FRAMES = 24  # of a clip that are searched
 
@@ -107,7 +107,7 @@ class Finder:
 
         return max(np.unique(np.linspace(0, count - 1, _MOST_FRAMES).round().astype(int)).tolist(), key=merit)
 
-    def _places(self, screen: Screen) -> list[tuple[Pane, Candidate]]:
+    def _places(self, screen: Screen) -> list[tuple[ScanArea, MassCandidate]]:
         places = [(pane, each) for pane in screen.searchable for each in self.outliner.search(pane.grey, pane.tallness)]
         return sorted(places, key=lambda place: -place[1].strength)
 

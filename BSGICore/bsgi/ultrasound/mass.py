@@ -22,7 +22,7 @@ from bsgi.ultrasound.shape import shape_descriptors
 DESCRIPTORS_VERSION = 2  # a model states it: a changed definition needs a new number
 FEWEST_PIXELS, NARROWEST = 30, 4
 MOST_PARTS = 20
-_SPECK = 0.02  # of the largest part: a slip of the brush
+_SPECK = 0.02  # of the largest part: painted by mistake
 _LARGEST_SHARE = 0.9
 
 

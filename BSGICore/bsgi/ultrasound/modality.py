@@ -23,7 +23,7 @@ from bsgi.ultrasound.categories import CATEGORIES
 from bsgi.ultrasound.finder import SHIPPED_MODEL, shipped_finder
 from bsgi.ultrasound.mass import masses_of
 from bsgi.ultrasound.measurements import sizes
-from bsgi.ultrasound.model import NO_MASS, Examination, UltrasoundModel
+from bsgi.ultrasound.model import NO_MASS, ExaminedSonogram, UltrasoundModel
 from bsgi.ultrasound.screen import Screen
 from bsgi.visits.modality import Modality, Visit
 from bsgi.visits.options import Options
@@ -126,14 +126,14 @@ def _analysed(entry: Entry, model: UltrasoundModel, visit: Visit) -> _Analysed:
 
 def _examined(
     model: UltrasoundModel, image: Image, given: Sequence[UserOutline]
-) -> tuple[Examination, dict[int, UserOutline]]:
+) -> tuple[ExaminedSonogram, dict[int, UserOutline]]:
     """Each connected part is a mass. The second result has each mask's outline, by the `id` of its array."""
     parts = [(part, each) for each in given for part in masses_of(image, [Segment("lesion", each.mask)], image.source)]
     return model.examine(Screen(image), [part for part, _ in parts]), {id(part.mask): each for part, each in parts}
 
 
 def _outlines(
-    entry: Entry, found: Examination, owners: dict[int, UserOutline], stem: str, visit: Visit
+    entry: Entry, found: ExaminedSonogram, owners: dict[int, UserOutline], stem: str, visit: Visit
 ) -> Iterator[OutlineResult]:
     image = found.screen.image
     for rank, (scored, features) in enumerate(zip(found.masses, _features(found, visit), strict=True), start=1):
@@ -151,7 +151,7 @@ def _outlines(
         )
 
 
-def _features(found: Examination, visit: Visit) -> list[Row]:
+def _features(found: ExaminedSonogram, visit: Visit) -> list[Row]:
     """Those of `bsgi features --preset ultrasound`."""
     if "features" not in visit.options.steps or not found.masses:
         return [{}] * len(found.masses)

@@ -17,7 +17,7 @@ from bsgi.models.model import Arrays, Model, Prediction
 from bsgi.reading import Image, Segment, box_slices, read_case_image
 from bsgi.tables.cases import Case
 from bsgi.ultrasound import lexicon
-from bsgi.ultrasound.description import Description
+from bsgi.ultrasound.description import MassDescription
 from bsgi.ultrasound.finder import Finder, shipped_finder
 from bsgi.ultrasound.mass import DESCRIPTORS_VERSION, Mass, describe, masses_of, radiomics, read_masses
 from bsgi.ultrasound.patch import Patch
@@ -47,7 +47,7 @@ class Assessment:
 @dataclass(frozen=True, eq=False)
 class ScoredMass:
     mass: Mass
-    description: Description
+    description: MassDescription
     values: np.ndarray  # in the order of the model's features
     score: float
     category: str
@@ -60,8 +60,8 @@ class ScoredMass:
 
 
 @dataclass(frozen=True, eq=False)
-class Examination:
-    """A sonogram with its masses. The first speaks for the image."""
+class ExaminedSonogram:
+    """A sonogram with its masses. The first gives the image its score."""
 
     screen: Screen
     masses: Sequence[ScoredMass]
@@ -70,7 +70,7 @@ class Examination:
     faint_score: float = 0.0  # without a mass: the score of what is most like one, times the chance that it is one
 
 
-class UltrasoundModel(Model[Examination]):
+class UltrasoundModel(Model[ExaminedSonogram]):
     """Scores a row's `mask`, or the mass in its `box`, or else the masses that it finds.
 
     The lexicon's words come as further columns.
@@ -91,7 +91,7 @@ class UltrasoundModel(Model[Examination]):
         """Outlines masses, with the model's own networks or else the shipped ones."""
         return self._finder or shipped_finder()
 
-    def read(self, case: Case) -> Examination:
+    def read(self, case: Case) -> ExaminedSonogram:
         if case.mask:
             return self.examine_parts(read_masses(case))
         image = read_case_image(case, "US") if case.box else self.finder.read_sonogram(case)
@@ -100,7 +100,7 @@ class UltrasoundModel(Model[Examination]):
         mask = self.finder.in_box(image, box_slices(case.box, image.pixels.shape, image.source))
         return self.examine_parts(masses_of(image, [Segment("in the box", mask)], case.where))
 
-    def search(self, image: Image) -> Examination:
+    def search(self, image: Image) -> ExaminedSonogram:
         """Find the masses of a 2D sonogram, and score each. Ask `objection` before trusting the answer.
 
         Example:
@@ -121,7 +121,7 @@ class UltrasoundModel(Model[Examination]):
             )
         return replace(examined, masses=(), flags=flags, faint_score=min(float(faint), self.cut_off() / 2))
 
-    def examine(self, screen: Screen, masses: Sequence[Mass]) -> Examination:
+    def examine(self, screen: Screen, masses: Sequence[Mass]) -> ExaminedSonogram:
         """The most suspicious mass comes first. But an image is probably benign only if every mass can be judged."""
         scored = sorted((self.scored(screen, mass) for mass in masses), key=lambda it: (bool(it.objection), -it.score))
         unjudged = sum(bool(each.objection) for each in scored)
@@ -130,9 +130,9 @@ class UltrasoundModel(Model[Examination]):
         flags = [*screen.image.flags, *screen.flags, *(flag for each in scored for flag in each.flags)]
         if 0 < unjudged < len(scored):
             flags.append(Flag("parts_not_judged", f"{unjudged} of the parts could not be judged"))
-        return Examination(screen, scored, tuple(dict.fromkeys(flags)))
+        return ExaminedSonogram(screen, scored, tuple(dict.fromkeys(flags)))
 
-    def examine_parts(self, parts: Sequence[Mass]) -> Examination:
+    def examine_parts(self, parts: Sequence[Mass]) -> ExaminedSonogram:
         """The parts of one mask."""
         found = self.examine(Screen(parts[0].image), parts)
         several = Flag("several_parts", f"the mask has {len(parts)} parts, and the most suspicious was scored")
@@ -142,8 +142,10 @@ class UltrasoundModel(Model[Examination]):
         pane = screen.pane_round(bounds(mass.mask))
         if self.card.input["descriptors_version"] > 1:  # the first models measured a screen's margins as tissue
             mass = replace(mass, scan=pane.box)
-        description = Description.of(mass, screen, self.finder)
-        values = self._ordered(radiomics([mass], self._radiomics)[0] if self._radiomics else self._told(description))
+        description = MassDescription.of(mass, screen, self.finder)
+        values = self._ordered(
+            radiomics([mass], self._radiomics)[0] if self._radiomics else self._descriptors(description)
+        )
         score, odd = float(self._scores(values[None])[0]), ~np.isfinite(values) | self._range.far_out(values)
         objection = pane.objection
         if odd.mean() > _UNSUITABLE_SHARE:
@@ -154,16 +156,16 @@ class UltrasoundModel(Model[Examination]):
         flags = mass.flags if is_clear else (*mass.flags, UNCLEAR_MASS)
         return ScoredMass(mass, description, values, score, self.category(score), objection, flags)
 
-    def digest(self, given: Examination) -> int:
+    def digest(self, given: ExaminedSonogram) -> int:
         return given.screen.digest
 
-    def objection(self, given: Examination) -> str:
+    def objection(self, given: ExaminedSonogram) -> str:
         screen = given.screen
         reason = screen.objection_to_searching if given.was_searched else screen.objection
         reason = reason or next((each.objection for each in given.masses), "")
         return reason and f"{screen.image.source or 'The image'}: {reason}."
 
-    def answer(self, given: Examination) -> Prediction:
+    def answer(self, given: ExaminedSonogram) -> Prediction:
         extra: dict[str, float] = {"masses_found": len(given.masses)} if given.was_searched else {}
         if given.screen.image.simulated:
             extra["simulated_image"] = True
@@ -209,7 +211,9 @@ class UltrasoundModel(Model[Examination]):
         else:
             grey, outline = mass.patch
             outlines = [outline.redrawn(perturb_outline(outline.mass, rng)) for _ in range(OTHER_OUTLINES)]
-            others = [self._told(first.description._replace(given=describe(Patch(grey, each)))) for each in outlines]
+            others = [
+                self._descriptors(first.description._replace(given=describe(Patch(grey, each)))) for each in outlines
+            ]
             moves = self._range.contributions(self._estimator, first.values)
             headings = np.array([lexicon.heading_of(name) for name in self._names])
             contributions = {
@@ -221,7 +225,7 @@ class UltrasoundModel(Model[Examination]):
             first.score, first.category, first.description.words, flags, contributions, scores, categories
         )
 
-    def _told(self, description: Description) -> Mapping[str, float]:
+    def _descriptors(self, description: MassDescription) -> Mapping[str, float]:
         """A model without networks of its own learnt from given outlines."""
         return description.blended if lexicon.NETWORK in self._names else description.given
 

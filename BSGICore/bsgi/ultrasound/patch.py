@@ -19,14 +19,14 @@ _BLUR_REACH = 3  # sigmas
 
 
 @dataclass(frozen=True, eq=False)
-class Outline:
+class PatchOutline:
     """Rows run from the skin downwards. Lengths are in radii."""
 
     drawn: np.ndarray  # the share of each pixel that the outline covers
     seen: np.ndarray  # False outside the image and under Doppler
 
-    def redrawn(self, mask: np.ndarray) -> "Outline":
-        return Outline(mask.astype(np.float32), self.seen)
+    def redrawn(self, mask: np.ndarray) -> "PatchOutline":
+        return PatchOutline(mask.astype(np.float32), self.seen)
 
     @cached_property
     def mass(self) -> np.ndarray:
@@ -73,7 +73,7 @@ class Outline:
 
 class Patch(NamedTuple):
     grey: np.ndarray
-    outline: Outline
+    outline: PatchOutline
 
 
 def mean_in(values: np.ndarray, region: np.ndarray) -> float:
@@ -106,7 +106,7 @@ def cut_patch(grey: np.ndarray, mask: np.ndarray, aspect: float = 1.0, hidden: n
     def sampled(image: np.ndarray) -> np.ndarray:
         return down @ image[box].astype(np.float32, copy=False) @ across.T
 
-    outline = Outline(sampled(mask) * seen, seen if hidden is None else seen & (sampled(hidden) < 0.5))
+    outline = PatchOutline(sampled(mask) * seen, seen if hidden is None else seen & (sampled(hidden) < 0.5))
     return Patch(sampled(grey), outline)
 
 

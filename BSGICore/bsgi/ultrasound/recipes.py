@@ -70,7 +70,7 @@ class SonogramRecipe(Recipe[OwnSettings]):
         return screen, replace(mass, scan=screen.pane_round(bounds(mass.mask)).box)
 
     def complete(self, rows: TrainingSet) -> TrainingSet:
-        """The radiologist's category describes the cohort. It foretells the label, but is no hidden site."""
+        """The radiologist's category describes the cohort. It predicts the label, but is no hidden site."""
         return replace(rows, described=[*rows.described, *filter(None, [rows.table.find("birads")])])
 
     def random_for(self, mass: Mass) -> np.random.Generator:

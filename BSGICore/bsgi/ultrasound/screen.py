@@ -33,7 +33,7 @@ _LEAST_FLOW, _LEAST_ELASTOGRAM, _MOST_FLOW = 0.0005, 0.04, 0.25  # shares of a p
 
 
 @dataclass(frozen=True, eq=False)
-class Pane:
+class ScanArea:
     """One picture of tissue on the screen."""
 
     image: Image  # the whole screen
@@ -102,7 +102,7 @@ class Screen:
     image: Image
 
     @cached_property
-    def panes(self) -> list[Pane]:
+    def panes(self) -> list[ScanArea]:
         """Up to four, and none if nothing in the picture looks like tissue."""
         pixels = self.image.pixels
         step = max(min(pixels.shape) // _COARSE_SIDE, 1)
@@ -114,7 +114,7 @@ class Screen:
         return [self._pane(part, tissue) for part in parts]
 
     @property
-    def searchable(self) -> list[Pane]:
+    def searchable(self) -> list[ScanArea]:
         return [pane for pane in self.panes if not pane.objection and min(pane.area.shape) >= _SMALLEST_PANE_SIDE]
 
     @property
@@ -155,19 +155,19 @@ class Screen:
         """Tells the image from any other. Greys made from colours are whole thousandths."""
         return digest(np.rint(1000.0 * self.image.pixels[::2, ::2]).astype("<i8").tobytes())
 
-    def pane_round(self, box: Box) -> Pane:
+    def pane_round(self, box: Box) -> ScanArea:
         """The pane that shows most of a box, enlarged to hold it. If none does, the whole picture."""
 
-        def overlap(pane: Pane) -> int:
+        def overlap(pane: ScanArea) -> int:
             return math.prod(
                 max(min(a.stop, b.stop) - max(a.start, b.start), 0) for a, b in zip(pane.box, box, strict=True)
             )
 
         if not (pane := max(filter(overlap, self.panes), key=overlap, default=None)):
             rows, columns = shape = self.image.pixels.shape
-            return Pane(self.image, (slice(0, rows), slice(0, columns)), np.ones(shape, bool))
+            return ScanArea(self.image, (slice(0, rows), slice(0, columns)), np.ones(shape, bool))
         both = tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in zip(pane.box, box, strict=True))
-        return pane if both == pane.box else Pane(self.image, both, np.ones(self.image.pixels[both].shape, bool))
+        return pane if both == pane.box else ScanArea(self.image, both, np.ones(self.image.pixels[both].shape, bool))
 
     def shown(self) -> np.ndarray:
         """The pixels that outputs may show. Names and dates are burnt into the rest."""
@@ -176,7 +176,7 @@ class Screen:
             shown[pane.box] = self.image.pixels[pane.box] * pane.area
         return shown
 
-    def _pane(self, own: np.ndarray, tissue: np.ndarray) -> Pane:
+    def _pane(self, own: np.ndarray, tissue: np.ndarray) -> ScanArea:
         """It reaches into the black below its own tissue, but not into the next picture."""
         rows, columns = bounds(own)
         black = np.append(tissue[rows.stop :, columns].any(axis=1), True).argmax()
@@ -184,7 +184,7 @@ class Screen:
             rows.start + round(_SHALLOWEST * (columns.stop - columns.start)), rows.stop, rows.stop + black
         )
         box = (slice(rows.start, int(deepest)), columns)
-        return Pane(self.image, box, filled(own[box]))
+        return ScanArea(self.image, box, filled(own[box]))
 
 
 def _halves(pixels: np.ndarray, tissue: np.ndarray, axis: int) -> list[np.ndarray]:

@@ -6,13 +6,13 @@ from functools import lru_cache
 import numpy as np
 from scipy.spatial import ConvexHull
 
-from bsgi.ultrasound.patch import RADIUS, Outline, mean_in
+from bsgi.ultrasound.patch import RADIUS, PatchOutline, mean_in
 
 _NOTCH = 0.06  # radii below the convex hull
 
 
 @lru_cache(maxsize=1)  # training shows one outline under several scanners
-def shape_descriptors(outline: Outline) -> dict[str, float]:
+def shape_descriptors(outline: PatchOutline) -> dict[str, float]:
     """Measures that bunch up near zero are given as logarithms."""
     mass, (down, across) = outline.mass, outline.offsets
     spread = np.cov(down[mass], across[mass]) + 1e-4 * np.eye(2)
@@ -45,7 +45,7 @@ def shape_descriptors(outline: Outline) -> dict[str, float]:
     }
 
 
-def _hull(outline: Outline) -> tuple[float, np.ndarray]:
+def _hull(outline: PatchOutline) -> tuple[float, np.ndarray]:
     """The convex hull's area in pixels, and how far inside it each pixel of the outline lies, in radii."""
     points = np.argwhere(outline.mass & (outline.distance > -0.6 / RADIUS))
     hull = ConvexHull(points, qhull_options="QJ")

@@ -34,7 +34,7 @@ _NO_OVERALL: Figures = {"auroc": None, "auroc_ci95": None}
 
 
 @dataclass(frozen=True, eq=False)
-class _Study:
+class _ReaderStudy:
     """The cases that have a label and a reading. `readings` has (methods, readers, cases) for each figure."""
 
     panel: ReaderPanel
@@ -70,7 +70,7 @@ def evaluate_panel(rows: Rows, name: str, cuts: Mapping[str, float | None], marg
     found |= {"threshold": cut, "threshold_rule": "youden" if cuts[name] is None else "fixed"}
     found["threshold_category"] = panel.scale.category_from(cut) if cut is not None else None
     readings = dict.fromkeys(AT_THE_CUT, _calls(ratings, cut)) | {"auroc": np.where(np.isinf(ratings), np.nan, ratings)}
-    study = _Study(panel, labels, patients, readings, margins)
+    study = _ReaderStudy(panel, labels, patients, readings, margins)
     for index, method in enumerate(found["methods"]):
         method |= _accuracy(study, index)
         method["models"] = {
@@ -100,7 +100,7 @@ def _calls(ratings: np.ndarray, cut: float | None) -> np.ndarray:
     return np.where(np.isnan(ratings), np.nan, (ratings >= cut) | (ratings == INCOMPLETE))
 
 
-def _accuracy(study: _Study, method: int) -> Figures:
+def _accuracy(study: _ReaderStudy, method: int) -> Figures:
     labels, patients = study.labels, study.patients
     ratings, calls = (study.readings[figure][method] for figure in FIGURES[:2])
     found = reader_average(labels, ratings, patients)
@@ -125,7 +125,7 @@ def _accuracy(study: _Study, method: int) -> Figures:
     return found | {"readings": int(np.isfinite(calls).sum())}
 
 
-def _compare(study: _Study, figure: str) -> Figures:
+def _compare(study: _ReaderStudy, figure: str) -> Figures:
     readings = study.readings[figure]
     found = obuchowski_rockette(study.labels, readings, study.patients, figure)
     del found["methods"]
@@ -140,7 +140,7 @@ def _compare(study: _Study, figure: str) -> Figures:
     return found
 
 
-def _against(study: _Study, method: int, scores: np.ndarray, cut: float | None) -> Figures:
+def _against(study: _ReaderStudy, method: int, scores: np.ndarray, cut: float | None) -> Figures:
     tests = {}
     for figure in FIGURES:
         model, ratings = scores if figure == "auroc" else _calls(scores, cut), study.readings[figure][method]
@@ -155,7 +155,7 @@ def _against(study: _Study, method: int, scores: np.ndarray, cut: float | None) 
     return {"rows": rows} | tests.pop("auroc") | tests | {"hybrids": hybrids(study.labels, scores, ratings)}
 
 
-def _subgroups(study: _Study, method: int, groups: np.ndarray) -> list[Figures]:
+def _subgroups(study: _ReaderStudy, method: int, groups: np.ndarray) -> list[Figures]:
     found = []
     for name in sorted(np.unique(groups).tolist(), key=natural_order):
         rows = groups == name

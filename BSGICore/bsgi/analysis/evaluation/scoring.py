@@ -125,7 +125,7 @@ def _compare(rows: Rows, first: str, second: str) -> Figures:
     return {"test": "unpaired", "rows": int((rows.usable(one) | rows.usable(other)).sum())} | test
 
 
-def _row_a_biopsy(rows: Rows) -> Rows:
+def _one_row_per_biopsy(rows: Rows) -> Rows:
     """The views of one lesion, or of one breast, lead to one biopsy."""
     if not (rows.patient_column and "view" in identity_columns(rows.table)):
         return rows
@@ -140,7 +140,7 @@ def _against_birads(rows: Rows, name: str, metrics: Figures, settings: Evaluatio
     A score that is itself BI-RADS has whole categories downgraded.
     """
     if rows.birads or rows.scores[name].is_birads:
-        rows = _row_a_biopsy(rows)
+        rows = _one_row_per_biopsy(rows)
     scale = rows.scores[name]
     birads = scale if scale.is_birads else rows.birads
     if birads is None:

@@ -8,10 +8,11 @@ import numpy as np
 from markupsafe import Markup
 
 from bsgi.learning.validation import HeldOut, Validated
+from bsgi.reports.layers import outline_path
 from bsgi.reports.page import picture_uri, render
 from bsgi.reports.sections import Listing, section
 from bsgi.reports.validation import estimate
-from bsgi.reports.view_pictures import grey_picture, outline_path
+from bsgi.reports.view_pictures import grey_picture
 
 _GALLERY_PICTURES = 12  # of each kind of error
 

@@ -22,7 +22,7 @@ _USUAL_SIZE, _NEAR_MISS = 0.15, 1.3  # of the picture's side; and times an outli
 _LEAST_FILL, _USUAL_FILL = 0.2, 0.4  # of a loose box; 95% of BrEaST's masses fill about the second, or more
 
 
-class Candidate(NamedTuple):
+class MassCandidate(NamedTuple):
     """A place that may be a mass, with the log-odds of its surest part."""
 
     strength: float
@@ -54,19 +54,19 @@ class Outliner:
     def arrays(self) -> Arrays:
         return {f"{GRAPH}/{n}/{name}": each for n, member in enumerate(self.members) for name, each in member.items()}
 
-    def search(self, grey: np.ndarray, tallness: float = 1.0) -> list[Candidate]:
+    def search(self, grey: np.ndarray, tallness: float = 1.0) -> list[MassCandidate]:
         """The strongest first. `tallness` is a pixel's height over its width."""
         whole, shapes = Window(0, 0, *grey.shape), [_shape(grey, side, tallness) for side in _SEARCH_SIDES]
         maps = [self._look(grey, whole, shape, turn=(n, len(shapes)))[0] for n, shape in enumerate(shapes)]
         cells = Window(0, 0, *maps[-1].shape)
         logits = np.mean([cut(each, Window(0, 0, *each.shape), maps[-1].shape) for each in maps], axis=0)
-        candidates: list[Candidate] = []
+        candidates: list[MassCandidate] = []
         while len(candidates) < _MOST_CANDIDATES and logits.max() > _FAINTEST:
             part = _part_at(logits, divmod(int(logits.argmax()), logits.shape[1]))
             depth = ndimage.distance_transform_edt(np.pad(part, 1))[1:-1, 1:-1] * expit(logits)
             row, column = np.add(np.unravel_index(depth.argmax(), part.shape), 0.5)
             centre, box = cells.place((row, column), grey.shape), cells.placed(Window.of(part), grey.shape)
-            candidates.append(Candidate(float(logits.max()), centre, box))
+            candidates.append(MassCandidate(float(logits.max()), centre, box))
             logits[ndimage.maximum_filter(part, 5)] = -np.inf
         return candidates
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from bsgi.learning.epochs import Fitter
 from bsgi.ultrasound.outliner.network import OutlineNetwork
-from bsgi.ultrasound.outliner.samples import Outlined, Sample, draw
+from bsgi.ultrasound.outliner.samples import Outlined, TrainingSample, draw
 
 BATCH, STEPS = 16, 50  # an epoch is so many random windows, however many images there are
 _RATE, _ENCODER_SHARE, _DECAY = 3e-3, 0.3, 0.05
@@ -37,14 +37,14 @@ class OutlineFitter(Fitter):
         self.state.train().stem.eval()
         for step in range(epoch * self.steps + 1, (epoch + 1) * self.steps + 1):
             drawn = [draw(self.sources[each], rng) for each in rng.integers(0, len(self.sources), BATCH)]
-            batch = Sample(*(torch.stack(each).to(self.device) for each in zip(*drawn, strict=True)))
+            batch = TrainingSample(*(torch.stack(each).to(self.device) for each in zip(*drawn, strict=True)))
             loss = _loss(self.state(batch.grey, batch.prompts), batch)
             loss.backward()
             self.take_step(_RATE * min(step / _WARM_UP, 1, (1 - (step - 1) / (self.epochs * self.steps)) / _COOL_DOWN))
             yield loss.item()
 
 
-def _loss(answer: Tensor, batch: Sample) -> Tensor:
+def _loss(answer: Tensor, batch: TrainingSample) -> Tensor:
     """Cross-entropy and Dice, a penalty on the strongest mark where there is no mass, and the mass's malignancy."""
     logits, mask = functional.interpolate(answer[:, :1], scale_factor=2.0, mode="bilinear"), _pooled(batch.mask, 2)
     found, areas = logits.sigmoid(), mask.sum((1, 2, 3))

@@ -35,10 +35,10 @@ from bsgi.ultrasound.finder import FOUND_AT, SHIPPED_MODEL, Finder
 from bsgi.ultrasound.lexicon import NETWORK
 from bsgi.ultrasound.mass import read_masses
 from bsgi.ultrasound.outliner.ensemble import Outliner
-from bsgi.ultrasound.outliner.trial import SAME_MASS, Trial, tried
+from bsgi.ultrasound.outliner.trial import SAME_MASS, HeldOutMass, validate_on
 from bsgi.ultrasound.outliner.windows import Window, cut
 from bsgi.ultrasound.recipes import SonogramRecipe, soft_labels
-from bsgi.ultrasound.screen import Pane, Screen
+from bsgi.ultrasound.screen import ScanArea, Screen
 
 if TYPE_CHECKING:
     from bsgi.ultrasound.outliner.network import OutlineNetwork
@@ -73,11 +73,11 @@ class _Fold(NamedTuple):
 
     arrays: Arrays
     test: Dataset
-    trials: list[Trial]
+    trials: list[HeldOutMass]
     normals_marked: list[bool]
 
 
-class _Whole(NamedTuple):
+class _Ensemble(NamedTuple):
     """What is saved beside the classifier."""
 
     outliner: Outliner
@@ -139,14 +139,14 @@ class OutlinerRecipe(SonogramRecipe[OutlinerSettings]):
     def fit(self, train: Dataset, test: Dataset, run: TrainingRun) -> Fit:
         """One network, with its trials. `combine` fits the classifiers."""
         trained, tested, normals = set(train.patients), set(test.patients), self.normals
-        strangers = sorted({each.case.patient for each in normals} - trained - tested)
-        tested.update(strangers[run.fold :: NETWORKS])
+        only_normal = sorted({each.case.patient for each in normals} - trained - tested)
+        tested.update(only_normal[run.fold :: NETWORKS])
         arrays = self._trained(train, [each for each in normals if each.case.patient not in tested], run)
         finder, trials = Finder(Outliner([arrays]), _LEAST_STRENGTH), []
         for done, example in enumerate(test.examples):
             run.progress(Update(f"{run.stage}: validating", done, len(test)))
             screen, mass = self.largest_mass(example)
-            trials.append(tried(finder, screen, mass, self.random_for(mass)))
+            trials.append(validate_on(finder, screen, mass, self.random_for(mass)))
         searches = (finder.outliner.search(each.data[0]) for each in normals if each.case.patient in tested)
         marked = [any(place.strength >= _LEAST_STRENGTH for place in places) for places in searches]
         return Fit(_Fold(arrays, test, trials, marked), np.zeros(len(test)))
@@ -164,7 +164,7 @@ class OutlinerRecipe(SonogramRecipe[OutlinerSettings]):
             alone += [(score, score > 0 and score >= cut_off) for score in scores]
         step, inner_scores, data = _classifier(folds)
         x = np.array([each.versions[0, 0] for fold in folds for each in fold.trials])
-        self.whole = _Whole(Outliner([fold.arrays for fold in folds]), x, data.patients)
+        self.ensemble = _Ensemble(Outliner([fold.arrays for fold in folds]), x, data.patients)
         return [*combined, Fit(step, np.empty(0), inner_scores, details={"outlining": _figures(folds, alone)})]
 
     def export(self, card: ModelCard, results: Sequence[Validated], rows: TrainingSet) -> tuple[ModelCard, Arrays]:
@@ -175,8 +175,8 @@ class OutlinerRecipe(SonogramRecipe[OutlinerSettings]):
             parameters=card.parameters | {"features": [*rows.feature_names, NETWORK]},
             performance=card.performance | {"outlining": results[0].metrics["outlining"]},
         )
-        ranges = TrainingRange.of(self.whole.x, self.whole.patients)._asdict()
-        return card, {**arrays, **ranges, **self.whole.outliner.arrays()}
+        ranges = TrainingRange.of(self.ensemble.x, self.ensemble.patients)._asdict()
+        return card, {**arrays, **ranges, **self.ensemble.outliner.arrays()}
 
     def _trained(self, train: Dataset, normals: Sequence[Example], run: TrainingRun) -> Arrays:
         """In half precision, as they are saved."""
@@ -222,7 +222,7 @@ class OutlinerRecipe(SonogramRecipe[OutlinerSettings]):
         return network
 
 
-def _reduced(pane: Pane, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _reduced(pane: ScanArea, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """On square pixels, and no more of them than training can use."""
     sides = np.multiply(mask.shape, (pane.tallness, 1))
     shape, whole = tuple((sides * min(_LONGEST_SIDE / sides.max(), 1)).round().astype(int)), Window(0, 0, *mask.shape)

@@ -50,14 +50,14 @@ class Outlined:
         return (first, last) if last - first > _NARROWEST_STRIP * width else None
 
 
-class Sample(NamedTuple):
+class TrainingSample(NamedTuple):
     grey: Tensor
     prompts: Tensor
     mask: Tensor
     suspicion: Tensor
 
 
-def draw(source: Outlined, rng: np.random.Generator) -> Sample:
+def draw(source: Outlined, rng: np.random.Generator) -> TrainingSample:
     kind = rng.choice(list(_KINDS), p=list(_KINDS.values())) if source.box else "no mass"
     columns = (0.0, float(source.grey.shape[1]))
     if kind == "no mass" and source.clear_columns:
@@ -82,7 +82,7 @@ def draw(source: Outlined, rng: np.random.Generator) -> Sample:
         prompts((SIDE, SIDE), box, click),
         mask[None],
     )
-    return Sample(*(torch.tensor(each, dtype=torch.float32) for each in (*arrays, source.suspicion)))
+    return TrainingSample(*(torch.tensor(each, dtype=torch.float32) for each in (*arrays, source.suspicion)))
 
 
 def _central_part(mask: np.ndarray) -> np.ndarray:

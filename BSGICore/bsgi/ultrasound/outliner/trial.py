@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from bsgi.core.boxes import Box, bounds
 from bsgi.statistics import dice
-from bsgi.ultrasound.description import Description
+from bsgi.ultrasound.description import MassDescription
 from bsgi.ultrasound.finder import Finder
 from bsgi.ultrasound.mass import Mass, describe, is_large_enough
 from bsgi.ultrasound.outliner.windows import Window
@@ -19,29 +19,29 @@ SAME_MASS = 0.3  # the Dice from which an outline counts as having found a mass
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """Each row of values is a `Description.blended`."""
+class HeldOutMass:
+    """Each row of values is a `MassDescription.blended`."""
 
     overlaps: dict[str, float]  # the Dice, by prompt
     versions: np.ndarray  # (2, versions, values): for the given outline, and for the network's, each with its changes
     found: np.ndarray  # (masses, values) with no prompt
 
 
-def tried(finder: Finder, screen: Screen, mass: Mass, rng: np.random.Generator) -> Trial:
+def validate_on(finder: Finder, screen: Screen, mass: Mass, rng: np.random.Generator) -> HeldOutMass:
     found = [each.mask for each in finder.search(screen) if each.strength >= finder.least_strength]
     boxed = finder.in_box(mass.image, loose_box(mass.mask, rng))
     clicked = finder.at_point(mass.image, some_click(mass.mask, rng))
     masks = {"unprompted": np.any([*found, np.zeros_like(boxed)], axis=0), "box": boxed, "click": clicked}
 
     def values(outlined: Mass) -> np.ndarray:
-        return np.array(list(Description.of(outlined, screen, finder).blended.values()))
+        return np.array(list(MassDescription.of(outlined, screen, finder).blended.values()))
 
     given, rows = values(mass), [values(replace(mass, mask=mask)) for mask in found]
     hits = [row for row, mask in zip(rows, found, strict=True) if dice(mask, mass.mask) > 0.5]
     own = hits[0] if hits else values(mass.redrawn(boxed)) if is_large_enough(boxed) else given
     changed = np.array([list(describe(each).values()) for each in variations(mass.patch, rng)])
     moves = np.pad(changed - list(mass.descriptors.values()), ((0, 0), (0, 1)))
-    return Trial(
+    return HeldOutMass(
         {prompt: dice(mask, mass.mask) for prompt, mask in masks.items()},
         np.array([[first, *(first + moves), second] for first, second in ((given, own), (own, given))]),
         np.reshape(rows, (-1, len(given))),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from bsgi.analysis.evaluation.lesions.views import Mark, Run, TrueView
+from bsgi.analysis.evaluation.lesions.views import Run, ScoredOutline, TrueView
 from bsgi.core.boxes import bounds
 from bsgi.core.image import Image
 from bsgi.errors import InputError
@@ -44,7 +44,7 @@ class Judged:
     shape: tuple[int, ...]
     lesions: list[TrueLesion]
     findings: list[list[Finding]]  # of each run, for each lesion
-    false_marks: list[list[Mark]]  # of each run
+    false_marks: list[list[ScoredOutline]]  # of each run
 
 
 def judge(view: TrueView, runs: Sequence[Run]) -> Judged:
@@ -72,7 +72,7 @@ def _hit(mark: np.ndarray, lesion: TrueLesion) -> float:
     return 2 * shared / both if shared >= min(LEAST_OVERLAP * (both - shared), _MOSTLY_INSIDE * len(mark)) else 0.0
 
 
-def _finding(lesion: TrueLesion, hits: list[tuple[Mark, float]]) -> Finding:
+def _finding(lesion: TrueLesion, hits: list[tuple[ScoredOutline, float]]) -> Finding:
     score, dice = max((mark.score for mark, _ in hits), default=-math.inf), max((each for _, each in hits), default=0.0)
     return Finding(score, math.nan if lesion.is_box else dice)
 

@@ -21,7 +21,7 @@ from bsgi.tables.labels import value_key
 _NO_LESION = {"", "0", "-", "n", "no", "neg", "negative", "false", "normal", "none"}  # and not `benign`
 
 
-class Mark(NamedTuple):
+class ScoredOutline(NamedTuple):
     mask: Path
     score: float
     row: int  # of lesions.csv, as a spreadsheet shows it
@@ -35,7 +35,7 @@ class Run:
     folder: Path
     views: Table
     identities: list[Identity]
-    marks: list[list[Mark]]
+    marks: list[list[ScoredOutline]]
     has_scores: bool
 
     def cell(self, column: str, row: int) -> str:
@@ -79,7 +79,7 @@ def read_run(folder: Path, name: str) -> Run:
     for source, mask, score, row in zip(
         lesions.texts("source"), lesions.texts("mask"), scores.tolist(), lesions.row_numbers, strict=True
     ):
-        by_source[source].append(Mark(folder / mask, score, row))
+        by_source[source].append(ScoredOutline(folder / mask, score, row))
     marks = [by_source.get(source, []) for source in views.texts("source")]
     return Run(name, folder, views, identify(views), marks, has_scores)
 

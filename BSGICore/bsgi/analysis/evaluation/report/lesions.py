@@ -15,11 +15,12 @@ from bsgi.errors import InputError
 from bsgi.reading.scan_area import scan_area
 from bsgi.reports.figures import Chart, chart
 from bsgi.reports.flow import Stage, flow_chart
+from bsgi.reports.layers import outline_path
 from bsgi.reports.page import interval, number, p_value, percent, picture_uri, render
 from bsgi.reports.score_charts import line_style, shortened
 from bsgi.reports.sections import Listing
 from bsgi.reports.validation import estimate
-from bsgi.reports.view_pictures import grey_picture, outline_path
+from bsgi.reports.view_pictures import grey_picture
 from bsgi.statistics.froc import FALSE_MARK_RATES
 from bsgi.statistics.sample import Figures
 

@@ -84,7 +84,7 @@ def _accuracy(rows: Rows, panel: ReaderPanel, figures: Figures, suffix: str) -> 
     methods = [
         "Readers' empirical AUROCs, sensitivities and specificities are analysed by Obuchowski and Rockette's method, "
         "with covariances from a jackknife over patients and Hillis's degrees of freedom.",
-        "A cut-off chosen by Youden's index on these same rows flatters the figures measured at it."
+        "A cut-off chosen by Youden's index on these same rows makes the figures at it look too good."
         if figures["threshold_rule"] == "youden"
         else "",
     ]

@@ -103,7 +103,7 @@ def _decisions(results: Results, metrics: Scores, settings: EvaluationSettings) 
     given = ", ".join(name for name, figures in metrics.items() if figures["decision_risks"] == "scores")
     paragraphs = [
         given and f"Read as risks as they stand, which is fair only if they are calibrated: {given}.",
-        fitted and f"Turned into risks by a logistic regression on these same rows, which flatters them: {fitted}.",
+        fitted and f"Turned into risks by a logistic regression on these same rows, so they look too good: {fitted}.",
     ]
     prevalence = "the table's prevalence" if settings.prevalence is None else f"a prevalence of {settings.prevalence:g}"
     harm = f" and a test harm of {settings.harm:g}" if settings.harm else ""

@@ -29,7 +29,7 @@ class SiteCorrection(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Harmony:
+class Harmonisation:
     """The common scale, and the correction of each site that had enough patients, by `site_key`."""
 
     mean: np.ndarray
@@ -40,19 +40,21 @@ class Harmony:
     def of(cls, x: np.ndarray, sites: np.ndarray, patients: np.ndarray) -> Self | None:
         """`x` has the measured features only. None if no site is named, or none has enough patients."""
         members = {site_key(name): sites == name for name in sorted(set(sites))}
-        tamed = {key: _tamed(x[rows]) for key, rows in members.items() if len(set(patients[rows])) >= FEWEST_POOLED}
-        if not any(tamed):
+        clipped = {key: _clipped(x[rows]) for key, rows in members.items() if len(set(patients[rows])) >= FEWEST_POOLED}
+        if not any(clipped):
             return None
-        mean, spread = combat.pooled_moments(list(tamed.values()))
-        if len(tamed) == 1:
-            return cls(mean, spread, dict.fromkeys(tamed, SiteCorrection(np.ones(len(mean)), np.zeros(len(mean)))))
-        return cls(mean, spread, {k: SiteCorrection(*combat.correction(own, mean, spread)) for k, own in tamed.items()})
+        mean, spread = combat.pooled_moments(list(clipped.values()))
+        if len(clipped) == 1:
+            return cls(mean, spread, dict.fromkeys(clipped, SiteCorrection(np.ones(len(mean)), np.zeros(len(mean)))))
+        return cls(
+            mean, spread, {k: SiteCorrection(*combat.correction(own, mean, spread)) for k, own in clipped.items()}
+        )
 
     def for_new_site(self, x: np.ndarray, patients: Sequence[object] | np.ndarray) -> SiteCorrection | None:
         """From its own rows, if there are enough."""
         if len(set(patients)) < FEWEST_AT_A_NEW_SITE:
             return None
-        return SiteCorrection(*combat.correction(_tamed(x[:, : len(self.mean)]), self.mean, self.spread))
+        return SiteCorrection(*combat.correction(_clipped(x[:, : len(self.mean)]), self.mean, self.spread))
 
     def apply(self, x: np.ndarray, sites: np.ndarray, patients: np.ndarray) -> np.ndarray:
         """Rows of a new site that is too small stay as they are."""
@@ -74,7 +76,7 @@ class Harmony:
         return cls(arrays[f"{prefix}.mean"], arrays[f"{prefix}.spread"], dict(zip(sites, corrections, strict=True)))
 
 
-def _tamed(x: np.ndarray) -> np.ndarray:
+def _clipped(x: np.ndarray) -> np.ndarray:
     """Radiomics has outliers, and a single one would pass for its site's scale."""
     low, median, high = quantiles(x, [0.25, 0.5, 0.75])
     reach = np.where(high - low > 1e-9 * np.abs(median), _OUTLIER_SD * (high - low) / IQR_IN_SD, np.inf)
