@@ -95,10 +95,46 @@ def test_a_faint_finding_counts_for_more_where_the_other_view_has_one_as_far_beh
 def test_faint_uptake_over_a_large_area_is_high_only_if_both_views_and_the_count_rates_show_it():
     views = study_of(1.4 * PLAIN, PLAIN)
     breast = left_breast(views)
-    assert (breast["band"], breast["flag_codes"]) == ("high", ["extensive_uptake"])
+    assert (breast["band"], breast["flag_codes"]) == ("high", ["diffuse_uptake"])
     untimed = [replace(view, duration_s=None) for view in views]
-    for unsure in (views[1:], [view_of(PLAIN, seed=1), *views[1:]], untimed):
-        assert "extensive_uptake" not in left_breast(unsure)["flag_codes"]
+    for unsure in ([view_of(PLAIN, seed=1), *views[1:]], untimed):
+        assert not {"extensive_uptake", "diffuse_uptake"} & set(left_breast(unsure)["flag_codes"])
+
+
+def test_diffuse_disease_is_found_and_outlined_beside_a_large_mass_in_the_other_breast():
+    views = study_of(1.7 * PLAIN, with_mass(85, 2.5))
+    scored = score_study(views)
+    assert [row["band"] for row in scored.breasts] == ["high", "high"]
+    found = segment(views[0], detection=scored.views[0].detection)
+    assert dice(np.any(found.masks, axis=0), found.breast.region) > 0.85
+
+
+def test_a_breast_is_not_called_low_if_disease_fills_the_one_that_it_is_compared_with():
+    breast = left_breast(study_of(1.6 * PLAIN, with_mass(125, 2.5)))
+    assert breast["band"] != "low"
+    assert "no_background" in breast["flag_codes"]
+
+
+@pytest.mark.parametrize("ratio", [8, 16, 30])
+def test_a_very_hot_mass_is_high_and_does_not_turn_the_breast_into_air(ratio):
+    views = study_of(with_mass(40, ratio))
+    assert left_breast(views)["band"] == "high"
+    assert dice(Breast(views[0]).region, Breast(view_of(PLAIN)).region) > 0.95
+
+
+def test_a_view_whose_breast_is_lost_beside_a_hot_source_is_never_low():
+    model = bsgi.load_model()
+    (detection,) = model.detect([view_of(with_mass(40, 200))])
+    assert has_flag(detection.flags, "no_breast")
+    assert model.band(0.0, detection.flags) == "intermediate"
+
+
+def test_a_picture_that_is_cut_off_at_white_inside_the_breast_is_never_low():
+    model, view = bsgi.load_model(), view_of(GLAND)
+    for share, band in ((1, "low"), (0.6, "intermediate")):
+        picture = replace(view, heads=(view.heads[0].clip(max=share * view.heads[0].max()),), are_counts=False)
+        flags = [flag for flag in model.detect([picture])[0].flags if flag.code == "saturated"]
+        assert model.band(0.0, flags) == band
 
 
 def test_a_small_lesion_in_dense_gland_is_not_outlined_as_the_whole_gland():

@@ -16,7 +16,7 @@ from bsgi.detection import suitability
 from bsgi.detection.occlusion import plain_occlusion
 from bsgi.detection.preparation import Framing, view_digest
 from bsgi.detection.quality import quality_flags
-from bsgi.detection.second_opinion import EXTENSIVE, NEVER_LOW, is_extensive, second_opinion
+from bsgi.detection.second_opinion import ALWAYS_HIGH, DIFFUSE, EXTENSIVE, NEVER_LOW, SecondOpinion
 from bsgi.detection.study import StudyView, in_studies
 from bsgi.errors import InputError
 from bsgi.features.uptake.repair import repaired
@@ -100,8 +100,10 @@ class Detector(Model[View]):
         found: dict[View, Detection] = {}
         for study in group_studies(dict.fromkeys(views)):
             read = in_studies(study.items)
-            flagged = {each: self._flagged(each, one) for each, one in zip(read, self._detect(read), strict=True)}
-            found |= {each.given: self._with_extent(each, flagged) for each in read}
+            plain = dict(zip(read, self._detect(read), strict=True))
+            opinions = {each: _second_opinion(each, plain) for each in read}
+            flagged = {each: self._flagged(each, plain[each], opinions[each]) for each in read}
+            found |= {each.given: self._with_extent(each, flagged, opinions) for each in read}
         return [found[view] for view in views]
 
     def heatmaps(self, view: View, detection: Detection, occlusion: Occlusion | None = None) -> dict[str, np.ndarray]:
@@ -122,7 +124,7 @@ class Detector(Model[View]):
 
     def band(self, score: float, flags: Iterable[Flag] = ()) -> str:
         """`low`, `intermediate` or `high`. The second opinion's `flags` can raise it above the score's."""
-        if has_flag(flags := tuple(flags), EXTENSIVE.code):
+        if has_flag(flags := tuple(flags), *ALWAYS_HIGH):
             return BANDS[-1]
         return BANDS[max(int(np.searchsorted(self.card.thresholds["bands"], score)), has_flag(flags, *NEVER_LOW))]
 
@@ -133,11 +135,11 @@ class Detector(Model[View]):
     def _weights(self) -> Arrays:
         return self._arrays
 
-    def _flagged(self, read: StudyView, detection: Detection) -> Detection:
-        view, lesion_map = read.view, detection.lesion_maps.get(read.view.main_projection)
+    def _flagged(self, read: StudyView, detection: Detection, opinion: SecondOpinion | None) -> Detection:
+        view = read.view
         flags = [*self.training_flags(read.given), *(flag for flag in view.flags if flag not in read.given.flags)]
         if not suitability.basic_objection(view):
-            flags += [*quality_flags(view), *second_opinion(read, lesion_map)]
+            flags += [*quality_flags(view), *(opinion.doubts() if opinion else ())]
         if view.geometry.spacing_mm is None and "pixel_mm" in self.card.input["ranges"]:
             flags.append(
                 Flag("size_assumed", "pixel size unknown: scored as if the image spanned a breast camera's field")
@@ -156,13 +158,20 @@ class Detector(Model[View]):
             flags=tuple(flags),
         )
 
-    def _with_extent(self, read: StudyView, found: dict[StudyView, Detection]) -> Detection:
-        """An intermediate breast is high if both of its views show extensive uptake."""
-        own, both = found[read], (read, read.other_view or read)
-        is_intermediate = self.band(max(found[each].score for each in both)) == BANDS[1]
-        if read.other_view and is_intermediate and all(is_extensive(each, found[each]) for each in both):
-            return replace(own, flags=(*own.flags, EXTENSIVE))
-        return own
+    def _with_extent(
+        self, read: StudyView, found: dict[StudyView, Detection], opinions: dict[StudyView, SecondOpinion | None]
+    ) -> Detection:
+        """An intermediate breast is high if each of its views shows extensive uptake. This needs a lesion map."""
+        own, views = found[read], (read, read.other_view) if read.other_view else (read,)
+        flags = [flag for each in views for flag in found[each].flags]
+        if not own.lesion_maps or self.band(max(found[each].score for each in views), flags) != BANDS[1]:
+            return own
+        said = [opinions[each] for each in views]
+        if not all(each and each.is_extensive(is_alone=len(views) == 1) for each in said):
+            return own
+        return replace(
+            own, flags=(*own.flags, DIFFUSE if all(each and each.is_diffuse() for each in said) else EXTENSIVE)
+        )
 
     def _occluded(self, image: np.ndarray, settings: Occlusion) -> np.ndarray:
         return plain_occlusion(self._scores, image, settings, self._on_cpu, thread_count() if self._on_cpu else 1)
@@ -185,3 +194,12 @@ class Detector(Model[View]):
 
     @abstractmethod
     def _detect(self, study: Sequence[StudyView]) -> list[Detection]: ...
+
+
+def _second_opinion(read: StudyView, found: dict[StudyView, Detection]) -> SecondOpinion | None:
+    if not read.breast:
+        return None
+    own, other = (
+        found[each].lesion_maps.get(each.view.main_projection) if each else None for each in (read, read.other_breast)
+    )
+    return SecondOpinion(read.breast, read.counterpart, own, other)

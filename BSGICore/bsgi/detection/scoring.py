@@ -10,7 +10,7 @@ from bsgi.cohorts import Outcome, attempt
 from bsgi.core.flags import Flag, has_flag
 from bsgi.core.identity import Identity
 from bsgi.core.progress import Progress, Update, silent
-from bsgi.detection.second_opinion import EXTENSIVE, NEVER_LOW
+from bsgi.detection.second_opinion import ALWAYS_HIGH, NEVER_LOW
 from bsgi.errors import UnsuitableError
 from bsgi.models import ModelCard
 from bsgi.models.chosen import ChosenModel
@@ -140,7 +140,7 @@ def _breast(identity: Identity, views: dict[View, ScoredView], detector: Any) ->
         flags.append(Flag("views_not_scored", f"{unscored} of {len(views)} views not scored"))
     if {"low", "high"} <= {each.band for each in views.values()}:
         flags.append(Flag("views_disagree", "views disagree"))
-    raising = (*NEVER_LOW, EXTENSIVE.code)
+    raising = (*NEVER_LOW, *ALWAYS_HIGH)
     doubts = {flag.code: flag for each in views.values() for flag in each.flags if flag.code in raising}
     flags += doubts.values()
     band = "" if score is None else detector.band(score, flags)

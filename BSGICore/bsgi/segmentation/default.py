@@ -115,6 +115,15 @@ def broad_spots(breast: Breast, settings: OutlineSettings) -> dict[Spot, HeightM
     return spots
 
 
+def _whole_breast(breast: Breast, score: float) -> dict[Spot, HeightMap]:
+    """Diffuse uptake has no border but the skin."""
+    window, seed = bounds(breast.region), brightest(breast.from_skin, breast.region)
+    heights = (breast.smooth / breast.level).clip(max=1) * breast.region
+    heights[seed] = 1
+    sphericity = ContourShape(mask_contour(breast.region) * breast.grid.mm).sphericity
+    return {Spot(seed, score, sphericity, True, True): HeightMap(heights[window], window, seed, breast.grid.shape)}
+
+
 def _place_weight(breast: Breast, pixel: tuple[int, int]) -> float:
     """1, and less where normal anatomy makes spots: the nipple, the skin, the field's edge and the muscle's corner."""
     from_skin = breast.from_skin[pixel]
@@ -150,6 +159,8 @@ class LesionMapMethod:
             for spot, height_map in (broad_spots(breast, settings).items() if is_contradicted else ())
             if spot.score >= OVERRULING * settings.min_score and self.map[height_map.mask(0.3)].mean() < EXPLAINED
         }
+        if has_flag(detection.flags, "diffuse_uptake") and self.map[breast.region].mean() < EXPLAINED:
+            self._missed |= _whole_breast(breast, settings.min_mark)
         # The map is 1 all over a clear lesion, so of two clear ones the broad one comes first.
         self.spots = [*self._missed, *sorted(spots, key=lambda spot: -spot.score - 0.1 * spot.is_broad)]
 

@@ -46,7 +46,7 @@ def _plateau_below(values: np.ndarray, air: float, level: float) -> float:
     middles = edges[1:-2] * np.sqrt(_BANDS[1] / _BANDS[0])
     lit = values.size - values.searchsorted(air + SKIN_LEVEL * (level - air))
     clear_of_air = np.minimum.accumulate(np.where(middles > 1.3 * air, widths, values.size)) < 0.5 * widths
-    is_tissue = clear_of_air & (middles > max(3 * air, level / 12)) & (widths > 0.15 * lit)
+    is_tissue = clear_of_air & (middles > max(3 * air, level / 35)) & (widths > 0.15 * lit)
     is_tissue[:-1] &= widths[:-1] >= widths[1:]
     is_tissue[-1] = False
     return float(middles[(widths * is_tissue).argmax()]) if is_tissue.any() else level

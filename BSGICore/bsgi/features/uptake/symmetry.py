@@ -24,6 +24,11 @@ class Counterpart:
     smooth: np.ndarray
     from_skin: np.ndarray  # millimetres inside the other breast
     by_rate: bool  # False where only the pattern can be compared, and the two levels were made equal
+    to_other: np.ndarray  # from (row, column, 1) here to the same place there
+
+    def laid_over(self, image: np.ndarray) -> np.ndarray:
+        """Any image on the other breast's grid, on this one's."""
+        return _moved(image, self.to_other, self.smooth.shape, _NEAREST)
 
 
 def counterpart(breast: Breast, other: Breast) -> Counterpart:
@@ -36,7 +41,7 @@ def counterpart(breast: Breast, other: Breast) -> Counterpart:
     seen = [_moved(other.smooth, way, breast.grid.shape, _NEAREST) for way in ways]
     way = ways[np.argmax([np.vdot(each, breast.smooth) / (np.linalg.norm(each) + 1e-9) for each in seen])]
     smooth = _moved(other.smooth, way, breast.grid.shape, Image.Resampling.BILINEAR)
-    return Counterpart(smooth * scale, _moved(other.from_skin, way, breast.grid.shape, _NEAREST), by_rate)
+    return Counterpart(smooth * scale, _moved(other.from_skin, way, breast.grid.shape, _NEAREST), by_rate, way)
 
 
 def exposure_ratio(view: View, other: View) -> float | None:
@@ -87,9 +92,9 @@ def _own_axes(breast: Breast) -> np.ndarray:
     return axes
 
 
-def _moved(image: np.ndarray, to_source: np.ndarray, shape: tuple[int, int], resample: Image.Resampling) -> np.ndarray:
+def _moved(image: np.ndarray, to_source: np.ndarray, shape: tuple[int, ...], resample: Image.Resampling) -> np.ndarray:
     """Pillow counts columns first, and from the corner of a pixel."""
     matrix = to_source[1::-1, [1, 0, 2]]
     matrix[:, 2] += 0.5 - 0.5 * matrix[:, :2].sum(axis=1)
     picture = Image.fromarray(image.astype(np.float32))
-    return np.asarray(picture.transform(shape[::-1], Image.Transform.AFFINE, tuple(matrix.flat), resample))
+    return np.asarray(picture.transform((shape[1], shape[0]), Image.Transform.AFFINE, tuple(matrix.flat), resample))
