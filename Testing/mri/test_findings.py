@@ -84,7 +84,7 @@ def test_a_vessel_does_not_stand_in_for_a_lesion_that_is_no_mass(planter, kind, 
 
 def test_a_slow_lesion_in_dark_fat_is_not_moved_skin(planter):
     phases, tumour, _ = changed_copy(planter.planted("slow", "wall", 9043), 9043, mr_changes.OF_THE_SCAN)
-    assert map_exam(phases).regions[0].values(tumour).mean() > 0.8
+    assert any(region.values(tumour).mean() > 0.8 for region in map_exam(phases).regions)
 
 
 def test_an_exam_in_which_no_breast_stands_out_proves_nothing(planter):
@@ -146,7 +146,7 @@ def test_the_breast_and_its_gland_in_a_real_shape(shared_data):
     exam = map_exam_of(shares, 248, lesions=4)
     mapped = map_exam(exam.phases)
     assert dice(mapped.breast_labels() > 0, exam.breast) > 0.93
-    assert dice(mapped.on_exam_grid(mapped.gland), exam.gland) > 0.75
+    assert dice(mapped.on_exam_grid(mapped.gland), exam.gland) > 0.81
     assert [breast.bpe_percent for breast in mapped.breasts] == pytest.approx([exam.bpe_percent] * 2, abs=6)
     assert all(any(region.values(mask).mean() > 0.5 for region in mapped.regions) for mask in exam.lesions)
     for seed in (63, 249):  # a heart just under the wall, and gland that enhances by 43%

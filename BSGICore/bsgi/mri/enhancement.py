@@ -20,6 +20,7 @@ class Enhancement:
     spacing: np.ndarray
     pre: np.ndarray
     post1: np.ndarray
+    post: np.ndarray  # the mean of the first two
     amount: np.ndarray
 
     @classmethod
@@ -27,8 +28,9 @@ class Enhancement:
         factors = block_factors(phases.pre.shape, phases.geometry, _WORKING_MM)
         spacing = phases.spacing * factors
         pre, post1, post2 = (block_mean(volume, factors).astype(np.float32, copy=False) for volume in phases.volumes)
-        amount = ndimage.gaussian_filter((post1 + post2) / 2 - pre, SMOOTHING_MM / spacing, truncate=2)
-        return cls(factors, spacing, pre, post1, amount)
+        post = (post1 + post2) / 2
+        amount = ndimage.gaussian_filter(post - pre, SMOOTHING_MM / spacing, truncate=2)
+        return cls(factors, spacing, pre, post1, post, amount)
 
     @property
     def voxel_ml(self) -> float:

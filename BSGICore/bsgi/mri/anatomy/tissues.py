@@ -17,6 +17,7 @@ _UNDER_SKIN = 0.88  # of the blurred body, which is reached about 4 mm in
 _UNDER_THICK_SKIN = 0.995  # about 8 mm in
 _FASCIA_MM = 1.5
 _QUIETENING_MM = 0.5
+_LATER_WEIGHT = 0.75
 _NOISE_SIGMAS = 1.7
 _GLAND_SHARE = 0.575  # of the way from fat; what is half fat is not gland
 _UPTAKE_BLOCK_MM = 4.5
@@ -44,14 +45,35 @@ def find_tissues(phases: Phases, anatomy: Anatomy, rise: Enhancement) -> Tissues
     if inner.any():
         box = bounds(inner)
         share = ndimage.gaussian_filter(rise.pre[box], _QUIETENING_MM / rise.spacing, truncate=2)
-        share /= phases.refined(anatomy.contrast.fat, rise.factors)[box]
-        share = (share - 1) / np.float32(anatomy.contrast.ratio - 1)  # 0 in fat, and about 1 in gland
+        fat = phases.refined(anatomy.contrast.fat, rise.factors)[box]
+        share = (share / fat - 1) / np.float32(anatomy.contrast.ratio - 1)  # 0 in fat, and about 1 in gland
         bright = inner[box] & (share > 0.7)
         possible = inner[box] & _takes_up_contrast(bright, rise.pre[box], rise.amount[box], rise.spacing)
         is_uneven = bool(np.count_nonzero(bright & ~possible) > _MOST_BRIGHT_FAT * np.count_nonzero(bright))
+        if anatomy.contrast.ratio > 1:  # else contrast brings dark gland nearer to bright fat
+            share = _with_later_signal(share, rise.post[box] / fat, possible)
         gland[box] = possible & (share > _gland_threshold(share[inner[box]], share[possible]))
         gland &= grown(gland & (body > _UNDER_THICK_SKIN), (2, 2, 2))  # what only lines the surface is skin
     return Tissues(breasts, gland, is_uneven)
+
+
+def _with_later_signal(share: np.ndarray, post: np.ndarray, inner: np.ndarray) -> np.ndarray:
+    """The gland's share with less noise, since the phases after contrast show the same gland again, and brighter.
+
+    They may differ from `share` only as much as noise does, so that neither a vessel nor movement makes gland.
+    """
+    before, after = share[inner][::7], post[inner][::7]
+    is_gland = before >= 0.5
+    if is_gland.all() or not is_gland.any():
+        return share
+    (fat, fat_after), (gland, gland_after) = (
+        (np.median(before[part]), np.median(after[part])) for part in (~is_gland, is_gland)
+    )
+    if gland_after <= fat_after:
+        return share
+    change = (post - fat_after) * ((gland - fat) / (gland_after - fat_after)) + fat - share
+    most = 3 * np.median(np.abs(change[inner][::7]))  # two standard deviations
+    return share + _LATER_WEIGHT * change.clip(-most, most)
 
 
 def _gland_threshold(everywhere: np.ndarray, possible: np.ndarray) -> float:
