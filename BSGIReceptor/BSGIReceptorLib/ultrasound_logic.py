@@ -20,7 +20,14 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.records import Node, write_record
-from bsgi_slicer.scene.segments import add_outline, add_segmentation, outlines_of, segment_masks, segmentations_of
+from bsgi_slicer.scene.segments import (
+    add_outline,
+    add_segmentation,
+    outlines_of,
+    segment_mask,
+    segmentations_of,
+    set_segment_mask,
+)
 from bsgi_slicer.scene.volumes import add_image, image_from_node, image_shape, with_trusted_spacing
 from BSGIReceptorLib.logic import BSGIReceptorLogic
 from BSGIReceptorLib.result_nodes import store_rows
@@ -58,7 +65,10 @@ def find_masses(logic: BSGIReceptorLogic, model: str | Path = "ultrasound") -> J
 def propose_outline(
     logic: BSGIReceptorLogic, points: Sequence[Sequence[float]], model: str | Path = "ultrasound"
 ) -> Job:
-    """Add a segment from one world point in a mass, or two opposite corners around it. The result is a `Proposed`."""
+    """Outline the mass at one world point, or between two opposite corners. The result is a `Proposed`.
+
+    A mass that has an outline already keeps its segment, and gets the new outline.
+    """
     from bsgi.ultrasound import frame_of
     from BSGISegmentLib.plane import Plane
 
@@ -100,18 +110,25 @@ def _add(logic: BSGIReceptorLogic, volume: Node, proposed: "Proposed", only_new:
         return
     # A segmentation that was chosen for another image must not receive this one's outline.
     segmentation = outlines_of(volume) or add_segmentation(volume, _("{name} outlines").format(name=volume.GetName()))
-    drawn = dict(segment_masks(segmentation, volume))
+    segments = segmentation.GetSegmentation()
+    drawn = {each: segment_mask(segmentation, each, volume) for each in segments.GetSegmentIDs()}
     for plane in proposed.masks:
         mask = np.zeros(image_shape(volume), bool)
         mask.reshape(-1, *plane.shape)[proposed.frame] = plane
-        if not (only_new and any(2 * (mask & other).sum() > mask.sum() for other in drawn.values())):
+        same = [each for each, other in drawn.items() if 2 * (mask & other).sum() > min(mask.sum(), other.sum())]
+        if same and only_new:
+            continue
+        if same:
+            segment_id, *pieces = same
+            for piece in pieces:
+                segments.RemoveSegment(piece)
+            set_segment_mask(segmentation, segment_id, volume, mask)
+        else:
             names = (_("Mass") if n == 1 else _("Mass {number}").format(number=n) for n in count(1))
-            drawn[name := next(name for name in names if name not in drawn)] = mask
+            name = next(name for name in names if not segments.GetSegmentIdBySegmentName(name))
             segment_id = add_outline(segmentation, volume, mask, name)
-            if mask.ndim == 3:
-                slicer.modules.markups.logic().JumpSlicesToLocation(
-                    *segmentation.GetSegmentCenterRAS(segment_id), False
-                )
+        if mask.ndim == 3:
+            slicer.modules.markups.logic().JumpSlicesToLocation(*segmentation.GetSegmentCenterRAS(segment_id), False)
     write_record(volume, "Modality", "US")  # a picture does not say so itself
     logic.choose(volume, segmentation)
 

@@ -87,6 +87,17 @@ class BSGIUltrasoundTest(SelfTest):
         self.assertIn("slightly different outlines", self.section.steadiness.text)
         self.assertEqual(self.panel.logic.segmentation.GetNodeReference(ASSESSMENTS).GetNumberOfRows(), 1)
 
+    def test_boxing_an_outlined_mass_replaces_its_outline(self) -> None:
+        from bsgi_slicer.scene.segments import add_outlines
+
+        marked, far = np.argwhere(self.truth), np.zeros_like(self.truth)
+        far[5:25, 5:25] = True
+        upper = self.truth & (np.indices(far.shape)[0] < marked[:, 0].mean())
+        outlines = add_outlines(self.volume, "Drawn", [("Mine", upper), ("Far", far), ("Piece", self.truth & ~upper)])
+        self._outline(self.section.box_button, marked.max(axis=0) + 3, marked.min(axis=0) - 3)
+        self.assertEqual(list(self.panel.logic.segment_names().values()), ["Mine", "Far"])
+        np.testing.assert_array_equal(segment_mask(outlines, self.panel.logic.chosen_ids()[1], self.volume), far)
+
     def test_a_click_outlines_and_an_empty_segment_is_named_and_a_new_choice_clears_the_answer(self) -> None:
         logic = self.panel.logic
         self._outline(self.section.click_button, np.argwhere(self.truth).mean(axis=0))

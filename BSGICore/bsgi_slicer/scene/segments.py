@@ -105,9 +105,13 @@ def confine_outlines() -> None:
 def add_segment(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -> str:
     """Add a mask as a new segment, and return its ID."""
     segment_id = segmentation.GetSegmentation().AddEmptySegment("", name)
+    set_segment_mask(segmentation, segment_id, volume, mask)
+    return segment_id
+
+
+def set_segment_mask(segmentation: Node, segment_id: str, volume: Node, mask: np.ndarray) -> None:
     voxels = (mask != 0).astype(np.uint8).reshape(voxel_shape(volume))
     slicer.util.updateSegmentBinaryLabelmapFromArray(voxels, segmentation, segment_id, volume)
-    return segment_id
 
 
 def add_outline(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -> str:
