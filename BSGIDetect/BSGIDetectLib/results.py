@@ -16,6 +16,7 @@ from bsgi_slicer.scene.display import add_heatmap, set_colour_range, take_off
 from bsgi_slicer.scene.hierarchy import remove_node
 from bsgi_slicer.scene.records import Node, read_record, scene_is_changing, write_record
 from bsgi_slicer.scene.views import (
+    GEOMETRIC_MEAN,
     add_part,
     detach_heatmaps,
     head_nodes,
@@ -23,11 +24,8 @@ from bsgi_slicer.scene.views import (
     heatmaps_of,
     set_detection,
     set_heatmap,
-    show_counts,
     view_from_node,
 )
-
-_GEOMETRIC_MEAN = "BSGIGeometricMean"
 
 
 def result_of(node: Node) -> dict[str, Any] | None:
@@ -41,7 +39,7 @@ def clear_results(nodes: Sequence[Node]) -> None:
             with slicer.util.NodeModify(node):
                 write_record(node, "Result", None)
                 set_detection(node, None)
-                for each in filter(None, [*heatmaps_of(node), node.GetNodeReference(_GEOMETRIC_MEAN)]):
+                for each in filter(None, [*heatmaps_of(node), node.GetNodeReference(GEOMETRIC_MEAN)]):
                     remove_node(each)
 
 
@@ -49,17 +47,19 @@ def projection_node(node: Node, projection: str) -> Node:
     """The volume that shows a projection. That of the geometric mean is made when it is first asked for."""
     if projection != "geometric_mean":
         return head_nodes(node).get(projection, node)
-    if not node.GetNodeReference(_GEOMETRIC_MEAN):
+    if not node.GetNodeReference(GEOMETRIC_MEAN):
         if (pixels := view_from_node(node).projections().get(projection)) is None:
             return node
-        node.SetNodeReferenceID(_GEOMETRIC_MEAN, add_part(pixels, node, projection_name(projection)).GetID())
-        show_counts(node.GetNodeReference(_GEOMETRIC_MEAN))
-    return node.GetNodeReference(_GEOMETRIC_MEAN)
+        node.SetNodeReferenceID(GEOMETRIC_MEAN, add_part(pixels, node, projection_name(projection)).GetID())
+        display, like = node.GetNodeReference(GEOMETRIC_MEAN).GetDisplayNode(), node.GetDisplayNode()
+        display.AutoWindowLevelOff()
+        display.SetWindowLevel(like.GetWindow(), like.GetLevel())
+    return node.GetNodeReference(GEOMETRIC_MEAN)
 
 
 def shown_with_heatmaps(node: Node) -> list[tuple[Node, Node]]:
     """Each of a view's volumes that has a heatmap, with that heatmap."""
-    volumes = {"": node, **head_nodes(node), "geometric_mean": node.GetNodeReference(_GEOMETRIC_MEAN)}
+    volumes = {"": node, **head_nodes(node), "geometric_mean": node.GetNodeReference(GEOMETRIC_MEAN)}
     return [(volume, heatmap) for name, volume in volumes.items() if volume and (heatmap := heatmap_of(node, name))]
 
 

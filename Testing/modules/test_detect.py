@@ -16,6 +16,7 @@ import pytest
 
 from bsgi.errors import BSGIError, InputError
 from bsgi.reading import read_view
+from bsgi.segmentation import Breast
 from bsgi.simulation import simulate_patient
 from bsgi.simulation.dicom import write_dicom
 from bsgi.tables import read_table, write_table
@@ -410,12 +411,37 @@ def test_a_heatmap_that_is_chosen_as_the_image_stands_for_its_view(host, panel, 
 
 
 def test_views_of_other_visits_and_patients_are_told_apart_by_name(panel, tmp_path):
+    from bsgi_slicer.scene.segments import choose_outlines
+
     simulated = simulate_patient(3, 0)[0]
     later = replace(simulated.view, acquired=datetime(2026, 3, 1))
     for number, view in enumerate((simulated.view, later, replace(later, patient="other"))):
         write_dicom(tmp_path / f"{number}.dcm", replace(simulated, view=view), str(number))
-    names = [panel.logic.load(tmp_path / f"{number}.dcm")[0].GetName() for number in range(3)]
-    assert names == ["R CC", "R CC 2026-03-01", "R CC other"]
+    (first,) = panel.logic.load(tmp_path / "0.dcm")
+    assert first.GetName() == "R CC"
+    outlines = choose_outlines(first)
+    (second,) = panel.logic.load(tmp_path / "1.dcm")
+    day, patient = simulated.view.acquired.date(), simulated.view.patient
+    assert [each.GetName() for each in (first, outlines, second)] == [
+        f"R CC {day}",
+        f"R CC {day} lesions",
+        "R CC 2026-03-01",
+    ]
+    (third,) = panel.logic.load(tmp_path / "2.dcm")
+    panel.logic.correct(second, side="L")
+    assert [each.GetName() for each in (second, third)] == [f"L CC 2026-03-01 {patient}", "R CC other"]
+
+
+def test_the_views_of_a_study_share_a_window_that_a_hot_spot_does_not_move(panel, tmp_path):
+    right, other = simulate_patient(3, 0)[:2]
+    heads = tuple(head.copy() for head in other.view.heads)
+    for head in heads:
+        head[20:24, 20:24] = 100 * head.max()
+    write_dicom(tmp_path / "0.dcm", right, "first")
+    write_dicom(tmp_path / "1.dcm", replace(other, view=replace(other.view, heads=heads)), "first")
+    whites = [node.GetDisplayNode().GetWindowLevelMax() for node in panel.logic.load(tmp_path)]
+    assert whites == pytest.approx([2.5 * Breast(right.view).level] * 2, rel=0.3)
+    assert whites[0] == pytest.approx(whites[1])
 
 
 def test_a_view_that_is_out_of_the_layout_does_not_size_a_colour_bar(panel, study):

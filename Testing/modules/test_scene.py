@@ -149,6 +149,7 @@ def test_a_spot_at_the_top_left_is_drawn_at_the_top_left_under_its_heatmap(host,
     pixels[4:9, 5:10] = 50
     view = View((pixels,), replace(two_head_view().geometry, direction=tuple(direction.ravel())))
     node = add_view(view, "Spot")
+    node.GetDisplayNode().SetWindowLevelMinMax(0, 50)
     show_volume(node)
     bright = np.asarray(host.picture_of_view("Red")).min(axis=2) > 200
     rows, columns = np.nonzero(bright)

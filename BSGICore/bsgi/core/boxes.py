@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 Box = tuple[slice, ...]
+WALL_EDGES = ("top", "right", "bottom", "left")  # in the order in which `np.rot90` brings them to the top
 
 
 def bounds(mask: np.ndarray) -> Box:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bsgi.core.boxes import WALL_EDGES
 from bsgi.core.image import View
 from bsgi.detection.preparation import field_tissue
-from bsgi.reports.viewer import WALL_EDGES
 
 WHITE_AT = 2.5  # times normal tissue, where a lesion of marked uptake still has a margin
 _ROOM_ABOVE_TISSUE = 1.5  # the window always reaches this far above the brighter breast

@@ -12,13 +12,12 @@ from zlib import crc32
 import numpy as np
 from markupsafe import Markup
 
-from bsgi.core.boxes import Box, bounds
+from bsgi.core.boxes import WALL_EDGES, Box, bounds
 from bsgi.reports.layers import HEAT_GRADIENT, Colour, GreyCoding, class_layer, heat_layer, outline_path
 from bsgi.reports.page import render
 
 Pixels = np.ndarray | Mapping[str, np.ndarray]  # several by name, where the reader can choose
 
-WALL_EDGES = ("top", "right", "bottom", "left")  # in the order in which `np.rot90` brings them to the top
 WIDTH = 1000  # of the drawing, in units of about one pixel of the screen
 _TITLE, _CAPTION, _GAP = 24, 20, 4
 _OVERLAYS = ("labels", "outlines", "heat", "classes", "background")

@@ -12,9 +12,9 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.reading import Loaded
 from bsgi_slicer.jobs.runner import queue_job
 from bsgi_slicer.scene.display import show_volumes
-from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.studies import set_used, study_of
-from bsgi_slicer.scene.views import add_view, file_view, standard_name, view_record
+from bsgi_slicer.scene.records import Node, has_record, read_record, write_record
+from bsgi_slicer.scene.studies import set_used, study_of, view_nodes
+from bsgi_slicer.scene.views import add_view, file_view, rename_view, show_counts, standard_name, view_record
 
 
 @dataclass
@@ -55,23 +55,35 @@ def add_loaded(loaded: Loaded, name: str = "") -> Node:
     for node in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
         if read_record(node, "Origin") == origin:
             return node
-    node = add_view(view, _telling_name(view, standard_name(view.side, view.view) or name or Path(view.source).stem))
+    node = add_view(view, _tell_apart(view, standard_name(view.side, view.view) or name or Path(view.source).stem))
     set_used(
         node,
         all(read_record(each, "Origin", {}).get("fingerprint") != origin["fingerprint"] for each in study_of(node)),
     )
     write_record(node, "Origin", origin)
+    show_counts([each for each in study_of(node) if has_record(each, "Origin")])
     return node
 
 
-def _telling_name(view: View, name: str) -> str:
-    """A slice view shows only the name, so one that another study has taken gets the patient or the date."""
-    if (other := slicer.mrmlScene.GetFirstNodeByName(name)) is None:
-        return name
-    known, day = view_record(other), view.acquired.date().isoformat() if view.acquired else ""
-    if view.patient != known.get("patient", ""):
-        return f"{name} {view.patient}".strip()
-    return name if (known.get("acquired") or "").startswith(day) else f"{name} {day}"
+def _tell_apart(view: View, name: str) -> str:
+    """A slice view shows only the name. So names gain the patient, or the date, once the scene holds more than one.
+
+    The views that are already loaded are renamed, and the name for `view` is returned.
+    """
+    records = {node: view_record(node) for node in view_nodes() if has_record(node, "Origin")}
+    visits = {node: (each.get("patient", ""), (each.get("acquired") or "")[:10]) for node, each in records.items()}
+    new = view.patient, view.acquired.date().isoformat() if view.acquired else ""
+
+    def telling(name: str, visit: tuple[str, str], others: set[tuple[str, str]]) -> str:
+        patient, day = visit
+        words = [patient] if any(other != patient for other, _day in others) else []
+        words += [day] if any(other == patient and then != day for other, then in others) else []
+        return " ".join([name, *(word for word in words if word and f" {word} " not in f" {name} ")])
+
+    for node, visit in visits.items():
+        if (longer := telling(node.GetName(), visit, {new})) != node.GetName():
+            rename_view(node, longer)
+    return telling(name, new, set(visits.values()))
 
 
 def _loading(job: Job) -> Job:

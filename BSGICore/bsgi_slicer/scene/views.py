@@ -4,6 +4,8 @@ A view is one volume of its main projection, which is what users outline and mea
 about the view, and refers to a volume for each head, to its time frames, and to what BSGIDetect found.
 """
 
+import re
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any
@@ -13,6 +15,7 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.core import flag_cells, plain
+from bsgi.detection import estimated_tissue, shared_window
 from bsgi.models import Detection, Mark
 from bsgi.reading import View, as_view, corrected_view
 from bsgi_slicer.scene.hierarchy import file_in_study, file_under
@@ -28,6 +31,7 @@ from bsgi_slicer.scene.volumes import (
 )
 
 _PART_OF, _HEADS, _FRAMES, _HEATMAP = "BSGIPartOf", "BSGIHead", "BSGITimeFrames", "BSGIHeatmap_"
+GEOMETRIC_MEAN = "BSGIGeometricMean"
 PROJECTIONS = ("single", "mean", "top", "bottom", "geometric_mean")
 _IN_NODES = ("heads", "geometry", "time_frames", "source")
 _TIMES = ("acquired", "injected")
@@ -44,8 +48,7 @@ def add_view(view: View, name: str) -> Node:
     known |= flag_cells(view.flags)
     write_record(node, "View", known | {name: known[name] and known[name].isoformat() for name in _TIMES})
     describe(node, view)
-    for each in (node, *referenced(node, _HEADS)):
-        show_counts(each)
+    show_counts([node])
     return node
 
 
@@ -86,11 +89,14 @@ def head_nodes(node: Node) -> dict[str, Node]:
     return dict(zip(("top", "bottom"), referenced(node, _HEADS), strict=False))
 
 
-def show_counts(node: Node) -> None:
-    """Grey from zero up, as gamma images are read. Slicer's automatic window would cut off the hottest spot."""
-    display = node.GetDisplayNode()
-    display.AutoWindowLevelOff()
-    display.SetWindowLevelMinMax(0, max(float(slicer.util.arrayFromVolume(node).max()), 1e-6))
+def show_counts(nodes: Sequence[Node]) -> None:
+    """Give a study's views the report's grey window, which follows breast tissue and not the hottest spot."""
+    views = [view_from_node(node) for node in nodes]
+    units, white, _unit = shared_window(views, [estimated_tissue(view).level for view in views])
+    for node, unit in zip(nodes, units, strict=True):
+        for each in (node, *referenced(node, _HEADS), *referenced(node, GEOMETRIC_MEAN)):
+            each.GetDisplayNode().AutoWindowLevelOff()
+            each.GetDisplayNode().SetWindowLevelMinMax(0, unit * white)
 
 
 def view_from_node(node: Node) -> View:
@@ -130,10 +136,17 @@ def correct_view(node: Node, **corrections: Any) -> None:
     write_record(node, "Corrections", {name: value for name, value in settled.items() if value})
     old, new = (standard_name(each.get("side", ""), each.get("view", "")) for each in (before, view_record(node)))
     if old and new and old != new and node.GetName().startswith(old):
-        name = unused_name(new)
-        for part in parts_of(node):
-            part.SetName(part.GetName().replace(node.GetName(), name, 1))
-        node.SetName(name)
+        rename_view(node, new + re.sub(r" \(\d+\)$", "", node.GetName().removeprefix(old)))
+
+
+def rename_view(node: Node, name: str) -> None:
+    """Its heads, heatmaps and outlines follow, where they are named after it."""
+    old, name = node.GetName(), unused_name(name)
+    outlines = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    own = [each for each in outlines if each.GetNodeReference(each.GetReferenceImageGeometryReferenceRole()) is node]
+    for each in (node, *parts_of(node), *referenced(node, GEOMETRIC_MEAN), *heatmaps_of(node), *own):
+        if each.GetName().startswith(old):
+            each.SetName(name + each.GetName().removeprefix(old))
 
 
 def set_heatmap(node: Node, projection: str, heatmap: Node) -> None:
