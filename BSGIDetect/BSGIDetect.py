@@ -1,6 +1,5 @@
 """Scores and heatmaps for breast gamma and DCE-MRI studies, detector training, and cohorts."""
 
-from functools import partial
 from typing import Any
 
 from slicer.i18n import tr as _
@@ -8,6 +7,7 @@ from slicer.i18n import tr as _
 from bsgi_slicer.panels.cohort_retraining import Retraining
 from bsgi_slicer.panels.cohort_section import CohortSection
 from bsgi_slicer.panels.panel import Module, Panel
+from bsgi_slicer.scene.display import is_in_sight
 from bsgi_slicer.scene.records import Node
 from BSGIDetectLib.cohort_self_test import BSGIDetectCohortTest
 from BSGIDetectLib.logic import BSGIDetectLogic
@@ -46,7 +46,7 @@ class BSGIDetectWidget(Panel):
         return self.logic.modality
 
     def build(self) -> None:
-        self.add_tabs({"gamma": _("Gamma"), "mri": _("DCE-MRI")}, partial(self.parameters.set, "Modality"))
+        self.add_tabs({"gamma": _("Gamma"), "mri": _("DCE-MRI")}, self._choose_tab)
         self.study = StudySection(self)
         self.run = RunSection(self)
         self.results = ResultsSection(self.run)
@@ -59,3 +59,14 @@ class BSGIDetectWidget(Panel):
     def receive(self, volume: Node, segmentation: Node | None = None) -> None:
         self.logic.add_volume(volume)
         self.logic.show(self.logic.views())
+
+    def show_subject(self) -> None:
+        if self.modality == "gamma":
+            if (views := self.logic.views()) and not any(map(is_in_sight, views)):
+                self.logic.show(views)
+        elif (exam := self.mri.mri.volume) and not is_in_sight(exam):
+            self.mri.results.show_first()
+
+    def _choose_tab(self, modality: str) -> None:
+        self.parameters.set("Modality", modality)
+        self.show_subject()

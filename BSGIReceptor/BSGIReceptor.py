@@ -57,6 +57,9 @@ class BSGIReceptorWidget(Panel):
     def receive(self, volume: Node, segmentation: Node | None = None) -> None:
         self.logic.choose(volume, segmentation)
 
+    def show_subject(self) -> None:
+        self.logic.show()
+
     def edit_outlines(self) -> None:
         if self.modality == "ultrasound":  # a picture does not say so itself
             write_record(self.logic.volume, "Modality", "US")

@@ -44,6 +44,9 @@ class BSGIUltrasoundWidget(Panel):
     def receive(self, volume: Node, segmentation: Node | None = None) -> None:
         self.logic.choose(volume, segmentation)
 
+    def show_subject(self) -> None:
+        self.logic.show()
+
     def edit_outlines(self) -> None:
         write_record(self.logic.volume, "ReturnTo", "BSGIUltrasound")
         hand_over("BSGISegment", self.logic.volume, self.logic.segmentation)

@@ -91,6 +91,13 @@ class SelfTest(ScriptedLoadableModuleTest):
         actors = [actor for renderer in window.GetRenderers() for actor in renderer.GetActors2D()]
         return [actor for actor in actors if actor.GetClassName() == kind and actor.GetVisibility()]
 
+    def in_red_view(self) -> list[Any]:
+        """Its image, and the segmentations that are drawn over that."""
+        view = slicer.app.layoutManager().sliceWidget("Red")
+        everything = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        drawn = [each for each in everything if each.GetDisplayNode().GetVisibility(view.mrmlSliceNode().GetID())]
+        return [slicer.mrmlScene.GetNodeByID(view.mrmlSliceCompositeNode().GetBackgroundVolumeID()), *drawn]
+
     def colour_bars(self, view: str = "Red") -> list[str]:
         return [bar.GetTitle() for bar in self.drawn("vtkSlicerScalarBarActor", view)]
 

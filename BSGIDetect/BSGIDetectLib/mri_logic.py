@@ -121,7 +121,9 @@ class MRILogic:
         if not given:
             file_in_study(volume, exam.patient, exam.study)
         write_record(volume, "Image", read_record(volume, "Image", {}) | {"modality": "MR"})
-        for key in read_record(volume, "MRI", {}).get("maps", []):  # outlines stay: the user may have edited them
+        for earlier in filter(None, (volume.GetNodeReference(_ROLE + "regions"), self.node("box"))):
+            earlier.SetDisplayVisibility(False)  # and not removed: the user may have drawn them
+        for key in read_record(volume, "MRI", {}).get("maps", []):
             if earlier := volume.GetNodeReference(_ROLE + key):
                 remove_node(earlier)
         nodes = {key: _add_map(key, array, volume, name) for key, array in mapped.volumes.items() if key not in own}

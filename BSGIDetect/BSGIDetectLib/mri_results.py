@@ -51,7 +51,8 @@ class MRIResults:
     def refresh(self) -> None:
         record = self._mri.record
         regions = record.get("regions", [])
-        self.summary.say("\n".join(_summary_lines(record)) if record else "")
+        volume = self._mri.volume  # named, because another exam may be chosen above by now
+        self.summary.say("\n".join([volume.GetName(), *_summary_lines(record)]) if volume and record else "")
         headings = [_("Rank"), _("Side"), _("mm"), _("FTV ml"), _("Rise %"), _("Curve")]
         self.table.show(headings, [_cells(row) for row in regions])
         self._section.show_rows(bool(record), self.summary, self.shown)

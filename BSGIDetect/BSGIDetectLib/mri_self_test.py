@@ -6,6 +6,7 @@ import numpy as np
 import slicer
 
 from bsgi.errors import InputError
+from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.segments import segment_masks
 from bsgi_slicer.scene.volumes import add_volume
 from bsgi_slicer.self_test import SelfTest
@@ -56,6 +57,31 @@ class BSGIDetectMRITest(SelfTest):
         self.assertFalse(section.panel.run.is_shown)
         self.assert_laid_out(section.panel)
 
+    def test_an_exam_is_shown_with_its_own_latest_regions_alone(self) -> None:
+        self._save_exam("pre", "post1", "post2")
+        section = self._find()
+        mri, panel = section.mri, section.panel
+        self.press(section, section.map_button)
+        mri.use_box(box := section.given.lesions.add_box([world_at(mri.volume, at) for at in ([9] * 3, [20] * 3)]))
+        section.folder.currentPath = str((self.folder / "exam").rename(self.folder / "other"))
+        self.press(section, section.find_button)
+        self.assertEqual(section.results.summary.text.splitlines()[0], "exam post1")
+        for _again in range(2):
+            self.press(section, section.map_button)
+        self.assertFalse(box.GetDisplayVisibility())
+        if not slicer.util.mainWindow():
+            return
+        regions, phases = mri.node("regions"), _simulated().phases
+        for volume in (mri.node("subtraction1"), mri.volume):
+            show_volume(volume)
+            self.assertEqual(self.in_red_view(), [volume, regions])
+        show_volume(add_volume(phases.pre, phases.geometry, "T2"))
+        self.assertIn(regions, self.in_red_view())
+        panel.logic.load()[0]
+        self.assertNotIn(regions, self.in_red_view())
+        panel.tabs.currentIndex = 1
+        self.assertEqual(self.in_red_view(), [mri.volume, regions])
+
     def test_a_model_trained_here_gives_scores_and_a_heatmap(self) -> None:
         self.assertEqual(
             self.command("simulate", "--modality", "mri", "--patients", 12, "--out", self.folder / "in"), 0
@@ -68,7 +94,7 @@ class BSGIDetectMRITest(SelfTest):
         training.epochs.value = 1
         self.press(training, training.train_button)
         self.press(section, section.map_button)
-        self.assertIn("score", section.results.summary.text.splitlines()[0])
+        self.assertIn("score", section.results.summary.text.splitlines()[1])
         self.assertIn("simulated", section.results.summary.text)
         self.assertGreater(slicer.util.arrayFromVolume(section.mri.node("heatmap")).max(), 0)
 

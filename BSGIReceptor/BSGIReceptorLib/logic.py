@@ -15,7 +15,7 @@ from bsgi_slicer.jobs import packages
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import queue_job, start_job
 from bsgi_slicer.panels.panel import Logic
-from bsgi_slicer.scene.display import show_volume
+from bsgi_slicer.scene.display import is_in_sight, show_volume
 from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.segments import add_outlines, outlines_of, require_same_view, segment_masks
 from bsgi_slicer.scene.views import add_view, file_view, measurable, view_record
@@ -45,6 +45,11 @@ class BSGIReceptorLogic(Logic):
         self.parameters.set_reference("Volume", volume)
         self.parameters.set_reference("Segmentation", segmentation or outlines_of(volume))
         self.parameters.set("Segment", segment_id)
+
+    def show(self) -> None:
+        """Show the chosen image, unless it is in sight."""
+        if self.volume and self.volume.GetImageData() and not is_in_sight(self.volume):
+            show_volume(self.volume)
 
     @property
     def volume(self) -> Node | None:

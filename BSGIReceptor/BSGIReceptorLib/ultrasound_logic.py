@@ -25,7 +25,6 @@ from bsgi_slicer.scene.segments import (
     add_segmentation,
     outlines_of,
     segment_mask,
-    segmentations_of,
     set_segment_mask,
 )
 from bsgi_slicer.scene.volumes import add_image, image_from_node, image_shape, with_trusted_spacing
@@ -47,10 +46,6 @@ def open_sonogram(logic: BSGIReceptorLogic, path: str | Path) -> Job:
 
 
 def show_sonogram(logic: BSGIReceptorLogic, volume: Node) -> None:
-    """Choose and show it. All pictures lie in the same place, so the last one's outlines are hidden."""
-    for each, is_shown in ((logic.volume, False), (volume, True)):
-        for segmentation in segmentations_of(each) if each else ():
-            segmentation.SetDisplayVisibility(is_shown)
     logic.choose(volume)
     show_volume(volume)
 
@@ -108,6 +103,7 @@ def _image(volume: Node) -> "Image":
 def _add(logic: BSGIReceptorLogic, volume: Node, proposed: "Proposed", only_new: bool) -> None:
     if not proposed.masks or volume.GetScene() is None:
         return
+    write_record(volume, "Modality", "US")  # a picture does not say so itself
     # A segmentation that was chosen for another image must not receive this one's outline.
     segmentation = outlines_of(volume) or add_segmentation(volume, _("{name} outlines").format(name=volume.GetName()))
     segments = segmentation.GetSegmentation()
@@ -129,7 +125,6 @@ def _add(logic: BSGIReceptorLogic, volume: Node, proposed: "Proposed", only_new:
             segment_id = add_outline(segmentation, volume, mask, name)
         if mask.ndim == 3:
             slicer.modules.markups.logic().JumpSlicesToLocation(*segmentation.GetSegmentCenterRAS(segment_id), False)
-    write_record(volume, "Modality", "US")  # a picture does not say so itself
     logic.choose(volume, segmentation)
 
 

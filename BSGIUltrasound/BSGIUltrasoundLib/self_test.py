@@ -36,9 +36,23 @@ class BSGIUltrasoundTest(SelfTest):
         self.assertEqual(list(self.section.assessments), ["Mass"])
         self.assertAlmostEqual(self.section.assessments["Mass"].score, float(row["score"]), places=5)
         self.assert_laid_out(self.panel)
-        outlines = self.panel.logic.segmentation
         self.panel.sonogram.volume.setCurrentNode(self.volume)
-        self.assertEqual((outlines.GetDisplayVisibility(), self.section.table.rows), (0, []))
+        self.assertEqual(self.section.table.rows, [])
+        if slicer.util.mainWindow():
+            self.assertEqual(self.in_red_view(), [self.volume])
+
+    def test_each_module_shows_its_own_image_with_no_outline_of_another(self) -> None:
+        self._outline(self.section.click_button, np.argwhere(self.truth).mean(axis=0))
+        detect = self.open("BSGIDetect")
+        self.press(detect.study, detect.study.demo_button)
+        if slicer.util.mainWindow():
+            sonogram = [self.volume, self.panel.logic.segmentation]
+            for module in ("BSGIUltrasound", "BSGIReceptor"):
+                self.assertEqual(self.in_red_view(), detect.logic.views()[:1])
+                self.open(module)
+                self.assertEqual(self.in_red_view(), sonogram)
+                self.open("BSGIDetect")
+            self.assertEqual(self.in_red_view(), detect.logic.views()[:1])
 
     def test_a_clip_is_searched_in_its_best_frame_and_plain_tissue_gets_no_category(self) -> None:
         from bsgi.reading import Image

@@ -412,6 +412,7 @@ def test_a_heatmap_that_is_chosen_as_the_image_stands_for_its_view(host, panel, 
 
 def test_views_of_other_visits_and_patients_are_told_apart_by_name(panel, tmp_path):
     from bsgi_slicer.scene.segments import choose_outlines
+    from bsgi_slicer.scene.tables import add_table
 
     simulated = simulate_patient(3, 0)[0]
     later = replace(simulated.view, acquired=datetime(2026, 3, 1))
@@ -420,11 +421,13 @@ def test_views_of_other_visits_and_patients_are_told_apart_by_name(panel, tmp_pa
     (first,) = panel.logic.load(tmp_path / "0.dcm")
     assert first.GetName() == "R CC"
     outlines = choose_outlines(first)
+    table = add_table("R CC lesions features", outlines)
     (second,) = panel.logic.load(tmp_path / "1.dcm")
     day, patient = simulated.view.acquired.date(), simulated.view.patient
-    assert [each.GetName() for each in (first, outlines, second)] == [
+    assert [each.GetName() for each in (first, outlines, table, second)] == [
         f"R CC {day}",
         f"R CC {day} lesions",
+        f"R CC {day} lesions features",
         "R CC 2026-03-01",
     ]
     (third,) = panel.logic.load(tmp_path / "2.dcm")

@@ -18,7 +18,7 @@ from bsgi_slicer.scene.hierarchy import remove_image, remove_node
 from bsgi_slicer.scene.records import Node, read_record, write_record
 from bsgi_slicer.scene.segments import add_outlines, outlines_of, segment_masks, segmentations_of
 from bsgi_slicer.scene.views import add_view, file_view, heatmap_of, parts_of, set_heatmap
-from bsgi_slicer.scene.volumes import add_image, is_planar
+from bsgi_slicer.scene.volumes import add_image
 
 _VOLUME, _OTHER_VISIT = "BSGICohortVolume", "BSGICohortOtherVisit"
 _PLACE, _SAVED, _NAMES = "CohortCase", "CohortOutlines", "CohortLesionIDs"
@@ -85,13 +85,6 @@ class OpenCase:
 
     def state(self) -> tuple[str, dict[str, str]]:
         return self._digest(), self._ids()
-
-    def leave_comparison(self) -> None:
-        """Before an exam is shown in every slice view, where the other visit's outlines would be drawn over it."""
-        if (other := self.segmentation.GetNodeReference(_OTHER_VISIT)) and not is_planar(other):
-            self.segmentation.GetDisplayNode().RemoveAllViewNodeIDs()
-            for outlines in segmentations_of(other):
-                outlines.GetDisplayNode().VisibilityOff()
 
     def remove(self) -> None:
         for volume in filter(None, (self.segmentation.GetNodeReference(_OTHER_VISIT), self.volume)):

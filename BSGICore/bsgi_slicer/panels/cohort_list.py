@@ -225,7 +225,6 @@ class CaseList(Section):
 
     def _edit(self) -> None:
         if case := OpenCase.in_scene():
-            case.leave_comparison()
             hand_over("BSGISegment", case.volume, case.segmentation)
 
     def _save(self) -> Job:

@@ -13,9 +13,11 @@ from slicer.ScriptedLoadableModule import (
 )
 
 from bsgi_slicer.panels.bindings import Binding
+from bsgi_slicer.panels.cohort_case import OpenCase
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.settings import SettingsSection
 from bsgi_slicer.panels.widgets import Note, Widget, signals_blocked
+from bsgi_slicer.scene.display import is_in_sight
 from bsgi_slicer.scene.records import Node, Parameters, scene_is_changing
 
 _LEAST_WIDTH = 335  # pixels; Slicer makes its panel as narrow as the module allows
@@ -55,6 +57,9 @@ class Panel(ScriptedLoadableModuleWidget):
         """Take up what another module hands over."""
         raise NotImplementedError
 
+    def show_subject(self) -> None:
+        """Bring the image that the panel is about into the views, if it is not there."""
+
     def setup(self) -> None:
         super().setup()
         self.logic: Any = self.logic_class()
@@ -88,6 +93,9 @@ class Panel(ScriptedLoadableModuleWidget):
 
     def enter(self) -> None:
         self.refresh()
+        # Or one patient's results would stand beside another's images. A case that is being reviewed stays in sight.
+        if not ((case := OpenCase.in_scene()) and is_in_sight(case.volume)):
+            self.show_subject()
         if area := _scroll_area():  # it stays where the last module was scrolled to
             area.verticalScrollBar().value = 0
 

@@ -114,6 +114,7 @@ def node_selector(*node_types: str) -> Widget:
             selector.setCurrentNode(None)
 
     selector = slicer.qMRMLNodeComboBox()
+    selector.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)  # else a long name widens the panel
     selector.nodeTypes = list(node_types)
     selector.noneEnabled, selector.addEnabled, selector.removeEnabled = True, False, False
     selector.setMRMLScene(slicer.mrmlScene)

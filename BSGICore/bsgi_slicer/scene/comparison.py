@@ -54,7 +54,6 @@ def _show_lesion(views: Sequence[Node], volumes: Sequence[Node]) -> None:
         view.sliceLogic().FitSliceToBackground()
         middle = slice_node.GetSliceOffset()
         if outlines := outlines_of(volume):
-            outlines.GetDisplayNode().SetViewNodeIDs([slice_node.GetID()])  # both exams lie in one space
             segments = outlines.GetSegmentation()
             name = name or (segments.GetNthSegment(0).GetName() if segments.GetNumberOfSegments() else "")
             if name and (segment := segments.GetSegmentIdBySegmentName(name)):

@@ -8,9 +8,9 @@ import numpy as np
 import qt
 import slicer
 
-from bsgi_slicer.scene.hierarchy import file_under
+from bsgi_slicer.scene.hierarchy import file_under, filed_under
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.segments import confine_outlines
+from bsgi_slicer.scene.segments import confine_outlines, images_in_views
 from bsgi_slicer.scene.volumes import add_volume_like, axis_directions, image_from_node, is_planar, voxel_shape
 
 HEATMAP_COLOURS = "vtkMRMLPETProceduralColorNodePET-Heat"
@@ -76,6 +76,12 @@ def current_views() -> list[str]:
     return [node.GetLayoutName() for node in nodes if node.IsA("vtkMRMLSliceNode")]
 
 
+def is_in_sight(volume: Node) -> bool:
+    """Whether a slice view of the layout shows this image, or a head or a map of it."""
+    shown = images_in_views()
+    return bool(slicer.app.layoutManager()) and filed_under(volume) in map(shown.get, current_views())
+
+
 def show_in_view(
     name: str, volume: Node | None, heatmap: Node | None = None, opacity: float = DEFAULT_OPACITY, refit: bool = False
 ) -> None:
@@ -119,6 +125,7 @@ def show_volume(volume: Node, heatmap: Node | None = None, opacity: float = DEFA
     for name, plane in (("Red", "Axial"), ("Green", "Coronal"), ("Yellow", "Sagittal")):
         manager.sliceWidget(name).mrmlSliceNode().SetOrientation(plane)
         show_in_view(name, volume, heatmap, opacity)
+    confine_outlines()
 
 
 def lay_over(pairs: Sequence[tuple[Node, Node]], opacity: float) -> None:

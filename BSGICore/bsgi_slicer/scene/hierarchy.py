@@ -46,6 +46,13 @@ def file_under(node: Node, image: Node) -> None:
     hierarchy.CreateItem(item, node)
 
 
+def filed_under(node: Node) -> Node:
+    """The image in whose branch `node` is, or else `node` itself."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(node)
+    return (item and hierarchy.GetItemDataNode(hierarchy.GetItemParent(item))) or node
+
+
 def remove_node(node: Node) -> None:
     """Remove a node with its display and storage nodes."""
     parts = [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]

@@ -10,8 +10,8 @@ import slicer
 from slicer.i18n import tr as _
 
 from bsgi.errors import InputError
-from bsgi_slicer.scene.hierarchy import file_beside
-from bsgi_slicer.scene.records import Node, read_record, write_record
+from bsgi_slicer.scene.hierarchy import file_beside, filed_under
+from bsgi_slicer.scene.records import Node, has_record, read_record, write_record
 from bsgi_slicer.scene.views import is_view, whole_of
 from bsgi_slicer.scene.volumes import image_shape, is_planar, unused_name, voxel_shape
 
@@ -85,21 +85,30 @@ def follow_source(editor: Node) -> None:
         editor.SetAndObserveSourceVolumeNode(source)
 
 
-def confine_outlines() -> None:
-    """Show each view's outlines only in the slice views that show that view."""
-    scene = slicer.mrmlScene
-    showing: dict[Node, list[str]] = {}
+def images_in_views() -> dict[str, Node | None]:
+    """The image in each slice view, by the view's name. A head or a map stands for the image that it came from."""
+    images = {}
     for layers in slicer.util.getNodesByClass("vtkMRMLSliceCompositeNode"):
-        volume = scene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
-        if volume and (view := scene.GetSingletonNode(layers.GetLayoutName(), "vtkMRMLSliceNode")):
-            showing.setdefault(whole_of(volume), []).append(view.GetID())
+        volume = slicer.mrmlScene.GetNodeByID(layers.GetBackgroundVolumeID() or "")
+        images[layers.GetLayoutName()] = volume and filed_under(whole_of(volume))
+    return images
+
+
+def confine_outlines() -> None:
+    """Keep the outlines of BSGI's images off each other. Those of a 3D exam may lie over other series, such as T2."""
+    shown = images_in_views()
+    slices = {view.GetID(): shown.get(view.GetLayoutName()) for view in slicer.util.getNodesByClass("vtkMRMLSliceNode")}
     # The 3D views are always listed, because an empty list would mean every view.
     three_d = [view.GetID() for view in slicer.util.getNodesByClass("vtkMRMLViewNode")]
     for segmentation in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        if (image := image_of(segmentation)) and is_view(image) and (display := segmentation.GetDisplayNode()):
-            wanted = [*three_d, *showing.get(image, ())]
-            if list(display.GetViewNodeIDs()) != wanted:
-                display.SetViewNodeIDs(wanted)
+        image, display = image_of(segmentation), segmentation.GetDisplayNode()
+        if not (image and display and _is_ours(image := filed_under(image))):
+            continue
+        wanted = three_d + [
+            view for view, other in slices.items() if other is image or not (is_planar(image) or _is_ours(other))
+        ]
+        if list(display.GetViewNodeIDs()) != wanted:
+            display.SetViewNodeIDs(wanted)
 
 
 def add_segment(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -> str:
@@ -161,6 +170,11 @@ def _drawn_on(segmentation: Node) -> Node | None:
 def _chosen_for(segmentation: Node) -> Node | None:
     volumes = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
     return next((each for each in volumes if each.GetNodeReferenceID(OUTLINES) == segmentation.GetID()), None)
+
+
+def _is_ours(image: Node | None) -> bool:
+    """Whether BSGI has read the image, or was told what it is. Other images are not its business."""
+    return image is not None and any(has_record(image, name) for name in ("Image", "View", "Modality"))
 
 
 def _is_blank(segmentation: Node) -> bool:

@@ -140,11 +140,13 @@ def correct_view(node: Node, **corrections: Any) -> None:
 
 
 def rename_view(node: Node, name: str) -> None:
-    """Its heads, heatmaps and outlines follow, where they are named after it."""
+    """Its heads, heatmaps, outlines and their tables follow, where they are named after it."""
     old, name = node.GetName(), unused_name(name)
     outlines = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
     own = [each for each in outlines if each.GetNodeReference(each.GetReferenceImageGeometryReferenceRole()) is node]
-    for each in (node, *parts_of(node), *referenced(node, GEOMETRIC_MEAN), *heatmaps_of(node), *own):
+    starts = tuple(f"{each.GetName()} " for each in own)
+    tables = [each for each in slicer.util.getNodesByClass("vtkMRMLTableNode") if each.GetName().startswith(starts)]
+    for each in (node, *parts_of(node), *referenced(node, GEOMETRIC_MEAN), *heatmaps_of(node), *own, *tables):
         if each.GetName().startswith(old):
             each.SetName(name + each.GetName().removeprefix(old))
 
