@@ -21,7 +21,12 @@ def plain_cancers():
     for index in count():
         first, gone, unchanged = simulate_visits(22, index, (0, 1), camera="dilon")
         lesions = [lesion for each in first[::2] for lesion in each.lesions]
-        if len(lesions) == 1 and lesions[0].kind == "mass" and lesions[0].tbr_mean > 1.6:
+        if (
+            len(lesions) == 1
+            and lesions[0].kind == "mass"
+            and lesions[0].tbr_mean > 1.8
+            and lesions[0].diameter_mm > 18
+        ):
             yield first, gone, unchanged
 
 

@@ -101,14 +101,18 @@ def test_a_lesion_that_has_slipped_out_of_the_field_is_smaller_with_a_doubt(tmp_
     assert (change, "at_the_edge" in codes) == ("smaller", True)
 
 
-@pytest.mark.parametrize(("first", "left", "codes"), [(12, 0, "may_remain"), (24, 0.6, "may_remain"), (24, 0, "")])
-def test_a_lesion_may_not_have_gone_if_it_was_small_or_left_a_trace(tmp_path, monkeypatch, first, left, codes):
+@pytest.mark.parametrize(
+    ("first", "left", "said"),
+    [(12, 0, ("gone", "may_remain")), (24, 0.6, ("cannot tell", "trace_remains")), (24, 0, ("gone", ""))],
+)
+def test_a_lesion_may_not_have_gone_if_it_was_small_or_left_a_trace(tmp_path, monkeypatch, first, left, said):
     from bsgi.segmentation.outlining import Segmentation
 
     masks = Segmentation.masks.fget
     monkeypatch.setattr(Segmentation, "masks", property(lambda s: masks(s) if s.breast.view.study == "S0" else []))
     views = [*visit(0, [(25, 55, first)], BOTH), *visit(1, [(25, 55, first)], BOTH, contrast=left)]
-    assert response(views, tmp_path, "change", "flag_codes")[1] == ("gone", codes)
+    assert response(views, tmp_path, "change", "flag_codes")[1] == said
+    assert ("1 shrunk or gone" in (tmp_path / "out/waterfall.svg").read_text("utf-8")) == bool(left)
 
 
 def test_visits_that_cannot_be_put_in_order_say_so(tmp_path):

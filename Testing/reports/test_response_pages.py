@@ -134,7 +134,7 @@ def test_what_was_not_compared_gets_no_bar_and_is_counted():
     ]
     drawn = waterfall(lesions, RECIST)
     assert drawn.count('class="bar"') == 1
-    assert "1 new, 1 not compared" in drawn and "also has a new lesion" in drawn
+    assert "1 new, 0 shrunk or gone, 1 not compared" in drawn and "also has a new lesion" in drawn
 
 
 def test_volumes_of_different_planes_and_voxels_are_cut_alike(open_page, tmp_path):

@@ -71,6 +71,7 @@ def outcomes(rows: Iterable[Row]) -> list[Row]:
                 "verdict": "new" if is_new else verdict(row),
                 "size_baseline_mm": None if is_new else first.get("size_mm"),
                 "percent": row["size_change_percent"] if compared and not is_new else None,
+                "has_faded": "trace_remains" in row.get("flag_codes", ()),
                 "has_new_lesion": row["modality"] in with_new,
             }
         )
@@ -84,13 +85,15 @@ def waterfall(lesions: Sequence[Row], thresholds: Thresholds, linked: bool = Fal
         own = [row for row in lesions if row["modality"] == modality]
         bars = sorted((row for row in own if row["percent"] is not None), key=lambda row: -row["percent"])
         new = sum(row["verdict"] == "new" for row in own)
+        faded = sum(row["has_faded"] for row in own if row["verdict"] != "new")
         plots.append(
             {
                 "modality": modality,
                 "bars": bars,
                 "patients": len({row["patient"] for row in bars}),
                 "new": new,
-                "uncompared": len(own) - len(bars) - new,
+                "faded": faded,
+                "uncompared": len(own) - len(bars) - new - faded,
                 "simulated": any(row["simulated_image"] for row in own),
             }
         )

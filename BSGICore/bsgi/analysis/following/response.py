@@ -25,6 +25,7 @@ RESPONSE_COLUMNS = (
 SMALLER, LARGER = -30, 20  # percent of the longest diameter, as in RECIST
 _NOISE_MM, _NOISE_PIXELS = 2.0, 2.0  # by which two outlines of an unchanged lesion may differ
 _SMALL_MM = 15.0  # in a gamma image, such a lesion can vanish by merely shrinking
+_TRACE = 0.25  # of its contrast; a lesion keeps about that much at 60% of its diameter
 _VIEWS_AGREE = 1.5  # the factor within which two views' changes of size lie
 _WEAK_SCORE = 0.5
 _LEAST_EXCESS = 0.25  # of its first uptake over normal tissue
@@ -38,6 +39,7 @@ _NO_IMAGE = Flag("no_image", "no image of this visit shows its place")
 _NO_PLACE = Flag("no_place", "it was not outlined, and these images give no place at which to look for it")
 _SEARCH_IN_DOUBT = Flag("search_in_doubt", "it was not outlined, but the search of this breast is in doubt")
 _UPTAKE_REMAINS = Flag("uptake_remains", "it was not outlined, but uptake remains at its place")
+_TRACE_REMAINS = Flag("trace_remains", "it has shrunk or gone: it was not outlined, but a little uptake is left")
 _EARLIER_UPTAKE = Flag("earlier_uptake", "an earlier visit had uptake at its place, which was not outlined")
 _NOT_COMPARED = Flag("not_compared", "no earlier visit shows its place, so it may not be new")
 _NO_SIZE = Flag("no_size", "its size is not known in millimetres")
@@ -50,7 +52,7 @@ _MAY_HAVE_MOVED = Flag(
 _POOR_IMAGE = Flag("poor_image", "its size is uncertain, because this visit or the first has a poor or unusual image")
 _AT_THE_EDGE = Flag("at_the_edge", "it reaches the edge of the image, so a part of it may be unseen")
 _VIEWS_DIFFER = Flag("views_differ", "its views show very different changes, so check the outlines")
-_MAY_REMAIN = Flag("may_remain", "a remnant could be hidden: it was small at first, or some uptake is left")
+_MAY_REMAIN = Flag("may_remain", "it was small at first, so a remnant could be hidden")
 _ORDER_UNKNOWN = Flag(
     "order_unknown", "some visits are not compared, as their order is unknown. Give each a date, such as 2024-01-31"
 )
@@ -198,9 +200,9 @@ class LesionCourse:
             flags.append(_SEARCH_IN_DOUBT)
         before = max(each.size_mm for each in self._baseline.values())
         if not all(_is_the_users(scan) for scan, _, _ in looks):
-            if flags:
-                return cells | {"change": _CANNOT_TELL}, flags
-            if (before < _SMALL_MM and not looks[0][0].is_volume) or self._has_uptake(looks, share=0.25):
+            if flags or self._has_uptake(looks, _TRACE):
+                return cells | {"change": _CANNOT_TELL}, flags or [_TRACE_REMAINS]
+            if before < _SMALL_MM and not looks[0][0].is_volume:
                 flags.append(_MAY_REMAIN)
         cells |= {"change": "gone"} | self._sizes(0.0, before or None)
         for name in self.breast.modality.followed_measures[1:]:
