@@ -89,7 +89,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("world")
     parser.add_argument("--patients", type=int, default=600)
-    parser.add_argument("--seed", type=int, default=9019)
+    parser.add_argument("--seed", type=int, default=9233)
     parser.add_argument("--model", default="default")
     parser.add_argument("--beside")
     options = parser.parse_args()

@@ -17,10 +17,10 @@ EXTENSIVE = Flag("extensive_uptake", "every view shows unusual uptake that is br
 DIFFUSE = Flag("diffuse_uptake", "every view shows more uptake all over than the other breast, so the band is high")
 NEVER_LOW = ("gross_uptake", "asymmetry", "blind_area", "saturated", "no_background", "no_breast")
 ALWAYS_HIGH = (EXTENSIVE.code, DIFFUSE.code)
-EXTENSIVE_MM2, EXTENSIVE_ALONE_MM2 = 200.0, 600.0  # of the lesion map, in each of two views or in the only one
-WIDE_RATIO, DIFFUSE_RATIO = 1.3, 1.2  # to the other breast, over half of this one, and over three quarters
+EXTENSIVE_MM2, EXTENSIVE_ALONE_MM2 = 400.0, 600.0  # of the lesion map, in each of two views or in the only one
+WIDE_RATIO = 1.3  # to the other breast, over half of this one; or over three quarters, for diffuse uptake
 LOCAL_RATIO, LOCAL_MM2 = 1.65, 700.0
-GROSS_RATIO, INTENSE_RATIO = 1.5, 3.5  # to the surroundings; marked gland stays below the second
+GROSS_RATIO, INTENSE_RATIO = 1.5, 6.0  # to the surroundings; gland, even beside an implant, stays below the second
 BLIND_MM2 = 100.0  # could hide a lesion of 11 mm
 _SKIN_MM, _WALL_MM = 8.0, 20.0
 _BLUR_MM = 4.0  # by which a lesion's uptake reaches beyond its map
@@ -71,7 +71,7 @@ class SecondOpinion:
 
     def is_diffuse(self) -> bool:
         """Whether known count rates show more uptake than in the other breast nearly everywhere."""
-        return self._is_wide and not self._assumes_durations and quantile(self._ratios, 0.25) > DIFFUSE_RATIO
+        return self._is_wide and not self._assumes_durations and quantile(self._ratios, 0.25) > WIDE_RATIO
 
     def is_extensive(self, is_alone: bool) -> bool:
         """A score comes from a map's strongest pixels, and so says too little of uptake that is faint but wide.
