@@ -62,7 +62,7 @@ class BSGIDetectMRITest(SelfTest):
         section = self._find()
         mri, panel = section.mri, section.panel
         self.press(section, section.map_button)
-        mri.use_box(box := section.given.lesions.add_box([world_at(mri.volume, at) for at in ([9] * 3, [20] * 3)]))
+        mri.use_box(box := section.given.lesions.add_box([world_at(mri.volume, np.full(3, at)) for at in (9, 20)]))
         section.folder.currentPath = str((self.folder / "exam").rename(self.folder / "other"))
         self.press(section, section.find_button)
         self.assertEqual(section.results.summary.text.splitlines()[0], "exam post1")
