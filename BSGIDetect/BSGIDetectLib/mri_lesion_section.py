@@ -20,7 +20,7 @@ class MRILesionControls:
 
     def __init__(self, section: Section, mri: MRILogic, results: MRIResults) -> None:
         self._section, self._mri, self._results, self.lesions = section, mri, results, MRILesions(mri)
-        self.picker = PointPicker(lambda points: section.attempt(lambda: self.use_points(points)))
+        self.picker = PointPicker(section, self.use_points)
         self._observed: dict[Node, list[int]] = {}
         self._timer = qt.QTimer(section.box)
         self._timer.setSingleShot(True)
@@ -89,8 +89,7 @@ class MRILesionControls:
             self._timer.stop()  # its own changes need no second look
 
     def _pick(self, count: int) -> None:
-        self.picker.start(count)
-        self._section.status.say(_("Click on the lesion.") if count == 1 else _("Click two opposite corners."))
+        self.picker.start(count, _("Click on the lesion.") if count == 1 else _("Click two opposite corners."))
 
     def _edit(self) -> None:
         if box := self._mri.node("box"):  # its handles would cover a small lesion

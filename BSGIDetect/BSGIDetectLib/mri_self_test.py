@@ -145,6 +145,9 @@ class BSGIDetectMRITest(SelfTest):
         self.assertEqual(mri.record["regions"][0]["ftv_ml"], 0)
         with self.assertRaisesRegex(InputError, "outside the exam"):
             given.use_points([[1e4, 0, 0]])
+        given.picker.start(1, "")
+        section.panel.tabs.currentIndex = 0
+        self.assertIsNone(given.picker.node)
 
     def _save_exam(self, *names: str) -> Any:
         from bsgi.reading import write_nrrd

@@ -51,7 +51,7 @@ class UltrasoundSection(Section):
         super().__init__(panel, _("Ultrasound BI-RADS"))
         self.assessments: dict[str, Assessment] = {}
         self._assessed_for: tuple[Any, ...] = ()
-        self.picker = PointPicker(lambda points: self.attempt(lambda: self._propose(points)))
+        self.picker = PointPicker(self, self._propose)
         self.chooser = ModelChooser(self, ["ultrasound"], "UltrasoundModel")
         self.find_button = self.button(_("Find masses"), _("Outline and assess every mass."), self._find)
         self.click_button = self.button(
@@ -89,10 +89,10 @@ class UltrasoundSection(Section):
         return self.logic.inputs_state(), self.chooser.model
 
     def _pick(self, count: int) -> None:
-        self.picker.start(count)
-        self.status.say(
+        request = (
             _("Click inside the mass.") if count == 1 else _("Click two opposite corners of a box round the mass.")
         )
+        self.picker.start(count, request)
 
     def _find(self) -> None:
         self._outline_and_assess(lambda: ultrasound_logic.find_masses(self.logic, self.chooser.model))

@@ -43,9 +43,11 @@ class BSGIUltrasoundTest(SelfTest):
 
     def test_each_module_shows_its_own_image_with_no_outline_of_another(self) -> None:
         self._outline(self.section.click_button, np.argwhere(self.truth).mean(axis=0))
+        self.press(self.section, self.section.box_button)
         detect = self.open("BSGIDetect")
         self.press(detect.study, detect.study.demo_button)
         if slicer.util.mainWindow():
+            self.assertEqual((self.section.picker.node, self.section.status.text), (None, ""))
             sonogram = [self.volume, self.panel.logic.segmentation]
             for module in ("BSGIUltrasound", "BSGIReceptor"):
                 self.assertEqual(self.in_red_view(), detect.logic.views()[:1])

@@ -65,6 +65,7 @@ class Panel(ScriptedLoadableModuleWidget):
         self.logic: Any = self.logic_class()
         self.parameters: Parameters = self.logic.parameters
         self.sections: list[Section] = []
+        self.on_leaving: list[Callable[[], None]] = []  # the module, or one of its tabs
         self._bindings: list[Binding] = []
         self._suggested: Widget | None = None
         self._modalities: list[str] = []
@@ -99,6 +100,9 @@ class Panel(ScriptedLoadableModuleWidget):
         if area := _scroll_area():  # it stays where the last module was scrolled to
             area.verticalScrollBar().value = 0
 
+    def exit(self) -> None:
+        self._leave()
+
     def scroll_to(self, widget: Widget) -> None:
         """Bring a part of the panel into view, if this module is open."""
         if widget.visible and (area := _scroll_area()):
@@ -118,6 +122,7 @@ class Panel(ScriptedLoadableModuleWidget):
         self._modalities, self.tabs = list(modalities), qt.QTabBar()
         for title in modalities.values():
             self.tabs.addTab(title)
+        self.tabs.connect("currentChanged(int)", lambda: self._leave())
         self.tabs.connect("currentChanged(int)", lambda index: choose(self._modalities[index]))
         self.layout.addWidget(self.tabs)
 
@@ -148,6 +153,10 @@ class Panel(ScriptedLoadableModuleWidget):
                     self.tabs.currentIndex = self._modalities.index(self.modality)
         finally:
             self._refreshing = False
+
+    def _leave(self) -> None:
+        for callback in self.on_leaving:
+            callback()
 
     def _observe(self, node: Node | None) -> None:
         if self._observed and self._observed[0] is not node:

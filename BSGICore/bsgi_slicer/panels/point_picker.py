@@ -5,6 +5,7 @@ from collections.abc import Callable
 import qt
 import slicer
 
+from bsgi_slicer.panels.section import Section
 from bsgi_slicer.scene.hierarchy import remove_node
 from bsgi_slicer.scene.records import Node
 
@@ -12,12 +13,14 @@ from bsgi_slicer.scene.records import Node
 class PointPicker:
     """Hands the clicked world positions to `picked`, and leaves nothing in the scene."""
 
-    def __init__(self, picked: Callable[[list[list[float]]], object]) -> None:
+    def __init__(self, section: Section, picked: Callable[[list[list[float]]], object]) -> None:
         self.node: Node | None = None
-        self._picked, self._count = picked, 0
+        self._section, self._picked, self._count = section, picked, 0
+        section.panel.on_leaving.append(self.stop)  # or a click on another image would outline this one
 
-    def start(self, count: int) -> None:
+    def start(self, count: int, request: str) -> None:
         self.stop()
+        self._section.status.say(request)
         self._count = count
         self.node = node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", "Mass")
         node.SetSaveWithScene(False)
@@ -35,10 +38,11 @@ class PointPicker:
         if node is not None and slicer.mrmlScene.IsNodePresent(node):
             slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
             remove_node(node)
+            self._section.status.say("")
 
     def _finish(self) -> None:
         if (node := self.node) is None or node.GetNumberOfDefinedControlPoints() < self._count:
             return
         points = [list(node.GetNthControlPointPositionWorld(index)) for index in range(self._count)]
         self.stop()
-        self._picked(points)
+        self._section.attempt(lambda: self._picked(points))
