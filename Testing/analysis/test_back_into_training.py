@@ -100,7 +100,7 @@ def test_predict_takes_a_folder_of_images_or_of_results(tmp_path, bsgi_command):
     with pytest.raises(InputError, match="Accept or correct"):
         retrain(out)
     shutil.rmtree(out)
-    with pytest.raises(InputError, match="when the run ends"):
+    with pytest.raises(InputError, match="to its end"):
         retrain(out)
 
 

@@ -32,7 +32,7 @@ def retrain(out: str | Path, *, progress: Progress = silent, **settings: Any) ->
     """
     out = Path(out).absolute()
     if not (out / CASES_FILE).is_file():
-        raise InputError(f"{out} has no {CASES_FILE} yet: it is written when the run ends.")
+        raise InputError(f"{out} has no {CASES_FILE}. Run `analyze` to its end, which writes one.")
     table = read_table(out / CASES_FILE, expect=CASE_COLUMNS)
     labelled = [(at, row["modality"]) for at, row in enumerate(table.rows()) if row["label"]]
     if not labelled:
