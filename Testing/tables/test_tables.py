@@ -327,3 +327,9 @@ def test_cases(saved):
 def test_cases_are_checked(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_cases(saved(text))
+
+
+@pytest.mark.parametrize("error", ["#N/A", "#DIV/0!", "#VALUE!", "#REF!"])
+def test_a_spreadsheets_error_cell_is_no_value_in_a_text_file_too(saved, error):
+    numbers = read_table(saved(f"patient,score\nA,{error}\nB,0.5\n", "scores.csv")).numbers("score")
+    assert np.isnan(numbers[0]) and numbers[1] == 0.5

@@ -16,7 +16,7 @@ from bsgi.tables import Table
 
 NOT_MEASURED = ("refused", "unsuitable", "failed")  # as the status of a row
 # What a feature that divides by zero is saved as. It counts as missing.
-UNDEFINED = frozenset(["inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity", "#DIV/0!", "#NUM!"])
+UNDEFINED = frozenset(["inf", "-inf", "Inf", "-Inf", "Infinity", "-Infinity"])
 # Where PyRadiomics' own command writes its settings.
 _DIAGNOSTICS = ("diagnostics_Configuration_Settings", "diagnostics_Configuration_EnabledImageTypes")
 

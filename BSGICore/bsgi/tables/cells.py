@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from decimal import Decimal
 from functools import lru_cache
 
-_MISSING_SIGNS = ("", ".", "?", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null")
-_MISSING = frozenset([*_MISSING_SIGNS, "none", "missing", "unknown", "not available", "not applicable"])
+_MISSING_SIGNS = ("", ".", "?", "-", "--", "–", "—", "na", "n/a", "n.a.", "<na>", "nan", "null")
+_MISSING_WORDS = ("none", "missing", "unknown", "not available", "not applicable")
+_ERROR_CELLS = ("#n/a", "#div/0!", "#num!", "#value!", "#ref!", "#name?", "#null!")  # as a spreadsheet saves them
+_MISSING = frozenset([*_MISSING_SIGNS, *_MISSING_WORDS, *_ERROR_CELLS])
 _NUMBER = {
     ".": re.compile(
         r"[+-]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:[, '’][0-9]{3})+)(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]{1,3})?"
