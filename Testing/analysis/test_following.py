@@ -58,9 +58,11 @@ def test_a_change_must_pass_recist_and_the_noise_of_an_outline(tmp_path, before,
     assert response(table, tmp_path, "change") == [("baseline",), (change,)]
 
 
-def test_an_automatic_outline_that_runs_out_into_plain_tissue_is_no_growth(tmp_path, monkeypatch):
+@pytest.mark.parametrize("wide", [0, 1])
+def test_an_automatic_outline_that_runs_out_into_plain_tissue_is_no_change(tmp_path, monkeypatch, wide):
     monkeypatch.setattr("bsgi.analysis.following.response._is_the_users", lambda scan: False)
-    table = write_series(tmp_path, [*visit(0, [(20, 60, 15)]), *visit(1, [])], [[(20, 60, 15)], [(20, 60, 60)]])
+    views = [*visit(1 - wide, [(20, 60, 15)]), *visit(wide, [])]
+    table = write_series(tmp_path, views, [[(20, 60, 15)], [(20, 60, 60)]])
     assert response(table, tmp_path, "change", "size_mm", "flag_codes")[1] == ("cannot tell", "", "mostly_tissue")
 
 
@@ -133,10 +135,26 @@ def test_a_weak_outline_that_comes_and_goes_may_be_normal_tissue(tmp_path):
         ]
 
 
-def test_growth_in_one_view_alone_is_doubted(tmp_path):
-    views = [*visit(0, [A], BOTH), *visit(1, [A]), *visit(1, [(*A[:2], 36)], ("MLO",))]
-    change, codes = response(views, tmp_path, "change", "flag_codes")[1]
-    assert (change, "views_differ" in codes) == ("larger", True)
+@pytest.mark.parametrize(("first", "second"), [(0, 1), (1, 0)])
+def test_a_change_in_one_view_alone_cannot_be_told(tmp_path, first, second):
+    views = [*visit(first, [A], BOTH), *visit(second, [A]), *visit(second, [(*A[:2], 36)], ("MLO",))]
+    assert response(views, tmp_path, "change", "size_mm", "flag_codes")[1] == ("cannot tell", "", "views_differ")
+
+
+def test_unlike_growth_in_both_views_is_flagged_growth(tmp_path):
+    views = [*visit(0, [A], BOTH), *visit(1, [(*A[:2], 26)]), *visit(1, [(*A[:2], 48)], ("MLO",))]
+    assert response(views, tmp_path, "change", "flag_codes")[1] == ("larger", "views_differ")
+
+
+@pytest.mark.parametrize(("wide", "change"), [(0, "smaller"), (1, "larger")])
+def test_a_change_that_rests_on_a_wide_outline_with_a_low_score_cannot_be_told(tmp_path, wide, change):
+    out = analysed([*visit(wide, [(*A[:2], 36)]), *visit(1 - wide, [A])], tmp_path)
+    (records,) = StudyIndex.load(out).patients(out)
+    widest = max((lesion for record in records for lesion in record.lesions), key=lambda row: row["diameter_mm"])
+    for score, expected in ((0.2, "cannot tell"), (0.9, change)):
+        widest["score"] = score
+        with Journal(tmp_path / f"journal{score}", None) as journal:
+            assert response_rows(followed_breasts(records), Sites(out, journal))[1]["change"] == expected
 
 
 def test_a_change_in_a_poor_image_says_so(tmp_path):

@@ -28,7 +28,7 @@ _SMALL_MM = 15.0  # in a gamma image, such a lesion can vanish by merely shrinki
 _TRACE = 0.25  # of its contrast; a lesion keeps about that much at 60% of its diameter
 _VIEWS_AGREE = 1.5  # the factor within which two views' changes of size lie
 _WEAK_SCORE = 0.5
-_LEAST_EXCESS = 0.25  # of its first uptake over normal tissue
+_LEAST_EXCESS = 0.25  # of the smaller outline's uptake over normal tissue
 _EXTENTS = ("_mm", "_mm2", "_ml")  # the endings of the measures that are 0 once a lesion has gone
 _OF_THE_VISIT = ("report", "model", "caveat")
 _OF_THE_OUTLINE = ("scanner", "simulated_image")
@@ -56,7 +56,7 @@ _MAY_REMAIN = Flag("may_remain", "it was small at first, so a remnant could be h
 _ORDER_UNKNOWN = Flag(
     "order_unknown", "some visits are not compared, as their order is unknown. Give each a date, such as 2024-01-31"
 )
-_MOSTLY_TISSUE = Flag("mostly_tissue", "its outline is larger but holds little uptake, so it may be normal tissue")
+_MOSTLY_TISSUE = Flag("mostly_tissue", "the larger of its outlines is faint and may hold normal tissue, so check it")
 _WEAK_OUTLINE = Flag("weak_outline", "its outlines have low scores, so it may be normal tissue")
 _REGROWN = Flag("regrown", "it has grown since its smallest size")
 
@@ -131,8 +131,7 @@ class LesionCourse:
             cells["change"] = self._verdict(size, before)
             if cells["change"] != "stable":
                 flags += _doubts_of_size([*now, *then])
-                ratios = [seen[view].size_mm / baseline[view].size_mm for view in views if baseline[view].size_mm]
-                if ratios and max(ratios) > _VIEWS_AGREE * min(ratios):
+                if views and _views_differ(now, then):
                     flags.append(_VIEWS_DIFFER)
         else:
             flags.append(_NO_SIZE)
@@ -140,8 +139,8 @@ class LesionCourse:
             cells |= _measure_cells(name, _mean(now, name), _mean(then, name), modality.repeatability.get(name))
         if now == then:  # a baseline has not changed from itself
             cells = {name: cell for name, cell in cells.items() if "_change_" not in name and "_exceeds_" not in name}
-        if cells["change"] == "larger" and self._is_mostly_tissue(now, then):
-            cells, flags = {"change": _CANNOT_TELL, "views": cells["views"]}, [_MOSTLY_TISSUE]
+        if cells["change"] in ("larger", "smaller") and (doubt := self._doubt_of(cells["change"], now, then, flags)):
+            cells, flags = {"change": _CANNOT_TELL, "views": cells["views"]}, [doubt]
         if len(self.breast.visits) > 1:
             cells |= self._uptake([self._site(each) for each in now], None if now == then else then)
             cells["sightings"] = [
@@ -149,11 +148,19 @@ class LesionCourse:
             ]
         return cells, flags
 
-    def _is_mostly_tissue(self, now: Sequence[Outline], then: Sequence[Outline]) -> bool:
-        """A lesion that grows keeps its uptake. An outline that has run out into the breast does not."""
-        excess, before = ([site.excess for site in map(self._site, each) if site] for each in (now, then))
-        is_automatic = not any(_is_the_users(each.scan) for each in now)
-        return bool(is_automatic and excess and before and fmean(excess) < _LEAST_EXCESS * fmean(before))
+    def _doubt_of(self, change: str, now: Sequence[Outline], then: Sequence[Outline], flags: list[Flag]) -> Flag | None:
+        """Why the wider of two automatic outlines may have run out into the breast, and so have made the change."""
+        wide, narrow = (now, then) if change == "larger" else (then, now)
+        widest = max(wide, key=lambda outline: outline.size_mm)
+        if _is_the_users(widest.scan):
+            return None
+        sizes, before = ([outline.size_mm for outline in each] for each in (now, then))
+        if _VIEWS_DIFFER in flags and set(map(self._verdict, sizes, before)) != {change}:
+            return _VIEWS_DIFFER
+        excess, of_narrow = ([site.excess for site in map(self._site, each) if site] for each in (wide, narrow))
+        is_faint = excess and of_narrow and fmean(excess) < _LEAST_EXCESS * fmean(of_narrow)
+        is_weak_uptake = widest.place and not widest.scan.is_volume and _is_weak(widest)
+        return _MOSTLY_TISSUE if is_faint or is_weak_uptake else None
 
     def _sizes(self, size: float | None, before: float | None) -> Row:
         cells: Row = {"size_mm": size, "size_baseline_mm": before}
@@ -281,6 +288,11 @@ def _rows_of(breast: FollowedBreast, sites: Sites) -> list[Row]:
             if outline.row.get("change") == "new" and _EARLIER_UPTAKE.code in own[0]["flag_codes"]:
                 outline.row["change"] = None
     return rows
+
+
+def _views_differ(now: Sequence[Outline], then: Sequence[Outline]) -> bool:
+    ratios = [later.size_mm / first.size_mm for later, first in zip(now, then, strict=True) if first.size_mm]
+    return bool(ratios) and max(ratios) > _VIEWS_AGREE * min(ratios)
 
 
 def _doubts_of_size(outlines: Sequence[Outline]) -> Iterator[Flag]:
