@@ -58,3 +58,17 @@ class LesionPlanter:
         volumes[:, solid] = rng.normal(exam.gland, exam.air / 5, (3, solid.sum()))
         volumes[1:, lesion] += exam.gland * np.float32([[first], [second]])
         return replace(exam, volumes=volumes, tumour=whole)
+
+    def at_lower_edge(self, seed):
+        """A deep mass that the lowest slice cuts, as it does the liver. It may grow into the chest."""
+        rng, exam = np.random.default_rng([seed, 7]), self.cured
+        centre, diameter = rng.choice(self._places[("wall", "flank")[seed // 2 % 2]]), rng.uniform(15, 55)
+        mass = exam.ellipsoid(np.add(centre, (0, rng.uniform(0, 8), 0)), [diameter / 2] * 3) & exam.body
+        volumes, count = exam.volumes.copy(), len(mass)
+        volumes[:, mass] = rng.normal(exam.gland, exam.air / 5, (3, mass.sum()))
+        volumes[1:, mass] += exam.gland * rng.uniform(0.9, 1.8)
+        first = min(int(np.searchsorted(exam.points[0].ravel(), centre[0] - rng.uniform(0, 0.5) * diameter)), count - 1)
+        if first > 0.45 * count:  # the exam is turned over, so that most of the breast is left
+            volumes, mass = volumes[:, ::-1], mass[::-1]
+            first = max(count - 1 - first - int(diameter / 2 / exam.geometry.spacing_mm[0]), 0)
+        return replace(exam, volumes=volumes, tumour=mass).cropped(np.s_[first:, 0:, 0:])

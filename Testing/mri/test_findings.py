@@ -32,12 +32,23 @@ def planter(sagittal):
 
 
 @pytest.fixture(scope="module")
+def axial_planter(shared_data):
+    phases = load_phases(find_exam(shared_data / "mri_duke_153"))
+    return LesionPlanter(RealExam.of(phases, map_exam(phases).regions[0].mask(phases.pre.shape), "duke"))
+
+
+@pytest.fixture(scope="module")
 def healthy():
     return map_exam(simulate_exam(1, findings={"L": "", "R": ""}).phases)
 
 
 def mapped_of(exam):
     return map_exam(Phases(*exam.volumes, exam.geometry, "L"))
+
+
+def breast_with(mapped, tumour):
+    side = mapped.anatomy.side_at(np.argwhere(tumour > 0.3).mean(axis=0), mapped.phases)
+    return next(breast for breast in mapped.breasts if breast.side == side)
 
 
 def with_ball(phases, centre, radius_mm, signals):
@@ -80,6 +91,33 @@ def test_a_vessel_does_not_stand_in_for_a_lesion_that_is_no_mass(planter, kind, 
     (breast,) = mapped.breasts
     assert breast.doubts == (doubts.UNLISTED,)
     assert breast.unexplained[0].values(exam.tumour).sum() > 0.1 * exam.tumour.sum()
+
+
+@pytest.mark.parametrize(
+    ("kind", "site", "seed", "doubt"),
+    [
+        ("faint", "wall", 52, doubts.UNLISTED),  # too small to be crowded, but its edge is sharp
+        ("faint", "wall", 112, doubts.STRONG_BACKGROUND),  # most of what was taken for gland
+        ("faint", "edge of the image", 137, doubts.UNLISTED),  # three times as large as a listed vessel
+    ],
+)
+def test_a_lesion_that_is_no_region_is_doubted(axial_planter, planter, kind, site, seed, doubt):
+    exam = (axial_planter, planter)[seed % 2].planted(kind, site, seed)
+    phases, tumour, _ = changed_copy(exam, seed, mr_changes.OF_THE_SCAN)
+    assert doubt in breast_with(map_exam(phases), tumour).doubts
+
+
+def test_a_mass_at_the_lower_edge_is_not_the_liver(planter):
+    exam = planter.at_lower_edge(21)
+    assert mapped_of(exam).regions[0].values(exam.tumour).mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    ("seed", "doubt"), [(0, doubts.UNEXPLAINED), (28, doubts.UNEXPLAINED), (3, doubts.UNEXPLAINED), (1, doubts.CUT_OFF)]
+)
+def test_a_mass_that_meets_the_heart_or_lies_in_a_cut_breast_is_doubted(axial_planter, planter, seed, doubt):
+    exam = (axial_planter, planter)[seed % 2].at_lower_edge(seed)
+    assert doubt in breast_with(mapped_of(exam), exam.tumour).doubts
 
 
 def test_a_slow_lesion_in_dark_fat_is_not_moved_skin(planter):

@@ -1,6 +1,6 @@
 """Whether the MRI rules hold on changed real exams, and on simulated signal in real shapes.
 
-python benchmarks/accuracy/mri_robustness.py [copies] [awkward] [maps] [gland] [--development]
+python benchmarks/accuracy/mri_robustness.py [copies] [awkward] [edge] [cured] [maps] [gland] [--development]
 
 Change the rules only by what `--development` shows. The reported figures use other seeds and other tissue maps.
 """
@@ -18,7 +18,8 @@ import numpy as np
 
 from bsgi.mri import find_exam, load_phases
 from bsgi.mri.given import image_of
-from bsgi.mri.mapping import Mapped, map_exam
+from bsgi.mri.loading import Phases
+from bsgi.mri.mapping import Breast, Mapped, map_exam
 from bsgi.reading import read_segments
 from builders.mr_changes import OF_THE_SCAN, RealExam, changed_copy
 from builders.mr_lesions import KINDS, SITES, LesionPlanter
@@ -66,23 +67,54 @@ def copies(count: int = 120) -> None:
     print(f"{count} changed copies:", dict(counts), flush=True)
 
 
-def awkward(count: int = 60) -> None:
-    """Lesions that are not plain masses, in hard places. One is outlined if the regions hold half of it."""
-    planters, counts = [LesionPlanter(exam) for exam in real_exams()], defaultdict(Counter)
+@cache
+def planter(number: int) -> LesionPlanter:
+    return LesionPlanter(real_exams()[number])
+
+
+def outcome_of(phases: Phases, tumour: np.ndarray) -> str:
+    """A lesion is outlined if the regions hold half of it, with any dead core and the gaps between its clumps."""
+    mapped = map_exam(phases)
+    breast = breast_with(mapped, tumour)
+    if sum(region.values(tumour).sum() for region in mapped.regions) > 0.5 * tumour.sum():
+        return "outlined"
+    if breast.doubts:
+        return "cannot tell"
+    if any(region.values(tumour).mean() > 0.4 for region in mapped.regions):
+        return "in part"
+    return "missed" if breast.regions else "nothing found"
+
+
+def awkward(count: int = 120) -> None:
+    """Lesions that are not plain masses, in hard places."""
+    counts = defaultdict(Counter)
     for seed in range(FIRST_SEED, FIRST_SEED + count):
         kind, site = list(KINDS)[seed // 2 % len(KINDS)], SITES[seed // 2 % len(SITES)]
-        phases, tumour, changes = changed_copy(planters[seed % 2].planted(kind, site, seed), seed, OF_THE_SCAN)
-        mapped = map_exam(phases)
-        breast = breast_with(mapped, tumour)
-        held = sum(region.values(tumour).sum() for region in mapped.regions) / tumour.sum()
-        is_marked = any(region.values(tumour).mean() > 0.4 for region in mapped.regions)
-        unmarked = "missed" if breast.regions else "nothing found"
-        outcome = "outlined" if held > 0.5 else "cannot tell" if breast.doubts else "in part" if is_marked else unmarked
-        counts[kind][outcome] += 1
-        if outcome == unmarked:
+        phases, tumour, changes = changed_copy(planter(seed % 2).planted(kind, site, seed), seed, OF_THE_SCAN)
+        counts[kind][outcome := outcome_of(phases, tumour)] += 1
+        if outcome in ("missed", "nothing found"):
             print(f"  seed {seed}, {kind}, {site}, {', '.join(changes)}: {outcome}", flush=True)
     for kind, outcomes in counts.items():
         print(f"{outcomes.total()} {kind} lesions with simulated signal:", dict(outcomes), flush=True)
+
+
+def edge(count: int = 60) -> None:
+    exams = (planter(seed % 2).at_lower_edge(seed) for seed in range(FIRST_SEED, FIRST_SEED + count))
+    counts = Counter(outcome_of(Phases(*exam.volumes, exam.geometry), exam.tumour) for exam in exams)
+    print(f"{count} deep masses at the lower edge, with simulated signal:", dict(counts), flush=True)
+
+
+def cured(count: int = 60) -> None:
+    """The same exams with no lesion added. Without them, a rule that doubts every breast would seem perfect."""
+    counts = Counter[str]()
+    for seed in range(FIRST_SEED, FIRST_SEED + count):
+        phases, _, _ = changed_copy(planter(seed % 2).cured, seed, OF_THE_SCAN)
+        counts.update(map(answer_of, map_exam(phases).breasts))
+    print(f"The breasts of {count} changed copies without their tumour:", dict(counts), flush=True)
+
+
+def answer_of(breast: Breast) -> str:
+    return "cannot tell" if breast.doubts else "a region" if breast.regions else "nothing found"
 
 
 def maps() -> None:
@@ -99,8 +131,7 @@ def maps() -> None:
             )
             rows.append((*overlaps, np.mean(rises) - exam.bpe_percent if rises else np.nan))
             found += [any(region.values(mask).mean() > 0.5 for region in mapped.regions) for mask in exam.lesions]
-            for breast in map_exam(map_exam_of(shares, seed, lesions=0).phases).breasts:
-                healthy["cannot tell" if breast.doubts else "a region" if breast.regions else "nothing found"] += 1
+            healthy.update(map(answer_of, map_exam(map_exam_of(shares, seed, lesions=0).phases).breasts))
     (breast, gland, bias), (worst_breast, worst_gland, _) = np.nanmean(rows, axis=0), np.nanmin(rows, axis=0)
     print(
         f"{len(rows)} exams with simulated signal: Dice {breast:.3f} (least {worst_breast:.2f}) for the breast and "
@@ -121,6 +152,6 @@ def gland() -> None:
 
 
 if __name__ == "__main__":
-    studies = {each.__name__: each for each in (copies, awkward, maps, gland)}
+    studies = {each.__name__: each for each in (copies, awkward, edge, cured, maps, gland)}
     for name in [name for name in sys.argv[1:] if name != "--development"] or studies:
         studies[name]()

@@ -9,7 +9,7 @@ import numpy as np
 from bsgi.core.boxes import widened
 from bsgi.core.flags import Flag, has_flag
 from bsgi.mri import doubts
-from bsgi.mri.anatomy.breasts import Anatomy, cut_faces, find_anatomy
+from bsgi.mri.anatomy.breasts import Anatomy, find_anatomy, is_cut_off
 from bsgi.mri.anatomy.fields import grown, opened, voxels_in
 from bsgi.mri.anatomy.mound import Mound, find_mound
 from bsgi.mri.anatomy.tissues import Tissues, find_tissues
@@ -29,7 +29,7 @@ UNEVEN_FAT = Flag("uneven_fat", "fat suppression is uneven, so the gland may hol
 NOT_GIVEN = Flag("no_lesion_given", "you outlined no lesion in this breast, and none of BSGI's own is listed")
 _NOISE_FLOOR = 0.5  # of the level that parts air from tissue
 _LEAST_GLAND_ML = 1
-_MOST_UNLISTED = 4  # times the index lesion
+_MOST_UNLISTED = 2.5  # times the index lesion
 _FRAGMENT_ML = 2  # a smaller region may be one clump of what lies round it
 _HALO_MM = 8  # of vessels and inflamed gland round a tumour
 
@@ -159,7 +159,7 @@ class Mapped:
         measured = Breast(side, len(rows), rows[0]["ftv_ml"] if rows else None, breast_ml, fgt_ml, bpe)
         conditions = {
             NO_MOUND: is_flat,
-            doubts.CUT_OFF: not is_flat and any(cut_faces(anatomy.mounds & columns)),
+            doubts.CUT_OFF: not is_flat and is_cut_off(anatomy.mounds & columns),
             NO_CONTRAST: not (reasons or is_flat or anatomy.contrast.is_clear),
             UNEVEN_FAT: fgt_ml is not None and self.tissues.is_uneven,
             IMPLANT: (anatomy.implants & columns).any(),
@@ -189,7 +189,7 @@ class Mapped:
     def _unlisted(self, columns: np.ndarray, index: EnhancingRegion | None) -> EnhancingRegion | None:
         """The crowded enhancement that lies in no region, if it far outweighs the `index` lesion."""
         phases = self.phases
-        if not (crowded := crowded_enhancement(phases, self.anatomy, self.rise, columns, self.search.background)):
+        if not (crowded := crowded_enhancement(phases, self.anatomy, self.rise, columns, self.search)):
             return None
         mask = crowded.mask(phases.pre.shape)
         for region in self.regions:
@@ -200,7 +200,7 @@ class Mapped:
         if index.volume_ml(phases) > _FRAGMENT_ML:
             mask[widened(index.box, voxels_in(_HALO_MM, phases.spacing, mask.shape).tolist(), mask.shape)] = False
         beyond_ml = replace(crowded, inside=mask[crowded.box]).volume_ml(phases)
-        return unlisted if beyond_ml > _MOST_UNLISTED * max(index.volume_ml(phases), SPECK_ML) else None
+        return unlisted if beyond_ml > max(_MOST_UNLISTED * index.volume_ml(phases), _FRAGMENT_ML) else None
 
     def _volumes(self, breast: np.ndarray) -> tuple[float, float | None, float | None]:
         """The breast and its gland in millilitres, and the gland's early rise in percent."""

@@ -92,9 +92,9 @@ def shifted(box: Box, offsets: Sequence[int]) -> Box:
     return tuple(slice(part.start + offset, part.stop + offset) for part, offset in zip(box, offsets, strict=True))
 
 
-def thick_pieces(mask: np.ndarray, spacing: np.ndarray) -> list[EnhancingRegion]:
+def thick_pieces(mask: np.ndarray, spacing: np.ndarray, thinnest_mm: float = _THINNEST_MM) -> list[EnhancingRegion]:
     """The connected parts of `mask` once what is thin has been opened away."""
-    return _pieces(opened(mask, voxels_in(_THINNEST_MM, spacing, mask.shape)))
+    return _pieces(opened(mask, voxels_in(thinnest_mm, spacing, mask.shape)))
 
 
 def _pieces(mask: np.ndarray) -> list[EnhancingRegion]:

@@ -35,6 +35,9 @@ _DEEPEST_NODE_MM = 20  # small masses by the wall are listed, although they lie 
 _SKIN_RIM_MM = 4.5  # that movement leaves
 _CROWD_MM, _CROWDED = 14, 0.18  # a cube, and the share of it that enhances; a vessel fills under a tenth
 _SOLID = 0.6  # the same share for faint enhancement
+_DIMMEST_MASS = 0.4  # of the gland's signal
+_MASS_MM, _RIM_MM = 7, 4
+_SHARP_EDGE = 3  # a mass rises this many times more than its rim; patches of real gland fade out
 _HIGHEST_RISE = 1.5  # beyond it lie vessels and nodes as much as tumours
 _OUTSIDE_MOUND = 0.5
 _ALIKE = 0.75  # the ratio of two parts' edge levels
@@ -47,6 +50,7 @@ class Search:
     unexplained: list[EnhancingRegion]  # strong enhancement that is neither in a breast nor the heart or liver
     enhancing: np.ndarray  # on the working grid
     background: float  # the usual rise of normal gland
+    gland_rise: float  # the same, as a share of its signal before
     may_mask: bool  # that rise is high and only one breast shows it, so it may be a lesion's
 
 
@@ -74,7 +78,7 @@ def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarra
     ]
     background, of_gland = _background(anatomy, rise, gland, sides)
     is_in_both = len(sides) > 1 and _ABOVE_GLAND * min(_usual_rise(rise, side) for side in sides) > background
-    may_mask = background > _LEAST_RISE * level and not is_in_both
+    may_mask = max(background, of_gland[1] * level) > _LEAST_RISE * level and not is_in_both
     enhancing = rise.amount > max(_LEAST_RISE * level, _ABOVE_GLAND * background)
     enhancing &= rise.amount > _EDGE_RISE * np.minimum(rise.pre, 2 * level)
     chest, mounds, organs = (
@@ -98,11 +102,13 @@ def search(phases: Phases, anatomy: Anatomy, rise: Enhancement, gland: np.ndarra
             if exceeds_gland and _is_enhancing_tissue(core, phases, anatomy, rise):
                 (unexplained if is_left_out else found).append((core, edge))
     regions = _outlined(found, phases, anatomy, rise)
-    return Search(regions, _outlined(unexplained, phases, anatomy, rise), enhancing, background, may_mask)
+    return Search(
+        regions, _outlined(unexplained, phases, anatomy, rise), enhancing, background, float(of_gland[1]), may_mask
+    )
 
 
 def crowded_enhancement(
-    phases: Phases, anatomy: Anatomy, rise: Enhancement, columns: np.ndarray, background: float
+    phases: Phases, anatomy: Anatomy, rise: Enhancement, columns: np.ndarray, found: Search
 ) -> EnhancingRegion | None:
     """What is too crowded for vessels in front of the wall, however thin or faint: a rim or a non-mass lesion too."""
     breast = phases.refined(anatomy.outline.body & columns & ~anatomy.chest & ~anatomy.by_organs, rise.factors)
@@ -112,9 +118,11 @@ def crowded_enhancement(
     amount, pre = rise.amount[box], rise.pre[box]
     inner = ~grown(~breast[box], voxels_in(_SKIN_RIM_MM, rise.spacing, amount.shape))
     rises = breast[box] & (amount > _LEAST_RISE * np.clip(pre, level, 1.5 * level))
-    strong = rises & (amount > max(_LEAST_RISE_IN_WALL * level, _ABOVE_GLAND * background))
-    faint = rises & (amount > 2 * background)
-    cube, crowded = voxels_in(_CROWD_MM, rise.spacing, amount.shape), np.zeros_like(inner)
+    strong = rises & (amount > max(_LEAST_RISE_IN_WALL * level, _ABOVE_GLAND * found.background))
+    faint = rises & (amount > 2 * found.background)
+    least_rise = max(_LEAST_RISE, _ABOVE_GLAND * found.gland_rise) * np.clip(pre, _DIMMEST_MASS * level, 1.5 * level)
+    crowded = _sharp_masses(breast[box] & (amount > least_rise) & (pre > _DIMMEST_MASS * level), amount, rise.spacing)
+    cube = voxels_in(_CROWD_MM, rise.spacing, amount.shape)
     for part, least in ((strong & inner, _CROWDED), (_filled(faint) & inner, _SOLID)):
         if part.any():
             seeds = ndimage.uniform_filter(part, cube, output=np.float32) >= least
@@ -124,6 +132,18 @@ def crowded_enhancement(
     core = EnhancingRegion.of_mask(crowded).moved([part.start for part in box])
     scaled = tuple(slice(part.start * n, part.stop * n) for part, n in zip(core.box, rise.factors, strict=True))
     return EnhancingRegion(scaled, enlarged(core.inside, rise.factors, phases.pre[scaled].shape))
+
+
+def _sharp_masses(rises: np.ndarray, amount: np.ndarray, spacing: np.ndarray) -> np.ndarray:
+    """The solid parts of what `rises` that stand out clearly from all that is round them."""
+    masses, reach = np.zeros_like(rises), voxels_in(_RIM_MM, spacing, rises.shape)
+    for piece in thick_pieces(rises, spacing, _MASS_MM):
+        window = widened(piece.box, reach.tolist(), rises.shape)
+        mass = piece.within(window)
+        rim = amount[window][grown(mass, reach) & ~grown(mass)]
+        if rim.size and np.median(piece.values(amount)) > _SHARP_EDGE * np.quantile(rim, 0.75):
+            masses[window] |= mass
+    return masses
 
 
 def _filled(mask: np.ndarray) -> np.ndarray:
@@ -225,12 +245,13 @@ def _is_moved_skin(core: EnhancingRegion, rise: Enhancement, air_level: float) -
 
 
 def _is_front_of_organ(piece: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise: Enhancement) -> bool:
-    """In a thin patient the heart comes so near the skin that its front is not in the organs' mask."""
+    """In a thin patient the heart comes so near the skin that its front is not in the organs' mask.
+
+    A mass that has grown into the heart or the liver looks the same, and only part of it could be outlined.
+    """
     places = _coarse_places(piece, phases, rise)
     is_covered = np.mean(under_skin(phases.coarse, anatomy.outline)[places]) < 0.05
-    return bool(
-        is_covered and np.mean(anatomy.behind_wall_mm[places] > 0) > 0.9 and anatomy.by_organs[places].mean() > 0.5
-    )
+    return bool(is_covered and anatomy.by_organs[places].mean() > 0.5)
 
 
 def _may_be_heart(piece: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise: Enhancement) -> bool:
@@ -252,7 +273,7 @@ def _may_be_heart(piece: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise
 def _unexplained_depth_mm(piece: EnhancingRegion, phases: Phases, anatomy: Anatomy, rise: Enhancement) -> float | None:
     """How far behind the wall a piece begins. None if it is slight, or is a great vessel or the edge of an organ.
 
-    Those touch the heart or the liver, lie deep behind them, or leave the image.
+    Those begin behind the breast, and touch the heart or the liver, lie deep behind them, or leave the image.
     """
     is_faint = piece.values(rise.amount).mean() < _LEAST_RISE_IN_WALL * anatomy.tissue_level
     if is_faint or piece.inside.sum() * rise.voxel_ml < _SMALLEST_UNEXPLAINED_ML:
@@ -262,4 +283,5 @@ def _unexplained_depth_mm(piece: EnhancingRegion, phases: Phases, anatomy: Anato
     depth_mm = float(anatomy.behind_wall_mm[places].min())
     leaves_image = ((voxels == 0) | (voxels + 1 == rise.pre.shape)).any() and depth_mm > _DEEPEST_NODE_MM
     is_explained = leaves_image or anatomy.by_organs[places].any() or depth_mm > _DEEPEST_UNEXPLAINED_MM
-    return None if is_explained and anatomy.organs.any() else depth_mm
+    begins_in_breast = depth_mm <= 0 or anatomy.mounds[places].mean() >= _LEAST_IN_MOUND
+    return None if is_explained and not begins_in_breast and anatomy.organs.any() else depth_mm

@@ -19,6 +19,7 @@ NO_OUTLINE = Flag("no_breast_outline", "no breast outline was found, so the ches
 UNKNOWN_SIDE = Flag("side_unknown", "one breast is imaged and its side is unknown: give it in a `side` column")
 WALL_SEARCHED_MM = 12  # a tumour may grow into the muscle
 _WIDEST_CUT = 0.6  # of the mound's widest section in that direction
+_WIDEST_CUT_ACROSS = 0.3  # from above or below, where part of a cut breast passes for chest
 _MOST_CUT_FACES = 4  # of the image's six; it then lies inside the breast
 _FARTHEST_FROM_MOUND_MM = 60
 _FARTHEST_BEHIND_STERNUM_MM = 60
@@ -94,7 +95,7 @@ def find_anatomy(phases: Phases) -> Anatomy:
         inner, shell = layers(outline.body, coarse.spacing)
     flags = (UNKNOWN_SIDE,) if outline.midline is None and not phases.side else ()
     mounds, stands_out = outline.mounds, outline.mounds.any(axis=1)
-    if stands_out.mean() < 0.02 or not (shell & mounds).any() or sum(cut_faces(mounds)) >= _MOST_CUT_FACES:
+    if stands_out.mean() < 0.02 or not (shell & mounds).any() or sum(_cut_faces(mounds)) >= _MOST_CUT_FACES:
         return _without_outline(coarse, outline, (NO_OUTLINE, *flags))
     implants = find_implants(coarse, inner & mounds, shell & mounds)
     contrast = fit_contrast(coarse, inner & mounds & ~implants, shell & mounds, fat_is_bright)
@@ -112,10 +113,14 @@ def find_anatomy(phases: Phases) -> Anatomy:
     return Anatomy(outline, behind_wall, organs, mounds, breasts, implants, contrast, level, flags)
 
 
-def cut_faces(mound: np.ndarray) -> list[bool]:
+def is_cut_off(mound: np.ndarray) -> bool:
+    return any(_cut_faces(mound)) or any(_cut_faces(mound, _WIDEST_CUT_ACROSS)[:2])
+
+
+def _cut_faces(mound: np.ndarray, widest: float = _WIDEST_CUT) -> list[bool]:
     """For each face of the image, whether it cuts off much of the mound."""
     sections = [mound.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1))]
-    return [bool(areas[end] > _WIDEST_CUT * areas.max()) for areas in sections for end in (0, -1)]
+    return [bool(areas[end] > widest * areas.max()) for areas in sections for end in (0, -1)]
 
 
 def _without_outline(coarse: Phases, outline: Outline, flags: tuple[Flag, ...]) -> Anatomy:

@@ -32,15 +32,14 @@ def find_organs(coarse: Phases, outline: Outline, tissue_level: float) -> np.nda
     under_torso = row_depths(coarse) - outline.torso[:, None]
     labels, count = ndimage.label(thick)
     # The signal may end before the image does.
-    slices, rows = (
-        np.flatnonzero(a >= 0.25 * a.max()) for a in (outline.tissue.sum(axis=(1, 2)), outline.tissue.sum(axis=(0, 2)))
-    )
+    widths = outline.tissue.sum(axis=(0, 2))
+    last_row = np.flatnonzero(widths >= 0.25 * widths.max())[-1]
 
     def voxels_of(part: np.ndarray) -> np.ndarray:
         return np.bincount(part.ravel(), minlength=count + 1)
 
     inside, sizes = under_torso > _SHALLOWEST_ORGAN_MM, voxels_of(labels)
-    is_cut = voxels_of(labels[:, max(rows[-1] - 1, 0) :]) + voxels_of(labels[: slices[0] + 2]) > 0
+    is_cut = voxels_of(labels[:, max(last_row - 1, 0) :]) > 0  # not below, where a mass can leave it too
     is_whole = (voxels_of(labels[under_torso > _DEEP_MM]) > 0) & (
         sizes * coarse.spacing.prod() > 1000 * _WHOLE_ORGAN_ML
     )
