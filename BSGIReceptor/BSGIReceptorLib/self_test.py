@@ -84,7 +84,6 @@ class BSGIReceptorTest(SelfTest):
         self.assertAlmostEqual(prediction.predictions[0].answers[0].probability, answers[0].probability)
 
     def test_sites_classes_and_a_covariate_from_training_to_a_recalibrated_prediction(self) -> None:
-        import bsgi
         from bsgi.features import SETTINGS_COLUMN, settings_cell
         from bsgi.tables import read_table, write_table
 
@@ -116,7 +115,8 @@ class BSGIReceptorTest(SelfTest):
         self.press(prediction, prediction.predict_button)
         self.assertEqual([row[-1] for row in prediction.table.rows[1:4]].count("Most likely"), 1)
         write_table(self.folder / "one.csv", [{"patient": "new", **about, **lesion, **made_with}])
-        bsgi.predict(self.folder / "one.csv", self.folder / "scored.csv", prediction.chooser.model)
+        options = ("--model", prediction.chooser.model, "--out", self.folder / "scored.csv")
+        self.assertEqual(self.command("predict", self.folder / "one.csv", *options), 0)
         scored = read_table(self.folder / "scored.csv")
         for answer in prediction.predictions[0].answers:
             self.assertAlmostEqual(answer.probability, scored.numbers(f"score_{answer.target}")[0])
