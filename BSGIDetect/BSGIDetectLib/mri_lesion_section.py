@@ -101,7 +101,8 @@ class MRILesionControls:
 
     def _use_segments(self, node: Node | None) -> None:
         if self._mri.volume and not scene_is_changing():
-            self._mri.use_regions(node)
+            self._section.status.say("")
+            self._section.attempt(lambda: self._mri.use_regions(node))
             self.refresh()
             self._soon()
 

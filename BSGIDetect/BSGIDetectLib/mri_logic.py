@@ -13,9 +13,9 @@ from bsgi.errors import InputError
 from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene import display
-from bsgi_slicer.scene.hierarchy import file_in_study, file_under, remove_node
+from bsgi_slicer.scene.hierarchy import file_in_study, file_under, filed_under, remove_node
 from bsgi_slicer.scene.records import Node, Parameters, read_record, write_record
-from bsgi_slicer.scene.segments import add_segmentation
+from bsgi_slicer.scene.segments import add_segmentation, confine_outlines, require_same_view
 from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, image_from_node, with_trusted_spacing
 from BSGIDetectLib.mri_segments import write_region
 
@@ -50,10 +50,17 @@ class MRILogic:
 
     def use_regions(self, segmentation: Node | None) -> None:
         """Take this segmentation's segments as the result's lesions."""
+        if segmentation and self.volume:
+            require_same_view(segmentation, self.volume)
         self._refer("regions", segmentation)
 
     def use_box(self, box: Node | None) -> None:
+        """A box of another exam moves to this one, or it would be used unseen."""
+        if box and self.volume and filed_under(box) not in (box, self.volume):
+            file_under(box, self.volume)
+            box.SetDisplayVisibility(True)
         self._refer("box", box)
+        confine_outlines()
 
     def _refer(self, name: str, node: Node | None) -> None:
         assert self.volume

@@ -63,15 +63,24 @@ class BSGIDetectMRITest(SelfTest):
         mri, panel = section.mri, section.panel
         self.press(section, section.map_button)
         mri.use_box(box := section.given.lesions.add_box([world_at(mri.volume, np.full(3, at)) for at in (9, 20)]))
+        first, its_regions = mri.volume, mri.node("regions")
         section.folder.currentPath = str((self.folder / "exam").rename(self.folder / "other"))
         self.press(section, section.find_button)
         self.assertEqual(section.results.summary.text.splitlines()[0], "exam post1")
         for _again in range(2):
             self.press(section, section.map_button)
         self.assertFalse(box.GetDisplayVisibility())
+        regions, phases = mri.node("regions"), _simulated().phases
+        section.given.segments.setCurrentNode(its_regions)
+        self.assertIn("another image", section.status.text)
+        self.assertEqual([mri.node("regions"), section.given.segments.currentNode()], [regions, regions])
         if not slicer.util.mainWindow():
             return
-        regions, phases = mri.node("regions"), _simulated().phases
+        mri.use_box(box)
+        for volume in (first, mri.volume):
+            show_volume(volume)
+            self.assertEqual(box.GetDisplayNode().GetVisibility("vtkMRMLSliceNodeRed"), volume is mri.volume)
+        mri.use_box(None)
         for volume in (mri.node("subtraction1"), mri.volume):
             show_volume(volume)
             self.assertEqual(self.in_red_view(), [volume, regions])

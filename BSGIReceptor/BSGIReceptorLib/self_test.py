@@ -9,7 +9,9 @@ import slicer
 from bsgi.core import read_json
 from bsgi.errors import InputError
 from bsgi_slicer.panels.panel import hand_over
+from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.loading import load_views
+from bsgi_slicer.scene.views import add_view, view_from_node
 from bsgi_slicer.self_test import SelfTest
 
 QUICK = {"repeats": 1, "permutations": 39}
@@ -175,7 +177,24 @@ class BSGIReceptorTest(SelfTest):
         self.assertGreater(float(self.rows(self.folder / "features.csv")[0]["tbr_mean"]), 1.3)
         hand_over("BSGIReceptor", slicer.util.getNode("R CC"), outlines)
         lesions.measure_button.click()
-        self.assertIn("another view", lesions.status.text)
+        self.assertIn("another image", lesions.status.text)
+
+    def test_the_outlines_of_a_deleted_view_fit_only_that_view_loaded_again(self) -> None:
+        detect, lesions = self.open("BSGIDetect").logic, self.panel.lesions
+        detect.load()
+        left, right = slicer.util.getNode("L CC"), slicer.util.getNode("R CC")
+        outlines = slicer.util.getModuleWidget("BSGISegment").logic.outline(left)
+        again = add_view(view_from_node(left), "Again")
+        show_volume(left)
+        slicer.mrmlScene.RemoveNode(left)
+        for volume, drawn in ((right, []), (again, [outlines])):
+            hand_over("BSGIReceptor", volume, outlines)
+            show_volume(volume)
+            if slicer.util.mainWindow():
+                self.assertEqual(self.in_red_view(), [volume, *drawn])
+            lesions.measure_button.click()
+            self.assertEqual("another image" in lesions.status.text, not drawn)
+        lesions.status.job.wait()
 
     def _outline_with_the_effect(self, image: Any, true_mask: Any) -> None:
         """Load a view, click on its lesion in BSGISegment, apply, and hand the outline over."""

@@ -3,6 +3,7 @@
 import numpy as np
 import slicer
 
+from bsgi_slicer.scene.records import Node
 from bsgi_slicer.scene.segments import add_segment, segment_mask
 from bsgi_slicer.self_test import SelfTest
 from BSGIReceptorLib.ultrasound_logic import ASSESSMENTS, open_sonogram
@@ -55,6 +56,12 @@ class BSGIUltrasoundTest(SelfTest):
                 self.assertEqual(self.in_red_view(), sonogram)
                 self.open("BSGIDetect")
             self.assertEqual(self.in_red_view(), detect.logic.views()[:1])
+
+    def test_another_sonograms_outlines_are_refused(self) -> None:
+        self._outline(self.section.click_button, np.argwhere(self.truth).mean(axis=0))
+        self.panel.logic.choose(self._another(), self.panel.logic.segmentation)
+        self.section.assess_button.click()
+        self.assertIn("another image", self.section.status.text)
 
     def test_a_clip_is_searched_in_its_best_frame_and_plain_tissue_gets_no_category(self) -> None:
         from bsgi.reading import Image
@@ -139,6 +146,13 @@ class BSGIUltrasoundTest(SelfTest):
             self.assertEqual(slicer.util.selectedModule(), "BSGIUltrasound")
         self.press(self.section, self.section.assess_button)
         self.assertEqual(list(self.section.assessments), ["Mass"])
+
+    def _another(self) -> Node:
+        from bsgi.reading import Image
+        from bsgi.ultrasound import sonogram
+        from bsgi_slicer.scene.volumes import add_image
+
+        return add_image(Image(sonogram(1, malignant=True)[0]), "Another")
 
     def _wait(self) -> None:
         """For the outline, and then for its assessment."""

@@ -7,7 +7,7 @@ import slicer
 import vtk
 
 from bsgi_slicer.scene.records import Node, read_record, scene_is_changing
-from bsgi_slicer.scene.segments import confine_outlines, follow_source, image_of
+from bsgi_slicer.scene.segments import confine_outlines, follow_source, image_of, remember_image
 from bsgi_slicer.scene.views import is_view, whole_of
 
 
@@ -22,6 +22,7 @@ class SceneObserver:
         self._timer.connect("timeout()", _place_outlines)
         scene = slicer.mrmlScene
         scene.AddObserver(scene.NodeAddedEvent, vtk.calldata_type(vtk.VTK_OBJECT)(partial(self._on_node)))
+        scene.AddObserver(scene.NodeAboutToBeRemovedEvent, vtk.calldata_type(vtk.VTK_OBJECT)(partial(self._on_removal)))
         scene.AddObserver(scene.StartCloseEvent, _remove_outlines, 1.0)
         for node in list(scene.GetNodes()):
             self._on_node(scene, "", node)
@@ -31,6 +32,10 @@ class SceneObserver:
             node.AddObserver("ModifiedEvent", self._on_layers)
         elif node.IsA("vtkMRMLSegmentEditorNode"):
             node.AddObserver("ModifiedEvent", self._soon)
+
+    def _on_removal(self, _scene: Node, _event: str, node: Node) -> None:
+        if node.IsA("vtkMRMLScalarVolumeNode") and not scene_is_changing():
+            remember_image(node)
 
     def _soon(self, *_event: object) -> None:
         if not self._timer.isActive():

@@ -4,6 +4,7 @@ All 2D images lie in the same place, so Slicer itself would take one view's outl
 """
 
 from collections.abc import Iterable
+from zlib import crc32
 
 import numpy as np
 import slicer
@@ -12,10 +13,11 @@ from slicer.i18n import tr as _
 from bsgi.errors import InputError
 from bsgi_slicer.scene.hierarchy import file_beside, filed_under
 from bsgi_slicer.scene.records import Node, has_record, read_record, write_record
-from bsgi_slicer.scene.views import is_view, whole_of
+from bsgi_slicer.scene.views import whole_of
 from bsgi_slicer.scene.volumes import image_shape, is_planar, unused_name, voxel_shape
 
 OUTLINES = "BSGIOutlines"  # the role in which a volume refers to the segmentation that was chosen for it
+_DELETED = "DeletedImage"
 
 
 def add_segmentation(volume: Node, name: str) -> Node:
@@ -50,13 +52,24 @@ def choose_outlines(volume: Node, segmentation: Node | None = None) -> Node:
 
 
 def is_of_another_view(segmentation: Node, volume: Node) -> bool:
-    owner, image = image_of(segmentation), whole_of(volume)
-    return owner not in (None, image) and is_view(owner) and is_view(image)
+    """Whether it belongs to one of BSGI's images, and `volume` to another: a view, a sonogram or an exam."""
+    if not _is_ours(image := filed_under(whole_of(volume))):
+        return False
+    if owner := image_of(segmentation):
+        return _is_ours(owner := filed_under(owner)) and owner is not image
+    return has_record(segmentation, _DELETED) and read_record(segmentation, _DELETED) != _checksum(image)
+
+
+def remember_image(volume: Node) -> None:
+    """Before `volume` is deleted. Its outlines stay, and then fit only the same pixels, loaded again."""
+    for segmentation in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+        if image_of(segmentation) is volume and _is_ours(image := filed_under(volume)):
+            write_record(segmentation, _DELETED, _checksum(image))
 
 
 def require_same_view(segmentation: Node, volume: Node) -> None:
     if is_of_another_view(segmentation, volume):
-        message = _("{outlines} was drawn on another view than {image}.")
+        message = _("{outlines} was drawn on another image than {image}.")
         raise InputError(message.format(outlines=segmentation.GetName(), image=volume.GetName()))
 
 
@@ -95,20 +108,24 @@ def images_in_views() -> dict[str, Node | None]:
 
 
 def confine_outlines() -> None:
-    """Keep the outlines of BSGI's images off each other. Those of a 3D exam may lie over other series, such as T2."""
+    """Keep the outlines and boxes of BSGI's images off each other. An exam's may lie over other series, such as T2."""
     shown = images_in_views()
     slices = {view.GetID(): shown.get(view.GetLayoutName()) for view in slicer.util.getNodesByClass("vtkMRMLSliceNode")}
     # The 3D views are always listed, because an empty list would mean every view.
     three_d = [view.GetID() for view in slicer.util.getNodesByClass("vtkMRMLViewNode")]
-    for segmentation in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-        image, display = image_of(segmentation), segmentation.GetDisplayNode()
-        if not (image and display and _is_ours(image := filed_under(image))):
+    owners = {each: image_of(each) for each in slicer.util.getNodesByClass("vtkMRMLSegmentationNode")}
+    owners |= {box: box for box in slicer.util.getNodesByClass("vtkMRMLMarkupsROINode")}
+    for node, owner in owners.items():
+        if owner and _is_ours(image := filed_under(owner)):
+            views = [
+                view for view, other in slices.items() if other is image or not (is_planar(image) or _is_ours(other))
+            ]
+        elif not owner and has_record(node, _DELETED):
+            views = [view for view, other in slices.items() if not (other and is_of_another_view(node, other))]
+        else:
             continue
-        wanted = three_d + [
-            view for view, other in slices.items() if other is image or not (is_planar(image) or _is_ours(other))
-        ]
-        if list(display.GetViewNodeIDs()) != wanted:
-            display.SetViewNodeIDs(wanted)
+        if (display := node.GetDisplayNode()) and list(display.GetViewNodeIDs()) != three_d + views:
+            display.SetViewNodeIDs(three_d + views)
 
 
 def add_segment(segmentation: Node, volume: Node, mask: np.ndarray, name: str) -> str:
@@ -175,6 +192,10 @@ def _chosen_for(segmentation: Node) -> Node | None:
 def _is_ours(image: Node | None) -> bool:
     """Whether BSGI has read the image, or was told what it is. Other images are not its business."""
     return image is not None and any(has_record(image, name) for name in ("Image", "View", "Modality"))
+
+
+def _checksum(image: Node) -> int:
+    return crc32(slicer.util.arrayFromVolume(image).tobytes()) if image.GetImageData() else 0
 
 
 def _is_blank(segmentation: Node) -> bool:
