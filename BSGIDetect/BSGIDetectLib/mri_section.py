@@ -113,6 +113,10 @@ class MRISection(Section):
         model = self.chooser.model if self.scoring.checked else ""
         settings = (model, self.side.currentData, self.motion.checked, self.allow.checked, self.given.thresholds)
         self._mapped = self.exam
-        self.status.run(
-            lambda: self.mri.start_mapping(source, *settings).on_done(lambda _volume: self.results.show_first())
-        )
+        self.status.run(lambda: self.mri.start_mapping(source, *settings).on_done(self._show_mapped))
+
+    def _show_mapped(self, _volume: object) -> None:
+        if self.panel.is_left:
+            self.results.choose_first()
+        else:
+            self.results.show_first()

@@ -6,6 +6,7 @@ import numpy as np
 import slicer
 
 from bsgi.errors import InputError
+from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.scene.display import show_volume
 from bsgi_slicer.scene.segments import segment_masks
 from bsgi_slicer.scene.volumes import add_volume
@@ -90,6 +91,20 @@ class BSGIDetectMRITest(SelfTest):
         self.assertNotIn(regions, self.in_red_view())
         panel.tabs.currentIndex = 1
         self.assertEqual(self.in_red_view(), [mri.volume, regions])
+
+    def test_a_job_that_ends_late_leaves_the_views_to_the_open_module(self) -> None:
+        self._save_exam("pre", "post1", "post2")
+        section, phases = self._find(), _simulated().phases
+        other = add_volume(phases.pre, phases.geometry, "Another patient")
+        for tab, part, button in ((1, section, "map_button"), (0, section.panel.study, "demo_button")):
+            section.panel.tabs.currentIndex = tab
+            getattr(part, button).click()
+            hand_over("BSGIReceptor", other)
+            part.status.job.wait()
+            if slicer.util.mainWindow():
+                self.assertIs(self.in_red_view()[0], other)
+                self.open("BSGIDetect")
+                self.assertIs(self.in_red_view()[0], section.mri.volume if tab else section.logic.views()[0])
 
     def test_a_model_trained_here_gives_scores_and_a_heatmap(self) -> None:
         self.assertEqual(

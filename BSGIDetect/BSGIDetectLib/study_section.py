@@ -115,7 +115,8 @@ class StudySection(Section):
         self.status.run(lambda: job.then(self.logic.take_loaded).on_done(self._loaded))
 
     def _loaded(self, loading: Loading) -> None:
-        self.logic.show(self.logic.views())
+        if not self.panel.is_left:
+            self.logic.show(self.logic.views())
         if problems := loading.problems:
             heading = _("Files not loaded: {count}.").format(count=len(problems))
             self.status.say("\n".join([heading, *problems[:3], "…" if problems[3:] else ""]).strip())

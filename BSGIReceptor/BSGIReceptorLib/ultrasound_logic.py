@@ -123,9 +123,10 @@ def _add(logic: BSGIReceptorLogic, volume: Node, proposed: "Proposed", only_new:
             names = (_("Mass") if n == 1 else _("Mass {number}").format(number=n) for n in count(1))
             name = next(name for name in names if not segments.GetSegmentIdBySegmentName(name))
             segment_id = add_outline(segmentation, volume, mask, name)
-        if mask.ndim == 3:
+        if mask.ndim == 3 and logic.volume is volume:
             slicer.modules.markups.logic().JumpSlicesToLocation(*segmentation.GetSegmentCenterRAS(segment_id), False)
-    logic.choose(volume, segmentation)
+    if logic.volume is volume:  # the user may have gone on to another image
+        logic.choose(volume, segmentation)
 
 
 def _store(segmentation: Node, found: "dict[str, Assessment | str]", card: ModelCard) -> None:

@@ -102,7 +102,7 @@ class UltrasoundSection(Section):
 
     def _outline_and_assess(self, start: Callable[[], Job]) -> None:
         def go_on() -> None:
-            if not job or job.error:
+            if not job or job.error or self.logic.volume is not volume:
                 return
             if (proposed := job.wait()).masks:
                 self.attempt(self._assess)
@@ -111,6 +111,7 @@ class UltrasoundSection(Section):
                     "\n".join([*(f"⚠ {flag}" for flag in proposed.flags), _("Box or click any that you see.")])
                 )
 
+        volume = self.logic.volume
         self.picker.stop()
         self.status.run(start)
         if job := self.status.job:
@@ -119,7 +120,7 @@ class UltrasoundSection(Section):
     def _assess(self) -> None:
         def show(found: "dict[str, Assessment | str]") -> None:
             self._assessed_for = state
-            self._show(found)
+            self._show(found if state == self._state() else {})
 
         self.picker.stop()
         self.status.run(lambda: ultrasound_logic.assess(self.logic, self.chooser.model).on_done(show))

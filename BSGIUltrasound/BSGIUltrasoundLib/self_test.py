@@ -63,6 +63,23 @@ class BSGIUltrasoundTest(SelfTest):
         self.section.assess_button.click()
         self.assertIn("another image", self.section.status.text)
 
+    def test_an_image_that_is_chosen_midway_gets_no_answer_or_click_of_the_last(self) -> None:
+        other, selector = self._another(), self.panel.sonogram.volume
+        for button in (self.section.find_button, self.section.assess_button):
+            button.click()
+            selector.setCurrentNode(other)
+            self._wait()
+            self.assertEqual((self.panel.logic.volume, self.section.table.rows), (other, []))
+            selector.setCurrentNode(self.volume)
+            self.assertEqual(list(self.panel.logic.segment_names().values()), ["Mass"])
+        if slicer.util.mainWindow():
+            self.press(self.section, self.section.box_button)
+            self.section.picker.node.AddControlPointWorld([-20.0, -20.0, 0.0])
+            selector.setCurrentNode(other)
+            self.section.picker.node.AddControlPointWorld([-150.0, -150.0, 0.0])
+            slicer.app.processEvents()
+            self.assertIn("not used", self.section.status.text)
+
     def test_a_clip_is_searched_in_its_best_frame_and_plain_tissue_gets_no_category(self) -> None:
         from bsgi.reading import Image
         from bsgi.ultrasound import sonogram

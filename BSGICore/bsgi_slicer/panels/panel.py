@@ -50,6 +50,11 @@ class Panel(ScriptedLoadableModuleWidget):
         """`gamma`, `mri` or `ultrasound`: whose sections are shown."""
         return self.parameters.get("Modality", "gamma")
 
+    @property
+    def is_left(self) -> bool:
+        """Whether another module is open. A job that ends then must leave the slice views to it."""
+        return bool(slicer.util.mainWindow()) and slicer.util.selectedModule() != self.moduleName
+
     def build(self) -> None:
         raise NotImplementedError
 
