@@ -39,6 +39,11 @@ class BSGIDetectCohortTest(SelfTest):
         self._press(self.open("BSGISegment").outline.accept)
         self.assertEqual(self.cases.box.text, "Cases: 1 of 40 reviewed")
         second = self._case().place["source"]
+        if slicer.util.mainWindow():
+            self.press(self.panel.study, self.panel.study.demo_button)
+            self.cases.accept_button.click()
+            self.assertIn("not accepted", self.cases.status.text)
+            self.assertIs(self.in_red_view()[0], self._case().volume)
         self._press(self.cases.accept_button)
         reviewed = {row["image"] for row in self.rows(self.out / "cases.csv") if row["outline"] == "corrected"}
         self.assertEqual(reviewed, {first, second})

@@ -17,6 +17,8 @@ from bsgi_slicer.panels.cohort_case import OpenCase
 from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.panels.table import ResultTable
+from bsgi_slicer.scene.display import is_in_sight, show_volume
+from bsgi_slicer.scene.views import heatmap_of
 
 Row = dict[str, Any]
 PAGE_ROWS = 50  # filling thousands of table cells would stall Slicer
@@ -191,6 +193,11 @@ class CaseList(Section):
         self._go_to(self._following())
 
     def _accept(self) -> None:
+        if (case := OpenCase.in_scene()) and slicer.util.mainWindow() and not is_in_sight(case.volume):
+            show_volume(case.volume, heatmap_of(case.volume))
+            self._come_back()
+            message = _("{name} was not in sight, so it was not accepted. Check it now, and press Accept again.")
+            raise InputError(message.format(name=case.volume.GetName()))
         following = self._following()  # now, since a reviewed case moves to the end of the doubtful ones
 
         def go_on() -> None:
