@@ -23,7 +23,7 @@ class StudySection(Section):
         tip = _("Load the planar gamma views in a folder and its subfolders. Slicer's DICOM browser works too.")
         self.folder_button = self.button(_("Load folder…"), tip, self._load_folder)
         tip = _("Simulate a study of both breasts. Nothing is downloaded.")
-        self.demo_button = self.button(_("Load demo study"), tip, lambda: self._load(load_demo()))
+        self.demo_button = self.button(_("Load demo study"), tip, lambda: self._load(load_demo(show=False)))
         self.add_buttons(self.folder_button, self.demo_button)
 
         self.volume = self.add(
@@ -109,7 +109,7 @@ class StudySection(Section):
 
     def _load_folder(self) -> None:
         if folder := ask_for_folder(_("Choose a study's folder")):
-            self._load(load_views([folder]))
+            self._load(load_views([folder], show=False))
 
     def _load(self, job: Job) -> None:
         self.status.run(lambda: job.then(self.logic.take_loaded).on_done(self._loaded))

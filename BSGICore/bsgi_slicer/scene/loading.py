@@ -31,20 +31,21 @@ class Loading:
             self.nodes.append(add_loaded(loaded))
             file_view(self.nodes[-1])
 
-    def finish(self, _nothing: None) -> "Loading":
+    def finish(self, show: bool) -> "Loading":
         if not self.nodes:
             raise InputError("\n".join(self.problems[:5]))
-        show_volumes([(node, None) for node in study_of(self.nodes[0])])
+        if show:
+            show_volumes([(node, None) for node in study_of(self.nodes[0])])
         return self
 
 
-def load_views(inputs: Sequence[str | Path]) -> Job:
-    """Load every planar view in these files and folders. The job's result is a `Loading`."""
-    return _loading(queue_job("bsgi_slicer.jobs.reading:read_views", ([Path(each) for each in inputs],)))
+def load_views(inputs: Sequence[str | Path], show: bool = True) -> Job:
+    """Load every planar view in these files and folders, and `show` a study. The job's result is a `Loading`."""
+    return _loading(queue_job("bsgi_slicer.jobs.reading:read_views", ([Path(each) for each in inputs],)), show)
 
 
-def load_demo() -> Job:
-    return _loading(queue_job("bsgi_slicer.jobs.reading:demo_views"))
+def load_demo(show: bool = True) -> Job:
+    return _loading(queue_job("bsgi_slicer.jobs.reading:demo_views"), show)
 
 
 def add_loaded(loaded: Loaded, name: str = "") -> Node:
@@ -86,6 +87,6 @@ def _tell_apart(view: View, name: str) -> str:
     return telling(name, new, set(visits.values()))
 
 
-def _loading(job: Job) -> Job:
+def _loading(job: Job, show: bool) -> Job:
     loading = Loading()
-    return job.on_part(loading.take).then(loading.finish)
+    return job.on_part(loading.take).then(lambda _nothing: loading.finish(show))
