@@ -93,7 +93,7 @@ def show_in_view(
         layers.SetLinkedControl(False)
         layers.SetBackgroundVolumeID(volume.GetID() if volume else None)
     _set_foreground(layers, heatmap, opacity)
-    if heatmap and refit:  # a view that is newer than a colour bar draws it only after an interaction
+    if heatmap and is_new:  # a view that is newer than a colour bar draws it only after an interaction
         layers.SetInteractionFlags(layers.ForegroundVolumeFlag)
         layers.Modified()
         layers.SetInteractionFlags(0)
