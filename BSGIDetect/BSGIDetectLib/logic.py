@@ -18,11 +18,11 @@ from bsgi_slicer.jobs.job import Job
 from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.comparison import Hung, hang_visits
-from bsgi_slicer.scene.display import DEFAULT_OPACITY, lay_over, show_volumes
+from bsgi_slicer.scene.display import DEFAULT_OPACITY, is_in_sight, lay_over, show_volumes
 from bsgi_slicer.scene.hierarchy import patient_and_study
 from bsgi_slicer.scene.loading import Loading, load_demo, load_views
 from bsgi_slicer.scene.records import Node, read_record, write_record
-from bsgi_slicer.scene.segments import outlines_of, segment_masks
+from bsgi_slicer.scene.segments import images_in_views, outlines_of, segment_masks
 from bsgi_slicer.scene.studies import is_used, set_used, study_key, study_of, view_nodes
 from bsgi_slicer.scene.views import correct_view, heatmap_of, view_from_node, view_record
 from bsgi_slicer.scene.volumes import stated_modality
@@ -110,11 +110,13 @@ class BSGIDetectLogic(Logic):
         with slicer.util.RenderBlocker():
             recorder.set_heatmaps_aside()
             clear_results(self.study())
+        shown = images_in_views()
 
         def take(part: StudyScores | Heatmaps) -> None:
             recorder.take(part)
             if isinstance(part, StudyScores):
-                self.show(nodes)
+                if images_in_views() == shown or any(map(is_in_sight, nodes)):  # else the user has gone on
+                    self.show(nodes)
                 self.parameters.node.Modified()
             else:  # the user may have chosen what to look at by now
                 lay_over(shown_with_heatmaps(nodes[part.index]), self.parameters.get("Opacity", DEFAULT_OPACITY))

@@ -8,6 +8,7 @@ import slicer
 
 from bsgi.reading import Geometry, read_image, read_mask, read_view
 from bsgi_slicer.jobs.runner import start_job
+from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.scene.display import current_views
 from bsgi_slicer.scene.segments import add_segment, add_segmentation
 from bsgi_slicer.scene.views import detection_of, heatmap_of, view_from_node, whole_of
@@ -200,8 +201,22 @@ class BSGIDetectTest(SelfTest):
             self.assertEqual(self.colour_bars(), [])
             self.panel.logic.show(views)
             self.assertEqual(self.colour_bars(), ["Lesion"])
+            manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutThreeByThreeSliceView)
             self.panel.logic.show([*views, *views])  # in views that are newer than the bars
             self.assertEqual([self.colour_bars(name) for name in current_views()[:8]], [["Lesion"]] * 8)
+
+    def test_scores_that_come_late_leave_the_views_to_the_image_chosen_since(self) -> None:
+        self.press(self.panel.study, self.panel.study.demo_button)
+        views = self.panel.logic.views()
+        other = add_volume(np.ones((32, 32), np.float32), geometry_of(views[0]), "Another patient")
+        self.panel.run.run_button.click()
+        hand_over("BSGIReceptor", other)
+        self.panel.run.status.job.wait()
+        self.assertTrue(all(map(result_of, views)))
+        if slicer.util.mainWindow():
+            self.assertIs(self.in_red_view()[0], other)
+            self.open("BSGIDetect")
+            self.assertEqual([self.in_red_view()[0], self.colour_bars()], [views[0], ["Lesion"]])
 
     def _demo_files(self) -> Path:
         from bsgi.analysis import write_demo_study
