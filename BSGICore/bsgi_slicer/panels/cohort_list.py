@@ -223,7 +223,7 @@ class CaseList(Section):
 
     def _come_back(self) -> None:
         """From BSGI Segment, if the case was being corrected there."""
-        if slicer.util.mainWindow() and slicer.util.selectedModule() != self.panel.moduleName:
+        if self.panel.is_left:
             slicer.util.selectModule(self.panel.moduleName)
             self._scroll.start(_LAYOUT_MS)
 
