@@ -22,6 +22,11 @@ KINDS = {
 SITES = ("anywhere", "wall", "skin", "edge of the image", "flank")
 
 
+def breast_with(mapped, tumour):
+    side = mapped.anatomy.side_at(np.argwhere(tumour > 0.3).mean(axis=0), mapped.phases)
+    return next(breast for breast in mapped.breasts if breast.side == side)
+
+
 class LesionPlanter:
     """Places come from the anatomy of the unchanged exam, which was checked against its images."""
 

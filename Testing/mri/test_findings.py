@@ -16,7 +16,7 @@ from bsgi.mri.regions import EnhancingRegion
 from bsgi.mri.simulation import simulate_exam
 from builders import mr_changes
 from builders.mr_changes import RealExam, changed_copy, rician
-from builders.mr_lesions import LesionPlanter
+from builders.mr_lesions import LesionPlanter, breast_with
 from builders.mr_tissue_maps import dice, map_exam_of, tissue_shares
 
 
@@ -44,11 +44,6 @@ def healthy():
 
 def mapped_of(exam):
     return map_exam(Phases(*exam.volumes, exam.geometry, "L"))
-
-
-def breast_with(mapped, tumour):
-    side = mapped.anatomy.side_at(np.argwhere(tumour > 0.3).mean(axis=0), mapped.phases)
-    return next(breast for breast in mapped.breasts if breast.side == side)
 
 
 def with_ball(phases, centre, radius_mm, signals):

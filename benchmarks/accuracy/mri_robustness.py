@@ -22,7 +22,7 @@ from bsgi.mri.loading import Phases
 from bsgi.mri.mapping import Breast, Mapped, map_exam
 from bsgi.reading import read_segments
 from builders.mr_changes import OF_THE_SCAN, RealExam, changed_copy
-from builders.mr_lesions import KINDS, SITES, LesionPlanter
+from builders.mr_lesions import KINDS, SITES, LesionPlanter, breast_with
 from builders.mr_tissue_maps import dice, map_exam_of, tissue_shares
 from harness import DATA
 
@@ -43,11 +43,6 @@ def real_mapped() -> dict[str, Mapped]:
 def real_exams() -> list[RealExam]:
     """The known tumour is the first region of the unchanged exam, which the tests hold against its description."""
     return [RealExam.of(m.phases, m.regions[0].mask(m.phases.pre.shape), name) for name, m in real_mapped().items()]
-
-
-def breast_with(mapped: Mapped, tumour: np.ndarray):
-    side = mapped.anatomy.side_at(np.argwhere(tumour > 0.3).mean(axis=0), mapped.phases)
-    return next(breast for breast in mapped.breasts if breast.side == side)
 
 
 def copies(count: int = 120) -> None:
