@@ -15,7 +15,7 @@ from bsgi_slicer.jobs.runner import start_job
 from bsgi_slicer.scene import display
 from bsgi_slicer.scene.hierarchy import file_in_study, file_under, filed_under, remove_node
 from bsgi_slicer.scene.records import Node, Parameters, read_record, write_record
-from bsgi_slicer.scene.segments import add_segmentation, confine_outlines, require_same_view
+from bsgi_slicer.scene.segments import add_segmentation, confine_outlines, require_same_image
 from bsgi_slicer.scene.volumes import add_image, add_volume, add_volume_like, image_from_node, with_trusted_spacing
 from BSGIDetectLib.mri_segments import write_region
 
@@ -51,7 +51,7 @@ class MRILogic:
     def use_regions(self, segmentation: Node | None) -> None:
         """Take this segmentation's segments as the result's lesions."""
         if segmentation and self.volume:
-            require_same_view(segmentation, self.volume)
+            require_same_image(segmentation, self.volume)
         self._refer("regions", segmentation)
 
     def use_box(self, box: Node | None) -> None:

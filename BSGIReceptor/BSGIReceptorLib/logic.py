@@ -17,7 +17,7 @@ from bsgi_slicer.jobs.runner import queue_job, start_job
 from bsgi_slicer.panels.panel import Logic
 from bsgi_slicer.scene.display import is_in_sight, show_volume
 from bsgi_slicer.scene.records import Node
-from bsgi_slicer.scene.segments import add_outlines, outlines_of, require_same_view, segment_masks
+from bsgi_slicer.scene.segments import add_outlines, outlines_of, require_same_image, segment_masks
 from bsgi_slicer.scene.views import add_view, file_view, measurable, view_record
 from bsgi_slicer.scene.volumes import image_from_node, is_picture, stated_modality, with_trusted_spacing
 from BSGIReceptorLib import result_nodes
@@ -105,7 +105,7 @@ class BSGIReceptorLogic(Logic):
             raise InputError(_("Choose an image."))
         if not names:
             raise InputError(_("Choose a segmentation with at least one segment. BSGI Segment can draw one."))
-        require_same_view(self.segmentation, volume)
+        require_same_image(self.segmentation, volume)
         image = with_trusted_spacing(image_from_node(volume), volume, modality)
         masks = [mask for _name, mask in segment_masks(self.segmentation, volume)]
         if not any(mask.any() for mask in masks):

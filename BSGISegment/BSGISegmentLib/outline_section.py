@@ -12,7 +12,7 @@ from bsgi_slicer.panels.cohort_case import OpenCase
 from bsgi_slicer.panels.panel import hand_over
 from bsgi_slicer.panels.section import Section
 from bsgi_slicer.scene.records import Node, read_record, scene_is_changing
-from bsgi_slicer.scene.segments import is_of_another_view
+from bsgi_slicer.scene.segments import is_of_another_image
 from bsgi_slicer.scene.volumes import is_planar
 from BSGISegmentLib import EFFECT_NAME
 
@@ -170,7 +170,7 @@ class OutlineSection(Section):
 def _has_other_outlines(volume: Node, chosen: Node | None) -> bool:
     """Whether the scene has another segmentation that is neither a background nor a different view's."""
     others = [each for each in slicer.util.getNodesByClass("vtkMRMLSegmentationNode") if each is not chosen]
-    return any(not read_record(each, "Background") and not is_of_another_view(each, volume) for each in others)
+    return any(not read_record(each, "Background") and not is_of_another_image(each, volume) for each in others)
 
 
 def _editor_node() -> Node:

@@ -45,13 +45,13 @@ def choose_outlines(volume: Node, segmentation: Node | None = None) -> Node:
         segmentation = add_segmentation(volume, unused_name(_("{name} lesions").format(name=volume.GetName())))
         write_record(segmentation, "Placeholder", True)  # BSGI Segment removes it if it stays empty
     if volume.GetNodeReference(OUTLINES) is not segmentation:
-        require_same_view(segmentation, volume)
+        require_same_image(segmentation, volume)
         volume.SetNodeReferenceID(OUTLINES, segmentation.GetID())
         confine_outlines()
     return segmentation
 
 
-def is_of_another_view(segmentation: Node, volume: Node) -> bool:
+def is_of_another_image(segmentation: Node, volume: Node) -> bool:
     """Whether it belongs to one of BSGI's images, and `volume` to another: a view, a sonogram or an exam."""
     if not _is_ours(image := filed_under(whole_of(volume))):
         return False
@@ -67,8 +67,8 @@ def remember_image(volume: Node) -> None:
             write_record(segmentation, _DELETED, _checksum(image))
 
 
-def require_same_view(segmentation: Node, volume: Node) -> None:
-    if is_of_another_view(segmentation, volume):
+def require_same_image(segmentation: Node, volume: Node) -> None:
+    if is_of_another_image(segmentation, volume):
         message = _("{outlines} was drawn on another image than {image}.")
         raise InputError(message.format(outlines=segmentation.GetName(), image=volume.GetName()))
 
@@ -121,7 +121,9 @@ def confine_outlines() -> None:
                 view for view, other in slices.items() if other is image or not (is_planar(image) or _is_ours(other))
             ]
         elif not owner and has_record(node, _DELETED):
-            views = [view for view, other in slices.items() if not (other and is_of_another_view(node, other))]
+            # Once for each image, because the check reads every voxel.
+            foreign = {other for other in set(slices.values()) if other and is_of_another_image(node, other)}
+            views = [view for view, other in slices.items() if other not in foreign]
         else:
             continue
         if (display := node.GetDisplayNode()) and list(display.GetViewNodeIDs()) != three_d + views:
@@ -195,7 +197,7 @@ def _is_ours(image: Node | None) -> bool:
 
 
 def _checksum(image: Node) -> int:
-    return crc32(slicer.util.arrayFromVolume(image).tobytes()) if image.GetImageData() else 0
+    return crc32(slicer.util.arrayFromVolume(image)) if image.GetImageData() else 0
 
 
 def _is_blank(segmentation: Node) -> bool:
